@@ -1,0 +1,1 @@
+"""Regression with categorical predictors and categorical outcomes."""

@@ -1,0 +1,6 @@
+"""The sizes past which the package refuses at once, before it runs out of time or memory."""
+
+PARAMETERS = 5_000  # the information matrix then takes 200 MB
+OUTCOME_LEVELS = 100
+FORMULA_CHARACTERS = 50_000
+WORKBOOK_BYTES = 2**30  # unpacked
