@@ -1,0 +1,22 @@
+"""A file to a DataFrame.
+
+Delimited text and workbooks become a `Grid` of text cells, which is cleared of rows that are not data (`body`) and
+typed one column at a time (`cells`). Parquet, Stata, SPSS and SAS files carry their own types.
+"""
+
+from analysis.reading.cluster import connect
+from analysis.reading.column import check_usable
+from analysis.reading.partitions import is_partitioned, read_partitions
+from analysis.reading.query import query_names, select_rows
+from analysis.reading.table import read_columns, read_table
+
+__all__ = [
+    "check_usable",
+    "connect",
+    "is_partitioned",
+    "query_names",
+    "read_columns",
+    "read_partitions",
+    "read_table",
+    "select_rows",
+]
