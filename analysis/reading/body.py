@@ -133,7 +133,7 @@ def _refuse_ragged(grid: Grid, keep: np.ndarray, header: Sequence[str]) -> None:
     )
     others = f" ({len(ragged):,} lines do not fit)" if len(ragged) > 1 else ""
     raise AnalysisError(
-        f"The header names {len(header)} columns, but line {grid.line(ragged[0])} has {width} "
+        f"The header has {len(header)} name{'s' * (len(header) != 1)}, but line {grid.line(ragged[0])} has {width} "
         f"value{'s' * (width != 1)}{others}. {cause} Correct the file or, if the header is not "
         f"{listing(header, 4)}, pass sep= (--sep) or header= (--header)."
     )

@@ -14,6 +14,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -30,6 +31,8 @@ from analysis.reading.options import Options
 from analysis.reading.textual import Parsed, read_grid
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)")
+# R's write.table quotes its row names, and leaves them out of the header.
+_ROW_NAMES = re.compile(rb'"[^\r\n]*\r?\n"[^\r\n]*[^\s;|]\r?\n')
 _ENCODINGS = (
     'Pass the encoding that it was saved in: encoding="cp949" (--encoding cp949) for Korean Excel, "cp1252" for '
     'Western European Excel, or "utf-16" for Excel\'s "Unicode Text".'
@@ -66,6 +69,8 @@ def read_delimited(path: Path, options: Options) -> Parsed:
     top, records = read_top(islice(_records(data, separator), 1 if hint else 0, None), options)
     if "\0" in "".join(top.header) or b"\0" in data[:4]:
         raise AnalysisError(f"The file is not UTF-8 text. {_ENCODINGS}")
+    if separator != "," and top.width == len(top.header) + 1 and _ROW_NAMES.match(data):
+        top = replace(top, header=["", *top.header])
 
     def parse(positions: list[int]) -> tuple[Grid, Columns]:
         if grid := _as_it_stands(data, separator, top):
@@ -104,7 +109,7 @@ def _find_separator(data: bytes, path: Path, options: Options) -> str:
     best = max(scores, key=scores.__getitem__)
     if scores[best] and 3 * scores[best] >= len(lines):
         return best
-    spaced = not scores[best] and ".csv" not in path.name.lower() and regularity(" ") == len(lines)
+    spaced = not scores[best] and ".csv" not in path.name.lower() and regularity(" ") >= max(len(lines) - 1, 2)
     return " " if spaced else ","
 
 

@@ -87,6 +87,7 @@ def test_the_header_is_found_or_given(read):
     assert list(read(",a\n0,x\n1,y\n")) == ["Unnamed: 0", "a"]
     assert list(read("by,me\na,b\nx,y\n", header=1)) == ["a", "b"]
     assert list(read("by,me\na,b\nx,y\n", reader=read_columns, names=["a", "b"])) == ["a", "b"]
+    assert read('"a" "b"\n"1" 2.5 "x y"\n"2" 3.5 "z"\n', "from-r.txt").a.tolist() == [2.5, 3.5]
     assert read("1,2\n3,4\n", header=False).V2.tolist() == [2, 4]
 
 
