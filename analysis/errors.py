@@ -1,15 +1,18 @@
 """The one exception, the one warning, and the wording that their messages share."""
 
+import contextlib
 import difflib
 import importlib
 import sys
+import threading
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
 
 _PACKAGE = str(Path(__file__).parent)
+_FILTERS = threading.RLock()
 
 
 class AnalysisError(ValueError):
@@ -27,6 +30,14 @@ def warn(message: str) -> None:
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, AnalysisWarning, stacklevel=level)
+
+
+@contextlib.contextmanager
+def silenced() -> Iterator[None]:
+    """Keep other libraries' warnings from the user. Threads take turns, since the warning filters are global."""
+    with _FILTERS, warnings.catch_warnings(action="ignore"):
+        warnings.simplefilter("always", AnalysisWarning)
+        yield
 
 
 def listing(values: Iterable[Any], most: int = 8, *, quote: bool = True) -> str:

@@ -1,0 +1,111 @@
+"""The maximum over the region where every fitted probability lies in [0, 1], for the log and identity links.
+
+A logarithmic barrier is the same as a few extra successes and failures in every row, so the ordinary Newton loop
+follows it as it fades. Rows that end on the edge are then held exactly there for a last climb.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from analysis.design.blocks import Block
+from analysis.design.rank import dense_rank
+from analysis.design.rows import Rows
+from analysis.engines.newton import Run
+from analysis.engines.problem import Problem
+from analysis.families.links import Array
+
+_BARRIERS = 10.0 ** -np.arange(1, 14.5, 1.5)
+_CLOSE = 1e-10  # room left to the nearest row, at which the barrier has done its work
+_ACTIVE = 1e-7  # room below which a row is then taken to lie on the edge
+_ROWS_A_CHUNK = 200
+
+
+def is_bounded(problem: Problem) -> bool:
+    return getattr(problem.family, "bounded", False)
+
+
+def _nearest_rows(problem: Problem, theta: Array, within: float) -> tuple[Array, Array, Array]:
+    """Constraints c·θ ≤ b of the rows with the least room at θ, up to `within`; and that room."""
+    kernel, layout, (low, high) = problem.kernel, problem.matrix.layout, problem.family.link.bounds
+    mixture = np.random.default_rng(0).uniform(1, 2, (1, kernel.size)) / problem.scale  # tells distinct rows apart
+
+    def nearest(block: Block, rows: Rows) -> list[Array]:
+        eta = kernel.predictors(block, rows, theta[None])[0, 0]
+        room = np.minimum(high - eta, eta - low)
+        probe = kernel.linear(block, mixture)[0, 0]
+        near = np.flatnonzero((room < within) & ((probe != 0) | (room < 0)))
+        near = near[np.argsort(room[near])]
+        near = near[np.sort(np.unique(probe[near], return_index=True)[1])][: _ROWS_A_CHUNK + 2 * kernel.size]
+        x = (
+            kernel.linear(layout.block(rows[near]), np.eye(kernel.size))[0].T
+            if len(near)
+            else np.empty((0, kernel.size))
+        )
+        upper = high - eta[near] <= eta[near] - low
+        bound = np.where(upper, high, low) - (0 if rows.offset is None else rows.offset[near])
+        return [np.column_stack([np.column_stack([x, bound]) * np.where(upper, 1, -1)[:, None], room[near]])]
+
+    found = np.concatenate(problem.matrix.total(nearest))
+    return found[:, :-2], found[:, -2], found[:, -1]
+
+
+def touches_edge(problem: Problem, theta: Array, within: float = _ACTIVE) -> bool:
+    return len(_nearest_rows(problem, theta, within)[2]) > 0
+
+
+def interior_point(problem: Problem, theta: Array, held: Array | None = None) -> Array | None:
+    """A point strictly inside the region, with the same `held`·θ as θ; None where there is none."""
+    sides, bounds = np.empty((0, len(theta))), np.empty(0)
+    equal: dict[str, Any] = {}
+    if held is not None:
+        normals = held / problem.scale
+        size = np.abs(normals).max(axis=1)
+        equal = {"A_eq": np.column_stack([normals / size[:, None], 0 * size]), "b_eq": held @ theta / size}
+    wanted = _ACTIVE
+    for _ in range(100):
+        more, limits, _ = _nearest_rows(problem, theta, wanted)
+        if not len(more):
+            return theta
+        from scipy.optimize import linprog
+
+        sides, bounds = np.vstack([sides, more / problem.scale]), np.append(bounds, limits)
+        box = [(-1e4, 1e4)] * len(theta) + [(0, 0.25)]  # the last unknown is the least room, which is maximised
+        found = linprog(
+            -np.eye(len(box))[-1], np.column_stack([sides, np.ones(len(sides))]), bounds, bounds=box, **equal
+        )
+        if found.x is None or found.x[-1] < _CLOSE:
+            return None
+        theta, wanted = found.x[:-1] / problem.scale, found.x[-1] / 2
+    return None
+
+
+def follow_barrier(problem: Problem, theta: Array, held: Array | None = None) -> Run:
+    """Maximise from an interior point as the barrier fades."""
+    for barrier in _BARRIERS:
+        family = replace(problem.family, barrier=barrier * problem.target.unit)  # type: ignore[type-var]
+        stage = problem.with_kernel(family=family)
+        run = stage.maximise(theta, tolerance=1e-3 * barrier, held=None if held is None else held[None])
+        theta = run.theta[0]
+        if barrier < 1e-7 and (not is_bounded(problem) or touches_edge(problem, theta, _CLOSE)):
+            break
+    return run
+
+
+def maximise_within(problem: Problem, theta: Array) -> tuple[Array, Array | None, bool]:
+    """From an interior point: the maximum, the independent rows of X that lie on the edge, and whether it converged."""
+    run = follow_barrier(problem, theta)
+    theta = run.theta[0]
+    sides, bounds, _ = _nearest_rows(problem, theta, _ACTIVE)
+    if not len(sides):
+        return theta, None, bool(run.converged[0])
+    independent = dense_rank((sides / problem.scale).T).kept
+    edge, free = sides[independent], slice(None) if problem.kernel.cone is None else problem.kernel.cone.free
+    on_edge = theta.copy()
+    shift = np.linalg.lstsq((edge / problem.scale)[:, free], bounds[independent] - edge @ theta)[0]
+    on_edge[free] += shift / problem.scale[free]
+    last = problem.maximise(on_edge, held=edge[None])
+    if last.value[0] >= problem.objective(theta[None]).value[0] - 1e-9 * problem.target.unit:
+        return last.theta[0], edge, bool(run.converged[0] or last.converged[0])
+    return theta, edge, bool(run.converged[0])

@@ -1,0 +1,64 @@
+"""Which engine fits. statsmodels' answer is accepted only after our own score shows it to be a finite maximum."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from analysis.design.rows import Local, is_ones, whole
+from analysis.engines import irls
+from analysis.engines.boundary import is_bounded
+from analysis.engines.irls import Solution
+from analysis.engines.problem import Problem
+from analysis.engines.statsmodels import Arrays
+from analysis.errors import AnalysisError
+from analysis.families.glm import GLM
+from analysis.families.multiclass import Multinomial, Ordinal
+
+SMALL_CELLS = 25_000  # rows × columns up to which statsmodels takes a few milliseconds
+MOST_CELLS = 250_000_000  # a dense matrix of 2 GB, of which statsmodels makes several copies
+_AGREES = 1e-8  # decrement at statsmodels' answer: within 1e-4 standard errors of the maximum
+
+
+def solve(problem: Problem, engine: str) -> Solution:
+    if engine == "statsmodels" or (engine == "auto" and _suits_statsmodels(problem)):
+        solution = _by_statsmodels(problem)
+        if solution is not None:
+            return solution
+    return irls.solve(problem)
+
+
+def _suits_statsmodels(problem: Problem) -> bool:
+    table, target = problem.matrix.table, problem.target
+    ordinary = isinstance(problem.family, GLM) and not target.firth and not target.ridge
+    small = problem.matrix.size * problem.kernel.size <= SMALL_CELLS
+    return ordinary and small and isinstance(table, Local) and not table.partitioned
+
+
+def _arrays(problem: Problem) -> Arrays:
+    """The problem with dense columns of unit size, which statsmodels' absolute tolerances assume."""
+    rows, family, used = whole(problem.matrix.table, 'engine="statsmodels"'), problem.family, problem.kernel.columns[0]
+    repeated = isinstance(family, Multinomial | Ordinal)
+    if repeated and (rows.weight % 1).any():
+        raise AnalysisError(f'statsmodels\' {family.name} model ignores weights. Use engine="irls" or "auto".')
+    if (rows.weight.sum() if repeated else len(rows)) * len(used) > MOST_CELLS:
+        raise AnalysisError(
+            f'engine="statsmodels" needs a dense matrix, limited to {MOST_CELLS:,} cells. Use engine="irls" or "auto".'
+        )
+    picks = np.eye(problem.kernel.width)[used] / problem.scale[: len(used), None]
+    x = problem.matrix.layout.block(rows).dot(picks).T
+    weight = None if is_ones(rows.weight) else rows.weight if repeated else rows.weight / rows.weight.mean()
+    return Arrays(family, x, rows.y, weight, rows.offset)
+
+
+def _by_statsmodels(problem: Problem) -> Solution | None:
+    """None where statsmodels fails, or where the maximum is not an ordinary one."""
+    arrays = _arrays(problem)
+    try:
+        theta = arrays.coefficients(problem.start * problem.scale if is_bounded(problem) else None) / problem.scale
+    except (ValueError, ArithmeticError, IndexError, np.linalg.LinAlgError):
+        return None
+    run = problem.maximise(theta, tolerance=np.inf)
+    if not run.decrement[0] < _AGREES * problem.target.unit:
+        return None
+    solution = irls.conclude(problem, theta, run.state, True)
+    return replace(solution, engine="statsmodels") if irls.is_ordinary(problem, solution, run.decrement) else None

@@ -1,0 +1,135 @@
+"""The hand-written engine: Newton's method, then the exact treatment of a maximum at infinity or on a boundary."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from analysis.design.rank import dense_rank
+from analysis.engines.boundary import follow_barrier, interior_point, is_bounded, maximise_within, touches_edge
+from analysis.engines.cone import Cone
+from analysis.engines.newton import LIKELIHOOD_ONLY, State, invert
+from analysis.engines.problem import Problem
+from analysis.engines.separation import find_cone, ruled_out
+from analysis.errors import AnalysisError
+from analysis.families.glm import Binomial, Gaussian, Poisson
+from analysis.families.links import Array
+
+_ROUGH = 1e-2  # a pilot fit need only come nearer than its own sampling error
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A maximum, or under separation the finite part of the limit, with its `cone`.
+
+    `inverse` is the inverse information, and zero along directions that diverge or are pinned by the `edge`.
+    `value` includes the penalty, and `loglik` does not; both leave out the family's constant.
+    """
+
+    theta: Array
+    inverse: Array
+    value: float
+    loglik: float
+    converged: bool
+    engine: str = "irls"
+    cone: Cone | None = None
+    edge: Array | None = None
+
+
+def can_diverge(problem: Problem) -> bool:
+    penalised = problem.target.firth or problem.target.ridge
+    return not penalised and problem.family.link.name != "identity"
+
+
+def conclude(problem: Problem, theta: Array, state: State, converged: bool, edge: Array | None = None) -> Solution:
+    """Wrap up a maximum. Standard errors use the expected information of a GLM, with a ridge but not Firth's term."""
+    information, family, cone = state.curvature[0], problem.family, problem.kernel.cone
+    if problem.target.firth or (isinstance(family, Binomial) and family.link.name != "logit"):
+        information = problem.likelihood(theta[None], expected=True).curvature[0]
+        information = information if problem.penalty is None else information + problem.penalty
+    if cone is None and edge is None:
+        inverse = invert(information)
+    else:
+        span = np.eye(len(theta))[slice(None) if cone is None else cone.free]
+        if edge is not None:
+            span = dense_rank(edge @ span.T).null @ span
+        inverse = span.T @ invert(span @ information @ span.T) @ span
+    converged = converged and not np.isnan(inverse[:1]).any()
+    return Solution(theta, inverse, float(state.value[0]), float(state.loglik[0]), converged, cone=cone, edge=edge)
+
+
+def is_ordinary(problem: Problem, solution: Solution, decrement: Array) -> bool:
+    """Whether a solution is a maximum that is certainly finite and off the boundary."""
+    if is_bounded(problem) and touches_edge(problem, solution.theta):
+        return False
+    variances = solution.inverse.diagonal()[None]
+    return solution.converged and (not can_diverge(problem) or bool(ruled_out(problem, decrement, variances)[0]))
+
+
+def _first_guess(problem: Problem) -> Array:
+    if problem.pilot is None or is_bounded(problem) or isinstance(problem.family, Gaussian):
+        return problem.start
+    run = replace(problem, matrix=problem.pilot).maximise(problem.start, tolerance=_ROUGH)
+    variances = invert(run.state.curvature[0]).diagonal()
+    # A rare level may be separated in the pilot alone, and would then be a poor start.
+    settled = run.converged[0] and (np.abs(run.step[0]) < 0.3 * np.minimum(np.sqrt(variances), 1 / problem.scale)).all()
+    return run.best[0] if settled and run.evaluations <= 8 else problem.start
+
+
+def solve(problem: Problem, start: Array | None = None) -> Solution:
+    bounded = is_bounded(problem)
+    theta = _first_guess(problem) if start is None or bounded else start
+    run = problem.maximise(theta, impatient=bounded or can_diverge(problem))
+    if run.converged[0]:
+        solution = conclude(problem, run.best[0], run.state, True)
+        if is_ordinary(problem, solution, run.decrement):
+            return solution
+    if bounded:
+        return _solve_bounded(problem)
+    if not np.isfinite(run.state.value[0]):
+        if theta is not problem.start:
+            return solve(replace(problem, pilot=None))
+        raise AnalysisError(
+            "The likelihood cannot be computed: the outcome or the offset is too large. Rescale the outcome, and "
+            "give an offset on the scale of the link, such as the logarithm of the exposure."
+        )
+    if can_diverge(problem):
+        problem = problem.with_kernel(cone=find_cone(problem, run.theta[0], run.step[0]))
+    run = problem.maximise(run.theta[0])
+    return conclude(problem, run.best[0], run.state, bool(run.converged[0]))
+
+
+def _feasible_start(problem: Problem) -> Array:
+    start = interior_point(problem, problem.start)
+    if start is None:
+        raise AnalysisError(
+            f"No coefficients keep every fitted probability inside (0, 1) under the {problem.family.link.name} link. "
+            "Give the model an intercept, check the offset, or use the logit link."
+        )
+    return start
+
+
+def _solve_bounded(problem: Problem) -> Solution:
+    start = _feasible_start(problem)
+    if can_diverge(problem):  # only a risk that goes to 0 can diverge, exactly as a Poisson mean does
+        problem = problem.with_kernel(cone=solve(problem.with_kernel(family=Poisson())).cone)
+    theta, edge, converged = maximise_within(problem, start)
+    return conclude(problem, theta, problem.objective(theta[None]), converged, edge)
+
+
+def supremum(problem: Problem, start: Array | None = None, held: Array | None = None) -> float:
+    """The least upper bound of the objective, with `held`·θ kept as it is at `start`; −∞ if nothing is feasible.
+
+    A separated likelihood needs no special care here: Newton's method walks along the cone until the gain is spent.
+    """
+    theta = problem.start if start is None else start
+    run = problem.maximise(
+        theta, tolerance=LIKELIHOOD_ONLY, held=None if held is None else held[None], impatient=is_bounded(problem)
+    )
+    if run.converged[0]:
+        return float(run.value[0])
+    if not is_bounded(problem):
+        return supremum(problem) if held is None and start is not None else float("nan")
+    inside = interior_point(problem, theta if held is not None else problem.start, held)
+    if inside is None:
+        return -np.inf
+    return float(problem.objective(follow_barrier(problem, inside, held).theta).value[0])

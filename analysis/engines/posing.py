@@ -1,0 +1,139 @@
+"""From columns and a family to a `Problem`: the rank, the coordinates, the ridge and a start."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from analysis.design.blocks import Block
+from analysis.design.layout import Layout, Matrix, matrix_of
+from analysis.design.rank import Rank, find_rank, is_sound
+from analysis.design.rows import Local, Rows, Table
+from analysis.engines.kernel import Kernel
+from analysis.engines.newton import direction
+from analysis.engines.problem import Basis, Problem, Target
+from analysis.families.base import Family
+from analysis.families.links import Array
+from analysis.families.multiclass import Ordinal
+
+_PILOT_ROWS = 16_384
+_PILOT_ROWS_PER_COLUMN = 100
+
+
+def _measure(matrix: Matrix, among: Array | None = None) -> Callable[[Array], tuple[Array, Array]]:
+    def measure(directions: Array) -> tuple[Array, Array]:
+        full = directions if among is None else directions @ np.eye(matrix.layout.width)[among]
+
+        def sums(block: Block, rows: Rows) -> tuple[Array, Array]:
+            values = block.dot(full)
+            return block.tdot(values), values @ values.T
+
+        cross, inner = matrix.total(sums)
+        return (cross if among is None else cross[:, among]), inner
+
+    return measure
+
+
+def rank_of(matrix: Matrix, among: Array | None = None) -> Rank:
+    """The rank of all the columns, or of those `among`."""
+    gram = matrix.gram(lambda rows: np.ones(len(rows)))
+    return find_rank(gram if among is None else gram[np.ix_(among, among)], matrix.size, _measure(matrix, among))
+
+
+def _pilot(matrix: Matrix) -> tuple[Matrix, Rank] | None:
+    """Every k-th row of a large table, if that alone shows the columns to be sound."""
+    step = matrix.size // max(_PILOT_ROWS, _PILOT_ROWS_PER_COLUMN * matrix.layout.columns) | 1
+    if step < 5 or not isinstance(matrix.table, Local):
+        return None
+    table = matrix.table.map(lambda part: part[::step])
+    pilot = Matrix(table, matrix.layout, sum(table.gather(len)), matrix.depth)
+    gram = pilot.gram(lambda rows: np.ones(len(rows)))
+    return (pilot, find_rank(gram, pilot.size, None)) if is_sound(gram) else None
+
+
+def pose(
+    table: Table,
+    size: int,
+    layout: Layout,
+    target: Target,
+    *,
+    intercept: bool,
+    rank: Rank | None = None,
+    varying: Array | None = None,
+) -> Problem:
+    """Find the coordinates and a start. The intercept, if any, is the first column.
+
+    `rank` spares the search where it is known. `varying` are columns whose ordinal slopes may differ by threshold.
+    """
+    family, width = target.family, layout.columns
+    matrix = matrix_of(table, layout, size, 2 * len(family.pairs))
+    pilot = None
+    if rank is None:
+        pilot, rank = _pilot(matrix) or (None, rank_of(matrix))
+    used = np.arange(width) if target.ridge else rank.kept
+    uses = [(used, rank.blends)] * family.predictors
+    if isinstance(family, Ordinal):
+        later = used[:1], {}  # type: ignore[var-annotated]
+        if varying is not None:
+            among = np.union1d([0], varying)
+            own = rank_of(matrix, among)
+            later = among[own.kept], {int(among[j]): blend @ np.eye(width)[among] for j, blend in own.blends.items()}
+        uses = [(used[1:], rank.blends), (used[:1], {}), *[later] * (family.outcomes - 2)]
+    kernel, basis, blends = _coordinates(family, uses, width)
+    sizes = rank.scale
+    if len(blends):
+        sizes = np.append(sizes, np.sqrt(_measure(matrix)(blends)[1].diagonal() / size))
+        matrix = replace(matrix, layout=replace(matrix.layout, blends=blends))
+    penalty = None
+    if target.ridge:
+        rows = basis.expand(np.eye(kernel.size)) * np.tile(np.arange(width) >= intercept, family.predictors)
+        penalty = target.ridge * rows @ rows.T
+    problem = Problem(
+        matrix, kernel, target, rank, basis, sizes[np.concatenate(kernel.columns)], used, None, penalty, pilot
+    )
+    return _with_start(problem, intercept)
+
+
+def _coordinates(family: Family, uses: list[tuple[Array, dict[int, Array]]], width: int) -> tuple[Kernel, Basis, Array]:
+    """The kernel and basis for each predictor's columns and blends, and the blends that blocks must carry."""
+    extra: dict[int, tuple[int, Array]] = {}
+    columns, blended, rows = [], [], []
+    for k, (used, blends) in enumerate(uses):
+        own = used.copy()
+        for j in np.flatnonzero(np.isin(used, list(blends))) if blends else ():
+            blend = blends[used[j]]
+            own[j] = extra.setdefault(id(blend), (width + len(extra), blend))[0]
+            row = np.zeros((len(uses), width))
+            row[k] = blend
+            if isinstance(family, Ordinal) and k == 0:  # the slopes have no intercept: the thresholds absorb it
+                row[:, 0] -= blend[0]
+            blended.append(sum(map(len, columns)) + j)
+            rows.append(row.ravel())
+        columns.append(own)
+    thresholds = frozenset(k for k in range(1, len(uses)) if isinstance(family, Ordinal) and len(columns[k]) == 1)
+    places = np.concatenate([k * width + used for k, (used, _) in enumerate(uses)])
+    basis = Basis(len(uses) * width, places, np.array(blended, np.intp), np.array(rows))
+    kernel = Kernel(family, tuple(columns), width + len(extra), thresholds)
+    return kernel, basis, np.array([blend for _, blend in extra.values()])
+
+
+def _with_start(problem: Problem, intercept: bool) -> Problem:
+    """Start as near as the columns allow to the model that predicts the mean for everyone."""
+    kernel, matrix, family = problem.kernel, problem.matrix, problem.family
+    level = np.array(family.null_predictors(problem.target.means), dtype=float)
+    if any(matrix.table.gather(lambda part: part.offset is not None)):
+        logged = family.link.name == "log"
+        top = max(matrix.table.gather(lambda part: part.offset.max(initial=-np.inf))) if logged else 0.0
+        total, weight = matrix.table.total(
+            lambda rows: (rows.weight @ (np.exp(rows.offset - top) if logged else rows.offset), rows.weight.sum())
+        )
+        level[0] -= top + np.log(total / weight) if logged else total / weight
+    ones, spanned = np.eye(1, kernel.width)[0], intercept
+    if not intercept:
+        used, ones = kernel.columns[0], np.zeros(kernel.width)
+        gram = matrix.gram(lambda rows: np.ones(len(rows)))[np.ix_(used, used)]
+        sums = matrix.total(lambda block, rows: block.tdot(np.ones((1, len(rows)))))
+        ones[used] = direction(sums[:, used], gram[None])[0][0]
+        spanned = matrix.total(lambda block, rows: ((block.dot(ones[None]) - 1) ** 2).sum()) < 1e-16 * matrix.size
+    start = np.concatenate([each * ones[used] for each, used in zip(level, kernel.columns)])
+    return replace(problem, start=start, constant=ones[kernel.columns[0]] if spanned else None)

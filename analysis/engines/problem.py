@@ -1,0 +1,148 @@
+"""A likelihood to maximise, on identified and well-conditioned coordinates θ.
+
+The coefficients β that users see are K rows of one value for each column of the design, flattened. θ leaves out
+aliased columns and uses blends in place of ill-conditioned ones; `Basis` maps between the two.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from analysis.design.blocks import Block
+from analysis.design.layout import Matrix
+from analysis.design.rank import Rank
+from analysis.design.rows import Rows
+from analysis.engines.kernel import Kernel
+from analysis.engines.newton import Run, State, maximise
+from analysis.families.base import Family, weighted
+from analysis.families.links import Array
+
+_BATCH_VALUES = 150_000  # rows × members for which a batch's working arrays stay in cache
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """θ[j] multiplies entry `places[j]` of β, except that θ[`blended`] multiply the rows of `blends`."""
+
+    size: int
+    places: Array
+    blended: Array
+    blends: Array
+
+    def expand(self, theta: Array) -> Array:
+        """θ to β, along the last axis."""
+        beta = np.zeros((*theta.shape[:-1], self.size))
+        beta[..., self.places] = theta
+        if len(self.blended):
+            beta[..., self.places[self.blended]] = 0
+            beta += theta[..., self.blended] @ self.blends
+        return beta
+
+    def contract(self, beta: Array) -> Array:
+        """The θ that expands to β, which must be zero in the aliased columns."""
+        if not len(self.blended):
+            return beta[..., self.places]
+        return np.linalg.solve(self.expand(np.eye(len(self.places)))[:, self.places].T, beta[..., self.places].T).T
+
+    def pull(self, functions: Array) -> Array:
+        """Linear functions of β, as functions of θ."""
+        result = functions[..., self.places]
+        if len(self.blended):
+            result[..., self.blended] = functions @ self.blends.T
+        return result
+
+
+@dataclass(frozen=True)
+class Target:
+    """What is fitted, apart from the columns. `means` are the outcome's, and `unit` is one row's log-likelihood."""
+
+    family: Family
+    means: Array
+    unit: float = 1.0
+    firth: bool = False
+    ridge: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """`scale` is the size of each coordinate's column. `constant` gives the column of ones, if the model spans it."""
+
+    matrix: Matrix
+    kernel: Kernel
+    target: Target
+    rank: Rank
+    basis: Basis
+    scale: Array
+    start: Array
+    constant: Array | None
+    penalty: Array | None
+    pilot: Matrix | None
+
+    @property
+    def family(self) -> Family:
+        return self.kernel.family
+
+    @property
+    def batch(self) -> int:
+        """How many fits are worth running together."""
+        rows = min(self.matrix.size, self.matrix.chunk) * len(self.family.pairs)
+        return max(1, min(_BATCH_VALUES // rows, 20 * _BATCH_VALUES // (self.kernel.size**2 + 1)))
+
+    def with_kernel(self, **changes: Any) -> "Problem":
+        return replace(self, kernel=replace(self.kernel, **changes))
+
+    def likelihood(
+        self, theta: Array, *, expected: bool = False, weight: Callable[[Rows], Array] | None = None
+    ) -> State:
+        """One pass over the data. `weight` gives the rows other weights, perhaps different for each member."""
+        kernel = self.kernel
+        loglik, score, information = self.matrix.total(
+            lambda block, rows: kernel.sums(block, rows, theta, weight and weight(rows), expected)
+        )
+        return State(loglik, score, kernel.assemble(self.matrix.layout, information, kernel.family.pairs), loglik)
+
+    def objective(self, theta: Array, weight: Callable[[Rows], Array] | None = None) -> State:
+        state = self.likelihood(theta, expected=self.target.firth, weight=weight)
+        if self.target.firth:
+            return self._with_firth(theta, state, weight)
+        if self.penalty is None:
+            return state
+        pull = theta @ self.penalty
+        value = state.value - (pull * theta).sum(axis=1) / 2
+        return State(value, state.gradient - pull, state.curvature + self.penalty, state.loglik)
+
+    def _with_firth(self, theta: Array, state: State, weight: Callable[[Rows], Array] | None) -> State:
+        """Add ½ log det XᵀWX. Its gradient is ½ Xᵀ(h·(log w)′), where h are the leverages.
+
+        The curvature keeps the part ½ h·(log w)″ of its Hessian, which is all of it in a saturated model.
+        """
+        kernel, scale = self.kernel, np.einsum("bjj->bj", state.curvature) ** -0.5
+        unit = state.curvature * scale[:, :, None] * scale[:, None, :]
+        sign, logdet = np.linalg.slogdet(unit)
+        usable = (sign > 0) & np.isfinite(logdet)
+        unit[~usable] = np.eye(kernel.size)
+        inverse = np.zeros((len(theta), kernel.width, kernel.width))
+        used = kernel.columns[0]
+        inverse[:, used[:, None], used] = np.linalg.inv(unit) * scale[:, :, None] * scale[:, None, :]
+
+        def adjust(block: Block, rows: Rows) -> tuple[Array, Any]:
+            eta, family = kernel.predictors(block, rows, theta), kernel.family
+            w = rows.weight if weight is None else weight(rows)
+            information, excess, slope, bend = family.jeffreys(eta, rows.y)  # type: ignore[attr-defined]
+            half = weighted(information * block.quadratic(inverse) / 2, w)
+            extra = excess * w - half * bend
+            return kernel.score(block, half * slope), kernel.information(block, extra, family.pairs)
+
+        score, extra = self.matrix.total(adjust)
+        value = np.where(usable, state.value + logdet / 2 - np.log(scale).sum(axis=1), -np.inf)
+        curvature = state.curvature + kernel.assemble(self.matrix.layout, extra, kernel.family.pairs)
+        return State(value, state.gradient + score, curvature, state.loglik)
+
+    def maximise(self, start: Array, **options: Any) -> Run:
+        """The Newton loop on this problem, from one start or a batch of them."""
+        free = None if self.kernel.cone is None else self.kernel.cone.free
+        return maximise(
+            lambda theta, _: self.objective(theta), np.atleast_2d(start), unit=self.target.unit, free=free, **options
+        )

@@ -1,0 +1,176 @@
+"""The covariance of θ: the inverse information, or a sandwich as in R's package of that name."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from analysis.design.blocks import Block
+from analysis.design.designs import Design
+from analysis.design.layout import Matrix
+from analysis.design.rank import NEGLIGIBLE
+from analysis.design.rows import Rows
+from analysis.engines.irls import Solution
+from analysis.engines.kernel import Kernel
+from analysis.engines.problem import Problem
+from analysis.errors import AnalysisError
+from analysis.families.glm import Gaussian
+from analysis.families.links import Array
+from analysis.families.multiclass import OneVsRest
+from analysis.model.totals import Totals
+
+FULL_LEVERAGE = 1 - 1e-9
+_ZERO_VARIANCE = 1e-13  # against the square of the sum of the standard errors that cancel in it
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """`kind` is "model", "HC0" to "HC3" or "cluster". `df` belongs to t, and is infinite for the normal.
+
+    `dispersion` is the gaussian residual variance. A function of θ that moves along the `unknown` direction
+    has no standard error, and where some are `pinned` to a boundary, neither has one of zero variance.
+    """
+
+    matrix: Array
+    kind: str
+    df: float
+    dispersion: float = 1.0
+    unknown: Array | None = None
+    pinned: bool = False
+
+    def variances(self, jacobian: Array) -> Array:
+        variances = np.einsum("sj,sj->s", jacobian @ self.matrix, jacobian)
+        return np.where(self.is_unknown(jacobian, variances), np.nan, np.maximum(variances, 0))
+
+    def is_unknown(self, jacobian: Array, variances: Array) -> Array:
+        unknown = np.zeros(len(jacobian), bool)
+        if self.unknown is not None:
+            share = NEGLIGIBLE * np.sqrt(np.abs(variances) / self.dispersion)
+            unknown |= np.abs(jacobian @ self.unknown[0]) > 100 * share
+        if self.pinned:
+            unknown |= variances <= _ZERO_VARIANCE * (np.abs(jacobian) @ np.sqrt(np.abs(self.matrix.diagonal()))) ** 2
+        return unknown
+
+
+def by_row(design: Design, problem: Problem) -> Matrix:
+    """The problem's matrix on the rows as they came, for sums that are not linear in the outcome."""
+    if design.size == design.distinct_size:
+        return problem.matrix
+    return Matrix(design.rows, replace(problem.matrix.layout, expanded=False), design.size, problem.matrix.depth)
+
+
+def embedded(kernel: Kernel, matrix: Array) -> Array:
+    """A matrix in θ, for a family with one predictor, as a batch of one in the block's columns."""
+    full, used = np.zeros((1, kernel.width, kernel.width)), kernel.columns[0]
+    full[0, used[:, None], used] = matrix
+    return full
+
+
+def residual_squares(design: Design, problem: Problem, solution: Solution) -> float:
+    if design.size == design.distinct_size:
+        return max(-2 * solution.loglik, 0.0)
+    kernel, theta = problem.kernel, solution.theta[None]
+    return float(
+        by_row(design, problem).total(
+            lambda block, rows: rows.weight @ (rows.y - kernel.predictors(block, rows, theta)[0, 0]) ** 2
+        )
+    )
+
+
+def estimate_covariance(design: Design, problem: Problem, solution: Solution, totals: Totals, kind: str) -> Covariance:
+    inverse, size, gaussian = solution.inverse, problem.kernel.size, isinstance(problem.family, Gaussian)
+    spent = size if problem.penalty is None else size - (inverse * problem.penalty).sum()
+    dispersion, df, unknown = 1.0, np.inf, None
+    if gaussian:
+        df = totals.subjects - spent
+        dispersion = residual_squares(design, problem, solution) / df if df > 1e-9 else np.nan
+    if kind == "model":
+        matrix = inverse * dispersion if gaussian else inverse
+        if isinstance(problem.family, OneVsRest):
+            matrix = inverse @ _between_logits(problem, solution) @ inverse
+    elif kind == "cluster":
+        if design.clusters < 2:
+            raise AnalysisError(f"cluster={design.roles.cluster!r} has a single value. Clustered errors need many.")
+        df = design.clusters - 1
+        factor = design.clusters / df * (np.divide(totals.units - 1, totals.units - spent) if gaussian else 1)
+        matrix = factor * inverse @ _clustered_meat(design, problem, solution) @ inverse
+    else:
+        meat, unknown = _meat(design, problem, solution, kind)
+        matrix = inverse @ meat @ inverse * (np.divide(totals.units, totals.units - spent) if kind == "HC1" else 1)
+    if kind != "model" and totals.units <= spent:  # a saturated model leaves no residuals to learn from
+        matrix = np.full_like(matrix, np.nan)
+    return Covariance(matrix, kind, float(df), float(dispersion), unknown, solution.edge is not None)
+
+
+def _all_pairs(kernel: Kernel) -> list[tuple[int, int]]:
+    return [(j, k) for j in range(len(kernel.columns)) for k in range(j, len(kernel.columns))]
+
+
+def _between_logits(problem: Problem, solution: Solution) -> Array:
+    kernel, theta, pairs = problem.kernel, solution.theta[None], _all_pairs(problem.kernel)
+
+    def sums(block: Block, rows: Rows) -> Any:
+        eta = kernel.predictors(block, rows, theta)
+        between = kernel.family.score_covariance(eta, rows.weight)  # type: ignore[attr-defined]
+        return kernel.information(block, np.nan_to_num(between[np.triu_indices(len(eta))]), pairs)
+
+    meat = kernel.assemble(problem.matrix.layout, problem.matrix.total(sums), pairs)[0]
+    return meat if problem.penalty is None else meat + problem.penalty
+
+
+def _meat(design: Design, problem: Problem, solution: Solution, kind: str) -> tuple[Array, Array | None]:
+    """The sum of each unit's squared score; and the directions that rest on a single row, where HC2 and HC3 fail."""
+    kernel, theta, pairs, matrix = (
+        problem.kernel,
+        solution.theta[None],
+        _all_pairs(problem.kernel),
+        by_row(design, problem),
+    )
+    power = {"HC2": 0.5, "HC3": 1.0}.get(kind, 0.0)
+    inverse = embedded(kernel, solution.inverse) if power else None
+
+    def sums(block: Block, rows: Rows) -> tuple[Any, Array | None]:
+        eta = kernel.predictors(block, rows, theta)
+        found = kernel.family.derivatives(eta, rows.y, rows.weight / rows.count, expected=True)
+        score, alone = found.score, None
+        if inverse is not None:
+            leverage = found.weights[0] * block.quadratic(inverse)
+            full = leverage > FULL_LEVERAGE
+            score = np.where(full, 0, score / (1 - leverage) ** power)
+            if full.any():
+                shares = np.random.default_rng(0).uniform(1, 2, full.shape)
+                alone = kernel.score(block, (full * shares * np.sqrt(found.weights[0]))[None])
+        return kernel.information(block, np.array([score[j] * score[k] * rows.count for j, k in pairs]), pairs), alone
+
+    total, alone = matrix.total(sums)
+    return kernel.assemble(matrix.layout, total, pairs)[0], None if alone is None else alone @ solution.inverse
+
+
+def _clustered_meat(design: Design, problem: Problem, solution: Solution) -> Array:
+    kernel, theta, clusters = problem.kernel, solution.theta[None], design.clusters
+
+    def sums(block: Block, rows: Rows) -> Any:
+        assert rows.cluster is not None
+        score = kernel.family.derivatives(kernel.predictors(block, rows, theta), rows.y, rows.weight).score[:, 0]
+        codes, present = rows.cluster.astype(np.intp), None
+        if clusters > len(rows):  # number only the clusters at hand, or the work would grow with rows × clusters
+            present, codes = np.unique(codes, return_inverse=True)
+        size = clusters if present is None else len(present)
+        parts = [block.grouped(each, codes, size)[:, used] for each, used in zip(score, kernel.columns)]
+        joined = sparse.hstack(parts, format="csr") if sparse.issparse(parts[0]) else np.hstack(parts)
+        if present is None and not sparse.issparse(joined):
+            return joined, []
+        return None, [(np.arange(clusters) if present is None else present, joined)]
+
+    scores, scattered = by_row(design, problem).total(sums)
+    if scattered:
+        scattered += [] if scores is None else [(np.arange(clusters), scores)]
+        owners, parts = np.concatenate([each for each, _ in scattered]), [each for _, each in scattered]
+        stacked = (
+            sparse.vstack(list(map(sparse.csr_array, parts))) if any(map(sparse.issparse, parts)) else np.vstack(parts)
+        )
+        merge = sparse.csc_array((np.ones(len(owners)), owners, np.arange(len(owners) + 1)), (clusters, len(owners)))
+        scores = merge.tocsr() @ stacked
+    meat = scores.T @ scores
+    return meat.toarray() if sparse.issparse(meat) else meat

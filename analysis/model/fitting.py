@@ -1,0 +1,177 @@
+"""`fit`, and the one refit that serves every comparison of models on the same rows."""
+
+import sys
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from analysis.design.build import build
+from analysis.design.coding import check_size
+from analysis.design.designs import Design
+from analysis.design.formula import Term, parse
+from analysis.design.layout import lay_out
+from analysis.design.rank import find_rank
+from analysis.design.rows import computing
+from analysis.design.summaries import moments
+from analysis.engines import choice, irls
+from analysis.engines.irls import Solution
+from analysis.engines.posing import pose
+from analysis.engines.problem import Problem, Target
+from analysis.errors import AnalysisError, listing, warn
+from analysis.families.links import Array
+from analysis.model.covariance import estimate_covariance
+from analysis.model.fitted import Fit
+from analysis.model.noticing import notice
+from analysis.model.options import Options
+from analysis.model.outcome import Outcome, learn_outcome
+from analysis.model.totals import Totals, sum_outcome
+
+
+def fit(
+    formula: str,
+    data: Any,
+    *,
+    family: str | None = None,
+    link: str | None = None,
+    event: Any = None,
+    baseline: Any = None,
+    order: Sequence[Any] | None = None,
+    reference: Mapping[str, Any] | None = None,
+    counts: str | None = None,
+    trials: str | None = None,
+    weights: str | None = None,
+    offset: str | None = None,
+    cov: str | None = None,
+    cluster: str | None = None,
+    penalty: str | None = None,
+    ridge: float = 0.0,
+    design: str | None = None,
+    missing: str = "drop",
+    engine: str = "auto",
+) -> Fit:
+    """Fit a regression model to a pandas or Dask DataFrame.
+
+    - `formula`: a patsy formula, with `np` and the caller's names in reach.
+    - `family`: "gaussian", "binomial", "poisson", "multinomial", "ordinal" or "one-vs-rest". Left out, two values
+      give binomial, other numbers gaussian, an ordered Categorical ordinal, and other text multinomial.
+    - `link`: for binomial "logit", "probit", "cloglog", "log" or "identity"; for ordinal "logit" or "probit".
+    - `event`: the outcome value whose probability is modelled. It may be left out for 0/1, True/False and yes/no.
+    - `baseline`, `order`: the multinomial reference outcome; the ordinal outcomes from low to high.
+    - `reference`: the reference level of factors, as in `{"city": "Seoul"}`.
+    - `counts`: a column of how many identical rows each row stands for.
+    - `trials`: a column of totals, of which the outcome is the number of successes.
+    - `weights`: a column of sampling weights. Standard errors are then robust, and likelihood tests are refused.
+    - `offset`: a column added to the linear predictor.
+    - `cov`, `cluster`: "model" or "HC0" to "HC3"; or the column that names each row's cluster.
+    - `penalty`, `ridge`: "firth"; or λ, to subtract λ/2·Σβ² (the intercept left out) from the log-likelihood.
+    - `design`: "case-control" if the rows were sampled by outcome.
+    - `missing`: "drop" incomplete rows and report them, or "raise".
+    - `engine`: "statsmodels", "irls", or "auto" for statsmodels on small ordinary designs and IRLS otherwise.
+
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
+    >>> np.exp(fit("ill ~ smoke", table, counts="n").params).round(2).to_dict()
+    {'Intercept': 0.25, 'smoke': 6.0}
+    """
+    if isinstance(order, str) or not (order is None or np.iterable(order)):
+        raise AnalysisError('order= takes a list of the outcomes from low to high, such as order=["low", "high"].')
+    if not isinstance(reference, Mapping | None):
+        raise AnalysisError('reference= takes a level for each factor, such as reference={"city": "Seoul"}.')
+    order, reference = None if order is None else tuple(order), dict(reference) if reference else None
+    options = Options(
+        family, link, event, baseline, order, reference, counts, trials, weights, offset, cov, cluster, penalty,
+        ridge, design, missing, engine,
+    )  # fmt: skip
+    frame = sys._getframe(1)
+    with computing():
+        model = _fit(formula, data, options, ChainMap(dict(frame.f_locals), frame.f_globals))
+    for finding in model.findings:
+        if finding.severity == "warning":
+            warn(finding.message)
+    return model
+
+
+def _fit(formula: str, data: Any, options: Options, caller: Mapping[str, Any]) -> Fit:
+    options.check()
+    design = build(parse(formula), data, caller, options.roles, options.reference or {})
+    if options.missing == "raise" and design.attrition.dropped:
+        lacking = listing((f"{name!r} ({size:,.0f})" for name, size in design.attrition.missing.items()), quote=False)
+        raise AnalysisError(f'Values are missing in {lacking}. Fill them in, or use missing="drop" to drop those rows.')
+    outcome = learn_outcome(design, options)
+    if outcome.family.name == "ordinal" and () not in design.coding.terms:  # the thresholds are its intercepts
+        design = design.with_terms([(), *design.coding.terms])
+    if not design.coding.names:
+        raise AnalysisError("The formula has neither predictors nor an intercept. Write 'y ~ 1' for the mean alone.")
+    if outcome.family.name != "ordinal":
+        check_size(len(design.coding.names) * outcome.family.predictors, "Each outcome has its own coefficients.")
+    design = design.with_outcome(design.rows.map(outcome.attach), categorical=outcome.several)
+    totals = sum_outcome(design, outcome)
+    problem = pose_design(design, _target(design, outcome, totals, options))
+    model = conclude(options, outcome, totals, design, problem, choice.solve(problem, options.engine))
+    return replace(model, findings=notice(model))
+
+
+def _target(design: Design, outcome: Outcome, totals: Totals, options: Options) -> Target:
+    unit = totals.weight / totals.subjects
+    if outcome.family.name == "gaussian":
+        unit *= moments(design.rows, lambda part: part.y).variance
+    return Target(outcome.family, totals.means, unit, options.penalty == "firth", float(options.ridge))
+
+
+def pose_design(design: Design, target: Target, **options: Any) -> Problem:
+    layout, intercept = lay_out(design.coding.subterms), () in design.coding.terms
+    return pose(design.distinct, design.distinct_size, layout, target, intercept=intercept, **options)
+
+
+def conclude(
+    options: Options, outcome: Outcome, totals: Totals, design: Design, problem: Problem, solution: Solution
+) -> Fit:
+    """A solved problem as a `Fit`, with its covariance and no findings."""
+    kind = options.cov or "model"
+    if options.cluster:
+        kind = "cluster"
+    elif options.cov is None and options.weights:
+        kind = "HC0"
+    elif options.cov is None and outcome.binary:
+        kind = {"gaussian": "HC1", "poisson": "HC0"}.get(outcome.family.name, "model")
+    if solution.cone is not None:
+        problem = problem.with_kernel(cone=solution.cone)
+    covariance = estimate_covariance(design, problem, solution, totals, kind)
+    return Fit(options, outcome, totals, design, problem, solution, covariance)
+
+
+def kept_columns(model: Fit, design: Design) -> Array | None:
+    """Where another design's columns stand among the fit's, if they are simply some of its sound columns."""
+    rank, place = model.problem.rank, {name: j for j, name in enumerate(model.design.coding.names)}
+    same = all(model.design.factors.get(code) is factor for code, factor in design.factors.items())
+    if len(rank.aliased) or rank.blends or not same or not all(name in place for name in design.coding.names):
+        return None
+    return np.array([place[name] for name in design.coding.names], np.intp)
+
+
+def repose(model: Fit, design: Design) -> tuple[Problem, Array | None]:
+    """The fit's problem under another design of the same rows, and a warm start where the fit offers one."""
+    problem, solution, columns = model.problem, model.solution, kept_columns(model, design)
+    if columns is None:
+        return pose_design(design, problem.target), None
+    rank = find_rank(problem.rank.gram[np.ix_(columns, columns)], 1, None)
+    smaller = pose_design(design, problem.target, rank=replace(rank, scale=problem.rank.scale[columns]))
+    if solution.cone is not None or solution.edge is not None or not solution.converged or model.correction:
+        return smaller, None
+    # Move to the top of the quadratic approximation, with the other coefficients at zero.
+    kept = np.isin(problem.basis.places % len(model.design.coding.names), columns)
+    theta, inverse = solution.theta, solution.inverse
+    if (~kept).sum() > kept.sum() or not (np.diff(columns) > 0).all():
+        return smaller, None
+    shift = inverse[np.ix_(kept, ~kept)] @ np.linalg.solve(inverse[np.ix_(~kept, ~kept)], theta[~kept])
+    return smaller, theta[kept] - shift
+
+
+def refit(model: Fit, design: Design | Sequence[Term]) -> Fit:
+    """The same outcome, rows and options under other terms. The formula is never evaluated again."""
+    design = design if isinstance(design, Design) else model.design.with_terms(design)
+    problem, start = repose(model, design)
+    return conclude(model.options, model.outcome, model.totals, design, problem, irls.solve(problem, start))

@@ -1,0 +1,110 @@
+"""A value for each row of the fitted data or of new data, aligned on the caller's index."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from analysis.design.blocks import Block
+from analysis.design.designs import Design, prepare
+from analysis.design.intake import Roles
+from analysis.design.layout import Layout, lay_out
+from analysis.design.partitions import Partitions, is_dask, lazily
+from analysis.design.rows import CHUNK_ROWS, Local, Rows, computing, in_parallel, whole
+from analysis.errors import AnalysisError, check_choice
+from analysis.families.links import FAR, Array
+from analysis.families.multiclass import OneVsRest
+from analysis.model.abilities import require
+from analysis.model.surface import Surface
+
+if TYPE_CHECKING:
+    from analysis.model.fitted import Fit
+
+
+def predictors_of(surface: Surface, block: Block, rows: Rows, *, fitted: bool) -> Array:
+    """η for a block of the design's own columns, (K, rows)."""
+    return surface.predictors(lambda beta: block.dot(beta)[:, None], rows.offset, fitted=fitted)[:, 0]
+
+
+def over_chunks(rows: Rows, layout: Layout, function: Callable[[Block, Rows], Array], width: int) -> Array:
+    """Join the results, each (width, rows), of a function of each chunk."""
+    chunks = rows.chunks(max(512, min(CHUNK_ROWS, 30 * CHUNK_ROWS // max(len(layout.products), width, 1))))
+    parts = list(in_parallel(lambda chunk: function(layout.block(chunk), chunk), chunks))
+    return np.concatenate(parts, axis=-1) if parts else np.empty((width, 0))
+
+
+def new_rows(design: Design, data: Any, *, outcome: bool = False) -> tuple[Rows, Array]:
+    """New data under a fit's coding, and the positions of its complete rows.
+
+    With the `outcome` come the counts, trials and weights; without it only the offset is read.
+    """
+    if not isinstance(data, pd.DataFrame):
+        raise AnalysisError(f"New data must be a pandas DataFrame, not {type(data).__name__}.")
+    roles = replace(design.roles, cluster=None) if outcome else Roles(offset=design.roles.offset)
+    return prepare(design, data, roles, outcome=outcome)
+
+
+def for_each_row(model: Fit, data: Any, values: Callable[[Rows, bool], Array], frame: Callable[..., Any]) -> Any:
+    """`frame(array, index)` of `values(rows, fitted)`, with NaN for incomplete rows; lazy for Dask data."""
+    design = replace(model.design, rows=Local([]), distinct=Local([]))  # the coding alone travels to the workers
+
+    def of_fitted(rows: Rows) -> Any:
+        return frame(values(rows, True), rows.index.copy())  # type: ignore[union-attr]
+
+    def of_new(table: pd.DataFrame) -> Any:
+        rows, positions = new_rows(design, table)
+        found = values(rows, False)
+        full = np.full((len(found), len(table)), np.nan)
+        full[:, positions] = found
+        return frame(full, table.index.copy())
+
+    with computing():
+        if is_dask(data):
+            return lazily(Partitions(data.to_delayed()), of_new, of_new(data._meta))
+        if data is not None:
+            return of_new(data)
+        if model.design.rows.partitioned:
+            return lazily(model.design.rows, of_fitted, of_fitted(model.design.rows.gather(lambda part: part[:0])[0]))
+        return of_fitted(whole(model.design.rows, "predict"))
+
+
+def predict(model: Fit, data: Any, scale: str) -> Any:
+    check_choice("scale", scale, ("response", "link"))
+    if scale == "response":
+        require(model, "predict")
+    surface, layout, outcome = model.surface, lay_out(model.design.coding.subterms), model.outcome
+    columns = None
+    if outcome.several and (scale == "response" or model.family != "ordinal"):
+        columns = pd.Index(outcome.levels if scale == "response" else model.equations, name="outcome")
+
+    def on_scale(block: Block, rows: Rows, fitted: bool) -> Array:
+        if scale == "link":
+            return _link_scale(surface, block, rows, fitted)
+        mean = surface.family.mean(predictors_of(surface, block, rows, fitted=fitted))
+        # The log and identity links promise a probability only among the fitted rows.
+        return np.where((mean < 0) | (mean > 1), np.nan, mean) if surface.family.name == "binomial" else mean
+
+    def values(rows: Rows, fitted: bool) -> Array:
+        width = 1 if columns is None else len(columns)
+        return over_chunks(rows, layout, lambda block, chunk: on_scale(block, chunk, fitted), width)
+
+    def frame(found: Array, index: pd.Index) -> Any:
+        return (
+            pd.Series(found[0], index, name=outcome.name) if columns is None else pd.DataFrame(found.T, index, columns)
+        )
+
+    return for_each_row(model, data, values, frame)
+
+
+def _link_scale(surface: Surface, block: Block, rows: Rows, fitted: bool) -> Array:
+    """Each predictor on its own, infinite where it diverges. Of an ordinal model only xβ."""
+    count = 1 if surface.family.name == "ordinal" else len(surface.beta)
+    separately = replace(
+        surface, family=OneVsRest(count), beta=surface.beta[:count], diverging=surface.diverging[:, :count]
+    )
+    eta = predictors_of(separately, block, rows, fitted=fitted and len(surface.beta) == 1)
+    return eta if surface.cone is None else np.where(np.abs(eta) == FAR, eta * np.inf, eta)
