@@ -49,7 +49,7 @@ def build(formula: Formula, data: Any, caller: Mapping[str, Any], roles: Roles, 
     examples = next(filter(None, table.gather(lambda part: len(part) and _examples(part))))
     factors = learn_factors(table, expressions[1:], examples[1], reference, attrition.read - attrition.dropped)
     coding = code_terms(formula.terms, factors)
-    clusters = tuple(level_counts(table, lambda part: part.variables[roles.cluster])) if roles.cluster else ()
+    clusters = tuple(level_counts(table, lambda part: part.variables[str(roles.cluster)])) if roles.cluster else ()
 
     def finish(part: Rows) -> Rows:
         if not len(part):

@@ -96,7 +96,7 @@ def _if_any(mask: Array) -> Array | None:
 def is_missing(values: Values) -> Array:
     if isinstance(values, Coded):
         return values.codes < 0
-    return np.isnan(values) if values.ndim == 1 else np.isnan(values).any(axis=1)
+    return np.isnan(values) if values.ndim == 1 else np.asarray(np.isnan(values).any(axis=1))
 
 
 def sort_levels(levels: Sequence[Any]) -> list[Any]:

@@ -11,6 +11,7 @@ from analysis.design.columns import Array, Coded, Values, read_column
 from analysis.design.names import no_column
 from analysis.design.rows import CHUNK_ROWS, Rows, in_parallel, is_ones, ones
 from analysis.errors import AnalysisError, listing
+from analysis.reading.column import check_usable
 
 
 @dataclass(frozen=True)
@@ -56,14 +57,13 @@ class Intake:
 
 def check_columns(data: Any, names: Sequence[str]) -> None:
     """Refuse a column that is absent, stands twice, or was marked unusable by `read_table`."""
-    attrs, columns = getattr(data, "attrs", {}), data.columns
+    columns = data.columns
     for name in names:
         if name not in columns:
-            raise no_column(name, attrs.get("header", columns))
+            raise no_column(name, data)
         if not columns.is_unique and (columns == name).sum() > 1:
             raise AnalysisError(f"The data have more than one column named {name!r}. Rename or drop one.")
-        if name in attrs.get("unusable", ()) and data[name].dtype.kind == "O":
-            raise AnalysisError(attrs["unusable"][name])
+    check_usable(data, names)
 
 
 def row_label(index: pd.Index | None, position: Any) -> str:
@@ -81,7 +81,7 @@ def check_finite(name: str, values: Values, index: pd.Index | None) -> None:
         )
 
 
-def _role_values(role: str, name: str, values: Values, absent: Array | None, index: pd.Index) -> Array:
+def _role_values(role: str, name: str, index: pd.Index, values: Values, absent: Array | None) -> Array:
     if isinstance(values, Coded) or values.dtype.kind in "Mm":
         if not len(values) or (absent is not None and absent.all()):
             return np.ones(len(values))
@@ -112,7 +112,7 @@ def take_in(frame: pd.DataFrame, names: Sequence[str], roles: Roles, successes: 
     visit: Any = in_parallel if len(frame) > CHUNK_ROWS else map
     read = dict(zip(names, visit(lambda pair: _read_finite(*pair), columns)))
     given: Mapping[str, Array] = {
-        role: _role_values(role, name, *read[name], frame.index)
+        role: _role_values(role, name, frame.index, *read[name])
         for role, name in roles.named().items()
         if role != "cluster"
     }

@@ -139,8 +139,8 @@ def lay_out(subterms: Sequence[Subterm]) -> Layout:
     if not groups:
         columns = [product for each in products for product, _ in each]
         return Layout(columns, [], [], None, len(columns))
-    numbers = {product: 0 for each in [[((), 0)], *products] for product, _ in each}
-    numbers = {product: place for place, product in enumerate(numbers)}
+    distinct = dict.fromkeys([(), *(product for each in products for product, _ in each)])
+    numbers: dict[Any, int] = {product: place for place, product in enumerate(distinct)}
     bands: dict[tuple[int, int], Band] = {}
     entries: list[tuple[Any, Any, Any]] = []
     first, size = 0, len(numbers)

@@ -18,7 +18,8 @@ _PATSY = {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__
 _DEFAULTS = vars(builtins) | {"np": np, "pd": pd} | _PATSY
 
 
-def no_column(name: str, columns: Any) -> AnalysisError:
+def no_column(name: str, data: pd.DataFrame) -> AnalysisError:
+    columns = data.attrs.get("header", data.columns)  # those of the file, where only some were read
     return AnalysisError(
         f"The data have no column {name!r}.{suggestion(name, columns)} The columns are {listing(columns, 12)}."
     )
@@ -73,9 +74,6 @@ class _Resolver(ast.NodeTransformer):
         same = (each for each in self.data.columns if unicodedata.normalize("NFKC", str(each)) == name)
         return None if name.isascii() else next(same, None)
 
-    def not_found(self, name: str) -> AnalysisError:
-        return no_column(name, self.data.attrs.get("header", self.data.columns))
-
     def from_caller(self, node: ast.expr) -> ast.Name:
         value = self.outside(node)
         if not isinstance(value, np.ndarray | pd.Series | pd.Categorical | list) or len(value) != len(self.data) > 0:
@@ -91,7 +89,7 @@ class _Resolver(ast.NodeTransformer):
         if (name := self.in_data(node.id)) is not None:
             return self.column(name)
         if node.id not in self.caller and node.id not in _DEFAULTS:
-            raise self.not_found(node.id)
+            raise no_column(node.id, self.data)
         return self.from_caller(node)
 
     def visit_Attribute(self, node: ast.Attribute | ast.Subscript) -> ast.AST:
@@ -115,7 +113,7 @@ class _Resolver(ast.NodeTransformer):
         if _is_named(node.func, "Q") and len(node.args) == 1:
             name = self.outside(node.args[0])
             if name not in self.data.columns:
-                raise self.not_found(name)
+                raise no_column(name, self.data)
             return self.column(name)
         if _is_named(node.func, "I") and len(node.args) == 1:
             return self.visit(node.args[0])
@@ -149,7 +147,7 @@ def resolve(code: str, data: pd.DataFrame, caller: Mapping[str, Any], extra: dic
         source = ast.unparse(resolver.visit(node))
     if not resolver.columns:
         names = candidate_names(code)
-        raise resolver.not_found(names[-1]) if names else AnalysisError(f"The term {code} names no column. Remove it.")
+        raise no_column(names[-1], data) if names else AnalysisError(f"The term {code} names no column. Remove it.")
     if options.get("levels") is not None:
         options["levels"] = tuple(pd.Index(list(options["levels"])).tolist())
     if isinstance(options.get("contrast"), np.ndarray | pd.DataFrame | list):

@@ -68,7 +68,7 @@ def find_rank(gram: Array, size: float, measure: Measure | None) -> Rank:
     columns, norms = len(gram), np.sqrt(gram.diagonal())
     scale = np.where(norms > 0, norms / np.sqrt(size or 1), _EMPTY_SCALE)
     blends: dict[int, Array] = {}
-    null: dict[int, Array] = {int(j): np.eye(1, columns, j)[0] for j in np.flatnonzero(norms == 0)}
+    null: dict[int, Array] = {j: np.eye(1, columns, j)[0] for j in np.flatnonzero(norms == 0).tolist()}
     current = gram
     for _ in range(_ROUNDS if measure and columns else 0):
         assert measure is not None

@@ -95,7 +95,8 @@ def _constant(value: Any) -> bool:
 
 
 def _restore(size: int, state: dict[str, Any]) -> Rows:
-    return Rows(**state | {name: ones(size) for name in ("weight", "subjects", "count") if state[name] is None})
+    state.update({name: ones(size) for name in ("weight", "subjects", "count") if state[name] is None})
+    return Rows(**state)
 
 
 def add(first: Any, second: Any) -> Any:

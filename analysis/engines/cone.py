@@ -45,7 +45,7 @@ class Cone:
 
     def _are_combinations(self, units: Array) -> Array:
         if len(self.margins) == len(self.null):
-            return (np.linalg.solve(self.margins.T, units.T) > -_INSIDE).all(axis=0)
+            return np.linalg.solve(self.margins.T, units.T).min(axis=0) > -_INSIDE
         from scipy.optimize import nnls
 
         answer, waiting = np.zeros(len(units), bool), np.arange(len(units))

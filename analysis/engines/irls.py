@@ -40,6 +40,13 @@ def can_diverge(problem: Problem) -> bool:
     return not penalised and problem.family.link.name != "identity"
 
 
+def movable(problem: Problem, edge: Array | None) -> Array:
+    """A row for each direction that neither diverges nor leaves the edge."""
+    cone = problem.kernel.cone
+    span = np.eye(problem.kernel.size)[slice(None) if cone is None else cone.free]
+    return span if edge is None else dense_rank(edge @ span.T).null @ span
+
+
 def conclude(problem: Problem, theta: Array, state: State, converged: bool, edge: Array | None = None) -> Solution:
     """Wrap up a maximum. Standard errors use the expected information of a GLM, with a ridge but not Firth's term."""
     information, family, cone = state.curvature[0], problem.family, problem.kernel.cone
@@ -49,9 +56,7 @@ def conclude(problem: Problem, theta: Array, state: State, converged: bool, edge
     if cone is None and edge is None:
         inverse = invert(information)
     else:
-        span = np.eye(len(theta))[slice(None) if cone is None else cone.free]
-        if edge is not None:
-            span = dense_rank(edge @ span.T).null @ span
+        span = movable(problem, edge)
         inverse = span.T @ invert(span @ information @ span.T) @ span
     converged = converged and not np.isnan(inverse[:1]).any()
     return Solution(theta, inverse, float(state.value[0]), float(state.loglik[0]), converged, cone=cone, edge=edge)

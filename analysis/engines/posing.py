@@ -97,7 +97,8 @@ def pose(
 def _coordinates(family: Family, uses: list[tuple[Array, dict[int, Array]]], width: int) -> tuple[Kernel, Basis, Array]:
     """The kernel and basis for each predictor's columns and blends, and the blends that blocks must carry."""
     extra: dict[int, tuple[int, Array]] = {}
-    columns, blended, rows = [], [], []
+    columns: list[Array] = []
+    blended, rows = [], []
     for k, (used, blends) in enumerate(uses):
         own = used.copy()
         for j in np.flatnonzero(np.isin(used, list(blends))) if blends else ():
@@ -107,7 +108,7 @@ def _coordinates(family: Family, uses: list[tuple[Array, dict[int, Array]]], wid
             row[k] = blend
             if isinstance(family, Ordinal) and k == 0:  # the slopes have no intercept: the thresholds absorb it
                 row[:, 0] -= blend[0]
-            blended.append(sum(map(len, columns)) + j)
+            blended.append(sum(len(each) for each in columns) + j)
             rows.append(row.ravel())
         columns.append(own)
     thresholds = frozenset(k for k in range(1, len(uses)) if isinstance(family, Ordinal) and len(columns[k]) == 1)
@@ -124,9 +125,12 @@ def _with_start(problem: Problem, intercept: bool) -> Problem:
     if any(matrix.table.gather(lambda part: part.offset is not None)):
         logged = family.link.name == "log"
         top = max(matrix.table.gather(lambda part: part.offset.max(initial=-np.inf))) if logged else 0.0
-        total, weight = matrix.table.total(
-            lambda rows: (rows.weight @ (np.exp(rows.offset - top) if logged else rows.offset), rows.weight.sum())
-        )
+
+        def sums(rows: Rows) -> tuple[Array, float]:
+            assert rows.offset is not None
+            return rows.weight @ (np.exp(rows.offset - top) if logged else rows.offset), rows.weight.sum()
+
+        total, weight = matrix.table.total(sums)
         level[0] -= top + np.log(total / weight) if logged else total / weight
     ones, spanned = np.eye(1, kernel.width)[0], intercept
     if not intercept:

@@ -169,7 +169,7 @@ def _solve_cone(margins: Array, null: Array, pivots: Array, theta: Array, scale:
             return None
         narrower = _normalised(rank.null @ null, scale)
         change = narrower[:, pivots] / null[np.arange(len(null)), pivots]
-        inside = np.linalg.lstsq(change.T, inside)[0]
+        inside = np.asarray(np.linalg.lstsq(change.T, inside)[0])
         margins, null, pivots = _distinct_units(margins[separated] @ change.T), narrower, pivots[rank.aliased]
     return Cone(null, margins, inside / np.abs(inside).max(), np.setdiff1d(np.arange(len(theta)), pivots), scale)
 

@@ -67,7 +67,7 @@ class Arrays:
             model = self.model()
             if isinstance(self.family, Gaussian):
                 return model.fit(**options)
-            if hasattr(model, "family"):
+            if type(model).__name__ == "GLM":
                 return model.fit(start, maxiter=_MOST_ITERATIONS, tol=1e-10, tol_criterion="params", **options)
             return model.fit(start, method="newton", maxiter=_MOST_ITERATIONS // 2, disp=False, **options)
 

@@ -204,7 +204,7 @@ class Ordinal(Family):
         added = (
             self._derivatives(eta, np.full_like(y, j), np.full(len(y), self.barrier)) for j in range(self.outcomes)
         )
-        return Derivatives(*map(sum, zip(self._derivatives(eta, y, w), *added)))
+        return Derivatives(*(np.sum(parts, axis=0) for parts in zip(self._derivatives(eta, y, w), *added)))
 
     def _derivatives(self, eta: Array, y: Array, w: Array) -> Derivatives:
         lower, upper, share, fall, rise = self._own(eta, y)

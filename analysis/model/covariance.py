@@ -11,7 +11,7 @@ from analysis.design.designs import Design
 from analysis.design.layout import Matrix
 from analysis.design.rank import NEGLIGIBLE
 from analysis.design.rows import Rows
-from analysis.engines.irls import Solution
+from analysis.engines.irls import Solution, movable
 from analysis.engines.kernel import Kernel
 from analysis.engines.problem import Problem
 from analysis.errors import AnalysisError
@@ -21,7 +21,25 @@ from analysis.families.multiclass import OneVsRest
 from analysis.model.totals import Totals
 
 FULL_LEVERAGE = 1 - 1e-9
-_ZERO_VARIANCE = 1e-13  # against the square of the sum of the standard errors that cancel in it
+
+
+@dataclass(frozen=True, eq=False)
+class Boundary:
+    """`along` is a random mixture of the directions in which θ can move and stay on the edge of [0, 1]."""
+
+    along: Array
+    scale: Array
+
+    def holds(self, jacobian: Array) -> Array:
+        return np.abs(jacobian @ self.along) <= NEGLIGIBLE * (np.abs(jacobian) @ (1 / self.scale))
+
+
+def _boundary(problem: Problem, solution: Solution) -> Boundary | None:
+    if solution.edge is None:
+        return None
+    span = movable(problem, solution.edge)
+    span = span / (np.abs(span) @ problem.scale)[:, None]
+    return Boundary(np.random.default_rng(0).uniform(1, 2, len(span)) @ span, problem.scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +47,7 @@ class Covariance:
     """`kind` is "model", "HC0" to "HC3" or "cluster". `df` belongs to t, and is infinite for the normal.
 
     `dispersion` is the gaussian residual variance. A function of θ that moves along the `unknown` direction
-    has no standard error, and where some are `pinned` to a boundary, neither has one of zero variance.
+    has no standard error, and neither has one that a boundary holds still.
     """
 
     matrix: Array
@@ -37,7 +55,11 @@ class Covariance:
     df: float
     dispersion: float = 1.0
     unknown: Array | None = None
-    pinned: bool = False
+    boundary: Boundary | None = None
+
+    @property
+    def pinned(self) -> bool:
+        return self.boundary is not None
 
     def variances(self, jacobian: Array) -> Array:
         variances = np.einsum("sj,sj->s", jacobian @ self.matrix, jacobian)
@@ -48,8 +70,8 @@ class Covariance:
         if self.unknown is not None:
             share = NEGLIGIBLE * np.sqrt(np.abs(variances) / self.dispersion)
             unknown |= np.abs(jacobian @ self.unknown[0]) > 100 * share
-        if self.pinned:
-            unknown |= variances <= _ZERO_VARIANCE * (np.abs(jacobian) @ np.sqrt(np.abs(self.matrix.diagonal()))) ** 2
+        if self.boundary is not None:
+            unknown |= self.boundary.holds(jacobian)
         return unknown
 
 
@@ -100,7 +122,7 @@ def estimate_covariance(design: Design, problem: Problem, solution: Solution, to
         matrix = inverse @ meat @ inverse * (np.divide(totals.units, totals.units - spent) if kind == "HC1" else 1)
     if kind != "model" and totals.units <= spent:  # a saturated model leaves no residuals to learn from
         matrix = np.full_like(matrix, np.nan)
-    return Covariance(matrix, kind, float(df), float(dispersion), unknown, solution.edge is not None)
+    return Covariance(matrix, kind, float(df), float(dispersion), unknown, _boundary(problem, solution))
 
 
 def _all_pairs(kernel: Kernel) -> list[tuple[int, int]]:

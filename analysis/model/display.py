@@ -66,5 +66,6 @@ def as_html(model: Fit) -> str:
     formula, *rest = map(html.escape, _heading(model))
     table = _cells(model).to_html(max_rows=_MOST_ROWS, border=0)
     findings = "".join(f"<p>{html.escape(str(finding))}</p>" for finding in model.findings)
+    heading = f"<p><code>{formula}</code><br>{'<br>'.join(rest)}</p>"
     # The classes stop notebooks from reading dollar signs in levels as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore"><p><code>{formula}</code><br>{"<br>".join(rest)}</p>{table}{findings}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{heading}{table}{findings}</div>'

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -116,7 +117,7 @@ class Fit:
     def labels(self) -> pd.Index:
         names, levels = self.design.coding.names, self.outcome.levels
         if self.family == "ordinal":
-            names = (*names[1:], *(f"{level_text(low)}|{level_text(high)}" for low, high in zip(levels, levels[1:])))
+            names = (*names[1:], *(f"{level_text(low)}|{level_text(high)}" for low, high in pairwise(levels)))
         elif self.outcome.several:
             return labelled([(each, name) for each in self.equations for name in names], ["outcome", "term"])
         return pd.Index(names, name="term")

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import special
@@ -143,7 +143,7 @@ def dispersion(model: Fit) -> tuple[float, float, float] | None:
         return None
     kernel, theta = model.problem.kernel, model.solution.theta[None]
 
-    def pearson(block: Block, rows: Rows) -> float:
+    def pearson(block: Block, rows: Rows) -> Any:
         mean = kernel.family.mean(kernel.predictors(block, rows, theta))[0, 0]
         variance = kernel.family.variance(mean)  # type: ignore[attr-defined]
         return rows.weight @ np.where(variance > 0, (rows.y - mean) ** 2 / variance, 0)
@@ -171,7 +171,7 @@ def _out_of_range(model: Fit) -> Iterator[Finding]:
         return
     kernel, theta = model.problem.kernel, model.solution.theta[None]
 
-    def outside(block: Block, rows: Rows) -> float:
+    def outside(block: Block, rows: Rows) -> Any:
         mean = kernel.family.mean(kernel.predictors(block, rows, theta))[0, 0]
         return rows.subjects @ ((mean < -1e-9) | (mean > 1 + 1e-9))
 

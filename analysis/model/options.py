@@ -115,8 +115,8 @@ class Options:
         for option, families in _FAMILIES_OF.items():
             if getattr(self, option) is not None and family not in families:
                 raise AnalysisError(
-                    f"{option}= does not apply to the {family} family{guessed}, only to {listing(families, quote=False)}. "
-                    "Leave it out, or change family=."
+                    f"{option}= does not apply to the {family} family{guessed}, only to "
+                    f"{listing(families, quote=False)}. Leave it out, or change family=."
                 )
         if self.penalty and family == "binomial" and link in ("log", "identity"):
             raise AnalysisError(

@@ -61,6 +61,7 @@ class Outcome:
         if self.trials:
             trials = rows.subjects / rows.count
             check_successes(self.name, values, trials, rows.index)
+            assert not isinstance(values, Coded)
             return values / trials
         if not self.levels:
             if isinstance(values, Coded):

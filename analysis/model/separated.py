@@ -62,7 +62,7 @@ def separation_finding(model: Fit) -> Iterator[Finding]:
     causes += [f"{len(cells) - _MOST_CAUSES:,} more groups are like these"] if len(cells) > _MOST_CAUSES else []
     if not cells or set(names) - {name for cell, _ in cells for name in cell}:
 
-        def certain(block: Block, rows: Rows) -> float:
+        def certain(block: Block, rows: Rows) -> Any:
             return rows.subjects @ (np.abs(kernel.predictors(block, rows, theta)[:, 0]) > 400).any(axis=0)
 
         verb = "together rule" if len(names) > 1 else "rules"

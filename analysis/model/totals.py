@@ -1,5 +1,6 @@
 """How many subjects a model has, and how the outcome falls among them."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,7 +51,7 @@ def tally_cells(design: Design, outcome: Outcome, names: tuple[str, ...]) -> Arr
     shape = [len(variable.levels) for variable in variables]
 
     def sums(rows: Rows) -> Array:
-        cells, size = np.ravel_multi_index([variable.codes(rows) for variable in variables], shape), np.prod(shape)
+        cells, size = np.ravel_multi_index([variable.codes(rows) for variable in variables], shape), math.prod(shape)
         by_outcome = [np.bincount(cells, y * rows.subjects, size) for y in outcome_columns(outcome, rows.y)]
         return np.array([tally(cells, rows.subjects, size), *by_outcome], dtype=float)
 
