@@ -1,0 +1,48 @@
+"""A fit as strict JSON, which has no NaN or infinity."""
+
+import json
+import math
+import sys
+from dataclasses import asdict
+from typing import Any
+
+import analysis
+from analysis.design.columns import level_text
+from analysis.model.fitted import Fit
+
+
+def as_json(model: Fit, warned: list[str], cross_check: str | None) -> str:
+    """The fit, its findings, the other warnings, and the status of a cross-check if there was one."""
+    table, found = analysis.coefficients(model), {finding.message for finding in model.findings}
+    document = {
+        "formula": model.formula,
+        "family": model.family,
+        "link": model.link,
+        "event": model.event,
+        "engine": model.engine,
+        "cov": model.covariance.kind,
+        "nobs": model.nobs,
+        "df_resid": model.df_resid,
+        "llf": model.llf,
+        "coefficients": dict(_coefficient(label, row) for label, row in zip(table.index, table.to_dict("records"))),
+        "findings": [asdict(finding) for finding in model.findings],
+        "warnings": [message for message in warned if message not in found],
+        "cross_check": cross_check,
+    }
+    in_utf8 = (getattr(sys.stdout, "encoding", None) or "").lower() == "utf-8"
+    return json.dumps(_strict(document), indent=2, ensure_ascii=not in_utf8, allow_nan=False, default=str) + "\n"
+
+
+def _coefficient(label: Any, row: dict[str, float]) -> tuple[str, dict[str, Any]]:
+    if not isinstance(label, tuple):
+        return label, row
+    outcome, term = label
+    return f"{level_text(outcome)}: {term}", {**row, "outcome": outcome, "term": term}
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _strict(each) for key, each in value.items()}
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(float(value))
+    return value

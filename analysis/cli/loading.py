@@ -1,0 +1,67 @@
+"""The rows and columns that a job needs, from a file or from many Parquet files."""
+
+import glob
+import os
+import warnings
+from dataclasses import fields
+from typing import Any
+
+from analysis.cli.arguments import Arguments
+from analysis.cli.flags import FLAGS
+from analysis.design.formula import parse
+from analysis.design.intake import Roles
+from analysis.design.names import candidate_names
+from analysis.errors import AnalysisError, listing
+from analysis.reading import is_partitioned, query_names, read_columns, read_partitions, read_table, select_rows
+from analysis.reading.partitions import PARQUET_SUFFIXES
+
+
+def load(path: str, arguments: Arguments, query: str | None, *, on_cluster: bool = False) -> Any:
+    """A pandas DataFrame; for a folder or a glob, and on a cluster, a Dask one."""
+    names, options = _names(arguments, query), arguments.of("reading")
+    if is_partitioned(path) or on_cluster:
+        data = _read_lazily(path, options.pop("columns", names), options)
+    else:
+        data = _read_file(path, names, options)
+        data.index += 1  # so that a message's "row 1" is the first
+    return data if query is None else select_rows(data, query)
+
+
+def _names(arguments: Arguments, query: str | None) -> list[str]:
+    """Every name in the job that could be a column."""
+    formula = parse(arguments.formula)
+    names = [name for code in (formula.outcome, *formula.factors) for name in candidate_names(code)]
+    names += [arguments.options[role.name] for role in fields(Roles) if role.name in arguments.options]
+    return list(dict.fromkeys(names + ([] if query is None else query_names(query))))
+
+
+def _read_file(path: str, names: list[str], options: dict[str, Any]) -> Any:
+    def read(na_values: Any) -> Any:
+        if "columns" in options:
+            return read_table(path, na_values=na_values, **options)
+        return read_columns(path, names, na_values=na_values, **options)
+
+    by_column = dict(options.pop("na_values", {}))
+    shared = by_column.pop("", None)
+    if not (shared and by_column):
+        return read(shared or by_column or None)
+    with warnings.catch_warnings(action="ignore"):  # only to learn which of the names are columns
+        present = read_columns(path, names, **{key: options[key] for key in options.keys() - {"columns"}}).columns
+    return read(dict.fromkeys(present, shared) | {name: shared + codes for name, codes in by_column.items()})
+
+
+def _read_lazily(path: str, names: list[str], options: dict[str, Any]) -> Any:
+    if not is_partitioned(path):
+        if not os.path.exists(os.path.expanduser(path)):
+            raise AnalysisError(f"There is no file or folder {path!r}.")
+        if not path.lower().endswith(PARQUET_SUFFIXES):
+            raise AnalysisError(f"A cluster reads Parquet files, and {path!r} is not one. Leave out --scheduler.")
+        path = glob.escape(path)
+    data = read_partitions(path, names)
+    if options:
+        flags = listing((FLAGS[keyword].name for keyword in options), quote=False)
+        raise AnalysisError(
+            f"Parquet files in a folder, a glob or on a cluster are read as they are stored. Leave out {flags}; "
+            "--where can exclude the rows that hold a code for missing."
+        )
+    return data
