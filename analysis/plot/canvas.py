@@ -1,0 +1,135 @@
+"""The house style, and figures as SVG that is the same on every machine.
+
+A `Chart` is a figure not yet drawn, so a report without files never imports matplotlib. Text stays text in the SVG:
+the reader's fonts show it, whatever the script.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from analysis.errors import AnalysisError, silenced
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+WIDTH = 6.4  # inches: the text of a printed page
+INK, ACCENT, GREY, PALE = "#1a1a1a", "#1f4e79", "#6b6b6b", "#d9d9d9"
+# Series differ in marker and dashes as well as colour, so that they read in greyscale.
+SERIES = (
+    (ACCENT, "o", "-"), ("#c55a11", "s", "--"), (INK, "^", ":"), ("#548235", "D", "-."),
+    ("#7b3294", "v", (0, (6, 1, 1, 1, 1, 1))), (GREY, "P", (0, (8, 3))), ("#a50f15", "X", (0, (2, 2))),
+    ("#00838f", "*", (0, (1, 3))),
+)  # fmt: skip
+_STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans", "Arial", "Helvetica"],
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-5, 8),
+    "legend.frameon": False,
+    "figure.constrained_layout.use": True,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "analysis",
+}
+_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def one_line(text: object) -> str:
+    """Text with line breaks as spaces, and a visible mark for each character that would steer the display."""
+    return _UNSEEN.sub("\ufffd", re.sub(r"\r\n|[\t\n\r\u2028\u2029]", " ", str(text)))
+
+
+def plain(text: object, most: int | None = None) -> str:
+    r"""Text that matplotlib shows as it stands. Beyond `most` characters its middle is left out.
+
+    >>> print(plain("$5 to $10"), plain("a very long label indeed", 12))
+    \$5 to \$10 a very…ndeed
+    """
+    line = one_line(text)
+    if most is not None:
+        most = most * len(line) // max(_columns(line), 1)
+        line = line if len(line) <= most else f"{line[: most // 2]}…{line[len(line) - (most - 1) // 2 :]}"
+    return line.replace("$", r"\$")
+
+
+def _columns(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)
+
+
+@contextlib.contextmanager
+def house_style() -> Iterator[None]:
+    """matplotlib's defaults and ours, whatever the user's own settings, and none of its warnings."""
+    import matplotlib.style
+
+    with silenced(), matplotlib.style.context(["default", _STYLE]):
+        yield
+
+
+def new_axes(width: float = WIDTH, height: float = 3.6) -> Axes:
+    """Axes in the house style, on a figure of this size in inches that pyplot does not know of."""
+    from matplotlib.figure import Figure
+
+    with house_style():
+        return Figure((width, height)).subplots()
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A figure's drawing, and the size in inches that suits it."""
+
+    paint: Callable[[Axes], None]
+    height: float = 3.4
+    width: float = WIDTH
+
+    def detached(self) -> Axes:
+        ax = new_axes(self.width, self.height)
+        self.paint(ax)
+        return ax
+
+    def draw(self, ax: Axes | None) -> Axes:
+        """Draw on the user's Axes, or on a new pyplot figure, which a notebook or `plt.show()` displays."""
+        if ax is None:
+            import matplotlib.pyplot as plt
+
+            with silenced(), plt.rc_context(_STYLE):
+                ax = plt.subplots(figsize=(self.width, self.height))[1]
+                self.paint(ax)
+            return ax
+        if not hasattr(ax, "set_xlabel"):
+            raise AnalysisError(f"ax= takes one matplotlib Axes, not {type(ax).__name__}. Get one from plt.subplots().")
+        with silenced():
+            self.paint(ax)
+        return ax
+
+
+def as_svg(drawing: Any) -> bytes:
+    """A Figure, or the figure of some Axes, as SVG."""
+    stream = io.StringIO()
+    with house_style():
+        drawing.figure.savefig(stream, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    return _steadied(stream.getvalue()).encode()
+
+
+def _steadied(svg: str) -> str:
+    """Round coordinates to a hundredth of a point and number the ids, which are hashes of unrounded coordinates."""
+    ids: dict[str, int] = {}
+
+    def rounded(found: re.Match[str]) -> str:
+        return f"{round(float(found[0]), 2) + 0.0:g}"
+
+    def tidy(tag: re.Match[str]) -> str:
+        text = re.sub(r'(?<=["#])[a-zA-Z]+[0-9a-f]{10}\b', lambda id: f"i{ids.setdefault(id[0], len(ids))}", tag[0])
+        return re.sub(r"\s+", " ", text if "scale(" in text else re.sub(r"-?\d+\.\d{3,}", rounded, text))
+
+    return re.sub(r"<[a-z][^>]*>", tidy, svg[svg.index("<svg") :])
