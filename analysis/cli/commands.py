@@ -41,6 +41,8 @@ def run(arguments: Arguments, warned: list[str]) -> Result:
 def _check(arguments: Arguments) -> None:
     """Refuse what is plainly wrong before a large file is read."""
     options, model = arguments.options, arguments.of("model")
+    if "~" not in arguments.formula and "~" in arguments.file[1:]:
+        raise AnalysisError(f'The file comes first, then the formula: analysis {arguments.command} FILE "y ~ x".')
     if "prevalence" in model:
         check_fraction("prevalence", model.pop("prevalence"), 0.05)
     Options(**model).check()

@@ -1,0 +1,76 @@
+"""What only a real process shows: imports, streams, and make's handling of what was typed."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PROGRAM = [sys.executable, "-m", "analysis"]
+
+
+def test_help_loads_nothing_numerical():
+    result = subprocess.run([sys.executable, "-X", "importtime", *PROGRAM[1:], "report", "--help"], capture_output=True)
+    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.decode().splitlines()}
+    assert (result.returncode, b"--exposure" in result.stdout, "analysis.cli" in loaded) == (0, True, True)
+    assert not loaded & {"statsmodels", "matplotlib", "pandas", "numpy"}
+
+
+def test_closed_pipe_is_no_error(clinic, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    for words in (["--help"], ["fit", tmp_path / "clinic.csv", "ill ~ dose", "--engine", "irls"]):
+        result = subprocess.run([*PROGRAM, *words], stdout=writer, stderr=subprocess.PIPE)
+        assert (result.returncode, result.stderr) == (0, b"")
+    assert subprocess.run([*PROGRAM, "fit"], stderr=writer).returncode == 2
+    os.close(writer)
+
+
+def test_json_keeps_levels_that_the_terminal_cannot_show(clinic, tmp_path):
+    clinic.replace({"north": "é", "west": "서울"}).to_csv(tmp_path / "a.csv")
+    command = [*PROGRAM, "fit", tmp_path / "a.csv", "ill ~ ward", "--engine", "irls", "--json"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert list(json.loads(printed)["coefficients"]) == ["Intercept", "ward[T.é]", "ward[T.서울]"]
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+class TestMakeReport:
+    @pytest.fixture
+    def make(self, tmp_path):
+        """`make report` with a ready environment, in which the program only prints its arguments."""
+        for name in ("Makefile", "setup.cfg", "constraints.txt"):
+            shutil.copy(ROOT / name, tmp_path)
+        (tmp_path / "analysis.py").write_text("import json, sys; print(json.dumps(sys.argv[1:]))")
+        (tmp_path / ".venv/bin").mkdir(parents=True)
+        (tmp_path / ".venv/bin/python").symlink_to(os.path.realpath(sys.executable))
+        for stamp in ("has-pip", "has-base"):
+            (tmp_path / ".venv" / stamp).touch()
+        return lambda *words: subprocess.run(
+            ["make", "report", *words], cwd=tmp_path, env={"PATH": os.environ["PATH"]}, capture_output=True, text=True
+        )
+
+    def test_everything_arrives_as_typed(self, make):
+        formula = """y ~ Q("cost in $") + Q('a `b` #1') + Q('$(c') + I(x % 2) * Q("서울; $$HOME\\")"""
+        flags = """--where "`a b` > 1 and c == '$5'" --label 'x=Cost, $(US)'"""
+        result = make("DATA=my $data's.csv", f"FORMULA={formula}", "OUT=out dir/$a.md", f"ARGS={flags}")
+        assert json.loads(result.stdout) == [
+            *("report", "my $data's.csv", formula, "-o", "out dir/$a.md"),
+            *("--where", "`a b` > 1 and c == '$5'", "--label", "x=Cost, $(US)"),
+        ]
+
+    def test_default_output_leaves_the_committed_reports_alone(self, make):
+        assert json.loads(make("DATA=data/indo_rct.csv", "FORMULA=y ~ x").stdout)[-1] == "reports/local/indo_rct.md"
+
+    @pytest.mark.parametrize(
+        ("words", "expected"),
+        [(["DATA=a.csv"], "Name the file and the formula"), (["DATA=a", "FORMULA=y ~ x", "ARGS=--by 'x"], "quotation")],
+    )
+    def test_incomplete_call_runs_nothing(self, make, words, expected):
+        result = make(*words)
+        assert (result.returncode, result.stdout) == (2, "")
+        assert expected in result.stderr
+        assert "Traceback" not in result.stderr
