@@ -12,10 +12,10 @@ from analysis.design.summaries import level_counts
 
 @dataclass(frozen=True, eq=False)
 class Variable:
-    """A column that the predictors use, or a grouping derived from one, such as `I(age > 40)`.
+    """A column that the predictors use, or one derived from it: a grouping, such as `I(age > 40)`, or a date's number.
 
     A "binary" variable is a number that is only ever 0 or 1. `factors` are the codes of the factors that depend on
-    the variable. A column that enters only through derived groupings is not `listed`: they stand for it in tables.
+    the variable. A column that enters only through derived variables is not `listed`: they stand for it in tables.
     """
 
     name: str
@@ -27,7 +27,9 @@ class Variable:
     listed: bool = True
 
     def values(self, rows: Rows) -> Values:
-        return Coded(rows.factors[self.name], self.levels) if self.derived else rows.variables[self.name]
+        if not self.derived:
+            return rows.variables[self.name]
+        return Coded(rows.factors[self.name], self.levels) if self.levels else rows.factors[self.name]
 
     def codes(self, rows: Rows) -> Array:
         return encode(self.values(rows), self.levels)
@@ -43,7 +45,13 @@ def find_variables(factors: Mapping[str, Factor], examples: Mapping[str, Values]
         spoken_for = all(variables[name].levels and variables[name].listed for name in factor.expression.variables)
         if factor.counts and factor.expression.column is None and not spoken_for:
             variables[code] = Variable(code, "factor", (code,), factor.levels, factor.reference, derived=True)
+        elif not factor.counts and any(_is_unlisted_date(variables[name]) for name in factor.expression.variables):
+            variables[code] = Variable(code, "number", (code,), derived=True)
     return variables
+
+
+def _is_unlisted_date(variable: Variable) -> bool:
+    return variable.kind == "date" and not variable.listed
 
 
 def _column(name: str, own: dict[str, Factor], example: Values, table: Table) -> Variable:
@@ -56,7 +64,8 @@ def _column(name: str, own: dict[str, Factor], example: Values, table: Table) ->
     most = max(len(factor.counts) for factor in own.values()) if grouped else 2
     levels = tuple(level_counts(table, lambda part: part.variables[name], None if kind in "Ob" else most))
     if kind in "Mm":
-        return Variable(name, "date", codes, listed=not grouped)
+        numbers = [factor.width for factor in own.values() if not factor.counts]
+        return Variable(name, "date", codes, listed=numbers not in ([], [1]))
     if kind in "Ob" or (grouped and levels):
         return Variable(name, "factor", codes, levels, levels[0], listed=not grouped or len(levels) <= most)
     if levels == (0, 1):

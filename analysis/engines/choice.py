@@ -16,6 +16,7 @@ from analysis.families.multiclass import Multinomial, Ordinal
 
 SMALL_CELLS = 25_000  # rows × columns up to which statsmodels takes a few milliseconds
 MOST_CELLS = 250_000_000  # a dense matrix of 2 GB, of which statsmodels makes several copies
+MOST_REPEATED = 1_000_000  # subjects, for the models that take no weights; they then need about a minute
 _AGREES = 1e-8  # decrement at statsmodels' answer: within 1e-4 standard errors of the maximum
 
 
@@ -40,6 +41,11 @@ def _arrays(problem: Problem) -> Arrays:
     repeated = isinstance(family, Multinomial | Ordinal)
     if repeated and (rows.weight % 1).any():
         raise AnalysisError(f'statsmodels\' {family.name} model ignores weights. Use engine="irls" or "auto".')
+    if repeated and rows.weight.sum() > MOST_REPEATED:
+        raise AnalysisError(
+            f"statsmodels' {family.name} model needs a row for each subject, and the limit is {MOST_REPEATED:,}. "
+            'Use engine="irls" or "auto".'
+        )
     if (rows.weight.sum() if repeated else len(rows)) * len(used) > MOST_CELLS:
         raise AnalysisError(
             f'engine="statsmodels" needs a dense matrix, limited to {MOST_CELLS:,} cells. Use engine="irls" or "auto".'

@@ -12,10 +12,12 @@ from analysis.design.rows import Local, Rows, Table
 from analysis.engines.kernel import Kernel
 from analysis.engines.newton import direction
 from analysis.engines.problem import Basis, Problem, Target
+from analysis.errors import AnalysisError
 from analysis.families.base import Family
 from analysis.families.links import Array
 from analysis.families.multiclass import Ordinal
 
+LARGEST_SQUARE = 1e150  # a sum of squares beyond this, or below its reciprocal, leaves no room for further products
 _PILOT_ROWS = 16_384
 _PILOT_ROWS_PER_COLUMN = 100
 
@@ -34,9 +36,28 @@ def _measure(matrix: Matrix, among: Array | None = None) -> Callable[[Array], tu
     return measure
 
 
+class OutOfScale(AnalysisError):
+    """The column at position `args[0]` is too large or too small to be squared."""
+
+
+def _check_magnitudes(matrix: Matrix, squares: Array) -> None:
+    if not (squares < LARGEST_SQUARE).all():  # an overflow spreads NaN among the columns, so measure each alone
+        raise OutOfScale(int(_sizes(matrix, np.arange(len(squares))).argmax()))
+    small = np.flatnonzero(squares < 1 / LARGEST_SQUARE)
+    if len(small) and matrix.total(lambda block, rows: block.dot((squares < 1 / LARGEST_SQUARE)[None] * 1.0).any()):
+        raise OutOfScale(int(small[_sizes(matrix, small).argmax()]))
+
+
+def _sizes(matrix: Matrix, columns: Array) -> Array:
+    """The sum of the absolute values in each of these columns."""
+    units = [np.eye(1, matrix.layout.width, j) for j in columns.tolist()]
+    return matrix.total(lambda block, rows: np.array([np.abs(block.dot(unit)).sum() for unit in units]))
+
+
 def rank_of(matrix: Matrix, among: Array | None = None) -> Rank:
     """The rank of all the columns, or of those `among`."""
     gram = matrix.gram(lambda rows: np.ones(len(rows)))
+    _check_magnitudes(matrix, gram.diagonal())
     return find_rank(gram if among is None else gram[np.ix_(among, among)], matrix.size, _measure(matrix, among))
 
 
@@ -137,7 +158,7 @@ def _with_start(problem: Problem, intercept: bool) -> Problem:
         used, ones = kernel.columns[0], np.zeros(kernel.width)
         gram = matrix.gram(lambda rows: np.ones(len(rows)))[np.ix_(used, used)]
         sums = matrix.total(lambda block, rows: block.tdot(np.ones((1, len(rows)))))
-        ones[used] = direction(sums[:, used], gram[None])[0][0]
+        ones[used] = direction(sums[:, used], gram[None])[0].ravel()
         spanned = matrix.total(lambda block, rows: ((block.dot(ones[None]) - 1) ** 2).sum()) < 1e-16 * matrix.size
     start = np.concatenate([each * ones[used] for each, used in zip(level, kernel.columns)])
     return replace(problem, start=start, constant=ones[kernel.columns[0]] if spanned else None)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from analysis.design.layout import lay_out
 from analysis.design.rows import computing, is_ones, whole
-from analysis.engines.choice import MOST_CELLS
+from analysis.engines.choice import MOST_CELLS, MOST_REPEATED
 from analysis.engines.statsmodels import Arrays
 from analysis.errors import AnalysisError
 from analysis.model.abilities import require
@@ -44,6 +44,8 @@ def _check_possible(model: Fit) -> None:
         reason = "its multinomial model ignores weights"
     elif (model.nobs if _repeats_rows(model) else model.design.size) * len(model.design.coding.names) > MOST_CELLS:
         reason = f"its dense matrix would have over {MOST_CELLS:,} cells"
+    elif model.outcome.several and _repeats_rows(model) and model.nobs > MOST_REPEATED:
+        reason = f"it needs a row for each subject, and the limit is {MOST_REPEATED:,}"
     if reason:
         raise AnalysisError(f"statsmodels cannot hold this fit: {reason}. Use coefficients() and the other questions.")
 

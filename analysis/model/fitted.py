@@ -26,12 +26,13 @@ from analysis.model.surface import Surface, surface_of
 from analysis.model.totals import Totals
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Correction:
-    """How a fit was changed afterwards: for a known `prevalence`, or by recalibration with this `slope`."""
+    """How the `source` fit was changed: for a known `prevalence`, or by recalibration with this `slope`."""
 
     prevalence: float | None = None
     slope: float = 1.0
+    source: "Fit | None" = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

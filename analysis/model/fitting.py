@@ -18,7 +18,7 @@ from analysis.design.rows import computing
 from analysis.design.summaries import moments
 from analysis.engines import choice, irls
 from analysis.engines.irls import Solution
-from analysis.engines.posing import pose
+from analysis.engines.posing import LARGEST_SQUARE, OutOfScale, pose
 from analysis.engines.problem import Problem, Target
 from analysis.errors import AnalysisError, listing, warn
 from analysis.families.links import Array
@@ -117,13 +117,26 @@ def _fit(formula: str, data: Any, options: Options, caller: Mapping[str, Any]) -
 def _target(design: Design, outcome: Outcome, totals: Totals, options: Options) -> Target:
     unit = totals.weight / totals.subjects
     if outcome.family.name == "gaussian":
-        unit *= moments(design.rows, lambda part: part.y).variance
+        variance = moments(design.rows, lambda part: part.y).variance
+        if not 1 / LARGEST_SQUARE < variance < LARGEST_SQUARE:
+            raise _out_of_scale(outcome.name)
+        unit *= variance
     return Target(outcome.family, totals.means, unit, options.penalty == "firth", float(options.ridge))
 
 
 def pose_design(design: Design, target: Target, **options: Any) -> Problem:
     layout, intercept = lay_out(design.coding.subterms), () in design.coding.terms
-    return pose(design.distinct, design.distinct_size, layout, target, intercept=intercept, **options)
+    try:
+        return pose(design.distinct, design.distinct_size, layout, target, intercept=intercept, **options)
+    except OutOfScale as error:
+        raise _out_of_scale(design.coding.names[error.args[0]]) from None
+
+
+def _out_of_scale(name: str) -> AnalysisError:
+    return AnalysisError(
+        f"The values of {name!r} are too large or too small to compute with: their size must lie between about "
+        f"{LARGEST_SQUARE**-0.5:.0e} and {LARGEST_SQUARE**0.5:.0e}. Rescale them, and look for a missing code."
+    )
 
 
 def conclude(

@@ -52,6 +52,7 @@ def read_partitions(path: str | os.PathLike[str], names: Iterable[str]) -> Any:
     meta = _as_frame(schema.empty_table(), wanted, 0)
     for name in meta.select_dtypes("category"):  # each file has its own list of categories
         meta[name] = meta[name].cat.set_categories([dask.utils.UNKNOWN_CATEGORIES])
+    meta.attrs["header"] = everything
     return dask.from_map(_Piece.read, pieces, meta=meta, label="read-parquet", enforce_metadata=False)
 
 

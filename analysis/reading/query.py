@@ -46,7 +46,7 @@ def select_rows(frame: Any, query: str) -> Any:
     tree, names = _parse(query)
     for name in names.values():
         if name not in frame.columns:
-            header = frame.attrs.get("header") if isinstance(frame, pd.DataFrame) else None
+            header = (frame if isinstance(frame, pd.DataFrame) else frame._meta).attrs.get("header")
             error = no_such_column(name, header or list(frame.columns), f"For the query {query!r}, the data have")
             raise AnalysisError(f"{error} Text in a query needs quotes.")
     check_usable(frame, names.values())
