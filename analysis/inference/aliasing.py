@@ -1,0 +1,79 @@
+"""The dummy trap: what the data leave undetermined when columns repeat each other, and what they still settle."""
+
+import numpy as np
+import pandas as pd
+
+from analysis.families.links import Array
+from analysis.inference.constraints import of_coefficients, read_constraints
+from analysis.inference.nesting import in_each_predictor
+from analysis.model.abilities import question
+from analysis.model.estimates import labelled
+from analysis.model.fitted import Fit
+
+
+def _directions(model: Fit) -> Array:
+    """The null directions, a row each, in the order of `params`."""
+    null = model.problem.rank.null
+    leading = null[np.arange(len(null)), (null != 0).argmax(axis=1)]
+    return in_each_predictor(model, null / leading[:, None])[:, model.places] + 0.0
+
+
+@question
+def null_space(model: Fit) -> pd.DataFrame:
+    """The directions in which the coefficients can move without changing any fitted value.
+
+    The index is that of `params`. There is a column for each aliased coefficient, named after it and scaled so that
+    its first entry is 1, and none if nothing is aliased. A combination of coefficients is estimable exactly when it
+    is orthogonal to every column; `is_estimable` checks that.
+
+    >>> from analysis import fit
+    >>> data = pd.DataFrame({"a": [1, 1, 0, 0], "b": [0, 0, 1, 1], "y": [1, 3, 6, 8]})
+    >>> null_space(fit("y ~ a + b", data))["b"].round(6).to_dict()
+    {'Intercept': 1.0, 'a': -1.0, 'b': -1.0}
+    """
+    names = [model.design.coding.names[j] for j in model.problem.rank.aliased]
+    columns = pd.Index(names, name="aliased")
+    if model.labels.nlevels > 1:
+        columns = labelled([(outcome, name) for outcome in model.equations for name in names], ["outcome", "aliased"])
+    return pd.DataFrame(_directions(model).T, model.labels.copy(), columns)
+
+
+@question
+def minimum_norm(model: Fit) -> pd.Series:
+    """Of all the coefficients that give the fitted values, those with the least sum of squares.
+
+    This is the solution that a pseudo-inverse gives, and that statsmodels prints for an aliased design. It is a
+    convention: only the estimable combinations of these numbers mean anything. Without aliasing it is `params`.
+
+    >>> from analysis import fit
+    >>> data = pd.DataFrame({"a": [1, 1, 0, 0], "b": [0, 0, 1, 1], "y": [1, 3, 6, 8]})
+    >>> minimum_norm(fit("y ~ a + b", data)).round(6).to_dict()
+    {'Intercept': 3.0, 'a': -1.0, 'b': 4.0}
+    """
+    directions, result = _directions(model), model.params
+    tied = np.flatnonzero(directions.any(axis=0))
+    if len(tied):
+        axes = np.linalg.qr(directions[:, tied].T).Q
+        projection = np.zeros((len(tied), len(result)))
+        projection[:, tied] = np.eye(len(tied)) - axes @ axes.T
+        result.iloc[tied] = model.linear(of_coefficients(model, projection), as_coded=True).values
+    return result
+
+
+@question
+def is_estimable(model: Fit, expressions: str | list[str] | None = None) -> pd.Series:
+    """Whether the data give each combination of coefficients one finite value, despite aliasing and separation.
+
+    `expressions` are as in `contrast`, whose index the result has. Left out, each coefficient is checked alone.
+
+    >>> from analysis import fit
+    >>> data = pd.DataFrame({"a": [1, 1, 0, 0], "b": [0, 0, 1, 1], "y": [1, 3, 6, 8]})
+    >>> is_estimable(fit("y ~ a + b", data), ["a", "Intercept + a", "b - a"]).to_dict()
+    {'a': False, 'Intercept + a': True, 'b - a': True}
+    """
+    if expressions is None:
+        functions, index = of_coefficients(model, np.eye(len(model.labels))), model.labels.copy()
+    else:
+        constraints = read_constraints(model, expressions)
+        functions, index = constraints.functions, constraints.index
+    return pd.Series(np.isfinite(model.linear(functions).values), index, name="estimable")

@@ -1,0 +1,71 @@
+"""Linear functions of the coefficients, from text in patsy's constraint syntax."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from analysis.design.columns import level_text
+from analysis.design.formula import linear_constraints
+from analysis.errors import AnalysisError
+from analysis.families.links import Array
+from analysis.model.estimates import labelled
+from analysis.model.fitted import Fit
+
+
+@dataclass(frozen=True, eq=False)
+class Constraints:
+    """`functions`·β = `constants`, on the flattened β. `each_outcome`: they were repeated for every outcome."""
+
+    functions: Array
+    constants: Array
+    index: pd.Index
+    each_outcome: bool
+
+
+def flat_names(model: Fit) -> list[str]:
+    """One name for each coefficient: `outcome:term` where each outcome has its own."""
+    return [label if isinstance(label, str) else f"{level_text(label[0])}:{label[1]}" for label in model.labels]
+
+
+def of_coefficients(model: Fit, rows: Array) -> Array:
+    """Functions of `params`, as functions of the flattened β."""
+    functions = np.zeros((len(rows), model.problem.basis.size))
+    functions[:, model.places] = rows
+    return functions
+
+
+def read_constraints(model: Fit, text: str | list[str]) -> Constraints:
+    texts = [text] if isinstance(text, str) else text
+    if not isinstance(texts, list | tuple) or not texts or not all(isinstance(each, str) for each in texts):
+        raise AnalysisError(f'Give the coefficients as text, such as "{flat_names(model)[-1]} = 0"; got {text!r}.')
+    names, repeated = flat_names(model), model.labels.nlevels > 1
+    if repeated:
+        try:
+            rows, constants = linear_constraints(list(model.design.coding.names), texts)
+            names = list(model.design.coding.names)
+        except AnalysisError:
+            repeated = False
+    if not repeated:
+        rows, constants = linear_constraints(names, texts)
+    if not (np.isfinite(rows).all() and np.isfinite(constants).all()):
+        raise AnalysisError(f"The constraint {text!r} holds a number that is not finite. Check it for a division by 0.")
+    labels = list(texts) if len(texts) == len(rows) else [_written(names, *each) for each in zip(rows, constants)]
+    if not repeated:
+        return Constraints(of_coefficients(model, rows), constants, pd.Index(labels, name="contrast"), False)
+    outcomes = model.equations
+    index = labelled([(outcome, label) for outcome in outcomes for label in labels], ["outcome", "contrast"])
+    return Constraints(np.kron(np.eye(len(outcomes)), rows), np.tile(constants, len(outcomes)), index, True)
+
+
+def _written(names: list[str], row: Array, constant: float) -> str:
+    """One constraint as text.
+
+    >>> _written(["a", "b", "c"], np.array([1, 0, -2.0]), 3)
+    'a - 2 * c = 3'
+    """
+    parts = [
+        f"{'-' if row[j] < 0 else '+'} {'' if abs(row[j]) == 1 else f'{abs(row[j]):g} * '}{names[j]}"
+        for j in np.flatnonzero(row)
+    ]
+    return " ".join(parts).removeprefix("+ ") + (f" = {constant:g}" if constant else "")

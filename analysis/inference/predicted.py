@@ -1,0 +1,139 @@
+"""Predictions with their uncertainty. The variance of each row's linear predictors is xᵀVx, taken on the compact
+block, so no matrix of indicators is built."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from analysis.design.blocks import Block
+from analysis.design.partitions import is_dask
+from analysis.design.rows import Rows
+from analysis.engines.kernel import Kernel
+from analysis.families.links import FAR, Array
+from analysis.model.abilities import question
+from analysis.model.covariance import Covariance
+from analysis.model.estimates import COLUMNS, critical_value, two_sided
+from analysis.model.fitted import Fit
+from analysis.model.predicting import for_each_row, over_chunks
+from analysis.model.surface import Surface
+
+_PINNED = 1e-13  # share of the variances that cancel in a row's own, below which a boundary holds that row fixed
+_VANISHED = 1e-250  # a probability that separation has taken to its limit
+
+
+@dataclass(frozen=True, eq=False)
+class _Predictor:
+    """What the standard columns need of a fit. It holds no data, so it is cheap to send to workers."""
+
+    surface: Surface
+    kernel: Kernel
+    covariance: Covariance
+    critical: float
+    risk: bool
+
+    def _between(self, block: Block, matrix: Array, j: int, k: int) -> Array:
+        """The covariance of predictors j and k in each row."""
+        kernel = self.kernel
+        part = matrix[kernel.slots[j], kernel.slots[k]]
+        if k in kernel.thresholds:  # one column of ones, so the quadratic form is linear
+            weights = np.zeros((1, kernel.width))
+            weights[0, kernel.columns[j]] = part[:, 0]
+            return block.dot(weights)[0]
+        full = np.zeros((kernel.width, kernel.width))
+        full[np.ix_(kernel.columns[j], kernel.columns[k])] = part
+        return block.quadratic((full if j == k else (full + full.T) / 2)[None])[0]
+
+    def _single(self, block: Block, eta: Array) -> tuple[Array, ...]:
+        family, covariance = self.surface.family, self.covariance
+        mean, slope = family.mean_and_slope(eta)
+        variance = np.maximum(self._between(block, covariance.matrix, 0, 0), 0)
+        unknown = (np.abs(eta[0]) == FAR) & (self.surface.cone is not None)
+        if covariance.unknown is not None:
+            along = self.kernel.linear(block, covariance.unknown)[0].T
+            unknown |= replace(covariance, unknown=np.ones((1, 1)), pinned=False).is_unknown(along, variance)
+        if covariance.pinned:
+            apart = self._between(block, np.diag(covariance.matrix.diagonal()), 0, 0)
+            unknown |= (variance <= _PINNED * apart) | (mean[0] == 0) | (mean[0] == 1)
+        error = np.where(unknown, np.nan, np.sqrt(variance))
+        low, high = (family.link.mean(eta + side * self.critical * error) for side in (-1, 1))
+        if self.risk:
+            inside = (mean >= 0) & (mean <= 1)
+            low, high = (np.where(inside, np.clip(each, 0, 1), each) for each in (low, high))
+            if family.name == "binomial" and not inside.all():  # as `predict`: no probability, so no prediction
+                mean = np.where(inside, mean, np.nan)
+        return mean, slope[0] * error, low, high
+
+    def _several(self, block: Block, eta: Array) -> tuple[Array, ...]:
+        mean, slope = self.surface.family.mean_and_slope(eta)
+        between = np.empty((len(eta), *eta.shape))
+        for j, k in zip(*np.triu_indices(len(eta))):
+            between[j, k] = between[k, j] = self._between(block, self.covariance.matrix, j, k)
+        variance = np.einsum("ojn,ojn->on", np.einsum("okn,jkn->ojn", slope, between), slope)
+        error = np.sqrt(np.maximum(variance, 0))
+        if self.surface.cone is not None:
+            vanished = mean < _VANISHED
+            error[vanished | (vanished.sum(axis=0) == len(mean) - 1)] = np.nan
+        centre, reach = special.logit(mean), self.critical * error / (mean * (1 - mean))
+        reach = np.where(np.isinf(centre), 0 * error, reach)
+        return mean, error, special.expit(centre - reach), special.expit(centre + reach)
+
+    def columns(self, block: Block, rows: Rows, fitted: bool) -> Array:
+        """The standard columns, each for every outcome in turn: (6 × outcomes, rows)."""
+        blends = ((0, 0), (0, self.kernel.width - self.surface.beta.shape[1]))
+        eta = self.surface.predictors(lambda beta: block.dot(np.pad(beta, blends))[:, None], rows.offset, fitted=fitted)
+        single = self.surface.family.name in ("gaussian", "binomial", "poisson")
+        mean, error, low, high = (self._single if single else self._several)(block, eta[:, 0])
+        statistic = mean / error
+        found = np.array([mean, error, statistic, two_sided(statistic, self.covariance.df), low, high])
+        found[:, np.isnan(mean)] = np.nan
+        return found.reshape(-1, len(rows))
+
+
+@question
+def predictions(model: Fit, data: Any = None, level: float = 0.95) -> Any:
+    """`model.predict(data)` as a table of estimates: the mean or probability of each row, with its uncertainty.
+
+    The limits are for the mean, not for a new observation. They are Wald limits on the scale of the link, carried
+    over to the response; with several outcomes, on the logit of each probability. So those of a probability stay
+    inside [0, 1]. A probability that separation or a boundary puts at exactly 0 or 1 has no error or limits.
+
+    The index is that of `data`, or without it that of the rows used; with several outcomes, `outcome` comes before
+    it. For a Dask DataFrame the result is a lazy one, in which `outcome` is a column.
+
+    >>> from analysis import fit
+    >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
+    >>> risks = predictions(fit("ill ~ smoke", table, counts="n"), pd.DataFrame({"smoke": [1]}))
+    >>> risks.loc[0, ["estimate", "conf_low", "conf_high"]].round(2).tolist()
+    [0.6, 0.46, 0.73]
+    """
+    outcome, layout = model.outcome, replace(model.problem.matrix.layout, expanded=False)
+    critical = critical_value(level, model.covariance.df)
+    predictor = _Predictor(model.surface, model.problem.kernel, model.covariance, critical, outcome.binary)
+    count = len(outcome.levels) if outcome.several else 1
+    lazy = is_dask(data) or (data is None and model.design.rows.partitioned)
+
+    def values(rows: Rows, fitted: bool) -> Array:
+        if not len(rows):
+            return np.empty((len(COLUMNS) * count, 0))
+        depth = count * max(len(COLUMNS), count)
+        return over_chunks(rows, layout, lambda block, chunk: predictor.columns(block, chunk, fitted), depth)
+
+    def frame(found: Array, index: pd.Index) -> pd.DataFrame:
+        numbers = found.reshape(len(COLUMNS), count * len(index)).T
+        if not outcome.several:
+            return pd.DataFrame(numbers, index, COLUMNS.copy(), copy=False)
+        levels, which = pd.Index(outcome.levels, tupleize_cols=False), np.repeat(np.arange(count), len(index))
+        places = np.tile(np.arange(len(index)), count)
+        if lazy:
+            table = pd.DataFrame(numbers, index[places], COLUMNS.copy(), copy=False)
+            table.insert(0, "outcome", pd.Categorical.from_codes(which, levels))
+            return table
+        inner = index if isinstance(index, pd.MultiIndex) else pd.MultiIndex.from_arrays([index])
+        codes, names = [which, *(each[places] for each in inner.codes)], ["outcome", *inner.names]
+        labels = pd.MultiIndex([levels, *inner.levels], codes, names=names, verify_integrity=False)
+        return pd.DataFrame(numbers, labels, COLUMNS.copy(), copy=False)
+
+    return for_each_row(model, data, values, frame)

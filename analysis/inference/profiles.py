@@ -1,0 +1,167 @@
+"""Profile-likelihood limits of linear functions f·θ, and their likelihood-ratio tests.
+
+A limit is the value of f·θ at which the likelihood, maximised over all else, has fallen by z²/2. Newton's method
+finds that value and the other coefficients together (Venzon and Moolgavkar's method): each step goes to where the
+quadratic approximation has its limit. All limits and tests advance as one batch, which shares each pass over the
+data. The few that this does not settle, as under separation or on a boundary, are bracketed and found one by one.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from analysis.engines.boundary import is_bounded
+from analysis.engines.irls import supremum
+from analysis.engines.newton import LIKELIHOOD_ONLY, direction
+from analysis.engines.problem import Problem
+from analysis.families.links import Array
+from analysis.model.fitted import Fit
+from analysis.progress import progress
+
+# Squared length, in standard errors, of a last step. The error that it leaves is of the order of its cube; under
+# Firth's penalty, whose curvature is approximate, of its square.
+_SETTLED, _SETTLED_FIRTH = 1e-4, 1e-5
+_MOST_STEPS = 25
+_MOST_DOUBLINGS = 60
+_ROOT_TOLERANCE = 1e-8  # as a share of the bracket
+
+
+def profile(model: Fit, functions: Array, values: Array, nulls: Array, critical: float) -> tuple[Array, Array, Array]:
+    """For functions of θ with these `values`: the lower limits, the upper, and signed roots against the `nulls`."""
+    solution, count = model.solution, len(values)
+    sides, finite = np.repeat([-1.0, 1.0, 0.0], count), np.tile(np.isfinite(values), 3)
+    found = np.full(3 * count, np.nan)  # limits, and where the side is 0 the maximum under the null
+    if not solution.converged:
+        return found[:count], found[:count], found[:count]
+    target, quick = solution.value - critical**2 / 2, np.flatnonzero(finite & (solution.edge is None))
+    size = model.problem.batch
+    for start in progress(range(0, len(quick), size), "Profiling"):
+        members = quick[start : start + size]
+        rows = members % count
+        found[members] = _together(model, functions[rows], sides[members], nulls[rows], target)
+    for member in progress(np.flatnonzero(np.isnan(found)).tolist(), "Profiling"):
+        row = member % count
+        found[member] = _alone(model, functions[row], values[row], sides[member], nulls[row], target)
+    low, high, restricted = found.reshape(3, count)
+    return low, high, np.sign(values - nulls) * np.sqrt(2 * np.maximum(solution.value - restricted, 0))
+
+
+def _together(model: Fit, functions: Array, sides: Array, nulls: Array, target: float) -> Array:
+    """The limit on each side, or for side 0 the maximum at the null. NaN where the steps do not settle."""
+    problem, solution = model.problem, model.solution
+    free = slice(None) if solution.cone is None else solution.cone.free
+    tangent = functions @ solution.inverse
+    variance = (tangent * functions).sum(axis=1)
+    reach = sides * np.sqrt(2 * (solution.value - target) * variance)
+    move = np.where(sides == 0, nulls - functions @ solution.theta, reach)
+    theta = solution.theta + tangent * (move / variance)[:, None]
+    found, active = np.full(len(sides), np.nan), np.arange(len(sides))
+    for _ in range(_MOST_STEPS):
+        state = problem.objective(theta)
+        gradient, curvature = state.gradient[:, free], state.curvature[:, free][:, :, free]
+        usable = np.isfinite(state.value + curvature.sum(axis=(1, 2)))
+        if not usable.all():
+            curvature[~usable] = np.eye(gradient.shape[1])
+        try:
+            step, tangents = direction(gradient, curvature, functions[:, None, free])
+        except np.linalg.LinAlgError:
+            break
+        assert tangents is not None
+        gain, slope = (gradient * step).sum(axis=1), (gradient * tangents[:, :, 0]).sum(axis=1)
+        bend, value = (tangents * (curvature @ tangents)).sum(axis=(1, 2)), state.value + gain / 2
+        room = slope**2 + 2 * bend * (value - target)
+        move = sides**2 * (slope + sides * np.sqrt(np.maximum(room, 0))) / bend
+        theta[:, free] += step + tangents[:, :, 0] * move[:, None]
+        length = np.where(usable, np.abs(gain) + np.abs(bend) * move**2, np.nan)
+        settled = length < (_SETTLED_FIRTH if problem.target.firth else _SETTLED)
+        done = settled & ((room > 0) | (sides == 0))
+        found[active[done]] = np.where(sides == 0, value, (functions * theta).sum(axis=1))[done]
+        going = ~settled & np.isfinite(length)
+        if not going.any():
+            break
+        theta, functions, sides, active = theta[going], functions[going], sides[going], active[going]
+    return found
+
+
+@dataclass(eq=False)
+class _Path:
+    """The maxima with `function`·θ held at one value after another. Each starts from its nearest neighbours."""
+
+    problem: Problem
+    function: Array
+    origin: Array
+    tangent: Array
+    maxima: dict[float, Array] = field(default_factory=dict)
+    heights: dict[float, float] = field(default_factory=dict)
+
+    def _starts(self, at: float) -> list[Array]:
+        nearest = sorted(self.maxima, key=lambda place: abs(place - at))[:2]
+        starts = [self.maxima[place] + self.tangent * (at - place) for place in nearest[:1]]
+        if len(nearest) == 2:
+            first, second = (self.maxima[place] for place in nearest)
+            starts.insert(0, first + (second - first) * (at - nearest[0]) / (nearest[1] - nearest[0]))
+        return [*starts, self.origin + self.tangent * (at - self.function @ self.origin)]
+
+    def height(self, at: float) -> float:
+        if at not in self.heights:
+            self.heights[at] = self._maximise(at)
+        return self.heights[at]
+
+    def _maximise(self, at: float) -> float:
+        starts, held = self._starts(at), self.function[None]
+        if is_bounded(self.problem):
+            return supremum(self.problem, starts[0], held)
+        for start in starts:
+            run = self.problem.maximise(start, tolerance=LIKELIHOOD_ONLY, held=held[None])
+            if run.converged[0]:
+                self.maxima[at] = run.theta[0]
+                return float(run.value[0])
+        return np.nan
+
+
+def _alone(model: Fit, function: Array, value: float, side: float, null: float, target: float) -> float:
+    """One limit, or for side 0 the maximum at the null, whatever the shape of the likelihood."""
+    finite = bool(np.isfinite(value))
+    if not finite and (side == 0 or not side * value < 0):  # the likelihood never falls on that side
+        return side * np.inf if side else np.nan
+    problem = model.problem if finite else model.problem.with_kernel(cone=None)
+    # The curvature of the model without predictors is a sound yardstick even where the fit's own is not.
+    inside = model.problem.with_kernel(cone=None).likelihood(problem.start[None], expected=True).curvature
+    free = slice(None) if problem.kernel.cone is None else problem.kernel.cone.free
+    curvature = inside[:, free][:, :, free] if np.isfinite(inside).all() else np.diag(problem.scale[free] ** 2)[None]
+    tangent = np.zeros(len(function))
+    tangent[free] = direction(0 * curvature[:, 0], curvature, function[None, None, free])[1][0, :, 0]  # type: ignore[index]
+    stride = float(tangent[free] @ curvature[0] @ tangent[free]) ** -0.5
+    path = _Path(problem, function, model.solution.theta if finite else problem.start, tangent)
+    here = float(function @ path.origin)
+    if finite:
+        path.maxima[here], path.heights[here] = path.origin, model.solution.value
+    if side:
+        return _crossing(path, here, side * stride, target, model.solution.value)
+    for share in () if is_bounded(problem) else (0.25, 0.5):
+        path.height(here + share * (null - here))
+    return path.height(null)
+
+
+def _crossing(path: _Path, here: float, stride: float, target: float, top: float) -> float:
+    """Where the profile passes `target`. It falls in the direction of `stride`."""
+    from scipy.optimize import brentq
+
+    def excess(at: float) -> float:  # on the scale of the signed root, which is nearly straight
+        drop = np.clip(top - path.height(at), 0, 100 * (top - target))
+        return float(np.sqrt(top - target) - np.sqrt(drop))
+
+    above = excess(here) > 0
+    stride = stride if above else -stride
+    for _ in range(_MOST_DOUBLINGS):
+        there = here + stride
+        if np.isnan(excess(there)):
+            stride /= 4
+        elif (excess(there) > 0) == above:
+            here, stride = there, 2 * stride
+        else:
+            try:
+                return float(brentq(excess, here, there, xtol=_ROOT_TOLERANCE * abs(stride)))
+            except (ValueError, RuntimeError):  # a maximum inside the bracket could not be found
+                break
+    return np.nan
