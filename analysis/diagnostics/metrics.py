@@ -1,0 +1,166 @@
+"""How well a fit predicts: classification at a threshold, discrimination, and calibration."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from analysis.diagnostics.calibration import covariance_of, intercept_and_slope
+from analysis.diagnostics.scoring import CERTAIN, Scored, has_risks, log_odds, score
+from analysis.errors import check_fraction
+from analysis.families.glm import Binomial
+from analysis.families.links import LINKS, Array
+from analysis.model.abilities import question
+from analysis.model.estimates import COLUMNS, critical_value, two_sided
+from analysis.model.fitted import Fit
+
+TIE = 1e-10  # predictions nearer than this differ by rounding alone
+CLASSIFICATION = ("accuracy", "baseline_accuracy", "sensitivity", "specificity", "ppv", "npv")
+CALIBRATION = ("calibration_intercept", "calibration_slope")
+_NULLS = {"auc": 0.5, "calibration_intercept": 0.0, "calibration_slope": 1.0}
+
+_Measured = tuple[float, float, float]  # an estimate, its variance, and for a proportion the subjects behind it
+
+
+@question
+def performance(model: Fit, data: Any = None, threshold: float = 0.5, level: float = 0.95) -> pd.DataFrame:
+    """How well the fit predicts the outcomes of `data`; without `data` its own, which flatters it (see `validate`).
+
+    The index is `metric`, with the standard columns:
+
+    - `accuracy`, `sensitivity`, `specificity`, `ppv`, `npv`: an event is called where the risk is at least
+      `threshold`. `baseline_accuracy` is that of always calling the commoner outcome. The limits are Wilson's.
+    - `auc`: the chance that an event has a higher risk than a non-event, ties counting half. DeLong's limits, and a
+      test against 0.5.
+    - `brier`: the mean squared error of the risk.
+    - `calibration_intercept` (the slope held at 1) and `calibration_slope`: of a logistic regression on the predicted
+      log odds, tested against 0 and 1. A slope under 1 means that the risks are too extreme. Both are NaN if a
+      predicted risk of exactly 0 or 1 proves wrong.
+
+    Several outcomes give `accuracy` (of the likeliest outcome), its baseline, and `brier` summed over outcomes. A
+    case-control fit gives `auc` alone until it is corrected; its own rows are then weighted to the prevalence, while
+    `data` are taken as a sample of the population. `data` need the fit's counts, trials, weights and offset; its
+    clusters are used if that column is there. The limits take the predictions as fixed.
+
+    `attrs` holds `basis` ("apparent" or "on new data"), `threshold`, the subjects `n`, `events`, and the rows of
+    `data` that were `dropped` as incomplete.
+
+    >>> import analysis
+    >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
+    >>> found = performance(analysis.fit("ill ~ smoke", table, counts="n"))
+    >>> found["estimate"][["accuracy", "baseline_accuracy", "auc"]].round(3).to_dict()
+    {'accuracy': 0.7, 'baseline_accuracy': 0.6, 'auc': 0.708}
+    """
+    check_fraction("threshold", threshold, 0.5)
+    check_fraction("level", level, 0.95)
+    scored = score(model, data)
+    if model.outcome.several:
+        found = _several(scored, model.outcome.family.mean(scored.eta))
+    else:
+        odds = log_odds(model.outcome.family.link, scored.eta[0])
+        found = {"auc": _auc(scored, odds)}
+        if has_risks(model, data):
+            found = _classification(scored, odds, threshold) | found | _calibration(scored, odds)
+    table = _table(found, level, scored.df)
+    table.attrs.update(scored.attrs, threshold=threshold)
+    return table
+
+
+def _table(found: dict[str, _Measured], level: float, df: float) -> pd.DataFrame:
+    values, variances, sizes = np.array(list(found.values())).T
+    errors, z = np.sqrt(np.where(variances > 1e-24, variances, np.nan)), critical_value(level, df)
+    statistic = (values - [_NULLS.get(name, np.nan) for name in found]) / errors
+    # Wilson's limits, at the number of independent subjects that would give this variance.
+    pull = z**2 / np.where(errors > 0, values * (1 - values) / variances, np.where(values % 1 == 0, sizes, np.nan))
+    share = np.isfinite(sizes)
+    centre = np.where(share, (values + pull / 2) / (1 + pull), values)
+    reach = np.where(share, np.sqrt(pull * (values * (1 - values) + pull / 4)) / (1 + pull), z * errors)
+    floor = [-np.inf if name in CALIBRATION else 0 for name in found]
+    ceiling = [np.inf if name in CALIBRATION or (name == "brier" and "auc" not in found) else 1 for name in found]
+    low, high = np.maximum(centre - reach, floor), np.minimum(centre + reach, ceiling)
+    columns = np.column_stack([values, errors, statistic, two_sided(statistic, df), low, high])
+    return pd.DataFrame(columns, pd.Index(list(found), name="metric"), COLUMNS.copy())
+
+
+def is_called(odds: Array, threshold: float) -> Array:
+    return odds >= special.logit(threshold) - TIE
+
+
+def classification_parts(hits: Any, misses: Any, alarms: Any, rejections: Any, commoner: Any) -> tuple[Array, Array]:
+    """The numerators and denominators of `CLASSIFICATION`, from the four cells of the table of calls."""
+    events, others = hits + misses, alarms + rejections
+    right = [hits + rejections, np.where(commoner, events, others), hits, rejections, hits, rejections]
+    among = [events + others, events + others, events, others, hits + alarms, rejections + misses]
+    return np.array(right), np.array(among)
+
+
+def _classification(scored: Scored, odds: Array, threshold: float) -> dict[str, _Measured]:
+    events, others = scored.amounts()
+    called = is_called(odds, threshold)
+    cells = np.array([events * called, events * ~called, others * called, others * ~called])
+    totals = cells.sum(axis=1)
+    right, among = classification_parts(*np.eye(4), totals[:2].sum() > totals[2:].sum())
+    values, each = right @ totals / (among @ totals), scored.rows.weight / scored.rows.subjects
+    # Every metric is a ratio of sums of the four cells, so their covariance serves all six.
+    indicators = np.array([called, ~called]) * 1.0
+    nothing = np.zeros_like(indicators)
+    between = scored.covariance((events, np.vstack([indicators, nothing])), (others, np.vstack([nothing, indicators])))
+    slopes = (right - values[:, None] * among) / (among @ totals)[:, None]
+    variances = np.einsum("mc,cd,md->m", slopes, between, slopes)
+    sizes = (among @ totals) ** 2 / (among @ (cells @ each * np.repeat(scored.shift or (1, 1), 2)))  # Kish's
+    return dict(zip(CLASSIFICATION, zip(values, variances, sizes)))
+
+
+def ranked(odds: Array) -> tuple[Array, Array]:
+    """The order of the rows from the lowest prediction up, and where in it each distinct prediction starts."""
+    order = np.argsort(odds)
+    return order, np.flatnonzero(np.diff(odds[order], prepend=-np.inf) > TIE)
+
+
+def _auc(scored: Scored, odds: Array) -> _Measured:
+    """DeLong's placements: the share of non-events below each event, and of events above each non-event."""
+    events, others = scored.amounts()
+    order, starts = ranked(odds)
+    group = np.empty(len(odds), np.intp)
+    group[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(odds)))
+    cases, controls = (np.bincount(group, each) / each.sum() for each in (events, others))
+    below, above = np.cumsum(controls) - controls / 2, 1 - np.cumsum(cases) + cases / 2
+    auc = min(cases @ below, 1.0)
+    size = scored.attrs["events"], scored.attrs["n"] - scored.attrs["events"]
+    kinds = []
+    for amount, placements, count in zip((events, others), (below, above), size):
+        unbiased = np.sqrt(np.divide(count, count - 1)) if scored.units is None else 1.0
+        kinds.append((amount, ((placements - auc) * (unbiased / amount.sum()))[None, group]))
+    return auc, scored.covariance(*kinds)[0, 0], np.nan
+
+
+def _calibration(scored: Scored, odds: Array) -> dict[str, _Measured]:
+    events, others = scored.amounts()
+    risk, total = LINKS["logit"].mean(odds), events.sum() + others.sum()
+    brier = (events @ (1 - risk) ** 2 + others @ risk**2) / total
+    spread = scored.covariance((events, (1 - risk[None]) ** 2 - brier), (others, risk[None] ** 2 - brier))
+    found = {"brier": (brier, spread[0, 0] / total**2, np.nan)}
+    if ((odds < -CERTAIN) & (events > 0) | (odds > CERTAIN) & (others > 0)).any():
+        return found | dict.fromkeys(CALIBRATION, (np.nan,) * 3)
+    level, intercept, slope = intercept_and_slope(odds[None], events, others)[0]
+    x, used = np.array([np.ones(len(odds)), odds]), np.abs(odds) < CERTAIN
+    return found | {
+        "calibration_intercept": (level, covariance_of(scored, x[:1], level + odds, Binomial(), used)[0][0, 0], np.nan),
+        "calibration_slope": (
+            slope,
+            covariance_of(scored, x, intercept + slope * odds, Binomial(), used)[0][1, 1],
+            np.nan,
+        ),
+    }
+
+
+def _several(scored: Scored, shares: Array) -> dict[str, _Measured]:
+    weight, y = scored.rows.weight * 1, scored.rows.y.astype(np.intp)
+    called = (shares >= shares.max(axis=0) - TIE).argmax(axis=0)
+    brier = (shares**2).sum(axis=0) - 2 * shares[y, np.arange(len(y))] + 1
+    values = np.array([called == y, np.bincount(y, weight).argmax() == y, brier])
+    means = values @ weight / weight.sum()
+    variances = scored.covariance((weight, (values - means[:, None]) / weight.sum())).diagonal()
+    size = weight.sum() ** 2 / (weight**2 / scored.rows.subjects).sum()
+    return dict(zip(("accuracy", "baseline_accuracy", "brier"), zip(means, variances, (size, size, np.nan))))

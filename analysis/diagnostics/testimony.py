@@ -1,0 +1,191 @@
+"""statsmodels' account of a model: estimates, variances and log-likelihood, and the conditions of a maximum.
+
+Where statsmodels can fit the model, the estimates are its own. Otherwise they are ours plus one Newton step under
+its likelihood. The objective is concave, so that step is zero exactly when our estimate is the maximum.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+
+from analysis.design.rows import is_ones, whole
+from analysis.diagnostics.recount import Recount, Sums
+from analysis.engines import witness
+from analysis.families.links import Array
+from analysis.model.fitted import Fit
+
+REFIT_CELLS = 400_000  # rows × parameters up to which statsmodels' own fit takes a fraction of a second
+_REFIT_PARAMETERS = 300
+_ORDINAL_WORK = 1_500_000  # parameters² × (rows + overhead), since its ordinal model differentiates numerically
+_ORDINAL_OVERHEAD = 3_000
+_EXACT_FIT = 1e-8  # residuals this small against the fitted values are mostly rounding
+_EPSILON = float(np.finfo(float).eps)
+
+
+class Unresolved(ArithmeticError):
+    """statsmodels' arithmetic cannot follow the fit. The message says why."""
+
+
+@dataclass(frozen=True, eq=False)
+class Testimony:
+    """`params` and `variances` are in the order of the fit's. Differences are measured against the `yardsticks`,
+    which are model-based standard errors. `rounding` is how many of those the arithmetic alone may be out by.
+
+    `conditions` are quantities that are zero at a true maximum, each with the size that rounding allows.
+    """
+
+    params: Array
+    variances: Array
+    yardsticks: Array
+    loglik: float
+    rounding: float
+    conditions: dict[str, tuple[float, float]]
+    refitted: bool
+
+
+def testify(model: Fit, recount: Recount) -> Testimony:
+    theta = _own_estimate(model, recount)
+    if theta is not None:
+        sums = _sum(model, recount, theta)
+        # statsmodels also reports convergence outside [0, 1], and far out where its clipped means stop changing.
+        if not sums.beyond and not sums.overshoot and np.isfinite(sums.loglik):
+            return _conclude(model, recount, theta, sums, refitted=True)
+    theta = model.solution.theta
+    return _conclude(model, recount, theta, _sum(model, recount, theta), refitted=False)
+
+
+def _sum(model: Fit, recount: Recount, theta: Array) -> Sums:
+    return Sums(*recount.total(model.design.rows, lambda rows: tuple(recount.sums(rows, theta))))
+
+
+def _own_estimate(model: Fit, recount: Recount) -> Array | None:
+    """statsmodels' fit, where it has this model and is quick."""
+    solution, options, size = model.solution, model.options, len(model.solution.theta)
+    special = options.penalty or options.ridge or solution.cone is not None or solution.edge is not None
+    repeats = model.family in ("multinomial", "ordinal")  # these take counts only as repeated rows
+    length = model.nobs if repeats else model.design.size
+    slow = length * size > REFIT_CELLS or size > _REFIT_PARAMETERS
+    slow |= recount.ordinal and size**2 * (length + _ORDINAL_OVERHEAD) > _ORDINAL_WORK
+    if special or slow or not size or model.design.rows.partitioned or (repeats and options.weights):
+        return None
+    rows = whole(model.design.rows, "A refit")
+    weight = None if is_ones(rows.weight) else rows.weight if repeats else rows.weight / rows.weight.mean()
+    return witness.refit(recount.family, recount.columns(recount.design.dense(rows)), rows.y, weight, rows.offset)
+
+
+def _inverse(matrix: Array) -> Array:
+    scale = matrix.diagonal() ** -0.5
+    try:
+        factor = linalg.cho_factor(matrix * scale * scale[:, None])
+    except ValueError as error:
+        raise Unresolved("its information matrix is singular to rounding") from error
+    return linalg.cho_solve(factor, np.diag(scale)) * scale[:, None]
+
+
+def _ridge(model: Fit, recount: Recount) -> Array:
+    """The second derivative of the penalty in θ."""
+    columns = model.places % len(model.design.coding.names)
+    shrunk = recount.to_params[np.flatnonzero(columns >= (() in model.design.coding.terms))]
+    return model.options.ridge * (shrunk.T @ shrunk).toarray()
+
+
+def _inverses(model: Fit, information: Array, edge: Array, scale: Array) -> tuple[Array, Array]:
+    """The inverse information along the directions in which θ is free; and the same with the edge let go."""
+    cone = model.solution.cone
+    free = np.arange(len(scale)) if cone is None else cone.free
+    inner, (inverse, loose) = np.ix_(free, free), np.zeros((2, *information.shape))
+    if len(free):
+        inverse[inner] = loose[inner] = _inverse((information + model.problem.target.unit * edge.T @ edge)[inner])
+    if len(edge):
+        triangle = np.linalg.qr((edge / scale)[:, free], mode="r")
+        along = linalg.null_space(triangle, rcond=1e-9) / scale[free, None]
+        inverse[inner] = along @ _inverse(along.T @ information[inner] @ along) @ along.T if along.size else 0
+    return inverse, loose
+
+
+def _conclude(model: Fit, recount: Recount, theta: Array, sums: Sums, *, refitted: bool) -> Testimony:
+    if sums.beyond:
+        raise Unresolved(
+            f"it rounds to zero the fitted probability of what was observed in {sums.beyond:,} of the rows"
+        )
+    totals, firth = model.totals, bool(model.options.penalty)
+    scale = np.sqrt(np.where(sums.squares > 0, sums.squares / model.design.size, 1))
+    edge = np.concatenate([np.empty((0, len(theta))), *sums.edge])
+    score, information, meat, spent = sums.score, sums.information, sums.meat, float(len(theta))
+    if model.options.ridge:
+        penalty = _ridge(model, recount)
+        score, information = score - penalty @ theta, information + penalty
+    inverse, loose = _inverses(model, information, edge, scale)
+    if model.options.ridge:
+        spent -= (inverse * penalty).sum()
+    if firth or recount.kind in ("HC2", "HC3"):
+        pull, levered = recount.total(
+            model.design.rows, lambda rows: recount.sums_with_leverage(rows, theta, inverse, firth)
+        )
+        score, meat = score + pull if firth else score, meat if levered is None else levered
+    step = inverse @ score
+
+    # Rounding in η is in proportion to the terms that cancel in it.
+    gross = np.tile(model.problem.rank.scale, recount.family.predictors)[model.places]
+    reach = float(gross @ (abs(recount.to_params) @ np.abs(theta)))
+    loglik, dispersion, unit = sums.loglik, 1.0, totals.weight / totals.subjects
+    if model.family == "gaussian":
+        dispersion = -2 * loglik / (totals.subjects - spent)
+        least = unit * (_EXACT_FIT * max(reach, abs(totals.means[0]))) ** 2
+        loglik = -totals.weight / 2 * (np.log(-4 * np.pi * loglik / totals.weight) + 1)
+        loglik, unit = (loglik, dispersion) if least < dispersion < np.inf else (np.nan, least)
+    sharpness = np.sqrt((information.diagonal() / scale**2).max(initial=0) / unit)
+    blending = (gross @ abs(recount.to_params) / scale).max(initial=1)
+    conditioning = (information.diagonal() * loose.diagonal()).max(initial=1)
+
+    conditions = _conditions(model, sums, np.abs(step * scale).max(initial=0))
+    if len(edge):
+        conditions["gain from leaving the boundary"] = _unexplained(score, edge, loose * unit**-1), 1e-4
+    covariance = inverse * dispersion if meat is None else _sandwich(model, inverse, meat, spent)
+    return Testimony(
+        recount.to_params @ (theta if refitted else theta + step),
+        _variances(recount.to_params, covariance),
+        np.sqrt(_variances(recount.to_params, loose) * unit),
+        loglik,
+        _EPSILON * (reach * sharpness + blending + conditioning),
+        conditions,
+        refitted,
+    )
+
+
+def _conditions(model: Fit, sums: Sums, stride: float) -> dict[str, tuple[float, float]]:
+    conditions = {}
+    if model.aliased:
+        conditions["remainder of the aliased columns"] = np.sqrt(sums.remainder / model.design.size), 1e-6
+    if model.family == "binomial" and model.link in ("log", "identity"):
+        conditions["fitted probability outside 0 to 1"] = sums.overshoot, 1e-7
+    if model.solution.cone is not None:
+        conditions["rows that contradict the separation"] = sums.contrary, 0.1
+    if model.link != "identity" and not model.options.penalty and not model.options.ridge:
+        # A coefficient on its way to infinity has a vast standard error, but each step moves η by 0.03 or more.
+        conditions["next step of the linear predictor"] = stride, 1e-3
+    return conditions
+
+
+def _unexplained(score: Array, edge: Array, metric: Array) -> float:
+    """Karush, Kuhn and Tucker's condition: the part of the score that is no push against the edge."""
+    from scipy.optimize import nnls
+
+    free = np.flatnonzero(metric.diagonal())
+    root = np.linalg.cholesky(metric[np.ix_(free, free)])
+    return float(nnls((edge[:, free] @ root).T, score[free] @ root, maxiter=30 * len(edge) + 100)[1])
+
+
+def _sandwich(model: Fit, inverse: Array, meat: Any, spent: float) -> Array:
+    kind, units, clusters = model.covariance.kind, model.totals.units, model.design.clusters
+    factor = np.divide(units, units - spent) if kind == "HC1" else 1.0
+    if sparse.issparse(meat):
+        meat = (meat.T @ meat).toarray() if meat.nnz < 0.1 * np.prod(meat.shape) else meat.T @ meat.toarray()
+        factor = clusters / (clusters - 1) * (np.divide(units - 1, units - spent) if model.family == "gaussian" else 1)
+    return factor * inverse @ meat @ inverse
+
+
+def _variances(functions: Any, covariance: Array) -> Array:
+    return np.maximum((functions * (functions @ covariance)).sum(axis=1), 0)
