@@ -81,7 +81,7 @@ class PatsyDesign:
         if not self._wide:
             return self.dense(rows)
         data = self._data(rows)
-        parts = [
+        parts: list[Any] = [
             self._by_cell(term, data) if term in self._wide else _build(self._info.subset([term]), data, len(rows))
             for term in self._info.terms
         ]

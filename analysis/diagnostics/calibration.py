@@ -53,6 +53,11 @@ def intercept_and_slope(odds: Array, events: Array, others: Array, tolerance: fl
     return np.hstack([level, line])
 
 
+def contradicted(odds: Array, events: Array, others: Array) -> bool:
+    """Whether an outcome occurred that was predicted to be impossible."""
+    return bool(events[odds < -CERTAIN].any() or others[odds > CERTAIN].any())
+
+
 def overlap(odds: Array, events: Array, others: Array) -> Array:
     """Whether neither outcome's predictions all lie at or above the other's, so that a finite slope exists."""
 

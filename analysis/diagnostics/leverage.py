@@ -105,7 +105,7 @@ def _binned(model: Fit, rows: Rows, mean: Array, y: Array) -> Array:
     tops = mean[order[np.searchsorted(ends, ends[-1] * np.arange(1, bins) / bins)]]
     codes = np.searchsorted(tops + 1e-9 * np.abs(tops), mean)
     if model.family == "gaussian" and not model.outcome.binary:
-        variance = model.covariance.dispersion * model.totals.subjects / model.totals.weight
+        variance: Any = model.covariance.dispersion * model.totals.subjects / model.totals.weight
     else:
         variance = np.maximum(mean * (1 - mean), 0) if model.outcome.levels or model.outcome.trials else mean
     terms = weight, weight * mean, weight * (y - mean), weight**2 / subjects * variance, subjects

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from analysis.diagnostics.calibration import covariance_of, intercept_and_slope
+from analysis.diagnostics.calibration import contradicted, covariance_of, intercept_and_slope
 from analysis.diagnostics.scoring import CERTAIN, Scored, has_risks, log_odds, score
 from analysis.errors import check_fraction
 from analysis.families.glm import Binomial
@@ -71,24 +71,32 @@ def _table(found: dict[str, _Measured], level: float, df: float) -> pd.DataFrame
     values, variances, sizes = np.array(list(found.values())).T
     errors, z = np.sqrt(np.where(variances > 1e-24, variances, np.nan)), critical_value(level, df)
     statistic = (values - [_NULLS.get(name, np.nan) for name in found]) / errors
-    # Wilson's limits, at the number of independent subjects that would give this variance.
-    pull = z**2 / np.where(errors > 0, values * (1 - values) / variances, np.where(values % 1 == 0, sizes, np.nan))
-    share = np.isfinite(sizes)
-    centre = np.where(share, (values + pull / 2) / (1 + pull), values)
-    reach = np.where(share, np.sqrt(pull * (values * (1 - values) + pull / 4)) / (1 + pull), z * errors)
     floor = [-np.inf if name in CALIBRATION else 0 for name in found]
-    ceiling = [np.inf if name in CALIBRATION or (name == "brier" and "auc" not in found) else 1 for name in found]
-    low, high = np.maximum(centre - reach, floor), np.minimum(centre + reach, ceiling)
+    ceiling = [np.inf if name in CALIBRATION else 1 if "auc" in found else 2 for name in found]
+    wald = np.maximum(values - z * errors, floor), np.minimum(values + z * errors, ceiling)
+    low, high = np.where(np.isnan(sizes), wald, wilson(values, errors**2, sizes, z))
     columns = np.column_stack([values, errors, statistic, two_sided(statistic, df), low, high])
     return pd.DataFrame(columns, pd.Index(list(found), name="metric"), COLUMNS.copy())
+
+
+def wilson(shares: Array, variances: Array, sizes: Array, z: float) -> Array:
+    """Wilson's limits, at the number of independent subjects that gives each variance; at 0 and 1, at `sizes`."""
+    spread = shares * (1 - shares)
+    pull = z**2 * np.where(spread < TIE, 1 / sizes, variances / spread)
+    centre, reach = shares + pull / 2, np.sqrt(pull * (np.maximum(spread, 0) + pull / 4))
+    return np.clip(np.array([centre - reach, centre + reach]) / (1 + pull), 0, 1)
 
 
 def is_called(odds: Array, threshold: float) -> Array:
     return odds >= special.logit(threshold) - TIE
 
 
-def classification_parts(hits: Any, misses: Any, alarms: Any, rejections: Any, commoner: Any) -> tuple[Array, Array]:
-    """The numerators and denominators of `CLASSIFICATION`, from the four cells of the table of calls."""
+def classification_parts(cells: Any, commoner: Any) -> tuple[Array, Array]:
+    """The numerators and denominators of `CLASSIFICATION`, from the four cells of the table of calls.
+
+    `commoner` says whether the event is the commoner outcome.
+    """
+    hits, misses, alarms, rejections = cells
     events, others = hits + misses, alarms + rejections
     right = [hits + rejections, np.where(commoner, events, others), hits, rejections, hits, rejections]
     among = [events + others, events + others, events, others, hits + alarms, rejections + misses]
@@ -100,7 +108,7 @@ def _classification(scored: Scored, odds: Array, threshold: float) -> dict[str, 
     called = is_called(odds, threshold)
     cells = np.array([events * called, events * ~called, others * called, others * ~called])
     totals = cells.sum(axis=1)
-    right, among = classification_parts(*np.eye(4), totals[:2].sum() > totals[2:].sum())
+    right, among = classification_parts(np.eye(4), totals[:2].sum() > totals[2:].sum())
     values, each = right @ totals / (among @ totals), scored.rows.weight / scored.rows.subjects
     # Every metric is a ratio of sums of the four cells, so their covariance serves all six.
     indicators = np.array([called, ~called]) * 1.0
@@ -141,7 +149,7 @@ def _calibration(scored: Scored, odds: Array) -> dict[str, _Measured]:
     brier = (events @ (1 - risk) ** 2 + others @ risk**2) / total
     spread = scored.covariance((events, (1 - risk[None]) ** 2 - brier), (others, risk[None] ** 2 - brier))
     found = {"brier": (brier, spread[0, 0] / total**2, np.nan)}
-    if ((odds < -CERTAIN) & (events > 0) | (odds > CERTAIN) & (others > 0)).any():
+    if contradicted(odds, events, others):
         return found | dict.fromkeys(CALIBRATION, (np.nan,) * 3)
     level, intercept, slope = intercept_and_slope(odds[None], events, others)[0]
     x, used = np.array([np.ones(len(odds)), odds]), np.abs(odds) < CERTAIN

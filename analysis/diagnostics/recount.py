@@ -137,7 +137,7 @@ class Recount:
         side, overshoot = self._sides(eta[0])
         outward = _dense(_scaled(z[0][np.flatnonzero(side)], side[side != 0]))
         return Sums(
-            rows.weight @ found.loglik,
+            float(rows.weight @ found.loglik),
             np.concatenate([(score * rows.weight) @ each for score, each in zip(found.score, z)]),
             self._gram(z, rows.weight * (side == 0), found.information),
             np.concatenate([(each * each).sum(axis=0) for each in z]),

@@ -1,0 +1,196 @@
+"""Many fits of one design to other outcomes or other weights, run as batches of the one Newton loop.
+
+Rows with the same predictors are merged into patterns, and a replicate is a weight and a total of the outcome for
+each pattern. Its first Newton step, from the fit's own estimate, is linear in those two and needs no exponential.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from analysis.design.blocks import Block
+from analysis.design.layout import Matrix
+from analysis.design.rows import WORKERS, Local, Rows, in_parallel
+from analysis.diagnostics.calibration import DIVERGING
+from analysis.engines import irls
+from analysis.engines.boundary import is_bounded
+from analysis.engines.newton import Run, State, direction, maximise
+from analysis.engines.posing import pose
+from analysis.engines.problem import Problem
+from analysis.errors import AnalysisError
+from analysis.families.links import FAR, Array
+from analysis.model.predicting import predictors_of
+from analysis.model.surface import surface_of
+from analysis.progress import progress
+
+MOST_REPLICATES = 1_000_000
+_BATCH_VALUES = 60_000  # patterns × replicates for which the working arrays stay in cache
+_LEAST_BATCH = 4  # from here a batch shares one pass over the columns
+_MOST_BATCH_VALUES = 2_000_000
+_BOLD = 5.0  # change in some row's η up to which the first step is trusted
+_LOST = 1e-9  # share of its information below which a replicate has lost a column
+
+
+def check_repeats(option: str, count: object, seed: object) -> None:
+    if not isinstance(count, Integral) or not 2 <= int(count) <= MOST_REPLICATES:
+        raise AnalysisError(
+            f"{option} must be a whole number from 2 to {MOST_REPLICATES:,}, such as 200; got {count!r}."
+        )
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise AnalysisError(f"seed must be a whole number that is not negative, such as seed=0; got {seed!r}.")
+
+
+def patterns_of(rows: Rows) -> tuple[Rows, Array | None]:
+    """One row for each distinct set of predictors and offset, and each row's pattern; None if all are distinct."""
+    columns = [column for values in rows.factors.values() for column in np.atleast_2d(values.T)]
+    codes, count = np.zeros(len(rows), np.intp), 1
+    for column in [*columns, *([] if rows.offset is None else [rows.offset])]:
+        own, seen = pd.factorize(column)
+        codes, seen = pd.factorize(codes * len(seen) + own) if count > 1 else (own, seen)
+        if (count := len(seen)) == len(rows):
+            return rows, None
+    example = np.empty(count, np.intp)
+    example[codes] = np.arange(len(rows))
+    return rows[example], codes
+
+
+@dataclass(frozen=True, eq=False)
+class _OneBlock(Matrix):
+    """A matrix that is never cut into chunks, so that its rows may hold an outcome for each member of a batch."""
+
+    held: Any = None
+
+    def total(self, function: Callable[[Block, Rows], Any]) -> Any:
+        return function(*self.held)
+
+
+class Fits(NamedTuple):
+    """A batch of fits: η for each pattern, which of those diverge, and which members lost a column or failed."""
+
+    eta: Array
+    diverging: Array
+    lost: Array
+    failed: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Replicator:
+    """`patterns` carry the original weights. `theta` is a finite point near which the replicates' estimates lie."""
+
+    problem: Problem
+    patterns: Rows
+    theta: Array
+    intercept: bool
+
+    @cached_property
+    def block(self) -> Block:
+        return self.problem.matrix.layout.block(self.patterns)
+
+    def batches(self, count: int, seed: int, title: str, work: Callable[[Any, int], Any]) -> Iterator[Any]:
+        """`work(rng, size)` for each batch. The draws depend on the seed alone, not on the number of threads."""
+        rows, square = len(self.patterns), self.problem.matrix.layout.width**2
+        size = max(1, min(max(_LEAST_BATCH, _BATCH_VALUES // rows), _MOST_BATCH_VALUES // max(rows, square)))
+        starts = range(0, count, size)
+
+        def run(start: int) -> Any:
+            return work(np.random.default_rng([seed, start]), min(size, count - start))
+
+        step = WORKERS * (1 if size < _LEAST_BATCH else 4)
+        for group in progress([starts[first : first + step] for first in range(0, len(starts), step)], title):
+            yield from in_parallel(run, group)
+
+    def predictors(self, theta: Array) -> Array:
+        return self.problem.kernel.predictors(self.block, self.patterns, theta)[0]
+
+    @cached_property
+    def _tangent(self) -> tuple[Array, Array, Array]:
+        """At `theta`, for a weight of one: the score at y = 0, its rise with y, and the expected information."""
+        eta, family, size = self.predictors(self.theta[None])[None], self.problem.family, len(self.patterns)
+        low, high = (family.derivatives(eta, np.full(size, y), np.ones(size), expected=True) for y in (0.0, 1.0))
+        return low.score[0, 0], (high.score - low.score)[0, 0], low.weights[0, 0]
+
+    def _information(self, weights: Array) -> Array:
+        problem = self.problem
+        kernel, pairs = problem.kernel, problem.family.pairs
+        summed = kernel.information(self.block, (weights * self._tangent[2])[None], pairs)
+        return kernel.assemble(problem.matrix.layout, summed, pairs) + (
+            0 if problem.penalty is None else problem.penalty
+        )
+
+    @cached_property
+    def information(self) -> Array:
+        """Of the original rows at `theta`."""
+        return self._information(self.patterns.weight[None])[0]
+
+    def first_step(self, totals: Array, weights: Array) -> tuple[Array, Array]:
+        """Each member's start, and whether it lacks the rows that some column needs."""
+        problem, (level, rise, _) = self.problem, self._tangent
+        gradient = problem.kernel.score(self.block, (weights * level + totals * rise)[None])
+        if problem.penalty is not None:
+            gradient -= problem.penalty @ self.theta
+        information = self._information(weights)
+        pivots = np.linalg.cholesky(information + _LOST / 10 * self.information).diagonal(axis1=1, axis2=2)
+        lost = ((pivots / np.linalg.cholesky(self.information).diagonal()) ** 2).min(axis=1) < _LOST
+        step = direction(gradient, np.where(lost[:, None, None], self.information, information))[0]
+        # This step is taken without a look at the likelihood, so one that might overshoot or leave [0, 1] is not.
+        risky = is_bounded(problem) or np.abs(problem.kernel.linear(self.block, step)[0]).max(axis=1) > _BOLD
+        return self.theta + np.where(np.reshape(risky, (-1, 1)), 0, step), lost
+
+    def climb(self, start: Array, totals: Array, weights: Array, tolerance: float) -> Run:
+        """Maximise for each member. One that is separated walks towards its limit until the gain is spent."""
+        problem, y = self.problem, totals / np.where(weights > 0, weights, 1)
+        matrix = problem.matrix
+
+        def objective(theta: Array, members: Array) -> State:
+            pick = slice(None) if len(members) == len(y) else members
+            held = self.block, replace(self.patterns, y=y[pick])
+            batch = replace(problem, matrix=_OneBlock(matrix.table, matrix.layout, matrix.size, held=held))
+            return batch.objective(theta, lambda rows: weights[pick])
+
+        return maximise(objective, start, unit=problem.target.unit, tolerance=tolerance)
+
+    def diverging(self, run: Run) -> Array:
+        """The patterns whose η has no finite limit: the last step still moves them."""
+        moves = np.abs(self.problem.kernel.linear(self.block, run.step)[0])
+        return moves > (DIVERGING if irls.can_diverge(self.problem) else np.inf)
+
+    def fit(self, totals: Array, weights: Array, tolerance: float) -> Fits:
+        start, lost = self.first_step(totals, weights)
+        eta, diverging = np.empty(weights.shape), np.zeros(weights.shape, bool)
+        alone = lost.copy()
+        if len(together := np.flatnonzero(~lost)):
+            pick = slice(None) if len(together) == len(lost) else together
+            run = self.climb(start[pick], totals[pick], weights[pick], tolerance)
+            eta[pick], diverging[pick], alone[pick] = self.predictors(run.best), self.diverging(run), ~run.converged
+            low, high = self.problem.family.link.bounds
+            if is_bounded(self.problem):
+                alone[pick] |= ((eta[pick] < low) | (eta[pick] > high)).any(axis=1)
+        failed = np.zeros(len(lost), bool)
+        for member in np.flatnonzero(alone):
+            eta[member], diverging[member], failed[member] = self._fit_alone(totals[member], weights[member])
+        return Fits(eta, diverging, lost, failed)
+
+    def _fit_alone(self, totals: Array, weights: Array) -> tuple[Any, Any, bool]:
+        """By the whole engine. A pattern of which the replicate says nothing is predicted at its overall mean."""
+        present, mean = np.flatnonzero(weights), totals.sum() / weights.sum()
+        rows = replace(self.patterns, y=totals / weights, weight=weights)[present]
+        layout = replace(self.problem.matrix.layout, blends=None, expanded=False)
+        if not 0 < mean < 1:
+            return 0.0, False, True
+        target = replace(self.problem.target, means=np.array([mean]))
+        try:
+            problem = pose(Local([rows]), len(rows), layout, target, intercept=self.intercept)
+            solution = irls.solve(problem)
+        except AnalysisError:
+            return 0.0, False, True
+        eta = predictors_of(surface_of(problem, solution), layout.block(self.patterns), self.patterns, fitted=False)[0]
+        return (
+            np.where(np.isnan(eta), problem.family.link.inverse(mean), eta),
+            np.abs(eta) == FAR,
+            not solution.converged,
+        )
