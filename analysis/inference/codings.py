@@ -1,5 +1,6 @@
 """One variable under other codings: as equal steps, as free levels against any reference, or as a spline."""
 
+import math
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -96,7 +97,7 @@ def _scores(design: Design, name: str, levels: tuple[Any, ...], given: Any) -> A
         given = {find_level(levels, level, "scores=", name): score for level, score in given.items()}
         given = [given.get(level) for level in levels]
     given = list(given) if np.iterable(given) else []
-    if len(given) != len(levels) or not all(isinstance(each, numbers.Real) and np.isfinite(each) for each in given):
+    if len(given) != len(levels) or not all(isinstance(each, numbers.Real) and math.isfinite(each) for each in given):
         raise AnalysisError(f"scores= needs one number for each level of {name!r}: {listing(levels, 20)}.")
     if len(set(given)) < 2:
         raise AnalysisError("scores= gives every level the same number, which is no line. Make them differ.")
@@ -138,8 +139,8 @@ def _line_and_curve(design: Design, name: str, codes: list[str]) -> tuple[Design
     if len(codes) == 1 and first.width == 1 and not first.counts:
         curve, knots = _with_spline(design, codes[0])
         return curve.with_terms(terms), curve, {"against": "spline", "knots": knots.tolist()}
-    if design.variable(name).kind == "date":
-        raise AnalysisError(f"{name!r} holds dates. Compute a number from it as a column, and test that.")
+    if design.variable(name).kind == "date" or design.variable(name).derived:
+        raise AnalysisError(f"{name!r} is made from dates. Compute a number from them as a column, and test that.")
     code = next((each for each in codes if design.factors[each].expression.column), name)
     straight = _substituted(terms, codes, code) + _substituted(terms, codes, None) * (code not in codes)
     added = {code: Factor(Expression(code, "_column0", {"_column0": name}))} if code not in codes else {}

@@ -2,6 +2,7 @@
 block, so no matrix of indicators is built."""
 
 from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from analysis.model.fitted import Fit
 from analysis.model.predicting import for_each_row, over_chunks
 from analysis.model.surface import Surface
 
-_PINNED = 1e-13  # share of the variances that cancel in a row's own, below which a boundary holds that row fixed
+_HELD = 1e-8  # how little a row can move, with all coefficients moving by one unit, if a boundary holds it
 _VANISHED = 1e-250  # a probability that separation has taken to its limit
 
 
@@ -53,10 +54,9 @@ class _Predictor:
         unknown = (np.abs(eta[0]) == FAR) & (self.surface.cone is not None)
         if covariance.unknown is not None:
             along = self.kernel.linear(block, covariance.unknown)[0].T
-            unknown |= replace(covariance, unknown=np.ones((1, 1)), pinned=False).is_unknown(along, variance)
-        if covariance.pinned:
-            apart = self._between(block, np.diag(covariance.matrix.diagonal()), 0, 0)
-            unknown |= (variance <= _PINNED * apart) | (mean[0] == 0) | (mean[0] == 1)
+            unknown |= replace(covariance, unknown=np.ones((1, 1)), boundary=None).is_unknown(along, variance)
+        if covariance.boundary is not None:
+            unknown |= np.abs(self.kernel.linear(block, covariance.boundary.along[None])[0, 0]) < _HELD
         error = np.where(unknown, np.nan, np.sqrt(variance))
         low, high = (family.link.mean(eta + side * self.critical * error) for side in (-1, 1))
         if self.risk:
@@ -69,7 +69,7 @@ class _Predictor:
     def _several(self, block: Block, eta: Array) -> tuple[Array, ...]:
         mean, slope = self.surface.family.mean_and_slope(eta)
         between = np.empty((len(eta), *eta.shape))
-        for j, k in zip(*np.triu_indices(len(eta))):
+        for j, k in combinations_with_replacement(range(len(eta)), 2):
             between[j, k] = between[k, j] = self._between(block, self.covariance.matrix, j, k)
         variance = np.einsum("ojn,ojn->on", np.einsum("okn,jkn->ojn", slope, between), slope)
         error = np.sqrt(np.maximum(variance, 0))

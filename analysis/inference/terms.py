@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import pandas as pd
 
@@ -26,7 +27,7 @@ def _chosen(design: Design, names: str | Sequence[str | Term] | None) -> list[Te
         return list(terms.values())
     known = {":".join(design.factors[code].name for code in term): term for term in terms.values()} | terms
     given = names if isinstance(names, list | tuple | pd.Index) else [names]
-    spelt = [term_name(name) if isinstance(name, tuple) else name for name in given]
+    spelt: list[Any] = [term_name(name) if isinstance(name, tuple) else name for name in given]
     for name in spelt:
         if not isinstance(name, str) or name not in known:
             held = f"Its terms are {listing(terms, 20)}." if terms else "It has no predictors."
