@@ -1,6 +1,7 @@
 """Small-sample bias by simulation: the fit is taken for the truth, and outcomes are drawn from it."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
