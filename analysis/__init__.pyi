@@ -33,7 +33,9 @@ from .inference import compare_estimates as compare_estimates
 from .inference import compare_models as compare_models
 from .inference import contrast as contrast
 from .inference import fit_statistics as fit_statistics
+from .inference import is_estimable as is_estimable
 from .inference import iteration_trace as iteration_trace
+from .inference import joint_test as joint_test
 from .inference import linearity_test as linearity_test
 from .inference import lr_test as lr_test
 from .inference import minimum_norm as minimum_norm

@@ -1,0 +1,57 @@
+"""Why a crude and an adjusted odds ratio differ (Greenland, Robins and Pearl 1999)."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from analysis.effects.choosing import against_reference, contrast_label, settable
+from analysis.effects.conditional import columns_at, crude_fit
+from analysis.effects.levels import means_at
+from analysis.effects.population import Population
+from analysis.model.abilities import question
+from analysis.model.estimates import estimate_table, labelled
+from analysis.model.fitted import Fit
+
+_QUANTITIES = ("crude", "marginal", "conditional", "confounding", "noncollapsibility")
+
+
+@question
+def explain_adjustment(model: Fit, variable: str, values: Any = None, level: float = 0.95) -> pd.DataFrame:
+    """Split the gap between the crude and the adjusted log odds ratio into confounding and noncollapsibility.
+
+    The index is `(contrast, quantity)`, and every estimate is on the log scale:
+
+    - `crude`: from the variable's own terms alone, on the same rows.
+    - `marginal`: from the standardised risks.
+    - `conditional`: with the other variables held equal; under an interaction, its average over the rows.
+    - `confounding`: crude − marginal. It has no standard error, since it lies in the imbalance of the covariates,
+      which the delta method holds fixed.
+    - `noncollapsibility`: conditional − marginal, which is not zero even in a randomised trial.
+
+    `values` is as in `risk_effects`.
+
+    >>> from analysis import fit
+    >>> cells = {"t": [0, 1, 0, 1], "z": [0, 0, 1, 1], "ill": [20, 50, 50, 80], "n": 100}
+    >>> model = fit("ill ~ t + z", pd.DataFrame(cells), trials="n")
+    >>> explain_adjustment(model, "t").loc["1 - 0", "estimate"].round(2).abs().tolist()
+    [1.24, 1.24, 1.39, 0.0, 0.15]
+    """
+    chosen = settable(model, variable)
+    values = against_reference(model, chosen, values)
+    odds = means_at(Population(model), chosen, values)[0, 0].logit()
+    marginal = odds[1:] - odds[:1]
+    on_link = []
+    for each in (crude_fit(model, [chosen]), model):
+        columns = columns_at(each, {chosen: values})
+        on_link.append(each.linear(columns[1:] - columns[0]))
+    crude, conditional = on_link
+    gap = conditional - marginal
+    confounding = crude.values - marginal.values
+    estimates = [crude.values, marginal.values, conditional.values, confounding, gap.values]
+    # With nothing to adjust for, the gap is rounding, and so is its error.
+    gap_errors = np.where(gap.errors > 1e-9 * conditional.errors, gap.errors, np.nan)
+    errors = [crude.errors, marginal.errors, conditional.errors, np.nan * confounding, gap_errors]
+    labels = [(contrast_label(value, values[0]), quantity) for value in values[1:] for quantity in _QUANTITIES]
+    index = labelled(labels, ["contrast", "quantity"])
+    return estimate_table(np.ravel(estimates, "F"), np.ravel(errors, "F"), model.covariance.df, index, level)

@@ -1,0 +1,43 @@
+"""Comparisons on the link scale, within a model and within its crude counterpart."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from analysis.design.coding import Factor
+from analysis.design.designs import Design
+from analysis.design.expressions import Expression
+from analysis.design.summaries import level_counts
+from analysis.design.variables import Variable
+from analysis.effects.population import Population
+from analysis.effects.scenarios import setting_change
+from analysis.effects.standardising import average_columns
+from analysis.families.links import Array
+from analysis.model.fitted import Fit
+from analysis.model.fitting import refit
+
+
+def crude_fit(model: Fit, kept: Sequence[Variable]) -> Fit:
+    """The model on the same rows with only the terms that these variables make up."""
+    design, names = model.design, {variable.name for variable in kept}
+    own = {
+        code for code, factor in design.factors.items() if code in names or names >= set(factor.expression.variables)
+    }
+    terms = [term for term in design.coding.terms if term and own >= set(term)]
+    if len(terms) == len(design.coding.terms) - (() in design.coding.terms):
+        return model
+    # A variable that enters only with others, as in I(x * z) or x:z, stands for itself.
+    alone = [each for each in kept if not any(set(term) & set(each.factors) for term in terms)]
+    mains = [[code for code in each.factors if code in own] for each in alone]
+    added = {each.name: _plain_factor(design, each) for each, codes in zip(alone, mains) if not codes}
+    terms = [(), *terms, *((code,) for codes in [*mains, added] for code in codes)]
+    return refit(model, design.with_factors(added, terms) if added else terms)
+
+
+def _plain_factor(design: Design, variable: Variable) -> Factor:
+    counts = level_counts(design.distinct, variable.values) if variable.kind == "factor" else {}
+    return Factor(Expression(variable.name, "column", {"column": variable.name}), counts)
+
+
+def columns_at(model: Fit, values: Mapping[Variable, Sequence[Any]]) -> Array:
+    """The mean of the columns that the variables enter, in each scenario; `model` may be a crude counterpart."""
+    return average_columns(Population(model), setting_change(model.design, values))[0]

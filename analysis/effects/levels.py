@@ -1,0 +1,134 @@
+"""The levels of a factor: their standardised means, their deviations, and every pair compared."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from analysis.design.columns import level_text
+from analysis.design.variables import Variable
+from analysis.effects.choosing import groups_of, settable, values_of
+from analysis.effects.population import Population
+from analysis.effects.scenarios import setting_change
+from analysis.effects.standardising import average_columns, equations_of, in_each_equation, outcomes_of, standardise
+from analysis.errors import check_choice
+from analysis.families.links import Array
+from analysis.model.abilities import question
+from analysis.model.estimates import COLUMNS, Estimates, estimate_table
+from analysis.model.fitted import Fit
+
+_PAIRS_AT_ONCE = 2_000
+
+
+def means_at(population: Population, variable: Variable, values: Sequence[Any]) -> Estimates:
+    """The mean prediction with everyone set to each value, as (groups, outcomes, values)."""
+    return standardise(population, [setting_change(population.model.design, {variable: values})])[0]
+
+
+def mean_table(model: Fit, means: Estimates, index: pd.Index, level: float) -> pd.DataFrame:
+    """The table of some means, with limits that stay where such a mean can lie."""
+    if not model.outcome.binary and not model.outcome.several:
+        return means.table(index, level, within="log" if model.family == "poisson" else None)
+    table = means.table(index, level, within={"log": "log", "identity": "clip"}.get(model.link, "logit"))
+    if model.link in ("log", "identity"):  # these links promise a probability only among the fitted rows
+        table["conf_high"] = table["conf_high"].clip(upper=1)
+        table.loc[~table["estimate"].between(0, 1), COLUMNS if model.family == "binomial" else COLUMNS[-2:]] = np.nan
+    return table
+
+
+@question
+def level_means(
+    model: Fit, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
+) -> pd.DataFrame:
+    """The mean prediction, on the response scale, with every row set to each level of a variable.
+
+    The other variables keep their observed values, so the means are standardised to the sample. A number is set to
+    its lower and upper quartile, or to `values`. `by` averages within each level of another variable. The index is
+    `level`, after `by` and, with several outcomes, `outcome`. Limits for a probability stay inside [0, 1]. A mean
+    that needs a cell without data is NaN.
+
+    >>> from analysis import fit
+    >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
+    >>> level_means(fit("ill ~ smoke", table, counts="n"), "smoke")["estimate"].round(2).to_dict()
+    {0: 0.2, 1: 0.6}
+    """
+    chosen = settable(model, variable)
+    population, values = Population(model, groups_of(model, by, chosen)), values_of(model, chosen, values)
+    index = population.index([(value,) for value in values], ["level"], outcomes_of(model))
+    table = mean_table(model, means_at(population, chosen, values), index, level)
+    table.attrs["values"] = tuple(values)
+    return table
+
+
+@question
+def level_effects(model: Fit, variable: str, level: float = 0.95) -> pd.DataFrame:
+    """Each level's deviation from the unweighted mean of the levels, on the link scale.
+
+    These are the coefficients of Sum coding, with the level that it leaves out, whatever the coding of the fit.
+    Where the variable interacts, they are averaged over the observed values of its partners. The index is `level`.
+
+    >>> from analysis import fit
+    >>> table = pd.DataFrame({"city": list("aabbcc"), "y": [9, 11, 15, 17, 12, 14]})
+    >>> level_effects(fit("y ~ city", table), "city")["estimate"].round(2).abs().to_dict()
+    {'a': 3.0, 'b': 3.0, 'c': 0.0}
+    """
+    chosen, population = settable(model, variable), Population(model)
+    values = values_of(model, chosen, None)
+    columns = average_columns(population, setting_change(model.design, {chosen: values}))
+    deviations = model.linear(in_each_equation(model, columns - columns.mean(axis=1, keepdims=True)))
+    return deviations.table(population.index([(value,) for value in values], ["level"], equations_of(model)), level)
+
+
+@question
+def level_contrasts(
+    model: Fit, variable: str, adjust: str | None = "holm", by: str | None = None, level: float = 0.95
+) -> pd.DataFrame:
+    """The difference between every pair of level means, as "b - a" with the later level first.
+
+    `adjust` corrects the p-values for the number of estimable pairs, within each group and outcome: "holm",
+    "bonferroni", "fdr" (Benjamini and Hochberg) or "none". The limits are those of each pair alone.
+
+    >>> from analysis import fit
+    >>> table = pd.DataFrame({"city": list("aabbcc"), "y": [9, 11, 15, 17, 12, 14]})
+    >>> level_contrasts(fit("y ~ city", table), "city")["estimate"].round(2).to_dict()
+    {'b - a': 6.0, 'c - a': 3.0, 'c - b': -3.0}
+    """
+    check_choice("adjust", adjust, ("holm", "bonferroni", "fdr", "none", None))
+    chosen = settable(model, variable)
+    population, values = Population(model, groups_of(model, by, chosen)), values_of(model, chosen, None)
+    means, (earlier, later) = means_at(population, chosen, values), np.triu_indices(len(values), 1)
+    differences = means.values[..., later] - means.values[..., earlier]
+    errors = np.concatenate([_pair_errors(means[place], later, earlier) for place in np.ndindex(differences.shape[:2])])
+    names = [level_text(value) for value in values]
+    labels = [(f"{names[b]} - {names[a]}",) for a, b in zip(earlier.tolist(), later.tolist())]
+    index = population.index(labels, ["contrast"], outcomes_of(model))
+    table = estimate_table(differences.ravel(), errors, model.covariance.df, index, level)
+    families = table["p_value"].to_numpy().reshape(-1, len(labels))
+    table["p_value"] = np.concatenate([_adjusted(each, adjust) for each in families])
+    return table
+
+
+def _pair_errors(means: Estimates, later: Array, earlier: Array) -> Array:
+    covariance = means.covariance
+    if covariance.pinned or covariance.unknown is not None:  # whether an error exists depends on the pair's direction
+        starts = range(0, len(later), _PAIRS_AT_ONCE)
+        pairs = (slice(start, start + _PAIRS_AT_ONCE) for start in starts)
+        return np.concatenate([(means[later[each]] - means[earlier[each]]).errors for each in pairs])
+    known = np.isfinite(means.jacobian).all(axis=1)
+    centred = means.jacobian - means.jacobian[known.argmax()]  # spares cancellation
+    between = centred @ covariance.matrix @ centred.T
+    return np.sqrt(np.maximum(between.diagonal()[later] + between.diagonal()[earlier] - 2 * between[later, earlier], 0))
+
+
+def _adjusted(p_values: Array, method: str | None) -> Array:
+    order = np.argsort(p_values)[: np.isfinite(p_values).sum()]
+    ranked, ranks, result = p_values[order], np.arange(1, len(order) + 1), p_values.copy()
+    if method == "holm":
+        ranked = np.maximum.accumulate(ranked * ranks[::-1])
+    elif method == "bonferroni":
+        ranked = ranked * len(order)
+    elif method == "fdr":
+        ranked = np.minimum.accumulate((ranked * len(order) / ranks)[::-1])[::-1]
+    result[order] = np.minimum(ranked, 1)
+    return result

@@ -1,0 +1,130 @@
+"""Whom an effect is averaged over: the rows of the fit, perhaps in groups, or one person at their means."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from analysis.design.blocks import Block, Dense
+from analysis.design.designs import Design
+from analysis.design.layout import lay_out
+from analysis.design.rows import CHUNK_ROWS, Rows, add_up, ones, sample
+from analysis.design.summaries import tally
+from analysis.design.variables import Variable
+from analysis.effects.scenarios import DERIVATIVE, Alter, Part, Setting, setting_of
+from analysis.families.links import Array
+from analysis.model.estimates import labelled
+from analysis.model.fitted import Fit
+
+
+@dataclass(frozen=True, eq=False)
+class People:
+    """Some rows, with the weight of each in the population. `fitted` says that they are as the fit saw them."""
+
+    rows: Rows
+    fitted: bool = False
+
+    def block(self, part: Part, alter: Alter | None = None) -> Block:
+        return part.layout.block(self.rows if alter is None else alter(self.rows))
+
+
+@dataclass(frozen=True, eq=False)
+class _AtMeans(People):
+    """One row with each number at its mean. Its columns are averaged over the `shares` of each factor's levels."""
+
+    design: Design = None  # type: ignore[assignment]
+    shares: Sequence[tuple[Variable, Array]] = ()
+
+    def block(self, part: Part, alter: Alter | None = None) -> Block:
+        columns = []
+        for subterm in part.subterms:
+            codes = {piece.factor.removeprefix(DERIVATIVE) for piece in subterm}
+            mixed = {variable: each for variable, each in self.shares if codes & set(variable.factors)}
+            cells = list(itertools.product(*(variable.levels for variable in mixed)))
+            weights = np.prod(list(itertools.product(*mixed.values())), axis=1)
+            setting = setting_of(self.design, dict(zip(mixed, zip(*cells))))
+            rows = setting.apply(np.arange(len(cells)), self.rows[np.zeros(len(cells), np.intp)])
+            columns.append(lay_out([subterm]).block(rows if alter is None else alter(rows)).tdot(weights[None])[0])
+        return Dense(np.concatenate(columns)[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """The rows of a fit in each group of `by`, with the variables of `setting` set, or `at_means`."""
+
+    model: Fit
+    by: Variable | None = None
+    setting: Setting | None = None
+    at_means: bool = False
+
+    def average(self, function: Callable[[People], tuple[Array, ...]], chunk: int = CHUNK_ROWS) -> tuple[Array, ...]:
+        """The weighted sums that `function` gives for at most `chunk` rows, as means with a first axis of groups."""
+        if self.at_means:
+            return tuple(map(np.array, zip(*map(function, self._at_means()))))
+        by, setting, reweigh = self.by, self.setting, _reweighing(self.model)
+
+        def of_chunk(rows: Rows) -> tuple[Array, ...]:
+            people = People(rows, True) if setting is None else People(setting.apply(0, rows))
+            return rows.weight.sum(), *function(people)
+
+        def sums(rows: Rows) -> dict[int, Any]:
+            groups = _groups(reweigh(replace(rows, index=None)), by)
+            return {group: add_up(map(of_chunk, part.chunks(chunk))) for group, part in groups}
+
+        totals = self.model.design.distinct.total(sums, chunk * (1 if by is None else min(len(by.levels), 8)))
+        means = ([each / weight for each in found] for _, (weight, *found) in sorted(totals.items()))
+        return tuple(map(np.array, zip(*means)))
+
+    def _at_means(self) -> Iterator[People]:
+        design = self.model.design
+        variables = [each for each in design.variables.values() if each.listed and each.kind != "date"]
+
+        def sums(people: People) -> tuple[Array, ...]:
+            rows = people.rows
+            offset = np.zeros(()) if rows.offset is None else rows.weight @ rows.offset
+            return offset, *(
+                tally(each.codes(rows), rows.weight, len(each.levels))
+                if each.levels
+                else rows.weight @ each.values(rows)
+                for each in variables
+            )
+
+        one = replace(sample(design.distinct, 1)[:1], weight=ones(1))
+        for offset, *means in zip(*replace(self, at_means=False).average(sums)):
+            found = list(zip(variables, means))
+            row = setting_of(design, {each: [mean] for each, mean in found if not each.levels}).apply(0, one)
+            row = replace(row, offset=None if one.offset is None else np.array([offset]))
+            yield _AtMeans(row, False, design, [(each, shares) for each, shares in found if each.levels])
+
+    def index(self, labels: Sequence[tuple[Any, ...]], names: Sequence[str], outcomes: Sequence[Any] = ()) -> Any:
+        """The index of a table whose rows run over the groups, then the `outcomes` if any, then the labels."""
+        outer = [] if self.by is None else [(self.by.name, self.by.levels)]
+        outer += [("outcome", outcomes)] if outcomes else []
+        rows = [(*first, *label) for first in itertools.product(*(each for _, each in outer)) for label in labels]
+        return labelled(rows, [*(name for name, _ in outer), *names])
+
+
+def _groups(rows: Rows, by: Variable | None) -> Iterator[tuple[int, Rows]]:
+    if by is None:
+        yield 0, rows
+        return
+    codes = by.codes(rows)
+    for group, positions in enumerate(np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes)))):
+        if len(positions):
+            yield group, rows[positions]
+
+
+def _reweighing(model: Fit) -> Alter:
+    """After a correction for prevalence, cases and controls count as they do in the population."""
+    prevalence = None if model.correction is None else model.correction.prevalence
+    if prevalence is None:
+        return lambda rows: rows
+    sampled = model.totals.means[0]
+    return partial(_reweighed, prevalence / sampled, (1 - prevalence) / (1 - sampled))
+
+
+def _reweighed(case: float, control: float, rows: Rows) -> Rows:
+    return replace(rows, weight=rows.weight * (control + (case - control) * rows.y))

@@ -1,0 +1,116 @@
+"""Differences and ratios of standardised risks, and the same from a bare cross table."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from analysis.design.rows import computing
+from analysis.effects.choosing import against_reference, contrast_label, groups_of, settable
+from analysis.effects.levels import means_at
+from analysis.effects.population import Population
+from analysis.effects.standardising import outcomes_of
+from analysis.errors import AnalysisError, listing, warn
+from analysis.model.abilities import question, require
+from analysis.model.covariance import Covariance
+from analysis.model.estimates import Estimates, join
+from analysis.model.fitted import Fit
+from analysis.model.fitting import _fit
+from analysis.model.options import Options
+from analysis.model.totals import tally_cells
+
+
+def _compare(means: Estimates, count: int) -> tuple[Estimates, Any]:
+    """Each later mean against the first on the first `count` scales, along a new last axis; and which are ratios."""
+    scales = [means, means.log(), means.logit()][:count]
+    found = join([each[:, :, 1:] - each[:, :, :1] for each in scales], 3, new_axis=True)
+    return found, np.broadcast_to(np.arange(count) > 0, found.values.shape).ravel()
+
+
+@question
+def comparisons(
+    model: Fit, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
+) -> pd.DataFrame:
+    """`risk_effects` for any outcome: a gaussian mean has a `difference`, and a poisson mean a `ratio` too."""
+    require(model, "level_means")
+    chosen = settable(model, variable)
+    population, values = Population(model, groups_of(model, by, chosen)), against_reference(model, chosen, values)
+    measures = ["difference", "ratio"] if model.family == "poisson" else ["difference"]
+    if model.outcome.binary or model.outcome.several:
+        measures = ["risk_difference", "risk_ratio", "marginal_odds_ratio"]
+    found, ratio = _compare(means_at(population, chosen, values), len(measures))
+    labels = [(contrast_label(value, values[0]), measure) for value in values[1:] for measure in measures]
+    table = found.table(population.index(labels, ["contrast", "measure"], outcomes_of(model)), level, ratio=ratio)
+    table.attrs["values"] = tuple(values)
+    return table
+
+
+@question
+def risk_effects(
+    model: Fit, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
+) -> pd.DataFrame:
+    """The risk difference, risk ratio and marginal odds ratio of each level against the reference.
+
+    All three compare the standardised risks of `level_means`. For a number, `values=(8, 16)` names the points, by
+    default its lower and upper quartile; for a factor it picks levels, the first being the reference. The index is
+    `(contrast, measure)`, after `by` and, with several outcomes, `outcome`. In the rows of ratios, `std_error` and
+    `statistic` belong to the logarithm. A comparison with a risk of exactly 0 or 1 has no standard error.
+
+    >>> from analysis import fit
+    >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
+    >>> risk_effects(fit("ill ~ smoke", table, counts="n"), "smoke").loc["1 - 0", "estimate"].round(2).to_dict()
+    {'risk_difference': 0.4, 'risk_ratio': 3.0, 'marginal_odds_ratio': 6.0}
+    """
+    return comparisons(model, variable, by, values, level)
+
+
+def two_by_two(
+    data: Any,
+    outcome: str,
+    exposure: str,
+    *,
+    event: Any = None,
+    counts: str | None = None,
+    reference: Any = None,
+    level: float = 0.95,
+) -> pd.DataFrame:
+    """The risk difference, risk ratio and odds ratio from the cross table of two columns, with Wald limits.
+
+    The exposure's second level is compared with its first, or the other with `reference`; `attrs["contrast"]` says
+    which. `event` and `counts` are as in `fit`, and rows with a missing value are left out. A ratio that a zero cell
+    breaks is NaN: no half is added.
+
+    >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
+    >>> two_by_two(table, "ill", "smoke", counts="n")["estimate"].round(2).to_dict()
+    {'risk_difference': 0.4, 'risk_ratio': 3.0, 'odds_ratio': 6.0}
+    """
+    if not isinstance(outcome, str) or not isinstance(exposure, str) or outcome == exposure:
+        raise AnalysisError('two_by_two takes the names of two columns, as in two_by_two(data, "ill", "smoke").')
+    references = None if reference is None else {exposure: reference}
+    options = Options("binomial", event=event, reference=references, counts=counts, engine="irls")
+    with computing():
+        model = _fit(f"Q({outcome!r}) ~ C(Q({exposure!r}))", data, options, {})
+    variable = model.design.variable(exposure)
+    if len(variable.levels) != 2:
+        raise AnalysisError(
+            f"A two-by-two table needs an exposure with two values, and {exposure!r} has {listing(variable.levels)}. "
+            "Keep two of them, or fit a model and use risk_effects."
+        )
+    for finding in model.findings:
+        if finding.code == "rows-dropped" and finding.severity == "warning":
+            warn(finding.message)
+    values = against_reference(model, variable, None)
+    size, events = tally_cells(model.design, model.outcome, (exposure,))[:, list(map(variable.levels.index, values))]
+    risks = events.round() / size
+    variances = risks * (1 - risks) / size
+    jacobian = np.where(variances[:, None] > 0, np.eye(2), np.nan)
+    with np.errstate(all="ignore"):
+        found, ratio = _compare(
+            Estimates(risks, jacobian, Covariance(np.diag(variances), "model", np.inf))[None, None], 3
+        )
+        found.values[np.isinf(found.values)] = np.nan
+        table = found.table(
+            pd.Index(["risk_difference", "risk_ratio", "odds_ratio"], name="measure"), level, ratio=ratio
+        )
+    table.attrs.update(contrast=contrast_label(*values[::-1]), n=model.nobs, dropped=model.design.attrition.dropped)
+    return table

@@ -1,0 +1,176 @@
+"""The one `standardise`: set variables, predict, and average, with the Jacobian in the coefficients.
+
+For rows x with weights w that sum to 1, a scenario's mean is Σ w μ(xβ) and its Jacobian Σ w μ′ x. With d the
+derivative of x in a variable, the average slope is Σ w μ′ dβ and its Jacobian Σ w (μ″ dβ x + μ′ d). All are sums over
+chunks of rows. Axes are named G (groups), J (outcomes), K (linear predictors), S (scenarios) and n (rows).
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from analysis.design.blocks import Block
+from analysis.design.rows import CHUNK_ROWS, is_ones
+from analysis.effects.interpolating import find_shortcut
+from analysis.effects.population import People, Population
+from analysis.effects.scenarios import Change, all_columns
+from analysis.families.base import weighted
+from analysis.families.links import FAR, Array
+from analysis.families.multiclass import OneVsRest
+from analysis.model.estimates import Estimates
+from analysis.model.fitted import Fit
+from analysis.model.surface import Surface
+
+_WORKING_VALUES = 100_000  # J × K × S × n for which the working arrays stay in cache
+_AT_THE_LIMIT = 1e-11  # distance from 0 or 1 that only the rounding of weights explains
+
+
+def standardise(population: Population, changes: Sequence[Change]) -> list[Estimates]:
+    """For each change, the mean prediction in each scenario or the average slope, as (G, J, S)."""
+    model, surface = population.model, population.model.surface
+    whole, depth = all_columns(model.design), len(surface.beta) * len(model.totals.means)
+    shortcuts = [find_shortcut(surface, change) if model.solution.edge is None else None for change in changes]
+    computed = [
+        change if shortcut is None else replace(change, constant=shortcut.columns)
+        for change, shortcut in zip(changes, shortcuts)
+    ]
+
+    def sums(people: People) -> tuple[Array, ...]:
+        block, batch = people.block(whole), max(1, _WORKING_VALUES // (depth * len(people.rows)))
+        slopes = _slopes(surface, people, block, [change for change in computed if change.slope])
+        found = (next(slopes) if each.slope else _means(surface, people, block, each, batch) for each in computed)
+        return tuple(array for arrays in found for array in arrays)
+
+    averages = population.average(sums, max(256, min(CHUNK_ROWS // 2, 4 * _WORKING_VALUES // depth)))
+    results = []
+    for place, (change, shortcut) in enumerate(zip(changes, shortcuts)):
+        found = averages[3 * place : 3 * place + 3]
+        results.append(_estimates(model, change, *(found if shortcut is None else map(shortcut.restore, found))))
+    return results
+
+
+def _estimates(model: Fit, change: Change, values: Array, jacobian: Array, own: Array) -> Estimates:
+    """`jacobian` is (G, J, S, K, columns), and `own` is its part in the columns that change."""
+    if change.constant is not None:
+        own = own * change.constant[:, None, :]
+    if change.slope:
+        np.add.at(jacobian, (..., change.part.places), own)
+    else:
+        jacobian[..., change.part.places] = own
+    jacobian = model.problem.basis.pull(jacobian.reshape(*values.shape, -1))
+    certain = ~jacobian.any(axis=-1)
+    if change.slope:  # flat at every row, as under a step or complete separation: there is no slope to report
+        values = np.where(certain, np.nan, values)
+    elif model.solution.cone is not None or model.solution.edge is not None:
+        extreme = (np.abs(values) < _AT_THE_LIMIT) | (np.abs(values - 1) < _AT_THE_LIMIT)
+        certain |= extreme & (model.solution.edge is not None)
+        values = np.where(certain & extreme, np.abs(values.round()), values)
+    jacobian[certain | ~np.isfinite(values)] = np.nan
+    return Estimates(values, jacobian, model.covariance)
+
+
+def _tdot(block: Block, values: Array) -> Array:
+    return block.tdot(values.reshape(-1, values.shape[-1])).reshape(*values.shape[:-1], -1)
+
+
+def _total(values: Array, weight: Array) -> Array:
+    return values.sum(axis=-1) if is_ones(weight) else values @ weight
+
+
+def _means(surface: Surface, people: People, block: Block, change: Change, batch: int) -> tuple[Array, ...]:
+    rows, places = people.rows, change.part.places
+
+    def unchanged(beta: Array) -> Array:
+        beta = beta.copy()
+        beta[:, places] = 0
+        return block.dot(beta)[:, None]
+
+    rest, found = unchanged(surface.beta), []
+    for start in range(0, len(change.alters if change.constant is None else change.constant), batch):
+        blocks = [people.block(change.part, alter) for alter in change.alters[start : start + batch]]
+
+        def dot(beta: Array, blocks: list[Block] = blocks, start: int = start) -> Array:
+            if change.constant is None:
+                changed = np.stack([each.dot(beta[:, places]) for each in blocks], axis=1)
+            else:
+                changed = (beta[:, places] @ change.constant[start : start + batch].T)[..., None]
+            return changed + (rest if beta is surface.beta else unchanged(beta))
+
+        mean, slope = surface.family.mean_and_slope(surface.predictors(dot, rows.offset))
+        total = _total(mean, rows.weight)
+        slope = weighted(slope, rows.weight).swapaxes(1, 2)
+        own = [_tdot(each, slope[:, s]) for s, each in enumerate(blocks)]
+        found.append((total, _tdot(block, slope), np.stack(own, axis=1) if own else slope.sum(axis=-1)[..., None]))
+    return tuple(np.concatenate(each, axis=1) for each in zip(*found))
+
+
+def _slopes(surface: Surface, people: People, block: Block, changes: Sequence[Change]) -> Iterator[tuple[Array, ...]]:
+    rows, family = people.rows, surface.family
+    eta = surface.predictors(lambda beta: block.dot(beta)[:, None], rows.offset, fitted=people.fitted)
+    slope = weighted(family.mean_and_slope(eta)[1], rows.weight)
+    summed = slope.sum(axis=-1)[..., 0]
+    # With one predictor the curvature is the same for every variable, up to its own rate.
+    bend = weighted(family.curvature(eta, np.ones(1)), rows.weight) if len(eta) == 1 else None
+    shared = None if bend is None else _tdot(block, bend)[:, :, 0]
+    for change in changes:
+        derivative = None if change.constant is not None else people.block(change.part, change.alters[0])
+        rate = _rate(surface, change, derivative, slope)
+        if shared is not None and rate.size == 1:
+            value, jacobian = summed[:, 0] * rate.item(), shared * rate.item()
+        else:
+            value = np.einsum("jksn,ksn->j", slope, np.broadcast_to(rate, eta.shape))
+            curvature = weighted(family.curvature(eta, rate), rows.weight) if bend is None else bend * rate
+            jacobian = _tdot(block, curvature)[:, :, 0]
+        own = summed[..., None] if derivative is None else _tdot(derivative, slope[:, :, 0])
+        yield value[:, None], jacobian[:, None], own[:, None]
+
+
+def _rate(surface: Surface, change: Change, derivative: Block | None, slope: Array) -> Array:
+    """The derivative of η in a variable, (K, 1, n or 1); NaN where it matters and the data do not settle it."""
+
+    def dot(beta: Array) -> Array:
+        own = beta[:, change.part.places] * change.unit  # what counts as no movement at all depends on the scale
+        return own.sum(axis=1)[:, None, None] if derivative is None else derivative.dot(own)[:, None]
+
+    if surface.cone is None:
+        return surface.predictors(dot, None) / change.unit
+    rate = replace(surface, family=OneVsRest(len(surface.beta))).predictors(dot, None)
+    idle = np.isnan(rate) & ~slope.any(axis=0)  # a risk that stays at its limit, whatever the open coefficient is
+    return np.where(np.abs(rate) == FAR, np.nan, np.where(idle, 0.0, rate / change.unit))
+
+
+def average_columns(population: Population, change: Change) -> Array:
+    """The mean of the columns that change, (G, S, columns of the design), with zeros for the rest."""
+    groups = 1 if population.by is None else len(population.by.levels)
+    if change.constant is not None:
+        own = np.broadcast_to(change.constant, (groups, *change.constant.shape))
+    else:
+        (own,) = population.average(
+            lambda people: (
+                np.vstack([people.block(change.part, each).tdot(people.rows.weight[None]) for each in change.alters]),
+            )
+        )
+    columns = np.zeros((*own.shape[:2], len(population.model.design.coding.names)))
+    if change.slope:
+        np.add.at(columns, (..., change.part.places), own)
+    else:
+        columns[..., change.part.places] = own
+    return columns
+
+
+def in_each_equation(model: Fit, columns: Array) -> Array:
+    """Combinations of the design's columns, (G, S, columns), as functions of β in each equation, (G, K, S, β)."""
+    count = len(model.surface.beta)
+    equations = np.eye(1 if model.family == "ordinal" else count, count)
+    return np.einsum("ek,gsp->geskp", equations, columns).reshape(len(columns), len(equations), columns.shape[1], -1)
+
+
+def equations_of(model: Fit) -> list[object]:
+    """The outcomes that label `in_each_equation`; none where there is a single set of slopes."""
+    return model.equations if model.outcome.several and model.family != "ordinal" else []
+
+
+def outcomes_of(model: Fit) -> Sequence[object]:
+    """The outcomes that label `standardise`; none where there is a single mean."""
+    return model.outcome.levels if model.outcome.several else ()
