@@ -161,18 +161,18 @@ def choose_contrast(expression: Expression, levels: tuple[Any, ...], declared: S
     by_position = isinstance(chosen, int) and (chosen < 0 or isinstance(levels[0], str))
     if chosen is not None and chosen not in levels and not by_position:
         raise AnalysisError(f"The term {code} names {chosen!r}, but the levels in the rows used are {listing(levels)}.")
-    matrix = contrast.matrix if isinstance(contrast, patsy.ContrastMatrix) else contrast
+    matrix = contrast.matrix if isinstance(contrast, NamedContrast) else contrast
     if not isinstance(matrix, np.ndarray):
         return contrast
     if matrix.ndim == 2 and len(matrix) == len(declared):
         matrix = matrix[[list(declared).index(level) for level in levels]]
     if matrix.ndim != 2 or len(matrix) != len(levels):
         raise AnalysisError(f"The contrast matrix of {code} needs one row for each of {listing(levels)}.")
-    return _Matrix(matrix, contrast.column_suffixes) if isinstance(contrast, patsy.ContrastMatrix) else matrix
+    return NamedContrast(matrix, contrast.suffixes) if isinstance(contrast, NamedContrast) else matrix
 
 
 @dataclass(frozen=True, eq=False)
-class _Matrix:
+class NamedContrast:
     """A patsy `ContrastMatrix` that can be pickled."""
 
     matrix: Array

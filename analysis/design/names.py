@@ -11,11 +11,22 @@ import numpy as np
 import pandas as pd
 import patsy.builtins
 
+from analysis.design.coding import NamedContrast
 from analysis.design.expressions import Expression, explained
 from analysis.errors import AnalysisError, listing, suggestion
 
 _PATSY = {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__}
 _DEFAULTS = vars(builtins) | {"np": np, "pd": pd} | _PATSY
+_IN_PLACE_OF_R = {
+    "factor": "Write C(x).",
+    "relevel": "Write C(x, Treatment('level')), or use reference=.",
+    "offset": "Compute it as a column, and name that in offset=.",
+    "poly": "Write x + I(x**2).",
+    "ns": "Write cr(x, df=4, constraints='center').",
+    "rcs": "Write cr(x, df=4, constraints='center').",
+    "cbind": 'For successes out of a total, write "successes ~ x" with trials="total".',
+    "ifelse": "Write np.where.",
+}
 
 
 def no_column(name: str, data: pd.DataFrame) -> AnalysisError:
@@ -122,11 +133,31 @@ class _Resolver(ast.NodeTransformer):
             function = self.caller[name] if name in self.caller and callable(self.caller[name]) else _DEFAULTS.get(name)
             if function is None:
                 remedy = f" Write np.{name}." if hasattr(np, name) else suggestion(name, _PATSY)
+                remedy = f" {_IN_PLACE_OF_R[name]}" if name in _IN_PLACE_OF_R else remedy
                 raise AnalysisError(f"The term {self.code} calls {name}(), which is not defined.{remedy}")
             callee: ast.expr = self.constant(function)
         else:
             callee = self.visit(node.func)
         return ast.Call(callee, [self.visit(each) for each in node.args], [self.visit(each) for each in node.keywords])
+
+
+def _check_operators(code: str, tree: ast.expr) -> None:
+    """Refuse R's power and random effect, which Python would silently compute on the bits of whole numbers."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitXor) and not _holds_comparison(node):
+            raise AnalysisError(
+                f"In the term {code}, ^ is Python's exclusive or. For a power write **, as in I(age**2); "
+                "for 'one or the other' write I(a != b)."
+            )
+    if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitOr) and not _holds_comparison(tree):
+        raise AnalysisError(
+            f"The term {code} looks like a random effect, which this package does not fit. For rows that share a "
+            f"subject use cluster=, or add the group as a factor with C(); for 'or' write I({code})."
+        )
+
+
+def _holds_comparison(tree: ast.AST) -> bool:
+    return any(isinstance(node, ast.Compare) for node in ast.walk(tree))
 
 
 def resolve(code: str, data: pd.DataFrame, caller: Mapping[str, Any], extra: dict[str, Any]) -> Expression:
@@ -135,6 +166,7 @@ def resolve(code: str, data: pd.DataFrame, caller: Mapping[str, Any], extra: dic
         return Expression(code, "_column0", {"_column0": code})
     node, resolver = ast.parse(code, mode="eval").body, _Resolver(code, data, caller, extra)
     options: dict[str, Any] = {}
+    _check_operators(code, node)
     with explained(code):
         while isinstance(node, ast.Call) and _is_named(node.func, "C") and node.args:
             given = dict(zip(("contrast", "levels"), node.args[1:])) | {each.arg: each.value for each in node.keywords}
@@ -150,6 +182,9 @@ def resolve(code: str, data: pd.DataFrame, caller: Mapping[str, Any], extra: dic
         raise no_column(names[-1], data) if names else AnalysisError(f"The term {code} names no column. Remove it.")
     if options.get("levels") is not None:
         options["levels"] = tuple(pd.Index(list(options["levels"])).tolist())
-    if isinstance(options.get("contrast"), np.ndarray | pd.DataFrame | list):
-        options["contrast"] = np.array(options["contrast"], dtype=float)
+    if isinstance(contrast := options.get("contrast"), patsy.ContrastMatrix):
+        options["contrast"] = NamedContrast(np.array(contrast.matrix, dtype=float), list(contrast.column_suffixes))
+    elif isinstance(contrast, np.ndarray | pd.DataFrame | list | tuple):
+        with explained(code):
+            options["contrast"] = np.array(contrast, dtype=float)
     return Expression(code, source, resolver.columns, resolver.constants, **options)

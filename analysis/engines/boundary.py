@@ -5,7 +5,6 @@ follows it as it fades. Rows that end on the edge are then held exactly there fo
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -20,6 +19,7 @@ _BARRIERS = 10.0 ** -np.arange(1, 14.5, 1.5)
 _CLOSE = 1e-10  # room left to the nearest row, at which the barrier has done its work
 _ACTIVE = 1e-7  # room below which a row is then taken to lie on the edge
 _ROWS_A_CHUNK = 200
+_COST_OF_MOVING = 1e-6  # keeps a start from going far into the region, where the likelihood is flat
 
 
 def is_bounded(problem: Problem) -> bool:
@@ -56,37 +56,48 @@ def touches_edge(problem: Problem, theta: Array, within: float = _ACTIVE) -> boo
 
 
 def interior_point(problem: Problem, theta: Array, held: Array | None = None) -> Array | None:
-    """A point strictly inside the region, with the same `held`·θ as θ; None where there is none."""
-    sides, bounds = np.empty((0, len(theta))), np.empty(0)
-    equal: dict[str, Any] = {}
-    if held is not None:
-        normals = held / problem.scale
-        size = np.abs(normals).max(axis=1)
-        equal = {"A_eq": np.column_stack([normals / size[:, None], 0 * size]), "b_eq": held @ theta / size}
-    wanted = _ACTIVE
+    """A point strictly inside the region and near θ, with the same `held`·θ as θ; None where there is none."""
+    sides, bounds, point, wanted = np.empty((0, len(theta))), np.empty(0), theta, _ACTIVE
+    fixed = np.empty((0, len(theta))) if held is None else held / problem.scale
     for _ in range(100):
-        more, limits, _ = _nearest_rows(problem, theta, wanted)
+        more, limits, _ = _nearest_rows(problem, point, wanted)
         if not len(more):
-            return theta
-        from scipy.optimize import linprog
-
-        sides, bounds = np.vstack([sides, more / problem.scale]), np.append(bounds, limits)
-        box = [(-1e4, 1e4)] * len(theta) + [(0, 0.25)]  # the last unknown is the least room, which is maximised
-        found = linprog(
-            -np.eye(len(box))[-1], np.column_stack([sides, np.ones(len(sides))]), bounds, bounds=box, **equal
-        )
-        if found.x is None or found.x[-1] < _CLOSE:
+            return point
+        sides, bounds = np.vstack([sides, more / problem.scale]), np.append(bounds, limits - more @ theta)
+        move, room = _roomiest_move(sides, bounds, fixed)
+        if room < _CLOSE:
             return None
-        theta, wanted = found.x[:-1] / problem.scale, found.x[-1] / 2
+        point, wanted = theta + move / problem.scale, room / 2
     return None
+
+
+def _roomiest_move(sides: Array, bounds: Array, fixed: Array) -> tuple[Array, float]:
+    """The move d, with `fixed`·d = 0, that leaves the most room in `sides`·d ≤ `bounds`; and that room.
+
+    The unknowns are the positive part of d, its negative part, and the room.
+    """
+    from scipy.optimize import linprog
+
+    size, fixed = sides.shape[1], fixed / np.abs(fixed).max(axis=1, keepdims=True)
+    found = linprog(
+        np.append(np.full(2 * size, _COST_OF_MOVING), -1),
+        np.column_stack([sides, -sides, np.ones(len(sides))]),
+        bounds,
+        np.column_stack([fixed, -fixed, np.zeros(len(fixed))]),
+        np.zeros(len(fixed)),
+        [(0, None)] * (2 * size) + [(0, 0.25)],
+    )
+    return (np.zeros(size), 0.0) if found.x is None else (found.x[:size] - found.x[size:-1], found.x[-1])
 
 
 def follow_barrier(problem: Problem, theta: Array, held: Array | None = None) -> Run:
     """Maximise from an interior point as the barrier fades."""
+    typical = problem.matrix.table.total(lambda rows: rows.weight.sum()) / problem.matrix.size
     for barrier in _BARRIERS:
-        family = replace(problem.family, barrier=barrier * problem.target.unit)  # type: ignore[type-var]
+        family = replace(problem.family, barrier=barrier * typical)  # type: ignore[type-var]
         stage = problem.with_kernel(family=family)
-        run = stage.maximise(theta, tolerance=1e-3 * barrier, held=None if held is None else held[None])
+        tolerance = 1e-3 * barrier * typical / problem.target.unit
+        run = stage.maximise(theta, tolerance=tolerance, held=None if held is None else held[None])
         theta = run.theta[0]
         if barrier < 1e-7 and (not is_bounded(problem) or touches_edge(problem, theta, _CLOSE)):
             break

@@ -30,13 +30,15 @@ class Evidence:
     """What statsmodels says of each row, for a weight of one.
 
     `information(j, k)` is minus the second derivative in two predictors, or None where that is zero. `beyond` marks
-    rows whose outcome is too improbable for statsmodels' arithmetic, and `contrary` those that the push harms.
+    rows whose outcome is too improbable for statsmodels' arithmetic, `clipped` those whose mean it has rounded to
+    an end of its range, and `contrary` those that the push harms.
     """
 
     loglik: Array
     score: Array
     information: Callable[[int, int], Array | None]
     beyond: Array
+    clipped: Array
     contrary: Array
 
 
@@ -53,6 +55,7 @@ def evidence(family: Family, eta: Array, y: Array, push: Array) -> Evidence:
         np.concatenate([each.score for each in logits]),
         lambda j, k: logits[j].information(0, 0) if j == k else None,
         np.any([each.beyond for each in logits], axis=0),
+        np.any([each.clipped for each in logits], axis=0),
         np.any([each.contrary for each in logits], axis=0),
     )
 
@@ -72,22 +75,26 @@ def _glm(family: Family, eta: Array, y: Array, push: Array) -> Evidence:
     model, one = _on_predictor(family, eta, y), np.ones(1)
     mean, density = model.predict(one), model.family.loglike_obs
     beyond = np.zeros(len(y), bool)
+    low, high = mean < 2 * _SMALLEST, (1 - mean < _RESOLVED) & isinstance(family, Binomial)
     if isinstance(family, Gaussian):
         loglik = -(model.family.resid_dev(y, mean) ** 2) / 2
     elif isinstance(family, Poisson):
-        loglik, beyond = density(y, mean), (y > 0) & (mean < 2 * _SMALLEST)
+        loglik, beyond = density(y, mean), (y > 0) & low
     elif family.link.name == "logit":  # from the two tails, so that even an extreme outlier is exact
         inverse = model.family.link.inverse
         loglik = y * np.log(inverse(np.maximum(eta, -700))) + (1 - y) * np.log(inverse(np.maximum(-eta, -700)))
     else:  # as successes and failures, which leaves out the binomial coefficients
         loglik = y * density(1.0, mean) + (1 - y) * density(0.0, mean)
-        beyond = ((y > 0) & (mean < 2 * _SMALLEST)) | ((y < 1) & (1 - mean < _RESOLVED))
+        beyond = ((y > 0) & low) | ((y < 1) & high)
     up, down = push > MOVING, push < -MOVING
     stays = ~(up | down)
     score = model.score_factor(one, scale=1.0) * stays
     information = model.hessian_factor(one, scale=1.0, observed=False) * stays
     contrary = (down & (y > 0)) | (up & ((y < 1) | (family.link.name == "log")))
-    return Evidence(np.where(stays, loglik, 0), score[None], lambda j, k: information, beyond & stays, contrary)
+    clipped = (low | high) & (not isinstance(family, Gaussian))
+    return Evidence(
+        np.where(stays, loglik, 0), score[None], lambda j, k: information, beyond & stays, clipped, contrary
+    )
 
 
 def information_slope(family: Family, eta: Array, y: Array) -> Array:
@@ -117,6 +124,7 @@ def _multinomial(family: Multinomial, eta: Array, y: Array, push: Array) -> Evid
         score,
         lambda j, k: shares[j] * ((j == k) - shares[k]),
         ~(found[0] > 0),
+        found.min(axis=0) < _SMALLEST,
         (lead > MOVING).any(axis=0),
     )
 
@@ -146,7 +154,8 @@ def _ordinal(family: Ordinal, eta: Array, y: Array, push: Array) -> Evidence:
         return on_low * a * c + on_high * b * d + across * a * d + across * b * c
 
     score = np.array([rise * upper - fall * lower for lower, upper in map(moved, range(family.outcomes))])
-    return Evidence(np.log(share), score, information, ~(share > 0), (sinks > MOVING) | (rises < -MOVING))
+    contrary = (sinks > MOVING) | (rises < -MOVING)
+    return Evidence(np.log(share), score, information, ~(share > 0), share < _RESOLVED, contrary)
 
 
 def refit(family: Family, x: Array, y: Array, weight: Array | None, offset: Array | None) -> Array | None:

@@ -29,6 +29,8 @@ from analysis.model.options import Options
 from analysis.model.outcome import Outcome, learn_outcome
 from analysis.model.totals import Totals, sum_outcome
 
+_RESOLVED = 1e-6  # a spread below this share of the mean would set tolerances finer than the outcome's own rounding
+
 
 def fit(
     formula: str,
@@ -76,7 +78,7 @@ def fit(
     >>> np.exp(fit("ill ~ smoke", table, counts="n").params).round(2).to_dict()
     {'Intercept': 0.25, 'smoke': 6.0}
     """
-    if isinstance(order, str) or not (order is None or np.iterable(order)):
+    if isinstance(order, str | set | frozenset) or not (order is None or np.iterable(order)):
         raise AnalysisError('order= takes a list of the outcomes from low to high, such as order=["low", "high"].')
     if not isinstance(reference, Mapping | None):
         raise AnalysisError('reference= takes a level for each factor, such as reference={"city": "Seoul"}.')
@@ -117,10 +119,10 @@ def _fit(formula: str, data: Any, options: Options, caller: Mapping[str, Any]) -
 def _target(design: Design, outcome: Outcome, totals: Totals, options: Options) -> Target:
     unit = totals.weight / totals.subjects
     if outcome.family.name == "gaussian":
-        variance = moments(design.rows, lambda part: part.y).variance
-        if not 1 / LARGEST_SQUARE < variance < LARGEST_SQUARE:
+        found = moments(design.rows, lambda part: part.y)
+        if not 1 / LARGEST_SQUARE < found.variance < LARGEST_SQUARE:
             raise _out_of_scale(outcome.name)
-        unit *= variance
+        unit *= max(found.variance, (_RESOLVED * found.mean) ** 2)
     return Target(outcome.family, totals.means, unit, options.penalty == "firth", float(options.ridge))
 
 

@@ -85,8 +85,10 @@ def predict(model: Fit, data: Any, scale: str) -> Any:
         if scale == "link":
             return _link_scale(surface, block, rows, fitted)
         mean = surface.family.mean(predictors_of(surface, block, rows, fitted=fitted))
+        if surface.family.name != "binomial":
+            return mean
         # The log and identity links promise a probability only among the fitted rows.
-        return np.where((mean < 0) | (mean > 1), np.nan, mean) if surface.family.name == "binomial" else mean
+        return np.clip(mean, 0, 1) if fitted else np.where((mean < 0) | (mean > 1), np.nan, mean)
 
     def values(rows: Rows, fitted: bool) -> Array:
         width = 1 if columns is None else len(columns)

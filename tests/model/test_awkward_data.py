@@ -42,7 +42,7 @@ OPTIONS = [
     {"engine": "irls"},
     {"engine": "statsmodels"},
 ]
-FORMULAS = ["1", "a", "0 + a", "a + b", "a * b", "g", "0 + g", "g + a", "g * a", "g * h", "g:a", "a + I(a**2)"]
+FORMULAS = ["1", "a", "0 + a", "a + b", "a * b", "g", "0 + g", "g + a", "g * a", "g * h", "g:a", "a + I(center(a)**2)"]
 
 
 def draw(seed):
