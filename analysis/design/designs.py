@@ -88,7 +88,10 @@ class Design:
         if not all(factor.expression.by_row for factor in self.factors.values()):
             return replace(self, rows=rows, distinct=rows)
         distinct = rows.map(lambda part: collapse(part, columns, categorical=categorical))
-        return replace(self, rows=rows, distinct=distinct)
+        size, distinct_size = sum(rows.gather(len)), sum(distinct.gather(len))
+        design = replace(self, rows=rows, distinct=distinct if distinct_size < size else rows)
+        vars(design).update(size=size, distinct_size=distinct_size)
+        return design
 
 
 def evaluate_factors(factors: Mapping[str, Factor], variables: Mapping[str, Values]) -> dict[str, Array]:

@@ -14,6 +14,7 @@ from analysis.design import transforms
 from analysis.design.columns import Coded, as_series
 from analysis.design.expressions import Expression, explained
 from analysis.design.rows import Rows, Table
+from analysis.design.summaries import Getter, moments
 from analysis.errors import AnalysisError
 
 
@@ -52,10 +53,38 @@ class _Learner(ast.NodeTransformer):
         if not any(self.table.gather(lambda part: _summarises(expression, source, part))):
             self.plain = False
             return node
-        value = expression.run(source, transforms.expanded(self.table, expression.code).variables)
+        if self.table.partitioned:
+            value = self.across_partitions(node)
+        else:
+            value = expression.run(source, transforms.expanded(self.table, expression.code).variables)
         if np.ndim(value) == 0:
             self.learnt.append((getattr(node.func, "attr", getattr(function, "__name__", "value")), value))
         return self.constant(value)
+
+    def across_partitions(self, node: ast.Call) -> Any:
+        """The few summaries that can be combined from the parts."""
+        source, method = ast.unparse(node), node.func
+        if isinstance(method, ast.Attribute) and not node.args and not node.keywords:
+            expression = self.expression
+            if method.attr in ("min", "max"):
+                ends = self.table.gather(lambda part: expression.run(source, part.variables) if len(part) else None)
+                return getattr(pd.Series([end for end in ends if end is not None]), method.attr)()
+            if method.attr in ("mean", "std"):
+                found = moments(self.table, self.numbers(method.value))
+                return found.mean if method.attr == "mean" else np.sqrt(found.variance / (1 - 1 / found.size))
+        raise transforms.needs_all_rows(self.expression.code)
+
+    def numbers(self, node: ast.expr) -> Getter:
+        """A function that gives the values of some code in a part, all of them finite."""
+        expression, source = self.expression, ast.unparse(node)
+
+        def values(part: Rows) -> Any:
+            found = np.asarray(expression.run(source, part.variables), dtype=float)
+            if not np.isfinite(found).all():
+                raise Undefined(replace(expression, source=source, categorical=False))
+            return found
+
+        return values
 
     def stateful(self, node: ast.Call, function: Any) -> ast.AST:
         expression = self.expression
@@ -63,16 +92,8 @@ class _Learner(ast.NodeTransformer):
             args, kwargs = self.arguments(node.args, node.keywords, transforms.expanded(self.table, expression.code))
             frozen = transforms.memorise(function.__patsy_stateful_transform__, args, kwargs)
             return ast.Call(self.constant(frozen), node.args, node.keywords)
-        source = ast.unparse(node.args[0])
-
-        def argument(part: Rows) -> Any:
-            values = np.asarray(expression.run(source, part.variables), dtype=float)
-            if not np.isfinite(values).all():
-                raise Undefined(replace(expression, source=source, categorical=False))
-            return values
-
         args, kwargs = self.arguments(node.args[1:], node.keywords, None)
-        frozen = transforms.LEARNERS[function](self.table, argument, *args, **kwargs)
+        frozen = transforms.LEARNERS[function](self.table, self.numbers(node.args[0]), *args, **kwargs)
         self.learnt += frozen.constants().items()
         return ast.Call(self.constant(frozen), node.args[:1], [])
 

@@ -187,9 +187,18 @@ LEARNERS: dict[Any, Callable[..., Any]] = {
 }
 
 
+def needs_all_rows(code: str) -> AnalysisError:
+    return AnalysisError(
+        f"The term {code} needs all the rows in one place, and these are the partitions of a Dask DataFrame. "
+        "Compute it as a column first, or write the value that it learns into the formula."
+    )
+
+
 def expanded(table: Table, code: str) -> Rows:
     """One row for each subject, for code that knows nothing of counts."""
-    rows = whole(table, f"The term {code}")
+    if table.partitioned:
+        raise needs_all_rows(code)
+    rows = whole(table, code)
     if is_ones(rows.subjects):
         return rows
     if rows.subjects.sum() > MOST_EXPANDED:

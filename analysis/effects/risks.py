@@ -15,7 +15,7 @@ from analysis.model.abilities import question, require
 from analysis.model.covariance import Covariance
 from analysis.model.estimates import Estimates, join
 from analysis.model.fitted import Fit
-from analysis.model.fitting import _fit
+from analysis.model.fitting import fit_quietly
 from analysis.model.options import Options
 from analysis.model.totals import tally_cells
 
@@ -89,7 +89,7 @@ def two_by_two(
     references = None if reference is None else {exposure: reference}
     options = Options("binomial", event=event, reference=references, counts=counts, engine="irls")
     with computing():
-        model = _fit(f"Q({outcome!r}) ~ C(Q({exposure!r}))", data, options, {})
+        model = fit_quietly(f"Q({outcome!r}) ~ C(Q({exposure!r}))", data, options, {})
     variable = model.design.variable(exposure)
     if len(variable.levels) != 2:
         raise AnalysisError(

@@ -49,17 +49,18 @@ def movable(problem: Problem, edge: Array | None) -> Array:
 
 def conclude(problem: Problem, theta: Array, state: State, converged: bool, edge: Array | None = None) -> Solution:
     """Wrap up a maximum. Standard errors use the expected information of a GLM, with a ridge but not Firth's term."""
-    information, family, cone = state.curvature[0], problem.family, problem.kernel.cone
+    information, loglik, family, cone = state.curvature[0], state.loglik[0], problem.family, problem.kernel.cone
     if problem.target.firth or (isinstance(family, Binomial) and family.link.name != "logit"):
-        information = problem.likelihood(theta[None], expected=True).curvature[0]
-        information = information if problem.penalty is None else information + problem.penalty
+        expected = problem.likelihood(theta[None], expected=True)
+        information = expected.curvature[0] if problem.penalty is None else expected.curvature[0] + problem.penalty
+        loglik = expected.loglik[0]
     if cone is None and edge is None:
         inverse = invert(information)
     else:
         span = movable(problem, edge)
         inverse = span.T @ invert(span @ information @ span.T) @ span
     converged = converged and not np.isnan(inverse[:1]).any()
-    return Solution(theta, inverse, float(state.value[0]), float(state.loglik[0]), converged, cone=cone, edge=edge)
+    return Solution(theta, inverse, float(state.value[0]), float(loglik), converged, cone=cone, edge=edge)
 
 
 def is_ordinary(problem: Problem, solution: Solution, decrement: Array) -> bool:

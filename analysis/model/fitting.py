@@ -89,14 +89,15 @@ def fit(
     )  # fmt: skip
     frame = sys._getframe(1)
     with computing():
-        model = _fit(formula, data, options, ChainMap(dict(frame.f_locals), frame.f_globals))
+        model = fit_quietly(formula, data, options, ChainMap(dict(frame.f_locals), frame.f_globals))
     for finding in model.findings:
         if finding.severity == "warning":
             warn(finding.message)
     return model
 
 
-def _fit(formula: str, data: Any, options: Options, caller: Mapping[str, Any]) -> Fit:
+def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, Any]) -> Fit:
+    """`fit` without raising its findings as warnings. It must run under `computing`."""
     options.check()
     design = build(parse(formula), data, caller, options.roles, options.reference or {})
     if options.missing == "raise" and design.attrition.dropped:
