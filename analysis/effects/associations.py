@@ -76,7 +76,7 @@ def effects_table(model: Fit, per: Mapping[str, float] | None = None, level: flo
             counts = np.repeat(_counts(model, variable, own, others)[:, :, None], 2, axis=2)
             rows += own
             blocks.append(np.concatenate([found, counts], axis=3))
-    outcomes = [(each,) for each in equations_of(model)] or [()]
+    outcomes: list[tuple[Any, ...]] = [(each,) for each in equations_of(model)] or [()]
     labels = [
         (*each, row.variable, row.label, kind) for each in outcomes for row in rows for kind in ("crude", "adjusted")
     ]
@@ -102,7 +102,7 @@ def _steps(model: Fit, per: Any) -> dict[str, float]:
 
 def _partner_sets(model: Fit, variable: Variable, quartiles: Quartiles) -> list[dict[Variable, Sequence[Any]]]:
     others = (settable(model, name) for name in partners(model, variable.name))
-    values = {other: other.levels or quartiles.of(other) for other in others}
+    values: dict[Variable, Sequence[Any]] = {other: other.levels or quartiles.of(other) for other in others}
     if math.prod(map(len, values.values())) <= _MOST_COMBINATIONS:
         return [values]
     return [{other: each} for other, each in values.items()]
@@ -167,11 +167,11 @@ def _counts(model: Fit, variable: Variable, rows: Sequence[Row], others: Mapping
     factors = [each for each in (variable, *others) if each.levels]
     cells = np.append(model.totals.subjects, model.totals.outcomes)[:, None].repeat(len(rows), axis=1)
     if factors:
-        codes = []
+        codes: list[Any] = [slice(None)]
         for each in factors:
             position = {level: code for code, level in enumerate(each.levels)}
             codes.append([position[row.where.get(each.name, row.value)] for row in rows])
-        cells = tally_cells(model.design, model.outcome, tuple(each.name for each in factors))[(slice(None), *codes)]
+        cells = tally_cells(model.design, model.outcome, tuple(each.name for each in factors))[tuple(codes)]
     events = cells[1:2] if model.outcome.binary or model.family == "poisson" else np.full((1, len(rows)), np.nan)
     if equations := equations_of(model):
         events = cells[[1 + model.outcome.levels.index(each) for each in equations]]

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from analysis.design.columns import find_level, level_text
-from analysis.design.rows import Rows, sample, whole
+from analysis.design.rows import Rows, is_ones, sample, whole
 from analysis.design.summaries import level_counts, quantiles
 from analysis.design.variables import Variable
 from analysis.errors import AnalysisError, listing
+from analysis.families.links import Array
 from analysis.model.fitted import Fit
 
 SAMPLE_ROWS = 200_000  # of a Dask DataFrame, from which quantiles are taken
@@ -49,6 +50,11 @@ def _derives(grouping: Variable, column: Variable) -> bool:
     return grouping.derived and grouping.name in column.factors
 
 
+def quantiles_among(values: Any, weight: Array, subjects: Array, shares: Sequence[float]) -> Array:
+    """Quantiles under sampling weights, which are scaled to sum to the number of subjects."""
+    return quantiles(values, weight if is_ones(weight) else weight * (subjects.sum() / weight.sum()), shares)
+
+
 class Quartiles:
     """Where a fit's numbers lie, each found once. On a Dask DataFrame the quantiles come from a sample."""
 
@@ -62,8 +68,7 @@ class Quartiles:
         return sample(table, SAMPLE_ROWS) if table.partitioned else whole(table, "A quantile")
 
     def at(self, variable: Variable, shares: Sequence[float]) -> list[float]:
-        values: Any = variable.values(self.rows)
-        return quantiles(values, self.rows.weight, shares, frequencies=not self.model.options.weights).tolist()
+        return quantiles_among(variable.values(self.rows), self.rows.weight, self.rows.subjects, shares).tolist()
 
     def _range(self, variable: Variable) -> tuple[float, float]:
         values: Any = variable.values(self.rows)

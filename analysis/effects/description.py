@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from analysis.design.columns import level_text
-from analysis.design.rows import Rows, ones
-from analysis.design.summaries import quantiles
+from analysis.design.rows import Rows, is_ones, ones
 from analysis.design.variables import Variable
-from analysis.effects.choosing import SAMPLE_ROWS, Quartiles, groups_of, variables
+from analysis.effects.choosing import SAMPLE_ROWS, Quartiles, groups_of, quantiles_among, variables
 from analysis.effects.groups import Column, Shares, Spread, spreads, standardised_difference
 from analysis.families.links import Array
 from analysis.model.abilities import question
@@ -79,7 +78,7 @@ def describe(model: Fit, by: str | None = None) -> pd.DataFrame:
                 Spread(risks, risks * (1 - risks), events),
             )
         missing = _missing(model, column.name)
-        for level, statistic, row, gap in _statistics(model, column, spread, sampled, members):
+        for level, statistic, row, gap in _statistics(column, spread, sampled, members):
             labels.append((column.name, level, statistic))
             values.append([*row, missing, gap])
     groups = [f"{name} = {level_text(level)}" for level in levels]
@@ -98,24 +97,23 @@ def _missing(model: Fit, name: str) -> float:
     return sum(design.attrition.missing.get(key, 0) for key in {name, *own, *sources})
 
 
-def _statistics(
-    model: Fit, column: Column, spread: Spread, rows: Rows, members: Array
-) -> Iterator[tuple[Any, str, Array, float]]:
+def _statistics(column: Column, spread: Spread, rows: Rows, members: Array) -> Iterator[tuple[Any, str, Array, float]]:
     gaps = standardised_difference(spread.mean[1:], spread.variance[1:])
     for code, level in enumerate(column.levels):
         yield level, "n", spread.count[:, code].round(), np.nan
         yield level, "percent", 100 * spread.mean[:, code], gaps[code]
     if not column.levels:
-        found = np.array([_quartiles(model, column.values(rows), rows.weight, member) for member in members])
+        found = np.array([_quartiles(column.values(rows), rows, member) for member in members])
         yield from (("", name, each, np.nan) for name, each in zip(("median", "q1", "q3"), found.T))
         yield "", "mean", spread.mean[:, 0], gaps[0]
         yield "", "sd", np.sqrt(spread.variance[:, 0]), np.nan
 
 
-def _quartiles(model: Fit, values: Array, weight: Array, member: Array) -> Array:
+def _quartiles(values: Array, rows: Rows, member: Array) -> Array:
     inside = np.flatnonzero(member)
     if not len(inside):
         return np.full(3, np.nan)
-    weight = weight[inside] * member[inside]
-    weight = ones(len(inside)) if (weight == 1).all() else weight
-    return quantiles(values[inside], weight, [0.5, 0.25, 0.75], frequencies=not model.options.weights)
+    share = member[inside]
+    plain = is_ones(rows.weight) and (share == 1).all()
+    weight, subjects = (ones(len(inside)) if plain else each[inside] * share for each in (rows.weight, rows.subjects))
+    return quantiles_among(values[inside], weight, subjects, [0.5, 0.25, 0.75])

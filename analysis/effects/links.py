@@ -31,7 +31,7 @@ def compare_links(model: Fit) -> pd.DataFrame:
     >>> compare_links(fit("ill ~ smoke", table, counts="n"))["smoke: 1 - 0"].round(2).to_dict()
     {'logit': 0.4, 'probit': 0.4, 'cloglog': 0.4, 'log': 0.4, 'identity': 0.4}
     """
-    rows = []
+    rows: list[dict[str, object]] = []
     for link in LINKS:
         try:
             other = model if link == model.link else _under(model, link)

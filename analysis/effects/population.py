@@ -101,7 +101,7 @@ class Population:
 
     def index(self, labels: Sequence[tuple[Any, ...]], names: Sequence[str], outcomes: Sequence[Any] = ()) -> Any:
         """The index of a table whose rows run over the groups, then the `outcomes` if any, then the labels."""
-        outer = [] if self.by is None else [(self.by.name, self.by.levels)]
+        outer: list[tuple[str, Sequence[Any]]] = [] if self.by is None else [(self.by.name, self.by.levels)]
         outer += [("outcome", outcomes)] if outcomes else []
         rows = [(*first, *label) for first in itertools.product(*(each for _, each in outer)) for label in labels]
         return labelled(rows, [*(name for name, _ in outer), *names])

@@ -90,7 +90,7 @@ def setting_of(design: Design, values: Mapping[Variable, Sequence[Any]]) -> Sett
     fixed = evaluate_factors(settled, columns)
     for code, found in fixed.items():
         if (undefined := found < 0 if settled[code].counts else is_missing(found * 0.0)).any():
-            at = (f"{each.name} = {level_text(values[each][undefined.argmax()])}" for each in values)
+            at = (f"{each.name} = {level_text(values[each][int(undefined.argmax())])}" for each in values)
             raise AnalysisError(f"The term {code} has no value at {listing(at, quote=False)}. Choose other values.")
     size = len(next(iter(values.values()), [None]))
     return Setting(size, columns, fixed | given, {code: touched[code] for code in touched.keys() - settled.keys()})

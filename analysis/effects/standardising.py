@@ -54,10 +54,9 @@ def _estimates(model: Fit, change: Change, values: Array, jacobian: Array, own: 
     """`jacobian` is (G, J, S, K, columns), and `own` is its part in the columns that change."""
     if change.constant is not None:
         own = own * change.constant[:, None, :]
-    if change.slope:
-        np.add.at(jacobian, (..., change.part.places), own)
-    else:
-        jacobian[..., change.part.places] = own
+    if not change.slope:
+        jacobian[..., change.part.places] = 0
+    _add_columns(jacobian, change, own)
     jacobian = model.problem.basis.pull(jacobian.reshape(*values.shape, -1))
     certain = ~jacobian.any(axis=-1)
     if change.slope:  # flat at every row, as under a step or complete separation: there is no slope to report
@@ -68,6 +67,13 @@ def _estimates(model: Fit, change: Change, values: Array, jacobian: Array, own: 
         values = np.where(certain & extreme, np.abs(values.round()), values)
     jacobian[certain | ~np.isfinite(values)] = np.nan
     return Estimates(values, jacobian, model.covariance)
+
+
+def _add_columns(total: Array, change: Change, own: Array) -> None:
+    if change.slope:  # the product rule may give one column several summands
+        np.add.at(total.T, change.part.places, own.T)
+    else:
+        total[..., change.part.places] += own
 
 
 def _tdot(block: Block, values: Array) -> Array:
@@ -152,10 +158,7 @@ def average_columns(population: Population, change: Change) -> Array:
             )
         )
     columns = np.zeros((*own.shape[:2], len(population.model.design.coding.names)))
-    if change.slope:
-        np.add.at(columns, (..., change.part.places), own)
-    else:
-        columns[..., change.part.places] = own
+    _add_columns(columns, change, own)
     return columns
 
 
