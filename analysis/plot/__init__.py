@@ -1,5 +1,20 @@
-"""The figures of the report. Each function takes `ax=` and returns matplotlib Axes."""
+"""The figures of the report. Each function returns matplotlib Axes, and takes `ax=` and the report's `labels=`.
+
+Without `ax=` it draws on a new pyplot figure, which a notebook or `plt.show()` displays.
+"""
 
 from analysis.plot.canvas import new_axes, plain
+from analysis.plot.figures import balance, calibration, effect_curve, forest, influence, level_means, residuals, roc
 
-__all__ = ["new_axes", "plain"]
+__all__ = [
+    "balance",
+    "calibration",
+    "effect_curve",
+    "forest",
+    "influence",
+    "level_means",
+    "new_axes",
+    "plain",
+    "residuals",
+    "roc",
+]

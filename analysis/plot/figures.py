@@ -1,0 +1,154 @@
+"""The public figures: each asks its question of a fit and draws the answer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from analysis import diagnostics, effects
+from analysis.errors import AnalysisError
+from analysis.model.abilities import require
+from analysis.model.fitted import Fit
+from analysis.plot import arranging, checks, estimates
+from analysis.plot.words import Words, check_labels, shown
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Labels = Mapping[str, str] | None
+
+
+def _words(model: Fit, labels: Labels, figure: str) -> Words:
+    require(model, f"plot.{figure}")
+    return Words(model, check_labels(labels))
+
+
+def level_means(
+    model: Fit,
+    variable: str,
+    by: str | None = None,
+    values: Any = None,
+    *,
+    labels: Labels = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The standardised risk or mean at each level of a variable, with 95% limits; see `analysis.level_means`.
+
+    Of more than 20 levels the 12 commonest are drawn, unless `values` names some.
+
+    >>> from analysis import fit, plot
+    >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
+    >>> model = fit("ill ~ smoke", table, counts="n")
+    >>> level_means(model, "smoke", labels={"ill": "illness"}, ax=plot.new_axes()).get_xlabel()
+    'Risk of illness, % (95% CI)'
+    """
+    words = _words(model, labels, "level_means")
+    return estimates.means_chart(words, arranging.Means.of(model, variable, by, values)).draw(ax)
+
+
+def forest(
+    model: Fit, per: Mapping[str, float] | None = None, *, labels: Labels = None, ax: Axes | None = None
+) -> Axes:
+    """The adjusted estimates of `effects_table`, with reference rows, the null line and a log axis for ratios.
+
+    A number without a step in `per` gets a round one. What is not estimable gets words and no point.
+
+    >>> from analysis import fit, plot
+    >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
+    >>> forest(fit("ill ~ smoke", table, counts="n"), ax=plot.new_axes()).get_xscale()
+    'log'
+    """
+    words = _words(model, labels, "forest")
+    if not words.variables:
+        raise AnalysisError("The model has no predictors, so there is nothing to draw. Add one to the formula.")
+    table = effects.effects_table(model, arranging.steps(model, per))
+    return estimates.forest_chart(words, arranging.link_blocks(model, table)).draw(ax)
+
+
+def effect_curve(
+    model: Fit, variable: str, by: str | None = None, *, labels: Labels = None, ax: Axes | None = None
+) -> Axes:
+    """The standardised risk or mean along a number, with a 95% band and a rug of up to 400 of its values.
+
+    There is a curve for each group of `by` and each of several outcomes, up to eight. See `analysis.effect_curve`.
+
+    >>> from analysis import fit, plot
+    >>> table = pd.DataFrame({"x": [0, 0, 1, 2, 2], "y": [0.9, 1.1, 3.0, 4.9, 5.1]})
+    >>> effect_curve(fit("y ~ x", table), "x", labels={"x": "dose (mg)"}, ax=plot.new_axes()).get_xlabel()
+    'Dose (mg)'
+    """
+    words = _words(model, labels, "effect_curve")
+    return estimates.curve_chart(words, variable, effects.effect_curve(model, variable, by), by).draw(ax)
+
+
+def calibration(model: Fit, data: pd.DataFrame | None = None, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
+    """Observed against predicted risk, above the distribution of the predictions: apparent, or on new `data`.
+
+    >>> from analysis import fit, plot
+    >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
+    >>> calibration(fit("ill ~ smoke", table, counts="n"), ax=plot.new_axes()).get_ylabel()
+    'Observed risk, %'
+    """
+    words = _words(model, labels, "calibration")
+    return checks.calibration_chart(words, diagnostics.calibration_curve(model, data)).draw(ax)
+
+
+def roc(model: Fit, data: pd.DataFrame | None = None, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
+    """The ROC curve, with the area under it: apparent, or on new `data`.
+
+    >>> from analysis import fit, plot
+    >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
+    >>> roc(fit("ill ~ smoke", table, counts="n"), ax=plot.new_axes()).texts[0].get_text()
+    'AUC 0.71, apparent'
+    """
+    return checks.roc_chart(_words(model, labels, "roc"), diagnostics.roc_curve(model, data)).draw(ax)
+
+
+def residuals(model: Fit, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
+    """Residuals against fitted values; for a categorical outcome, their means in bins, with the range of chance.
+
+    A Dask fit is drawn from a random sample of 200,000 rows.
+
+    >>> from analysis import fit, plot
+    >>> table = pd.DataFrame({"x": [0, 1, 2, 7], "y": [1.0, 3, 2, 9]})
+    >>> residuals(fit("y ~ x", table), ax=plot.new_axes()).get_ylabel()
+    'Residual of y'
+    """
+    words = _words(model, labels, "residuals")
+    if checks.uses_bins(words):
+        return checks.binned_chart(words, diagnostics.binned_residuals(model)).draw(ax)
+    return checks.residual_chart(words, diagnostics.residuals(model)).draw(ax)
+
+
+def influence(model: Fit, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
+    """Cook's distance against leverage, with the most influential row named.
+
+    A Dask fit is drawn from a random sample of 200,000 rows.
+
+    >>> from analysis import fit, plot
+    >>> table = pd.DataFrame({"x": [0, 1, 2, 7], "y": [1.0, 3, 2, 9]})
+    >>> influence(fit("y ~ x", table), ax=plot.new_axes()).texts[0].get_text()
+    'row 3'
+    """
+    _words(model, labels, "influence")
+    return checks.influence_chart(diagnostics.residuals(model)).draw(ax)
+
+
+def balance(result: effects.Propensity, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
+    """Standardised differences before and after the weights of `propensity`. The grey range is within 0.1.
+
+    >>> from analysis import fit, plot, propensity
+    >>> table = pd.DataFrame({"old": [0, 0, 1, 1], "treated": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
+    >>> balance(propensity(fit("treated ~ old", table, counts="n")), ax=plot.new_axes()).get_xlabel()
+    'Standardised difference'
+    """
+    if not isinstance(result, effects.Propensity):
+        raise AnalysisError(f"plot.balance takes the result of analysis.propensity, not a {type(result).__name__}.")
+    known = check_labels(labels)
+    names = [
+        known.get(variable, variable) + ("" if level == "" else f" = {shown(level)}")
+        for variable, level in result.balance.index
+    ]
+    return checks.balance_chart(result.balance, names).draw(ax)

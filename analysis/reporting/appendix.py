@@ -1,0 +1,232 @@
+"""The Appendix: what a reviewer needs to recompute the predictions, trust the arithmetic and repeat the report."""
+
+import hashlib
+import math
+import shlex
+from collections.abc import Mapping
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from analysis import inference
+from analysis.design.columns import Coded
+from analysis.design.rows import Rows
+from analysis.design.summaries import moments
+from analysis.diagnostics import CrossCheck
+from analysis.model.fitted import Fit
+from analysis.plot import formats
+from analysis.plot.formats import NOT_ESTIMABLE, count, fixed, number, p_value
+from analysis.plot.words import capital, series
+from analysis.reporting.document import Document
+from analysis.reporting.markup import code, code_block, escape
+from analysis.reporting.request import Request
+from analysis.version import VERSION
+
+_LIBRARIES = ("statsmodels", "patsy", "pandas", "numpy", "scipy", "matplotlib")
+_PREDICTOR_DECIMALS = 5  # to which each term of a linear predictor can be recomputed
+_MOST_COMPARED = 8  # rows of each quantity in the cross-check's table
+_INVERSES = {
+    "logit": "1 / (1 + exp(−η))",
+    "probit": "Φ(η)",
+    "cloglog": "1 − exp(−exp(η))",
+    "log": "exp(η)",
+    "identity": "η",
+}
+_STATISTICS = {
+    "nobs": ("Observations", count),
+    "events": ("Events", count),
+    "parameters": ("Parameters", count),
+    "llf": ("Log-likelihood", lambda value: fixed(value, 2)),
+    "llnull": ("Log-likelihood without predictors", lambda value: fixed(value, 2)),
+    "lr_statistic": ("Likelihood-ratio statistic", lambda value: fixed(value, 2)),
+    "lr_df": ("Its degrees of freedom", count),
+    "lr_p_value": ("Its p-value", p_value),
+    "f_statistic": ("F statistic", number),
+    "f_p_value": ("Its p-value", p_value),
+    "aic": ("AIC", lambda value: fixed(value, 1)),
+    "bic": ("BIC", lambda value: fixed(value, 1)),
+    "r2": ("R²", lambda value: fixed(value, 3)),
+    "adjusted_r2": ("Adjusted R²", lambda value: fixed(value, 3)),
+    "mcfadden_r2": ("McFadden's R²", lambda value: fixed(value, 3)),
+    "nagelkerke_r2": ("Nagelkerke's R²", lambda value: fixed(value, 3)),
+    "tjur_r2": ("Tjur's R²", lambda value: fixed(value, 3)),
+}
+_QUANTITIES = {
+    "coefficient": "Coefficient",
+    "std_error": "Standard error",
+    "log-likelihood": "Log-likelihood",
+    "likelihood ratio": "Likelihood-ratio statistic",
+    "condition": "Condition",
+}
+
+
+def coefficients(document: Document, model: Fit) -> None:
+    table, rows = inference.coefficients(model), []
+    sizes = model.problem.rank.scale[model.places % len(model.design.coding.names)]
+    spread = moments(model.design.rows, lambda part: part.y).variance ** 0.5 if model.family == "gaussian" else 1.0
+    for label, size, row in zip(table.index, sizes, table.to_dict("records")):
+        # Enough decimals that the coefficient times its column keeps its digits, whatever the column's unit.
+        decimals = _PREDICTOR_DECIMALS + round(math.log10(size / spread))
+        estimate = fixed(row["estimate"], max(decimals, 0)).replace(",", "")
+        if not math.isfinite(row["estimate"]):
+            aliased = (label[-1] if isinstance(label, tuple) else label) in model.aliased
+            estimate = f"{NOT_ESTIMABLE} ({'redundant' if aliased else 'diverges'})"
+        error = number(row["std_error"]) if row["std_error"] > 10.0 ** -(decimals + 3) else ""
+        names = label if isinstance(label, tuple) else (label,)
+        limits = formats.limits(row, "number") if error or not math.isfinite(row["estimate"]) else ""
+        rows.append([*map(escape, names), estimate, error, limits, p_value(row["p_value"]) if error else ""])
+    header = [*map(capital, table.index.names), "Coefficient", "Standard error", "95% CI", "p"]
+    document.heading("Coefficients", 3)
+    caption = f"Coefficients of {code(model.formula)}, on the scale of the {model.link} link."
+    document.table(caption, header, rows, left=table.index.nlevels)
+    document.say(*_recipe(model))
+    learnt = (
+        f"- {code(name)}: " + escape("; ".join(f"{what} {_constants(value)}" for what, value in constants))
+        for name, factor in model.design.factors.items()
+        if (constants := factor.expression.learnt)
+    )
+    document.add("\n".join(learnt))
+
+
+def _recipe(model: Fit) -> list[str]:
+    offset = f", plus {model.options.offset}" if model.options.offset else ""
+    predictor = f"η is the sum of each coefficient times its column, as patsy codes it{offset}."
+    if model.options.design and model.correction is None:
+        return ["The intercept reflects how many cases and controls were sampled, so it gives no risks."]
+    if model.family == "ordinal":
+        curve = "logistic" if model.link == "logit" else "standard normal"
+        rule = f"The probability of a category or lower is F(θ − η), with θ its upper threshold and F the {curve} curve"
+    elif model.family == "multinomial":
+        rule = "Each outcome's probability is proportional to exp(η), with η = 0 for the baseline"
+    elif model.family == "one-vs-rest":
+        rule = f"Each outcome's probability is {_INVERSES['logit']}, scaled so that they sum to 1"
+    else:
+        rule = f"The prediction is {_INVERSES[model.link]}"
+    return [f"{rule}, where {predictor}", "A redundant coefficient counts as zero." * bool(model.aliased)]
+
+
+def _constants(value: Any) -> str:
+    values = np.ravel(value)
+    return ", ".join(f"{each:.10g}" if isinstance(each, float) else str(each) for each in values.tolist()) or "none"
+
+
+def statistics(document: Document, model: Fit) -> None:
+    found = inference.fit_statistics(model)
+    rows = [
+        [name, write(found[key])]
+        for key, (name, write) in _STATISTICS.items()
+        if math.isfinite(found.get(key, math.nan))
+        and (key != "lr_df" or math.isfinite(found["lr_statistic"]))
+        and not (model.options.weights and key.endswith("_r2") and model.family != "gaussian")
+    ]
+    document.heading("Fit statistics", 3)
+    document.table("Size and fit of the model, on the fitted rows.", ["Statistic", "Value"], rows)
+
+
+def cross_check(document: Document, check: CrossCheck) -> None:
+    document.heading("Cross-check", 3)
+    verdicts = {
+        "agrees": "The two agree, which confirms the arithmetic and says nothing of whether the model suits the data.",
+        "disagrees": "The two disagree.",
+    }
+    document.say(check.method, verdicts.get(check.status, ""))
+    if check.table.empty:
+        return
+    rows, quantities = [], check.table.index.get_level_values("quantity")
+    errors = {term: row["irls"] for (kind, term), row in check.table.iterrows() if kind == "std_error"}
+    for quantity in dict.fromkeys(quantities):
+        part = check.table[quantities == quantity].sort_values("agrees", kind="stable")
+        name = _QUANTITIES.get(quantity, capital(quantity))
+        for (_, term), row in part.iloc[:_MOST_COMPARED].iterrows():
+            rows.append([name, escape(term), *_sides(quantity, row, errors.get(term, 0.0)), _difference(row)])
+        if len(rest := part.iloc[_MOST_COMPARED:]):
+            worst = {"agrees": rest["agrees"].all(), **rest[["difference", "tolerance"]].max()}
+            rows.append([name, f"the other {count(len(rest))}", "", "", _difference(worst)])
+    caption = (
+        "The two computations. Coefficients differ in standard errors, standard errors relatively, and the rest "
+        "absolutely. A difference within its tolerance is shown as that bound."
+    )
+    document.table(caption, ["Quantity", "Term", "statsmodels", "IRLS", "Difference"], rows, left=2)
+
+
+def _sides(quantity: str, row: pd.Series, error: float) -> list[str]:
+    """Each engine's value, to the digits that rounding cannot touch."""
+    values = [row["statsmodels"], row["irls"]]
+    if quantity == "condition":
+        return ["", ""]
+    if quantity not in ("coefficient", "std_error"):
+        return [fixed(each, 3) for each in values]
+    if not 1e-10 < error < math.inf:
+        return [number(round(each, 10), 4) for each in values]
+    return [fixed(each, max(3 - math.floor(math.log10(error) + 1e-6), 0)) for each in values]
+
+
+def _difference(row: Any) -> str:
+    if row["agrees"]:
+        return f"<{row['tolerance']:.8f}".rstrip("0").rstrip(".") if row["tolerance"] >= 1e-8 else "<0.00000001"
+    return f"**{number(row['difference'], 2)}: disagrees**" if math.isfinite(row["difference"]) else "**disagrees**"
+
+
+def reproduction(document: Document, request: Request, seed: int | None) -> None:
+    model = request.model
+    versions = series([f"analysis {VERSION}", *(f"{name} {metadata.version(name)}" for name in _LIBRARIES)])
+    document.heading("Reproduction", 3)
+    document.say(
+        f"Made with {versions}.",
+        f"The estimates come from {'IRLS' if model.engine == 'irls' else model.engine}.",
+        "No estimate rests on random numbers." if seed is None else f"The bootstrap's seed is {seed}.",
+        f"The checksum of the values analysed, in any order of the rows, is {checksum(model)}.",
+    )
+    if request.command is None:
+        document.add(code_block(_python(request), "python"))
+    else:
+        document.add(code_block(shlex.join(request.command), "sh"))
+
+
+def _python(request: Request) -> str:
+    model = request.model
+    options = {name: _literal(value) for name, value in request.given().items() if name != "test_data"}
+    options |= {"test_data": "test_data"} if request.test_data is not None else {}
+    fitting = {name: _literal(value) for name, value in model.options.given().items()}
+    corrections, corrected = [], model
+    while corrected is not None and (correction := corrected.correction):
+        known = f"correct_for_prevalence(model, {_literal(correction.prevalence)})"
+        corrections.append(f"model = analysis.{known if correction.prevalence else 'recalibrate(model, new_data)'}")
+        corrected = correction.source
+    fitted = _call("model = analysis.fit", [repr(model.formula), "data"], fitting)
+    return "\n".join([fitted, *reversed(corrections), _call("analysis.report", ["model"], options)])
+
+
+def _call(function: str, first: list[str], options: Mapping[str, str]) -> str:
+    return f"{function}({', '.join([*first, *(f'{name}={value}' for name, value in options.items())])})"
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_literal(key)}: {_literal(each)}" for key, each in value.items()) + "}"
+    if np.iterable(value) and not isinstance(value, str):
+        return f"[{', '.join(map(_literal, value))}]"
+    value = value.item() if isinstance(value, np.generic) else value
+    return repr(value if isinstance(value, str | int | float | None) else str(value))
+
+
+def checksum(model: Fit) -> str:
+    """Of the values that the fit used. It is a sum over rows, so their order and partitions do not matter."""
+
+    def hashed(values: Any) -> Any:
+        if isinstance(values, Coded):
+            return pd.util.hash_array(np.array(list(map(str, values.levels)), dtype=object))[values.codes]
+        # Single precision, since the last bits of a derived column, such as a logarithm, differ between machines.
+        values = values.astype("M8[s]").astype(np.int64) if values.dtype.kind == "M" else values.astype(np.float32) + 0
+        return pd.util.hash_array(values)
+
+    def total(rows: Rows) -> int:
+        columns = [rows.y, rows.weight, rows.count, *(rows.variables[name] for name in sorted(model.design.columns))]
+        state = np.zeros(len(rows), np.uint64)
+        for values in columns if rows.offset is None else [*columns, rows.offset]:
+            state = pd.util.hash_array(state + hashed(values))
+        return int(state.sum())
+
+    return hashlib.sha256(str(model.design.rows.total(total) % 2**64).encode()).hexdigest()[:16]

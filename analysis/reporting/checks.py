@@ -1,0 +1,207 @@
+"""The section Checks: a row for each assumption, then the notes and the figures of residuals and influence."""
+
+import math
+from collections.abc import Iterator
+
+import pandas as pd
+
+from analysis import diagnostics, inference
+from analysis.design.formula import term_name
+from analysis.design.rows import computing
+from analysis.errors import AnalysisError
+from analysis.model.abilities import refusal
+from analysis.model.noticing import EVENTS_PER_PARAMETER, dispersion, events_per_parameter
+from analysis.plot import checks as charts
+from analysis.plot.canvas import SERIES
+from analysis.plot.formats import count, fixed, number, p_equals
+from analysis.plot.words import Words, series, shown
+from analysis.reporting import notices
+from analysis.reporting.document import Document
+from analysis.reporting.markup import escape
+
+_Row = tuple[str, str, str]  # the check, its result and its meaning
+
+_DOUBT = 0.05  # the p-value below which a check speaks against an assumption
+_MOST_LINEARITY_TESTS = 10  # each is a refit
+_INFLATED = 5**0.5  # a standard error's inflation at the customary variance inflation of 5
+_INFLUENTIAL = 0.5  # Cook's distance at which a row moves the estimates by about their own uncertainty
+_SCALES = {"logit": "log odds", "log": "logarithm of the mean", "identity": "mean"}
+
+
+def checks(document: Document, words: Words) -> None:
+    model = words.model
+    by_row = None if refusal(model, "residuals") else diagnostics.residuals(model)
+    with computing():
+        rows = [*_events(words), *_linearity(words), *_collinearity(words), _influence(words, by_row)]
+        rows += [*_overdispersion(words), *_proportional_odds(words)]
+    document.heading("Checks")
+    cells = [list(map(escape, row)) for row in rows]
+    document.table("Checks of the model's assumptions.", ["Check", "Result", "Meaning"], cells, left=3)
+    document.add(notices.listed(words, notices.of_severity(words, "note")))
+    _figures(document, words, by_row)
+
+
+def _refused(check: str, refused: AnalysisError | str) -> _Row:
+    reason = notices.reason(refused)
+    return check, "not checked", f"{reason[:1].upper()}{reason[1:]}."
+
+
+def _events(words: Words) -> Iterator[_Row]:
+    model = words.model
+    if model.family == "gaussian" or words.mean.style != "percent":
+        return
+    events, slopes = events_per_parameter(model)
+    if slopes:
+        each = events / slopes
+        counted = {"ordinal": "on the smaller side of the most even split", "binomial": "with the rarer outcome"}
+        which = counted.get(model.family, "with the rarest outcome" if model.outcome.several else counted["binomial"])
+        verdict = "enough" if each >= EVENTS_PER_PARAMETER else "few, so estimates may be exaggerated"
+        yield (
+            "Events per parameter",
+            fixed(math.floor(10 * each) / 10, 1 if each < 100 else 0),
+            f"{count(events)} {which}, for {count(slopes)}: {verdict}. About {EVENTS_PER_PARAMETER} each are wanted.",
+        )
+
+
+def _linearity(words: Words) -> Iterator[_Row]:
+    model = words.model
+    numbers = [name for name in words.variables if model.design.variables[name].kind == "number"]
+    if numbers and (refused := refusal(model, "linearity_test")):
+        yield _refused("Linearity", refused)
+        return
+    scale = _SCALES.get(model.link, f"{model.link} scale")
+    for name in numbers[:_MOST_LINEARITY_TESTS]:
+        check = f"Linearity of {words.name(name)}"
+        try:
+            test = inference.linearity_test(model, name)
+        except AnalysisError as error:
+            yield _refused(check, error)
+            continue
+        p, against = test["p_value"], test.attrs["against"]
+        if math.isnan(p):
+            yield check, "not checked", "The test is not estimable on these data."
+        elif against == "fitted curve":
+            meaning = "fits better than a straight line" if p < _DOUBT else "is no clear gain over a straight line"
+            yield check, p_equals(p), f"The model's curve {meaning}."
+        else:
+            other = "a spline" if against == "spline" else "a separate effect for each value"
+            doubt = f"A line in the {scale} fits less well than {other}; read the slope as an average."
+            yield check, p_equals(p), doubt if p < _DOUBT else f"A line in the {scale} fits about as well as {other}."
+    if rest := numbers[_MOST_LINEARITY_TESTS:]:
+        meaning = f"Only the first {_MOST_LINEARITY_TESTS} are tested here; linearity_test gives the others."
+        yield f"Linearity of {words.names(rest, 3)}", "not checked", meaning
+
+
+def _collinearity(words: Words) -> Iterator[_Row]:
+    model = words.model
+    if len(words.variables) < 2:
+        return
+    if refused := refusal(model, "collinearity"):
+        yield _refused("Collinearity", refused)
+        return
+    terms = {term_name(term): term for term in model.design.coding.terms}
+    inflation = diagnostics.collinearity(model)["se_inflation"].dropna().round(8)
+    if inflation.empty:
+        yield "Collinearity", "not checked", "No term has a finite standard error."
+        return
+    worst, size = terms[inflation.idxmax()], inflation.max()
+    meaning = "The predictors overlap little."
+    if size > _INFLATED:
+        built = sum(words.term(worst) in words.term(term) for term in terms.values()) > 1 or len(worst) > 1
+        meaning = (
+            "This is usual among powers and interactions of one variable, and does no harm to the comparisons."
+            if built
+            else "It overlaps with other predictors, so its own association is imprecise."
+        )
+    yield (
+        "Collinearity",
+        f"at most {fixed(size, 2)}",
+        f"The factor by which overlap widens a standard error, largest for {words.term(worst)}. {meaning}",
+    )
+
+
+def _influence(words: Words, table: pd.DataFrame | None) -> _Row:
+    if table is None:
+        return _refused("Influence", refusal(words.model, "residuals") or "")
+    if (top := charts.most_influential(table)) is None:
+        return "Influence", "not checked", "The model fits each row exactly, so Cook's distance is not defined."
+    distances = table["cooks_distance"]
+    meaning = "No single row moves the estimates much."
+    if large := int((distances > _INFLUENTIAL).sum()):
+        rows = "This row moves" if large == 1 else f"{count(large)} rows are above {_INFLUENTIAL}, and each moves"
+        meaning = f"{rows} the estimates noticeably; check the values."
+    elif alone := int(distances.isna().sum()):
+        meaning = f"It is not defined for {count(alone)} of the rows; no other row moves the estimates much."
+    where = f"Cook's distance, largest in row {shown(table.index[top])}{_sampled(table)}."
+    return "Influence", f"at most {number(distances.iloc[top], 2)}", f"{where} {meaning}"
+
+
+def _overdispersion(words: Words) -> Iterator[_Row]:
+    model = words.model
+    if not model.outcome.trials and (model.family != "poisson" or model.outcome.binary):
+        return
+    if model.correction or (found := dispersion(model)) is None:
+        yield "Overdispersion", "not checked", "It needs unweighted counts, and more rows than parameters."
+        return
+    ratio, _, p = found
+    meaning = "The outcome varies no more than the model allows."
+    if p < _DOUBT:
+        robust = model.covariance.kind != "model"
+        effect = "which the robust standard errors allow for" if robust else "so the limits are too narrow"
+        meaning = f"The outcome varies more than the model allows, {effect}."
+    yield "Overdispersion", f"{number(ratio)} ({p_equals(p)})", f"Pearson's χ² per degree of freedom. {meaning}"
+
+
+def _proportional_odds(words: Words) -> Iterator[_Row]:
+    model = words.model
+    if model.family != "ordinal" or not words.variables:
+        return
+    check = "Proportional odds" if model.link == "logit" else "Equal slopes"
+    try:
+        p_values = inference.proportional_odds_test(model)["p_value"]
+    except AnalysisError as error:
+        yield _refused(check, error)
+        return
+    terms = {term_name(term): words.term(term) for term in model.design.coding.terms}
+    doubted = dict.fromkeys(terms[name] for name, p in p_values.iloc[:-1].items() if p < _DOUBT)
+    if math.isnan(overall := p_values.iloc[-1]):
+        yield check, "not checked", "A model with separate slopes for each threshold is not estimable on these data."
+    elif overall < _DOUBT:
+        which = f", above all for {series(doubted, 4)}" if doubted else ""
+        yield check, p_equals(overall), f"The slopes differ between thresholds{which}; read each as an average."
+    else:
+        yield check, p_equals(overall), "The data fit one slope across all thresholds."
+
+
+def _sampled(table: pd.DataFrame) -> str:
+    drawn = table.attrs.get("sample")
+    return f", in a random sample of {count(drawn)} rows" if drawn else ""
+
+
+def _figures(document: Document, words: Words, by_row: pd.DataFrame | None) -> None:
+    model = words.model
+    if not words.variables:
+        return
+    if charts.uses_bins(words) and not refusal(model, "binned_residuals"):
+        bins = diagnostics.binned_residuals(model)
+        some = f" The first {len(SERIES)} categories are shown." * (len(model.outcome.levels) > len(SERIES))
+        caption = (
+            f"Mean residuals of the model of {words.outcome}, in groups of rows with similar fitted values"
+            f"{_sampled(bins)}. If the model fits, about 95% of the points lie within the grey range.{some}"
+        )
+        alt = "Binned residuals against fitted probabilities"
+        document.figure("residuals", charts.binned_chart(words, bins).detached, escape(caption), alt)
+    elif by_row is not None:
+        caption = (
+            f"Residuals of the model of {words.outcome} against its fitted values{_sampled(by_row)}. If the model "
+            "fits, they scatter evenly around zero, with no curve or funnel."
+        )
+        alt = "Residuals against fitted values"
+        document.figure("residuals", charts.residual_chart(words, by_row).detached, escape(caption), alt)
+    if by_row is not None and charts.most_influential(by_row) is not None:
+        caption = (
+            f"Influence on the model of {words.outcome}{_sampled(by_row)}: how far each row moves the estimates "
+            "(Cook's distance) against how unusual its predictors are (leverage). Overlapping rows show as one point."
+        )
+        alt = "Cook's distance against leverage for each row"
+        document.figure("influence", charts.influence_chart(by_row).detached, escape(caption), alt)

@@ -1,0 +1,216 @@
+"""The section Performance. Every figure says whether it is apparent, corrected or on new data."""
+
+import math
+from dataclasses import dataclass
+
+import pandas as pd
+
+from analysis import diagnostics, inference
+from analysis.errors import AnalysisError
+from analysis.model.abilities import refusal
+from analysis.plot import checks as charts
+from analysis.plot import formats
+from analysis.plot.formats import Style, count, fixed, number, percent, with_limits
+from analysis.plot.words import plural, series
+from analysis.reporting import notices
+from analysis.reporting.document import Document
+from analysis.reporting.markup import escape, strong
+from analysis.reporting.request import Request
+
+SEED = 0
+_RESAMPLES, _FEW_RESAMPLES = 200, 20
+_MANY_ROWS = 50_000  # optimism and its Monte Carlo error are then far below the last digit shown
+_METRICS: dict[str, tuple[str, Style]] = {
+    "auc": ("AUC", "auc"),
+    "brier": ("Brier score", "number"),
+    "calibration_intercept": ("Calibration intercept", "auc"),
+    "calibration_slope": ("Calibration slope", "auc"),
+    "sensitivity": ("Sensitivity, %", "percent"),
+    "specificity": ("Specificity, %", "percent"),
+    "ppv": ("Positive predictive value, %", "percent"),
+    "npv": ("Negative predictive value, %", "percent"),
+    "accuracy": ("Accuracy, %", "percent"),
+    "baseline_accuracy": ("Accuracy of always predicting the commonest outcome, %", "percent"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Performance:
+    """The tables of `performance` and `validate` that apply, and why there is no corrected one."""
+
+    request: Request
+    apparent: pd.DataFrame | None
+    corrected: pd.DataFrame | None
+    new: pd.DataFrame | None
+    uncorrected: str
+
+    @classmethod
+    def of(cls, request: Request) -> "Performance":
+        model, threshold = request.model, request.threshold
+        apparent = corrected = new = None
+        if request.test_data is not None:
+            new = diagnostics.performance(model, request.test_data, threshold)
+        if not (refusal(model, "performance") or refusal(model, "apparent performance")):
+            apparent = diagnostics.performance(model, None, threshold)
+        uncorrected = ""
+        if request.predicts:
+            resamples = _RESAMPLES if model.design.size <= _MANY_ROWS else _FEW_RESAMPLES
+            try:
+                corrected = diagnostics.validate(model, resamples, SEED, threshold)
+            except AnalysisError as error:
+                binomial = model.family == "binomial"
+                uncorrected = notices.reason(error) if binomial else "the bootstrap is for binomial models only"
+        return cls(request, apparent, corrected, new, uncorrected)
+
+    def lead(self) -> list[str]:
+        """For the summary: the most honest figures that there are. The first sentence is the answer."""
+        words = self.request.words
+        target = words.event if words.model.outcome.binary else words.outcome
+        about = f"the model of {target}"
+        if self.new is not None:
+            figures = _figures(self.new["estimate"], self.new, self._commonest(self.new))
+            return [f"On new data ({plural(self.new.attrs['n'], words.unit)}), {about} had {figures}."]
+        if self.corrected is not None and self.apparent is not None:
+            figures = _figures(self.corrected["corrected"], None, "")
+            apparent = with_limits(self.apparent.loc["auc"], "auc", lead="95% CI ")
+            return [f"Corrected for optimism, {about} had {figures}.", f"The apparent AUC was {apparent}."]
+        if sentence := self._apparent():
+            return [sentence, "That is not corrected for optimism, so expect less on new data."]
+        return [f"The performance of {about} was not measured.", "It needs test data that fit in memory."]
+
+    def _commonest(self, table: pd.DataFrame) -> str:
+        """The outcome that the baseline always predicts."""
+        model = self.request.model
+        if not model.outcome.several and model.outcome.levels and not (model.options.weights or model.correction):
+            level = model.outcome.levels[int(2 * table.attrs["events"] > table.attrs["n"])]
+            return self.request.words.level(model.outcome.name, level)
+        return "the commonest outcome"
+
+    def _apparent(self) -> str:
+        model, words = self.request.model, self.request.words
+        if self.apparent is not None:
+            return f"The apparent performance was {self._line(self.apparent)}."
+        statistics = inference.fit_statistics(model)
+        if model.family == "gaussian":
+            adjusted = statistics["adjusted_r2"]
+            beside = f" (adjusted R² {fixed(adjusted, 3)})" if math.isfinite(adjusted) else ""
+            share = f"{percent(statistics['r2'])}% of the variance of {words.outcome}"
+            return f"The apparent R² was {fixed(statistics['r2'], 3)}{beside}: the model accounts for {share}."
+        if math.isfinite(statistics["mcfadden_r2"]) and not model.options.design:
+            return f"The apparent McFadden's R² was {fixed(statistics['mcfadden_r2'], 3)}."
+        return ""
+
+    def _line(self, table: pd.DataFrame) -> str:
+        estimates, parts = table["estimate"], []
+        if "auc" in table.index:
+            parts.append(f"an AUC of {with_limits(table.loc['auc'], 'auc', lead='95% CI ')}")
+        if "accuracy" in table.index:
+            parts.append(f"a Brier score of {number(estimates['brier'])}")
+            threshold = f" at a threshold of {self._threshold}" if "auc" in table.index else ""
+            parts.append(_accuracy(estimates, self._commonest(table), threshold))
+        return series(parts)
+
+    @property
+    def _threshold(self) -> str:
+        return f"{formats.value(100 * self.request.threshold)}%"
+
+    def section(self, document: Document) -> None:
+        if self.request.predicts and (self.apparent is not None or self.new is not None):
+            document.heading("Performance")
+            self._table(document)
+            self._curves(document)
+            return
+        if not self.request.words.variables:
+            return
+        new = "" if self.new is None else f"On new data it was {self._line(self.new)}."
+        if (apparent := self._apparent()) or new:
+            document.heading("Performance")
+            document.say(apparent, new, self._why_uncorrected())
+
+    def _why_uncorrected(self) -> str:
+        return f"There are no corrected figures: {self.uncorrected}." if self.uncorrected else ""
+
+    def _table(self, document: Document) -> None:
+        words = self.request.words
+        given = {"Apparent (95% CI)": self.apparent, "Corrected": self.corrected, "On new data (95% CI)": self.new}
+        columns = {name: table for name, table in given.items() if table is not None}
+        rows = []
+        for metric, (name, style) in _METRICS.items():
+            if metric == "sensitivity" and any(metric in table.index for table in columns.values()):
+                rows.append([strong(f"At a threshold of {self._threshold}")])
+            if any(cells := [_cell(table, metric, style) for table in columns.values()]):
+                rows.append([name, *cells])
+        document.table(escape(f"How well the model predicts {words.outcome}."), ["Measure", *columns], rows)
+        notes = ["Apparent figures come from the rows that were fitted, and flatter the model."]
+        notes *= self.apparent is not None
+        if self.corrected is not None:
+            notes += ["Corrected figures subtract the optimism seen in the bootstrap.", *_troubles(self.corrected)]
+        if self.new is not None:
+            attrs = self.new.attrs
+            events = f" with {plural(attrs['events'], 'event')}" if "events" in attrs else ""
+            dropped = f"; {count(attrs['dropped'])} more could not be used" if attrs["dropped"] else ""
+            notes.append(f"The new data are {plural(attrs['n'], words.unit)}{events}{dropped}.")
+        if any("auc" in table.index for table in columns.values()):
+            notes.append("An AUC of 0.5 is chance and 1 is perfect ranking.")
+        if any("calibration_slope" in table.index for table in columns.values()):
+            notes.append(
+                "A lower Brier score is better. Good calibration has an intercept of 0 and a slope of 1; a slope "
+                "under 1 means that predictions are too extreme."
+            )
+        document.say(*notes, self._why_uncorrected())
+
+    def _curves(self, document: Document) -> None:
+        model, words, data = self.request.model, self.request.words, self.request.test_data
+        table = self.apparent if self.new is None else self.new
+        if table is None or "auc" not in table.index:
+            return
+        basis = "on new data" if data is not None else "apparent, on the fitted rows"
+        if "brier" in table.index and not refusal(model, "calibration_curve"):
+            curve = diagnostics.calibration_curve(model, data)
+            caption = (
+                f"Calibration ({basis}): the observed risk of {words.event} against the predicted risk, with 95% "
+                "limits. The dashed line is perfect calibration; the bars below show where the predictions lie."
+            )
+            alt = "Calibration curve, with the distribution of predicted risks"
+            document.figure("calibration", charts.calibration_chart(words, curve).detached, escape(caption), alt)
+        caption = f"ROC curve for {words.event} ({basis}), over all thresholds. The dashed line is chance."
+        chart = charts.roc_chart(words, diagnostics.roc_curve(model, data))
+        document.figure("roc", chart.detached, escape(caption), "ROC curve: sensitivity against specificity")
+
+
+def _accuracy(estimates: pd.Series, commonest: str, threshold: str = "") -> str:
+    return (
+        f"an accuracy{threshold} of {percent(estimates['accuracy'])}%, against "
+        f"{percent(estimates['baseline_accuracy'])}% for always predicting {commonest}"
+    )
+
+
+def _figures(estimates: pd.Series, table: pd.DataFrame | None, commonest: str) -> str:
+    """The headline figures, with the AUC's limits where `table` has them."""
+    if "auc" not in estimates:
+        return _accuracy(estimates, commonest)
+    auc = fixed(estimates["auc"], 2) if table is None else with_limits(table.loc["auc"], "auc", lead="95% CI ")
+    parts = [f"an AUC of {auc}"]
+    if math.isfinite(estimates.get("calibration_slope", math.nan)):
+        parts.append(f"a calibration slope of {fixed(estimates['calibration_slope'], 2)}")
+    if "brier" in estimates:
+        parts.append(f"a Brier score of {number(estimates['brier'])}")
+    return series(parts)
+
+
+def _cell(table: pd.DataFrame, metric: str, style: Style) -> str:
+    if metric not in table.index:
+        return ""
+    row = table.loc[metric]
+    estimate = row["corrected" if "corrected" in row else "estimate"]
+    if math.isnan(estimate) and metric in ("ppv", "npv"):
+        return f"{formats.NOT_ESTIMABLE} (no such prediction)"
+    if "corrected" in row or math.isnan(row["conf_low"]):
+        return fixed(estimate, 2) if style == "auc" else percent(estimate) if style == "percent" else number(estimate)
+    return with_limits(row, style)
+
+
+def _troubles(corrected: pd.DataFrame) -> list[str]:
+    kinds = {"lost_level": "lost a level", "separated": "had separation", "failed": "could not be fitted"}
+    seen = [f"{count(corrected.attrs[key])} {what}" for key, what in kinds.items() if corrected.attrs[key]]
+    return [f"Of the resamples, {series(seen)}."] if seen else []

@@ -1,0 +1,166 @@
+"""The estimates and tests behind a report, each asked for once and shared by its sections."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from analysis import effects, inference
+from analysis.design.columns import Array
+from analysis.design.formula import Term
+from analysis.errors import AnalysisError
+from analysis.model.abilities import refusal
+from analysis.model.fitted import Fit
+from analysis.plot import arranging, formats
+from analysis.plot.arranging import Block, Estimate, Line, Means
+from analysis.plot.formats import NOT_ESTIMABLE, Style
+from analysis.plot.words import Words
+from analysis.reporting.request import Request
+
+
+@dataclass(frozen=True, eq=False)
+class Compared:
+    """Standardised means, and `contrasts[group, outcome, value - 1]`: the difference, then any ratios."""
+
+    means: Means
+    contrasts: Array
+
+    @classmethod
+    def of(cls, model: Fit, variable: str, by: str | None, values: Any) -> "Compared":
+        means = Means.of(model, variable, by, values)
+        table = effects.comparisons(model, variable, by, means.values)
+        return cls(means, arranging.records(table, *means.estimates.shape[:2], len(means.values) - 1, -1))
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    request: Request
+    tests: dict[tuple[Term, ...], pd.Series | None] = field(default_factory=dict)
+
+    @property
+    def model(self) -> Fit:
+        return self.request.model
+
+    @property
+    def words(self) -> Words:
+        return self.request.words
+
+    @cached_property
+    def steps(self) -> dict[str, Any]:
+        return arranging.steps(self.model, self.request.per)
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        """Every variable on the link's scale."""
+        if refusal(self.model, "effects_table"):
+            return []
+        return arranging.link_blocks(self.model, effects.effects_table(self.model, self.steps))
+
+    @cached_property
+    def marginal(self) -> list[Block]:
+        """Every variable on the outcome's scale."""
+        if refusal(self.model, "marginal_effects") or not self.words.variables:
+            return []
+        return arranging.marginal_blocks(self.model, self.steps)
+
+    @cached_property
+    def overall(self) -> Compared | None:
+        """The exposure's standardised comparison, unless the design hides absolute risks."""
+        exposure = self.request.exposure
+        if exposure is None or not self.words.has_risks:
+            return None
+        return Compared.of(self.model, exposure, None, self.request.values)
+
+    @cached_property
+    def subgroups(self) -> list[Compared]:
+        """The same within the groups of `by`, or else of each factor with which the exposure interacts."""
+        exposure, by = self.request.exposure, self.request.by
+        if exposure is None or self.overall is None:
+            return []
+        names = [by] if by else [name for name in effects.partners(self.model, exposure) if self.words.levels(name)]
+        return [Compared.of(self.model, exposure, name, self.overall.means.values) for name in names]
+
+    @cached_property
+    def exposure_blocks(self) -> list[Block]:
+        """The exposure on the link's scale, between the values of the main comparison."""
+        exposure, values = self.request.exposure, self.request.values
+        if exposure is None or refusal(self.model, "effects_table"):
+            return []
+        if values is None and self.words.levels(exposure) and exposure in self.words.variables:
+            return [block for block in self.blocks if block.variable == exposure]
+        if values is None and not self.words.levels(exposure):
+            low, *_, high = effects.quartiles(self.model, exposure)
+            values = low, high
+        return arranging.link_blocks(self.model, effects.effects_table(self.model, variable=exposure, values=values))
+
+    def _terms(self, variable: str) -> list[Term]:
+        own = set(self.model.design.variables[variable].factors)
+        return [term for term in self.model.design.coding.terms if own & set(term)]
+
+    def _p_value(self, terms: list[Term]) -> float:
+        if (key := tuple(terms)) not in self.tests:
+            try:
+                self.tests[key] = inference.joint_test(self.model, terms)
+            except AnalysisError:
+                self.tests[key] = None
+        test = self.tests[key]
+        return math.nan if test is None else float(test["p_value"])
+
+    def overall_p(self, variable: str) -> float:
+        """Of all the terms of a variable together."""
+        return self._p_value(self._terms(variable))
+
+    def interaction_p(self, variable: str, partner: str) -> float:
+        """Of the terms that two variables share. One factor made of both, such as `I(x / z)`, has no such test."""
+        own, other = (set(self.model.design.variables[name].factors) for name in (variable, partner))
+        shared = [term for term in self._terms(variable) if other & set(term)]
+        return math.nan if own & other else self._p_value(shared)
+
+    @property
+    def test_method(self) -> str:
+        """The name of the tests of several coefficients, with its article; nothing if none was made."""
+        test = next((each for each in self.tests.values() if each is not None), None)
+        return "" if test is None else test.attrs["test"].replace("likelihood ratio", "likelihood-ratio")
+
+    def why_not(self, line: Line) -> str:
+        """Why a comparison on the link's scale is not estimable."""
+        row, model = line.row, self.model
+        block = next((each for each in (*self.blocks, *self.exposure_blocks) if line in each.lines), None)
+        reference = next((each for each in block.lines if each.is_reference), None) if block else None
+        for each, whose in ((line, ""), (reference, " in the reference")):
+            size, events = (each.adjusted.get(key, math.nan) for key in ("n", "events")) if each else (math.nan,) * 2
+            if size == 0:
+                return f"no rows{whose}"
+            if model.solution.cone is not None and events == 0:
+                return f"no events{whose}"
+            if model.solution.cone is not None and events == size and model.link == "logit":
+                return f"only events{whose}"
+        undetermined = math.isnan(line.adjusted["estimate"]) and row.variable in self._aliased
+        return "redundant" if undetermined or model.solution.cone is None else "separation"
+
+    @cached_property
+    def _aliased(self) -> set[str]:
+        """The variables that have a part in some redundancy."""
+        rank, design = self.model.problem.rank, self.model.design
+        codes = {code for term, place in design.coding.terms.items() if rank.null[:, place].any() for code in term}
+        return {name for name, variable in design.variables.items() if codes & set(variable.factors)}
+
+    def cell(self, line: Line, style: Style) -> str:
+        """A line's adjusted estimate with its limits, or the words that stand in their place."""
+        if line.is_reference:
+            return "reference"
+        if formats.is_estimable(line.adjusted["estimate"], style):
+            return formats.with_limits(line.adjusted, style)
+        return f"{NOT_ESTIMABLE} ({self.why_not(line)})"
+
+
+def has_limits(estimate: Estimate) -> bool:
+    return math.isfinite(estimate["estimate"]) and not (
+        math.isnan(estimate["conf_low"]) or math.isnan(estimate["conf_high"])
+    )
+
+
+def spans(estimate: Estimate, null: float) -> bool:
+    return estimate["conf_low"] < null < estimate["conf_high"]

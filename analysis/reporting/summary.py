@@ -1,0 +1,305 @@
+"""The Summary: the answer in bold and what it rests on, in at most 120 words."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from analysis import effects, inference
+from analysis.plot import formats
+from analysis.plot.arranging import Block, Estimate, Line, records
+from analysis.plot.formats import count, p_equals, percent, with_limits
+from analysis.plot.words import POINTS, Measure, Words, capital, plural, series
+from analysis.reporting import notices
+from analysis.reporting.associations import the_others
+from analysis.reporting.comparison import interaction, standardised_for
+from analysis.reporting.document import Document
+from analysis.reporting.markup import escape, strong
+from analysis.reporting.methods import prevalence
+from analysis.reporting.performance import Performance
+from analysis.reporting.results import Compared, Results, has_limits, spans
+
+MOST_WORDS = 120
+_MOST_VARIABLES = 5
+_MOST_VALUES = 4  # of an exposure, that a sentence can hold
+_CI = "95% CI "
+_ASSOCIATIONS = "These are associations in this sample."
+_BOTH_WAYS = "The data fit both directions."
+_STATUS = {
+    "agrees": "Two independent computations agree.",
+    "not checkable": "A second computation could not check the fit; see the appendix.",
+}
+_REASONS = {
+    "redundant": "the data cannot tell it apart from other terms of the model",
+    "separation": "the data are separated",
+}
+
+
+@dataclass(frozen=True)
+class _Answer:
+    """The bold sentence, then sentences of detail or a list of (name, text)."""
+
+    lead: str
+    details: Sequence[str] = ()
+    items: Sequence[tuple[str, str]] = ()
+
+    def markdown(self) -> list[str]:
+        items = "\n".join(f"- {strong(name)}{escape(text)}" for name, text in self.items)
+        return [strong(self.lead), items, escape(" ".join(filter(None, self.details)))]
+
+
+def withheld(document: Document, words: Words, status: str) -> None:
+    document.heading("Summary")
+    if status == "disagrees":
+        document.add(strong("The cross-check disagrees, so this report withholds its answer."))
+        document.say(
+            "Two computations of the same model gave different results, so at least one is wrong; the appendix shows "
+            "where. Centre and rescale extreme predictors and try again. If they still disagree, report it as a fault."
+        )
+    else:
+        document.add(strong("The fit did not converge, so this report withholds its answer."))
+    document.say(*_facts(words, status))
+
+
+def summary(document: Document, results: Results, performance: Performance, status: str) -> None:
+    request = results.request
+    answer: Callable[[int], _Answer] = lambda room: _each_variable(results, room)  # noqa: E731
+    if request.predicts:
+        answer = lambda room: _prediction(results, performance, room)  # noqa: E731
+    elif request.exposure is not None:
+        answer = lambda room: _exposure(results, room)  # noqa: E731
+    facts = escape(" ".join(filter(None, _facts(results.words, status))))
+    for room in range(_MOST_VARIABLES, -1, -1):  # the less room, the fewer names and details
+        paragraphs = [*answer(room).markdown(), facts]
+        if len(" ".join(paragraphs).split()) < MOST_WORDS:
+            break
+    document.heading("Summary")
+    for paragraph in paragraphs:
+        document.add(paragraph)
+
+
+def _facts(words: Words, status: str) -> list[str]:
+    model = words.model
+    totals, read = model.totals, model.design.attrition.read
+    rows = f"All {plural(model.nobs, words.unit)} were analysed"
+    if round(read) != model.nobs:
+        rows = f"Of {plural(read, words.unit)}, {count(model.nobs)} were analysed"
+    events = totals.outcomes[0]
+    if model.options.design:
+        rows += f": {plural(events, 'case')} and {plural(model.nobs - events, 'control')}"
+    elif model.outcome.binary:
+        share = f"{percent(totals.means[0])}%{', weighted' * bool(model.options.weights)}"
+        rows += f"; {count(events)} ({share}) {'were events' if model.outcome.trials else f'had {words.event}'}"
+    elif model.family == "poisson" and float(events).is_integer():
+        rows += f", with a total count of {count(events)}"
+    corrected = f"Risks assume a prevalence of {prevalence(words)}." * bool(prevalence(words))
+    titles = [notices.title(each).lower() for each in notices.of_severity(words, "warning")]
+    cautions = f"See the caution{'s' * (len(titles) > 1)} below ({series(dict.fromkeys(titles), 3)})." * bool(titles)
+    return [f"{rows}.", corrected, _STATUS.get(status, ""), cautions]
+
+
+def _prediction(results: Results, performance: Performance, room: int) -> _Answer:
+    words, (lead, *details) = results.words, performance.lead()
+    size = len(words.variables)
+    named = words.names(words.variables) if size <= 2 * room else plural(size, "variable")
+    return _Answer(lead, [*details, f"It uses {named or 'no predictors'}."])
+
+
+def _change(estimate: Estimate, measure: Measure) -> str:
+    """Such as "22.4 percentage points higher (95% CI 8.3 to 36.5)"."""
+    write, (value, low, high) = (
+        formats.writer(estimate, measure.style),
+        (estimate[key] for key in ("estimate", "conf_low", "conf_high")),
+    )
+    if not math.isfinite(value):
+        return formats.NOT_ESTIMABLE
+    limits = f"{_CI}{write(min(abs(low), abs(high)))} to {write(max(abs(low), abs(high)))}"
+    if spans(estimate, 0):
+        limits = f"{_CI}{write(-low)} lower to {write(high)} higher"
+    size = " ".join(filter(None, [write(abs(value)), measure.unit, "lower" if value < 0 else "higher"]))
+    return f"{size} ({limits if has_limits(estimate) else 'no limits'})"
+
+
+def _mean(estimate: Estimate, measure: Measure) -> str:
+    if not math.isfinite(estimate["estimate"]):
+        return formats.NOT_ESTIMABLE
+    unit = measure.unit if measure.unit == "%" else f" {measure.unit}".rstrip()
+    return formats.writer(estimate, measure.style)(estimate["estimate"]) + unit
+
+
+def _exposure(results: Results, room: int) -> _Answer:
+    model, words, exposure = results.model, results.words, results.request.exposure
+    assert exposure is not None
+    compared = results.overall
+    lines = [line for block in results.exposure_blocks for line in block.lines if not line.is_reference]
+    estimable = [line for line in lines if formats.is_estimable(line.adjusted["estimate"], words.effect.style)]
+    averaged = compared is not None and any(map(has_limits, compared.contrasts[..., 0].ravel()))
+    if lines and not estimable and not (averaged and model.outcome.several):
+        return _inestimable(results, exposure, lines[0])
+    partners = [interaction(results, exposure, each) for each in effects.partners(model, exposure)][: min(room, 2)]
+    if compared is None or not averaged or (model.family == "poisson" and model.options.offset):
+        return _on_the_link(results, exposure, partners, room)
+    return _standardised(results, compared, estimable, partners, room)
+
+
+def _inestimable(results: Results, exposure: str, line: Line) -> _Answer:
+    words, reason = results.words, results.why_not(line)
+    if reason not in _REASONS:
+        value = line.row.against if reason.endswith("reference") else line.row.value
+        group = words.settings(({exposure: value} if words.levels(exposure) else {}) | line.row.where)
+        reason = f"there are {reason.removesuffix(' in the reference')} for {group}"
+    lead = f"The association of {words.name(exposure)} with {words.outcome} is not estimable"
+    return _Answer(f"{lead}: {_REASONS.get(reason, reason)}.", ["This report therefore gives no answer for it."])
+
+
+def _on_the_link(results: Results, exposure: str, partners: list[str], room: int) -> _Answer:
+    """The answer where there are no standardised risks to give."""
+    words, measure = results.words, results.words.effect
+    adjusted = standardised_for(words, words.others(exposure), max(room, 1), "adjusted")
+    lines = [line for block in results.exposure_blocks for line in block.lines if not line.is_reference]
+    if len(lines) > min(room, _MOST_VALUES - 1) and len(lines) > 1:
+        text = f"{_range(lines, measure)} across the comparisons of {words.name(exposure)}"
+        details = [_overall(results, exposure)]
+    else:
+        cells = [with_limits(line.adjusted, measure.style, lead=_CI * (line is lines[0])) for line in lines]
+        text = "was " + series(f"{cell} for {_versus(words, line, named=True)}" for cell, line in zip(cells, lines))
+        details = [_BOTH_WAYS * all(spans(line.adjusted, measure.null) for line in lines)]
+    lead = f"The {measure.name} for {words.subject} {text}{adjusted}."
+    return _Answer(lead, [*details, *partners, _ASSOCIATIONS])
+
+
+def _versus(words: Words, line: Line, *, named: bool = False) -> str:
+    row = line.row
+    value = words.setting(row.variable, row.value) if named else line.label(words)
+    text = line.label(words) if row.step else f"{value} against {words.level(row.variable, row.against)}"
+    return f"{text} where {words.settings(row.where)}" if row.where else text
+
+
+def _range(lines: Sequence[Line], measure: Measure) -> str:
+    found = [line.adjusted for line in lines if formats.is_estimable(line.adjusted["estimate"], measure.style)]
+    if not found:
+        return f"was {formats.NOT_ESTIMABLE}"
+    ends = (each(found, key=lambda row: row["estimate"]) for each in (min, max))
+    low, high = (formats.writer(row, measure.style)(row["estimate"]) for row in ends)
+    where = " where estimable" * (len(found) < len(lines))
+    return f"{f'ranged from {low} to {high}' if low != high else f'was {low}'}{f' {measure.unit}'.rstrip()}{where}"
+
+
+def _overall(results: Results, variable: str) -> str:
+    p = results.overall_p(variable)
+    return "" if math.isnan(p) else f"Overall, {p_equals(p)} for {results.words.name(variable)}."
+
+
+def _leading_outcome(words: Words, differences: Sequence[Sequence[Estimate]]) -> int:
+    """Of several outcomes, the one that differs most."""
+    sizes = [max((abs(each["estimate"]) for each in own if has_limits(each)), default=-1) for own in differences]
+    return len(sizes) - 1 - int(np.argmax(np.round(sizes, 10)[::-1]))
+
+
+def _standardised(results: Results, compared: Compared, lines: list[Line], partners: list[str], room: int) -> _Answer:
+    model, words, variable, values = results.model, results.words, compared.means.variable, compared.means.values
+    outcome = _leading_outcome(words, compared.contrasts[0, :, :, 0])
+    means, contrasts = compared.means.estimates[0, outcome], compared.contrasts[0, outcome]
+    subject, details = words.mean_of, []
+    if model.outcome.several:
+        subject = f"probability of {words.setting(model.outcome.name, model.outcome.levels[outcome])}"
+        details.append(f"Of the {len(model.outcome.levels)} categories, this one differs most.")
+    others = words.others(variable)
+    adjusted = standardised_for(words, others, max(room, 1))
+
+    def at(*places: int) -> list[str]:
+        return [
+            f"{_mean(means[j], words.mean)} {words.group(variable, values[j], again=j != places[0])}" for j in places
+        ]
+
+    if len(values) == 2:
+        lead = f"The {subject} was {series(at(1, 0))}{adjusted}: {_change(contrasts[0, 0], words.difference)}."
+        if contrasts.shape[1] > 1 and not model.outcome.several:
+            details.append(f"The {words.ratio.name} was {with_limits(contrasts[0, 1], 'ratio')}.")
+        if len(results.exposure_blocks) == len(lines) == 1 and model.link == "logit" and room:
+            which = f" for {words.subject}" * model.outcome.several + adjusted.replace(", standardised", " adjusted")
+            which = which if room > 2 or not others else which.partition(" adjusted")[0] + ", so adjusted,"
+            details.append(f"The odds ratio{which} was {with_limits(lines[0].adjusted, 'ratio')}.")
+        details.append(_BOTH_WAYS * spans(contrasts[0, 0], 0))
+    elif len(values) <= min(room, _MOST_VALUES):
+        lead = f"The {subject} was {series(at(*range(len(values))))}{adjusted}."
+        changes = (
+            f"{_change(each[0], words.difference)} {words.group(variable, value, again=True)}"
+            for value, each in zip(values[1:], contrasts)
+        )
+        first, *rest = changes
+        rest = [each.replace(_CI, "").replace(POINTS, "points") for each in rest]
+        details.append(f"Against {words.level(variable, values[0])}, it was {series([first, *rest])}.")
+        details.append(_overall(results, variable))
+    else:
+        order = sorted(
+            (j for j, mean in enumerate(means) if has_limits(mean)), key=lambda j: round(means[j]["estimate"], 10)
+        )
+        among = f" among the {len(values)} levels shown" * (len(values) < len(words.levels(variable)))
+        among += " among the levels with limits" * (len(order) < len(values) and not among)
+        lead = f"The {subject} ranged from {' to '.join(at(order[0], order[-1]))}{among}{adjusted}."
+        details.append(_overall(results, variable))
+    return _Answer(lead, [*details, *partners, _ASSOCIATIONS])
+
+
+def _each_variable(results: Results, room: int) -> _Answer:
+    model, words = results.model, results.words
+    if not words.variables:
+        return _Answer(_without_predictors(words))
+    # Link scales that nobody can read, and ratios against a baseline outcome, give way to differences in probability.
+    marginal = not results.blocks or model.link in ("probit", "cloglog") or results.blocks[0].outcome is not None
+    measure, blocks = (words.difference, results.marginal) if marginal else (words.effect, results.blocks)
+    names = words.variables[: max(room, 1)]
+    chosen = [_lines_of(words, [block for block in blocks if block.variable == name]) for name in names]
+    items = [(words.heading(name), _item(results, own, measure)) for name, own in zip(names, chosen)]
+    subject = f"{measure.plural} for {words.subject}"
+    if marginal and model.outcome.several:
+        subject = f"differences in the probability of the category of {words.outcome} that differs most"
+    unit = f", in {measure.unit}" if measure.unit else ""
+    adjusted = f", each adjusted for {the_others(words)}" * (len(words.variables) > 1)
+    rest = words.variables[len(names) :]
+    also = f"The model also holds {words.names(rest) if len(rest) <= room else plural(len(rest), 'more variable')}."
+    listed = [line for _, lines in chosen if len(lines) <= 2 for line in lines]
+    both = f"Where limits span {measure.null:g}, the data fit both directions."
+    details = [also * bool(rest), both * any(spans(line.adjusted, measure.null) for line in listed), _ASSOCIATIONS]
+    return _Answer(f"{capital(subject)}{unit}{adjusted} (95% CI):", details, items)
+
+
+def _lines_of(words: Words, blocks: list[Block]) -> tuple[Block, list[Line]]:
+    """A variable's comparisons, for the outcome that differs most where there are several."""
+    compared = [[line for line in block.lines if not line.is_reference] for block in blocks]
+    if blocks[0].outcome is None:
+        return blocks[0], [line for lines in compared for line in lines]
+    outcome = _leading_outcome(words, [[line.adjusted for line in lines] for lines in compared])
+    return blocks[outcome], compared[outcome]
+
+
+def _item(results: Results, chosen: tuple[Block, list[Line]], measure: Measure) -> str:
+    (block, lines), words = chosen, results.words
+    outcome = "" if block.outcome is None else f", for {words.setting(results.model.outcome.name, block.outcome)}"
+    if len(lines) <= 2:
+        found = "; ".join(f"{_versus(words, line)}, {results.cell(line, measure.style)}" for line in lines)
+        return f"{outcome}: {found}"
+    p, test = results.overall_p(block.variable), "overall "
+    varied = (
+        f"against {words.level(block.variable, lines[0].row.against)}" if not block.is_step else lines[0].label(words)
+    )
+    varied += f", over the {len(block.lines)} commonest levels" * bool(block.hidden)
+    varied += f", depending on {words.names(block.where)}" * bool(block.where)
+    tested = "" if math.isnan(p) else f" ({test}{p_equals(p)})"
+    return f"{outcome}: {varied}, {_range(lines, measure).removeprefix('ranged ').removeprefix('was ')}{tested}"
+
+
+def _without_predictors(words: Words) -> str:
+    model = words.model
+    if model.outcome.several:
+        top = int(np.argmax(model.totals.means))
+        setting = words.setting(model.outcome.name, model.outcome.levels[top])
+        return f"The commonest outcome was {setting}, at {percent(model.totals.means[top])}%."
+    if not words.has_risks or model.options.offset:
+        return "The model has no predictors, so there is nothing to compare."
+    (estimate,) = records(inference.predictions(model, pd.DataFrame(index=[0])), 1)
+    unit = words.mean.unit if words.mean.unit == "%" else f" {words.mean.unit}".rstrip()
+    return f"The {words.mean_of} was {with_limits(estimate, words.mean.style, unit=unit, lead=_CI)}."
