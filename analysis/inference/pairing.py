@@ -22,7 +22,7 @@ def _in_order_of(rows: Rows, other: Rows) -> tuple[Rows, Rows]:
         return rows, other
     if rows.index.is_unique and rows.index.nlevels == other.index.nlevels:
         places = rows.index.get_indexer(other.index)
-        if places.min() >= 0 and not _same(rows.y, other.y):
+        if places.min() >= 0:
             return rows[places], other
     return rows, other
 

@@ -1,0 +1,40 @@
+"""Firth's logistic regression with profile limits, from the data, against the package firthmodels with numba.
+
+Our table always has the penalised likelihood-ratio p-values too. firthmodels is timed with and without them. It
+takes no formulas, so it is given the numeric matrix ready made.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from firthmodels import FirthLogisticRegression
+
+import analysis
+from benchmarks.timing import Case
+
+
+def _case(rows: int, columns: int, *, tests: bool) -> Case:
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, columns))
+    x[:, ::2] = x[:, ::2] > 0.5
+    y = (rng.logistic(size=rows) < -1.5 + x @ rng.normal(0, 0.5, columns)).astype(int)
+    names = [f"x{j}" for j in range(columns)]
+    data, formula = pd.DataFrame(x, columns=names).assign(y=y), "y ~ " + " + ".join(names)
+
+    def theirs() -> np.ndarray:
+        model = FirthLogisticRegression().fit(x, y)
+        return np.roll((model.lrt() if tests else model).conf_int(method="pl"), 1, axis=0)  # its intercept is last
+
+    return Case(
+        f"profile limits{' and tests' * tests}, {rows:,} rows, {columns} columns",
+        ours=lambda: analysis.coefficients(analysis.fit(formula, data, penalty="firth")),
+        peers={"firthmodels": theirs},
+        agree=lambda table, limits: np.allclose(table[["conf_low", "conf_high"]], limits, atol=1e-3),
+    )
+
+
+def cases() -> Iterator[Case]:
+    for rows in (200, 25_000):
+        for columns in (5, 12):
+            yield from (_case(rows, columns, tests=tests) for tests in (False, True))
