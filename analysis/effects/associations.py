@@ -11,7 +11,7 @@ import pandas as pd
 
 from analysis.design.columns import level_text
 from analysis.design.variables import Variable
-from analysis.effects.choosing import Quartiles, partners, settable, value_of, variables
+from analysis.effects.choosing import Quartiles, partners, settable, value_of, values_of, variables
 from analysis.effects.conditional import columns_at, crude_fit
 from analysis.effects.standardising import equations_of, in_each_equation
 from analysis.errors import AnalysisError
@@ -44,7 +44,14 @@ class Row:
 
 
 @question
-def effects_table(model: Fit, per: Mapping[str, float] | None = None, level: float = 0.95) -> pd.DataFrame:
+def effects_table(
+    model: Fit,
+    per: Mapping[str, float] | None = None,
+    level: float = 0.95,
+    *,
+    variable: str | None = None,
+    values: Any = None,
+) -> pd.DataFrame:
     """Each variable's crude and adjusted effect on the link's natural scale, with `n` and `events`.
 
     The estimates are ratios under the logit and log links (`attrs["ratio"]`), and differences otherwise. The index is
@@ -57,6 +64,7 @@ def effects_table(model: Fit, per: Mapping[str, float] | None = None, level: flo
     - A variable in an interaction has such rows for each level or quartile of its partner, as in "yes, sex = male".
       Where several partners have over 16 combinations, each is set in turn and the others are averaged over.
 
+    `variable` keeps only its rows, and `values` then names the levels or numbers to compare with the first of them.
     `attrs["rows"]` holds a `Row` for each variable and level. Limits are Wald, or profile limits for a Firth fit.
 
     >>> from analysis import fit
@@ -68,12 +76,16 @@ def effects_table(model: Fit, per: Mapping[str, float] | None = None, level: flo
     """
     steps, quartiles = _steps(model, per), Quartiles(model)
     ratio, rows, blocks = model.link in ("logit", "log"), list[Row](), []
-    for variable in variables(model):
-        for others in _partner_sets(model, settable(model, variable.name), quartiles):
-            own = list(_rows(model, variable, others, steps.get(variable.name, 1.0), quartiles))
-            fits = (crude_fit(model, [variable, *others]), model)
-            found = np.stack([_estimates(each, variable, own, others, level, ratio, quartiles) for each in fits], 2)
-            counts = np.repeat(_counts(model, variable, own, others)[:, :, None], 2, axis=2)
+    if variable is None and values is not None:
+        raise AnalysisError("values= needs variable=, to say whose values they are.")
+    for name in [each.name for each in variables(model)] if variable is None else [variable]:
+        chosen = settable(model, name)
+        compared = _compared(model, chosen, values, quartiles)
+        for others in _partner_sets(model, chosen, quartiles):
+            own = list(_rows(chosen, *compared, others, steps.get(name, 1.0)))
+            fits = (crude_fit(model, [chosen, *others]), model)
+            found = np.stack([_estimates(each, chosen, own, others, level, ratio, quartiles) for each in fits], 2)
+            counts = np.repeat(_counts(model, chosen, own, others)[:, :, None], 2, axis=2)
             rows += own
             blocks.append(np.concatenate([found, counts], axis=3))
     outcomes: list[tuple[Any, ...]] = [(each,) for each in equations_of(model)] or [()]
@@ -81,8 +93,8 @@ def effects_table(model: Fit, per: Mapping[str, float] | None = None, level: flo
         (*each, row.variable, row.label, kind) for each in outcomes for row in rows for kind in ("crude", "adjusted")
     ]
     index = labelled(labels, [*["outcome"] * len(outcomes[0]), "variable", "level", "model"])
-    values = np.concatenate(blocks, axis=1) if blocks else np.empty(0)
-    table = pd.DataFrame(values.reshape(len(labels), len(COLUMNS) + 2), index, [*COLUMNS, "n", "events"])
+    cells = np.concatenate(blocks, axis=1) if blocks else np.empty(0)
+    table = pd.DataFrame(cells.reshape(len(labels), len(COLUMNS) + 2), index, [*COLUMNS, "n", "events"])
     table.attrs.update(rows=tuple(rows), ratio=ratio, interval=choose_interval(model, None))
     return table
 
@@ -119,18 +131,25 @@ def _is_straight(model: Fit, variable: Variable, quartiles: Quartiles) -> bool:
     return bool((np.abs(moves - _UNEVEN[:, None] * moves[-1]) <= _STRAIGHT * np.abs(columns).max(axis=0)).all())
 
 
+def _compared(model: Fit, variable: Variable, values: Any, quartiles: Quartiles) -> tuple[Sequence[Any], Any]:
+    """The values that get a row, and their reference; none for a number that has one step."""
+    if values is None and variable.levels:
+        return variable.levels, variable.reference
+    if values is None and _is_straight(model, variable, quartiles):
+        return (), None
+    values = quartiles.of(variable) if values is None else values_of(model, variable, values, least=2)
+    return values, values[0]
+
+
 def _rows(
-    model: Fit, variable: Variable, others: Mapping[Variable, Sequence[Any]], step: float, quartiles: Quartiles
+    variable: Variable, values: Sequence[Any], against: Any, others: Mapping[Variable, Sequence[Any]], step: float
 ) -> Iterator[Row]:
-    straight = not variable.levels and _is_straight(model, variable, quartiles)
-    values = [] if straight else variable.levels or quartiles.of(variable)
     for combination in itertools.product(*others.values()):
         where = {other.name: value for other, value in zip(others, combination)}
         tail = "".join(f", {name} = {level_text(value)}" for name, value in where.items())
-        if straight:
+        if not values:
             yield Row(variable.name, f"per {level_text(step)}{tail}", "step", None, None, step, where)
         for value in values:
-            against = variable.reference if variable.levels else values[0]
             label = value if variable.levels and not tail else level_text(value) + tail
             yield Row(variable.name, label, "reference" if value == against else "level", value, against, None, where)
 

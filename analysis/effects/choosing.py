@@ -87,14 +87,15 @@ def quartiles(model: Fit, variable: str) -> list[float]:
 
 
 def round_step(model: Fit, variable: str) -> float:
-    """The power of ten nearest to a number's interquartile range, as the unit in which to state its effect."""
-    found = quartiles(model, variable)
-    return 10.0 ** round(math.log10(found[-1] - found[0] or 1.0))
+    """The unit in which to state a number's effect: a power of ten near its interquartile range, within its range."""
+    chosen, where = settable(model, variable), Quartiles(model)
+    (low, high), found = where.range(chosen), where.of(chosen)
+    return 10.0 ** min(round(math.log10(found[-1] - found[0] or 1.0)), math.floor(math.log10(high - low or 1)))
 
 
 def value_of(variable: Variable, value: Any, option: str) -> Any:
     """The level or number that the user means, which may be its text, as on a command line."""
-    if variable.kind == "factor":
+    if variable.levels:
         return find_level(variable.levels, value, option, variable.name)
     try:
         number = float(value) if isinstance(value, numbers.Real | str | np.bool_) else math.nan
@@ -102,7 +103,7 @@ def value_of(variable: Variable, value: Any, option: str) -> Any:
         number = math.nan
     if not math.isfinite(number):
         raise AnalysisError(f"{option} gives {value!r} for {variable.name!r}, which is a number. Give a finite one.")
-    return int(number) if variable.levels and number in variable.levels else number
+    return number
 
 
 def values_of(model: Fit, variable: Variable, values: Any, least: int = 1) -> list[Any]:

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from statsmodels.stats.multitest import multipletests
 
 import analysis
+from analysis.effects import round_step
 
 LIMITS = ["estimate", "conf_low", "conf_high"]
 
@@ -36,6 +37,15 @@ class TestEffectsTable:
         data = pd.DataFrame({"x": np.arange(9.0)}).eval("y = x**2")
         table = analysis.effects_table(analysis.fit("y ~ bs(x, df=3)", data))
         assert table.loc["x"].xs("adjusted", level="model")["estimate"].round(6).to_dict() == {"2": 0, "4": 12, "6": 32}
+
+    def test_one_variable_at_named_values(self, data):
+        model = analysis.fit("y ~ x + t", data)
+        table = analysis.effects_table(model, variable="x", values=(2, -1)).xs("adjusted", level="model")
+        assert_allclose(table["estimate"], [1, np.exp(-3 * model.params["x"])])
+
+    @pytest.mark.parametrize(("x", "step"), [(np.arange(20, 80), 10), (np.arange(1, 8), 1), (np.arange(9) / 500, 0.01)])
+    def test_round_step_stays_within_the_range(self, x, step):
+        assert round_step(analysis.fit("y ~ x", pd.DataFrame({"x": x, "y": np.sin(x)})), "x") == step
 
     def test_rescaled_number_keeps_its_own_unit(self, data):
         tables = [
@@ -105,7 +115,7 @@ class TestTwoByTwo:
         assert table["p_value"].isna().all()
 
     def test_three_levels_are_refused(self, data):
-        with pytest.raises(analysis.AnalysisError, match="two values.*risk_effects"):
+        with pytest.raises(analysis.AnalysisError, match=r"two values.*risk_effects"):
             analysis.two_by_two(data, "y", "g")
 
 
