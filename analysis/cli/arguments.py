@@ -23,6 +23,7 @@ _TITLES: dict[Group, str] = {
     "rows": "the rows",
     "reading": "reading the file",
 }
+_PATHS = ("test_data", "output")
 _EPILOG = """examples:
   analysis fit births.csv "low ~ smoke + race + age" --reference race=white
   analysis report births.csv "low ~ smoke + race + age" --exposure smoke -o births.md
@@ -53,7 +54,7 @@ class Arguments:
             if flag.metavar is None:
                 command.append(flag.name if words else flag.name.replace("--", "--no-"))
             else:
-                command += flag_words(flag, [_portable(words[0])] if keyword in ("test_data", "output") else words)
+                command += flag_words(flag, [_portable(words[0])] if keyword in _PATHS else words)
         return command
 
 
@@ -128,8 +129,16 @@ def parse_arguments(argv: list[str]) -> Arguments:
     if extra:
         raise AnalysisError(_unexpected(parsed.command, extra))
     words = {keyword: given for keyword in FLAGS if (given := getattr(parsed, keyword, None)) is not None}
+    for keyword in words:
+        if FLAGS[keyword].metavar and keyword not in _PATHS:
+            words[keyword] = list(map(_as_typed, words[keyword]))
     options = {key: FLAGS[key].value(given) if FLAGS[key].metavar else given for key, given in words.items()}
-    return Arguments(parsed.command, parsed.file, parsed.formula, words, options)
+    return Arguments(parsed.command, parsed.file, _as_typed(parsed.formula), words, options)
+
+
+def _as_typed(word: str) -> str:
+    """Under an ASCII locale, Python leaves the bytes of other letters undecoded. Paths must stay so; text must not."""
+    return word.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _unexpected(command: str, extra: list[str]) -> str:

@@ -60,6 +60,10 @@ def _check(arguments: Arguments) -> None:
     for source in map(os.path.expanduser, (arguments.file, options.get("test_data", ""))):
         if os.path.exists(output) and os.path.exists(source) and os.path.samefile(output, source):
             raise AnalysisError(f"The report would overwrite the data, {source!r}. Give -o another name.")
+    if "output" in options:
+        from analysis.reporting import check_path
+
+        check_path(options["output"])
 
 
 def _fit(arguments: Arguments) -> Fit:

@@ -59,7 +59,7 @@ def _warnings_told() -> Iterator[list[str]]:
             _tell(f"warning: {text}")
 
     with warnings.catch_warnings(action="always", category=AnalysisWarning):
-        warnings.showwarning = show  # type: ignore[assignment]
+        warnings.showwarning = show
         yield told
 
 

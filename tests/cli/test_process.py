@@ -30,11 +30,22 @@ def test_closed_pipe_is_no_error(clinic, tmp_path):
     os.close(writer)
 
 
-def test_json_keeps_levels_that_the_terminal_cannot_show(clinic, tmp_path):
-    clinic.replace({"north": "é", "west": "서울"}).to_csv(tmp_path / "a.csv")
-    command = [*PROGRAM, "fit", tmp_path / "a.csv", "ill ~ ward", "--engine", "irls", "--json"]
-    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
-    assert list(json.loads(printed)["coefficients"]) == ["Intercept", "ward[T.é]", "ward[T.서울]"]
+def test_any_script_survives_an_ascii_locale(clinic, tmp_path):
+    clinic.assign(도시=clinic["ward"].replace({"north": "é", "west": "서울"})).to_csv(tmp_path / "표.csv")
+    command = [
+        *PROGRAM,
+        "fit",
+        tmp_path / "표.csv",
+        "ill ~ 도시",
+        "--reference",
+        "도시=서울",
+        "--engine",
+        "irls",
+        "--json",
+    ]
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    printed = subprocess.check_output(command, env=os.environ | locale)
+    assert list(json.loads(printed)["coefficients"]) == ["Intercept", "도시[T.east]", "도시[T.é]"]
 
 
 @pytest.mark.skipif(not shutil.which("make"), reason="needs make")

@@ -1,0 +1,16 @@
+"""An outcome with three unordered values: party identification in 1996, with those who lean counted as independent."""
+
+import analysis
+from reports.common import tables
+from reports.common.writing import publish
+
+LABELS = {"party": "Party identification", "education": "Education", "age": "Age", "income": "Income band"}
+
+
+def write(path):
+    model = analysis.fit("party ~ education + age + income", tables.voters(), baseline="independent")
+    analysis.report(model, path, exposure="education", labels=LABELS)
+
+
+if __name__ == "__main__":
+    publish(write, __file__)

@@ -1,0 +1,16 @@
+"""A randomised trial: pancreatitis after ERCP, with indomethacin or placebo."""
+
+import analysis
+from reports.common import tables
+from reports.common.writing import publish
+
+LABELS = {"outcome": "Pancreatitis", "rx": "Treatment", "risk": "Risk score", "age": "Age", "gender": "Sex"}
+
+
+def write(path):
+    model = analysis.fit("outcome ~ rx + risk + age + gender", tables.trial("indo_rct", LABELS))
+    analysis.report(model, path, exposure="rx", labels=LABELS)
+
+
+if __name__ == "__main__":
+    publish(write, __file__)

@@ -1,0 +1,16 @@
+"""Separated data: in the streptomycin trial, every patient who began in good condition improved."""
+
+import analysis
+from reports.common import tables
+from reports.common.writing import publish
+
+LABELS = {"improved": "Improvement", "arm": "Treatment", "baseline_condition": "Initial condition"}
+
+
+def write(path):
+    model = analysis.fit("improved ~ arm + baseline_condition", tables.trial("strep_tb", LABELS))
+    analysis.report(model, path, exposure="arm", labels=LABELS)
+
+
+if __name__ == "__main__":
+    publish(write, __file__)
