@@ -5,50 +5,58 @@ from typing import Any
 import numpy as np
 
 from analysis.diagnostics.scoring import CERTAIN, Scored
-from analysis.engines.newton import State, invert, maximise
+from analysis.engines.newton import State, direction, invert, maximise
 from analysis.families.glm import Binomial
 from analysis.families.links import Array
 
 PRECISE = 1e-10  # decrement, after which one more step leaves rounding alone
-DIVERGING = 0.02  # a last Newton step in η that only a maximum at infinity leaves
+_GLANCE = 1_000  # rows that usually show the outcomes to overlap
+_MILD = 0.5  # a first step, in intercept or slope, that cannot overshoot
 
 
 def regress(
     x: Array, offset: Any, events: Array, others: Array, start: Array, *, family: Binomial, tolerance: float = PRECISE
 ) -> Array:
-    """Coefficients (batch, k) on the columns x, (batch, k, rows); NaN for a member without a finite maximum.
+    """Coefficients (batch, k) on the columns x, (batch, k, rows); NaN for a member that does not converge.
 
-    `offset` and the amounts of each outcome are (batch, rows), or (rows,) where the members share them.
+    `offset`, if any, and the amounts of each outcome are (batch, rows), or (rows,) where the members share them. The
+    amounts must be on the scale of subjects, since the tolerance is.
     """
     weight = events + others
-    share = np.divide(events, weight, out=np.zeros_like(weight), where=weight > 0)
-    unit = min(1.0, float(weight.mean()))
+    share = events / np.maximum(weight, 1e-300)
 
     def objective(theta: Array, members: Array) -> State:
-        own, *rest = (each[members] if np.ndim(each) > 1 and len(members) < len(x) else each for each in given)
-        found = family.derivatives((theta[:, None] @ own).transpose(1, 0, 2) + rest[0], rest[1], rest[2])
-        gradient = (own @ found.score[0, :, :, None])[:, :, 0]
-        curvature = (own * found.weights[0, :, None]) @ own.transpose(0, 2, 1)
-        return State(found.loglik, gradient, curvature, found.loglik)
+        own, known, y, w = (
+            each[members] if np.ndim(each) > 1 and len(members) < len(x) else each
+            for each in (x, offset, share, weight)
+        )
+        eta = np.einsum("bk,bkn->bn", theta, own)
+        found = family.derivatives((eta if known is None else eta + known)[None], y, w)
+        curvature = np.vecdot((own * found.weights[0, :, None])[:, None], own[:, :, None])
+        return State(found.loglik, np.vecdot(own, found.score[0, :, None]), curvature, found.loglik)
 
-    given = x, offset, share, weight
-    run = maximise(objective, np.tile(start, (len(x), 1)), unit=unit, tolerance=tolerance)
-    # Where the last step still moves the rows that carry the information, the fit is walking to infinity.
-    pace = np.einsum("bj,bjk,bk->b", run.step, run.state.curvature, run.step) / run.state.curvature[:, 0, 0]
-    return np.where((run.converged & (pace < DIVERGING**2))[:, None], run.best, np.nan)
+    run = maximise(objective, np.atleast_2d(start), tolerance=tolerance)
+    return np.where(run.converged[:, None], run.best, np.nan)
 
 
-def intercept_and_slope(odds: Array, events: Array, others: Array, tolerance: float = PRECISE) -> Array:
-    """For log odds (batch, rows): the intercept with the slope held at 1, then a free intercept and slope.
+def intercept_and_slope(odds: Array, risk: Array, events: Array, others: Array, tolerance: float = PRECISE) -> Array:
+    """For log odds and their risks, (batch, rows): the intercept with the slope held at 1, then a free line.
 
     A certain prediction says nothing of either and is left out.
     """
-    if (certain := np.abs(odds) > CERTAIN).any():
-        odds, events, others = (np.where(certain, 0, each) for each in (odds, events, others))
+    if max(odds.max(), -odds.min()) > CERTAIN:
+        odds, events, others = (np.where(np.abs(odds) > CERTAIN, 0, each) for each in (odds, events, others))
     x = np.ones((len(odds), 2, odds.shape[1]))
     x[:, 1] = odds
-    level = regress(x[:, :1], odds, events, others, np.zeros(1), family=Binomial(), tolerance=tolerance)
-    line = regress(x, 0.0, events, others, np.array([0.0, 1.0]), family=Binomial(), tolerance=tolerance)
+    # Both regressions start from the predictions as they are, so they share their first Newton step.
+    expected = risk * (events + others)
+    gradient = np.vecdot(x, (events - expected)[:, None])
+    curvature = (x * (expected * (1 - risk))[:, None]) @ x.transpose(0, 2, 1)
+    shift, turn = gradient[:, :1] / curvature[:, :1, 0], direction(gradient, curvature)[0]
+    shift, turn = (np.where(np.abs(each).max(axis=1, keepdims=True) < _MILD, each, 0) for each in (shift, turn))
+    level = regress(x[:, :1], odds, events, others, shift, family=Binomial(), tolerance=tolerance)
+    line = regress(x, None, events, others, turn + np.array([0, 1]), family=Binomial(), tolerance=tolerance)
+    level[(events.sum(axis=-1) == 0) | (others.sum(axis=-1) == 0)] = np.nan
     line[~overlap(odds, events, others)] = np.nan
     return np.hstack([level, line])
 
@@ -61,10 +69,12 @@ def contradicted(odds: Array, events: Array, others: Array) -> bool:
 def overlap(odds: Array, events: Array, others: Array) -> Array:
     """Whether neither outcome's predictions all lie at or above the other's, so that a finite slope exists."""
 
-    def exceeds(first: Array, second: Array) -> Array:
-        return np.where(first > 0, odds, -np.inf).max(axis=-1) > np.where(second > 0, odds, np.inf).min(axis=-1) + 1e-9
+    def exceeds(first: Array, second: Array, step: int) -> Array:
+        highest = np.where(first[..., ::step] > 0, odds[..., ::step], -np.inf).max(axis=-1)
+        return highest > np.where(second[..., ::step] > 0, odds[..., ::step], np.inf).min(axis=-1) + 1e-9
 
-    return exceeds(events, others) & exceeds(others, events)
+    found = exceeds(events, others, step := 1 + odds.shape[-1] // _GLANCE) & exceeds(others, events, step)
+    return found if found.all() else exceeds(events, others, 1) & exceeds(others, events, 1)
 
 
 def covariance_of(scored: Scored, x: Array, eta: Array, family: Binomial, used: Any = True) -> tuple[Array, Array]:

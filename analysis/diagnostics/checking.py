@@ -21,7 +21,7 @@ COEFFICIENT_TOLERANCE = 1e-4  # in standard errors: the distance from the maximu
 ERROR_TOLERANCE = 1e-5  # relative
 LIKELIHOOD_TOLERANCE = 1e-6  # absolute, or as below where that is more
 _SUMMING = 1e-11  # relative error of a summed log-likelihood
-_MARGIN = 100  # a tolerance is at least this many times the estimated rounding error
+_MARGIN = 10  # a tolerance is at least this many times the estimated rounding error
 _USELESS = 0.1  # a tolerance in standard errors at which agreement would mean nothing
 _COLUMNS = ["statsmodels", "irls", "difference", "tolerance"]
 
@@ -139,6 +139,8 @@ def _likelihoods(ours: list[Fit], theirs: Testimony) -> Iterator[_Row]:
         return
     unit = model.totals.weight / model.totals.subjects
     least = max(LIKELIHOOD_TOLERANCE * unit, _SUMMING * (abs(theirs.loglik) + abs(model.likelihood_constant)))
+    if model.options.penalty:  # the likelihood is not at its own maximum, so it follows the coefficients
+        least = max(least, COEFFICIENT_TOLERANCE)
     tolerance = _tolerance(least, theirs, unit * math.sqrt(model.nobs))
     gap = np.max([abs(each.llf - theirs.loglik) for each in ours])
     yield "log-likelihood", "", theirs.loglik, model.llf, gap, tolerance

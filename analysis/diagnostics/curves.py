@@ -1,14 +1,14 @@
 """The ROC curve and the calibration curve, as tables."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from analysis.diagnostics.calibration import overlap, regress
-from analysis.diagnostics.metrics import TIE, ranked, wilson
-from analysis.diagnostics.scoring import CERTAIN, Scored, has_risks, log_odds, score
+from analysis.diagnostics.metrics import ranked, wilson
+from analysis.diagnostics.scoring import TIE, Scored, has_risks, log_odds, score
 from analysis.engines.newton import invert
 from analysis.families.glm import Binomial
 from analysis.families.links import LINKS, Array
@@ -20,6 +20,7 @@ _POINTS = 100
 _FEW_PREDICTIONS = 8  # distinct risks up to which each is shown as it is
 _BINS = 2_000  # of the log odds, which bound the work; they are far narrower than anything the spline can show
 _REMOTE = 20.0  # log odds at which a prediction is as good as certain
+_UNBOUNDED = 25.0  # variance of the curve's log odds at a knot, from which its band would run from 0 to 1
 _TAIL = 0.005  # share of the subjects at each end over whom no curve is drawn
 _HISTOGRAM_BINS = 50
 # Harrell's quantiles for the knots of a restricted cubic spline, by the count of the rarer outcome that they need.
@@ -45,7 +46,7 @@ def roc_curve(model: Fit, data: Any = None) -> pd.DataFrame:
     """
     scored = score(model, data)
     odds = log_odds(model.outcome.family.link, scored.eta[0])
-    order, starts = ranked(-odds)
+    order, starts = ranked(-odds, scored.tie)
     ends = np.append(starts[1:], len(order)) - 1
     columns = np.empty((3, len(ends) + 1))
     columns[0, 1:] = LINKS["logit"].mean(odds[order[ends]]) if has_risks(model, data) else np.nan
@@ -81,17 +82,33 @@ def calibration_curve(model: Fit, data: Any = None, level: float = 0.95) -> pd.D
     """
     scored = score(model, data)
     z, odds = critical_value(level, scored.df), log_odds(model.outcome.family.link, scored.eta[0])
-    risk, (events, others) = LINKS["logit"].mean(odds), scored.amounts()
-    weight = events + others
-    columns = _smooth(scored, np.clip(odds, -_REMOTE, _REMOTE), np.abs(odds) < CERTAIN, z)
-    table = pd.DataFrame(
-        (_grouped(scored, odds, z) if columns is None else columns).T,
-        columns=["predicted", "observed", "conf_low", "conf_high"],
-    )
-    places = np.minimum(((risk + TIE) * _HISTOGRAM_BINS).astype(np.intp), _HISTOGRAM_BINS - 1)
-    histogram = np.linspace(0, 1, _HISTOGRAM_BINS + 1), np.bincount(places, weight, _HISTOGRAM_BINS) / weight.sum()
-    table.attrs.update(scored.attrs, smooth=columns is not None, histogram=tuple(tuple(e.tolist()) for e in histogram))
+    bins = _binned(scored, np.clip(odds, -_REMOTE, _REMOTE))
+    columns = _smooth(scored, bins, z)
+    smooth, names = columns is not None, ["predicted", "observed", "conf_low", "conf_high"]
+    table = pd.DataFrame((_grouped(scored, odds, z) if columns is None else columns).T, columns=names)
+    weight, edges = bins.events + bins.others, np.linspace(0, 1, _HISTOGRAM_BINS + 1)
+    places = np.searchsorted(edges[1:-1], special.expit(bins.centres) + TIE)
+    shares = np.bincount(places, weight, _HISTOGRAM_BINS) / weight.sum()
+    table.attrs.update(scored.attrs, smooth=smooth, histogram=(tuple(edges.tolist()), tuple(shares.tolist())))
     return table
+
+
+class _Bins(NamedTuple):
+    """Narrow bins of the log odds: the mean and the amounts in each that is `used`, and each row's code among all."""
+
+    centres: Array
+    events: Array
+    others: Array
+    used: Array
+    codes: Array
+
+
+def _binned(scored: Scored, odds: Array) -> _Bins:
+    low, (events, others) = odds.min(), scored.amounts()
+    codes = ((odds - low) * (_BINS / max(odds.max() - low, 1e-3)) + 1e-6).astype(np.intp)
+    cases, controls, moment = (np.bincount(codes, each) for each in (events, others, (events + others) * odds))
+    used = cases + controls > 0
+    return _Bins(moment[used] / (cases + controls)[used], cases[used], controls[used], used, codes)
 
 
 def _spline(odds: Array, knots: Array) -> Array:
@@ -104,16 +121,10 @@ def _spline(odds: Array, knots: Array) -> Array:
     return np.array(columns)
 
 
-def _smooth(scored: Scored, odds: Array, finite: Array, z: float) -> Array | None:
+def _smooth(scored: Scored, bins: _Bins, z: float) -> Array | None:
     """The curve with the most knots that have a finite fit; None where there is none."""
-    events, others = scored.amounts()
-    if not finite.any():
-        return None
-    codes = np.rint((odds - odds.min()) * (_BINS / max(np.ptp(odds), 1e-3))).astype(np.intp)
-    cases, controls, moment = (np.bincount(codes, each) for each in (events, others, (events + others) * odds))
-    used = cases + controls > 0
-    codes, cases, controls = (np.cumsum(used) - 1)[codes] if scored.robust else codes, cases[used], controls[used]
-    centres, below = moment[used] / (cases + controls), np.cumsum(cases + controls) / (cases + controls).sum()
+    centres, cases, controls = bins[:3]
+    below = np.cumsum(cases + controls) / (cases + controls).sum()
     if len(centres) <= _FEW_PREDICTIONS or not overlap(centres, cases, controls):
         return None
     rarer = min(scored.attrs["events"], scored.attrs["n"] - scored.attrs["events"])
@@ -123,12 +134,14 @@ def _smooth(scored: Scored, odds: Array, finite: Array, z: float) -> Array | Non
             continue
         x = _spline(centres, knots)
         start = np.eye(len(x))[0] * np.log(cases.sum() / controls.sum())
-        beta = regress(x[None], 0.0, cases, controls, start, family=Binomial())[0]
+        beta = regress(x[None], None, cases, controls, start, family=Binomial())[0]
         fitted = special.expit(beta @ x)
         covariance = invert((x * (cases + controls) * fitted * (1 - fitted)) @ x.T)
-        if not np.isfinite(covariance).all():
+        at_knots = _spline(knots, knots)
+        if not np.isfinite(covariance).all() or (((covariance @ at_knots) * at_knots).sum(axis=0) > _UNBOUNDED).any():
             continue
         if scored.robust:
+            (events, others), codes = scored.amounts(), (np.cumsum(bins.used) - 1)[bins.codes]
             meat = scored.covariance((events, (x * (1 - fitted))[:, codes]), (others, (x * -fitted)[:, codes]))
             covariance = covariance @ meat @ covariance
         low, high = special.expit(centres[np.searchsorted(below, [_TAIL - TIE, 1 - _TAIL])])
@@ -141,7 +154,7 @@ def _smooth(scored: Scored, odds: Array, finite: Array, z: float) -> Array | Non
 
 def _grouped(scored: Scored, odds: Array, z: float) -> Array:
     """The share of events at each distinct prediction; where those are many, in groups of equal size."""
-    (events, others), (order, starts) = scored.amounts(), ranked(odds)
+    (events, others), (order, starts) = scored.amounts(), ranked(odds, scored.tie)
     weight = events + others
     if len(starts) > _FEW_PREDICTIONS:
         before = (np.cumsum(weight[order]) - weight[order])[starts] / weight.sum()

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from analysis.diagnostics.calibration import contradicted, covariance_of, intercept_and_slope
-from analysis.diagnostics.scoring import CERTAIN, Scored, has_risks, log_odds, score
+from analysis.diagnostics.scoring import CERTAIN, TIE, Scored, has_risks, log_odds, score
 from analysis.errors import check_fraction
 from analysis.families.glm import Binomial
 from analysis.families.links import LINKS, Array
@@ -15,7 +15,6 @@ from analysis.model.abilities import question
 from analysis.model.estimates import COLUMNS, critical_value, two_sided
 from analysis.model.fitted import Fit
 
-TIE = 1e-10  # predictions nearer than this differ by rounding alone
 CLASSIFICATION = ("accuracy", "baseline_accuracy", "sensitivity", "specificity", "ppv", "npv")
 CALIBRATION = ("calibration_intercept", "calibration_slope")
 _NULLS = {"auc": 0.5, "calibration_intercept": 0.0, "calibration_slope": 1.0}
@@ -120,16 +119,16 @@ def _classification(scored: Scored, odds: Array, threshold: float) -> dict[str, 
     return dict(zip(CLASSIFICATION, zip(values, variances, sizes)))
 
 
-def ranked(odds: Array) -> tuple[Array, Array]:
+def ranked(odds: Array, tie: float) -> tuple[Array, Array]:
     """The order of the rows from the lowest prediction up, and where in it each distinct prediction starts."""
     order = np.argsort(odds)
-    return order, np.flatnonzero(np.diff(odds[order], prepend=-np.inf) > TIE)
+    return order, np.flatnonzero(np.diff(odds[order], prepend=-np.inf) > tie)
 
 
 def _auc(scored: Scored, odds: Array) -> _Measured:
     """DeLong's placements: the share of non-events below each event, and of events above each non-event."""
     events, others = scored.amounts()
-    order, starts = ranked(odds)
+    order, starts = ranked(odds, scored.tie)
     group = np.empty(len(odds), np.intp)
     group[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(odds)))
     cases, controls = (np.bincount(group, each) / each.sum() for each in (events, others))
@@ -151,7 +150,7 @@ def _calibration(scored: Scored, odds: Array) -> dict[str, _Measured]:
     found = {"brier": (brier, spread[0, 0] / total**2, np.nan)}
     if contradicted(odds, events, others):
         return found | dict.fromkeys(CALIBRATION, (np.nan,) * 3)
-    level, intercept, slope = intercept_and_slope(odds[None], events, others)[0]
+    level, intercept, slope = intercept_and_slope(odds[None], risk[None], events, others)[0]
     x, used = np.array([np.ones(len(odds)), odds]), np.abs(odds) < CERTAIN
     return found | {
         "calibration_intercept": (level, covariance_of(scored, x[:1], level + odds, Binomial(), used)[0][0, 0], np.nan),

@@ -29,8 +29,8 @@ class Sums(NamedTuple):
     """`squares` is each column's sum of squares, and `edge` holds the outward normals of the rows on a boundary.
 
     `meat` is the sum of squared scores, or under clustering each cluster's score. The rest are sums over rows of what
-    should not happen: unresolved outcomes, rows that lose by the separation, η out of bounds, and the squared
-    remainder of the aliased columns.
+    should not happen: unresolved outcomes, clipped means, rows that lose by the separation, η out of bounds, and the
+    squared remainder of the aliased columns.
     """
 
     loglik: float
@@ -40,6 +40,7 @@ class Sums(NamedTuple):
     edge: list[Array]
     meat: Any
     beyond: int
+    clipped: int
     contrary: int
     overshoot: float
     remainder: float
@@ -144,6 +145,7 @@ class Recount:
             [np.unique(outward, axis=0)] if len(outward) else [],
             None if self.kind in ("model", "HC2", "HC3") else self._meat(z, rows, found.score),
             int(found.beyond.sum()),
+            int(found.clipped.sum()),
             int(found.contrary.sum()),
             overshoot,
             ((x @ self.aliased) ** 2).sum() if self.aliased.any() else 0.0,

@@ -16,7 +16,6 @@ import pandas as pd
 from analysis.design.blocks import Block
 from analysis.design.layout import Matrix
 from analysis.design.rows import WORKERS, Local, Rows, in_parallel
-from analysis.diagnostics.calibration import DIVERGING
 from analysis.engines import irls
 from analysis.engines.boundary import is_bounded
 from analysis.engines.newton import Run, State, direction, maximise
@@ -32,6 +31,8 @@ MOST_REPLICATES = 1_000_000
 _BATCH_VALUES = 60_000  # patterns × replicates for which the working arrays stay in cache
 _LEAST_BATCH = 4  # from here a batch shares one pass over the columns
 _MOST_BATCH_VALUES = 2_000_000
+_DIVERGING = 0.02  # a last Newton step in η; on the way to infinity each is 0.04 or more
+SPENT = 1e-8  # decrement at which a walk to infinity stops, and a finite maximum has long been reached
 _BOLD = 5.0  # change in some row's η up to which the first step is trusted
 _LOST = 1e-9  # share of its information below which a replicate has lost a column
 
@@ -143,7 +144,7 @@ class Replicator:
 
     def climb(self, start: Array, totals: Array, weights: Array, tolerance: float) -> Run:
         """Maximise for each member. One that is separated walks towards its limit until the gain is spent."""
-        problem, y = self.problem, totals / np.where(weights > 0, weights, 1)
+        problem, y = self.problem, totals / np.maximum(weights, 1e-300)
         matrix = problem.matrix
 
         def objective(theta: Array, members: Array) -> State:
@@ -157,7 +158,7 @@ class Replicator:
     def diverging(self, run: Run) -> Array:
         """The patterns whose η has no finite limit: the last step still moves them."""
         moves = np.abs(self.problem.kernel.linear(self.block, run.step)[0])
-        return moves > (DIVERGING if irls.can_diverge(self.problem) else np.inf)
+        return moves > (_DIVERGING if irls.can_diverge(self.problem) else np.inf)
 
     def fit(self, totals: Array, weights: Array, tolerance: float) -> Fits:
         start, lost = self.first_step(totals, weights)
@@ -166,7 +167,12 @@ class Replicator:
         if len(together := np.flatnonzero(~lost)):
             pick = slice(None) if len(together) == len(lost) else together
             run = self.climb(start[pick], totals[pick], weights[pick], tolerance)
-            eta[pick], diverging[pick], alone[pick] = self.predictors(run.best), self.diverging(run), ~run.converged
+            theta, diverging[pick], alone[pick] = run.best, self.diverging(run), ~run.converged
+            if len(unsettled := np.flatnonzero(diverging[pick].any(axis=1))):  # separated, or not yet there
+                again = together[unsettled]
+                run = self.climb(run.theta[unsettled], totals[again], weights[again], SPENT)
+                theta[unsettled], diverging[again], alone[again] = run.best, self.diverging(run), ~run.converged
+            eta[pick] = self.predictors(theta)
             low, high = self.problem.family.link.bounds
             if is_bounded(self.problem):
                 alone[pick] |= ((eta[pick] < low) | (eta[pick] > high)).any(axis=1)

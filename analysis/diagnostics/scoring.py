@@ -21,12 +21,13 @@ from analysis.model.abilities import require
 from analysis.model.fitted import Fit
 from analysis.model.predicting import over_chunks, predictors_of
 
+TIE = 1e-10  # predictions nearer than this differ by rounding alone
 CERTAIN = FAR / 2  # log odds beyond which a prediction is a limit, and not a finite number
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """Rows with their linear predictors `eta`, (K, rows), and how they were sampled.
+    """Rows with their linear predictors `eta`, (K, rows), and how they were sampled. Sampling weights average 1.
 
     `units` numbers each row's cluster. Without clusters the subjects are independent, or if `by_row` the rows.
     `shift` multiplies the weights of events and of the others, where they were sampled separately.
@@ -35,6 +36,7 @@ class Scored:
     rows: Rows
     eta: Array
     attrs: dict[str, Any]
+    tie: float
     robust: bool = False
     units: Array | None = None
     by_row: bool = False
@@ -76,6 +78,11 @@ def log_odds(link: Link, eta: Array) -> Array:
     return np.where(eta > high - 1e-8, FAR, np.where(eta < low + 1e-8, -FAR, odds))
 
 
+def resolution(model: Fit) -> float:
+    """The gap up to which two log odds are a tie. It grows with the terms that cancel in them, as in a raw cubic."""
+    return max(TIE, 1e-14 * float(np.abs(model.surface.beta[0]) @ model.problem.rank.scale))
+
+
 def has_risks(model: Fit, data: Any) -> bool:
     """Whether absolute risks can be judged: not on a case-control sample, unless its prevalence is known."""
     if not model.options.design:
@@ -110,8 +117,10 @@ def score(model: Fit, data: Any) -> Scored:
     }
     if model.outcome.binary:
         attrs["events"] = round((rows.subjects * rows.y).sum())
+    if model.options.weights:
+        rows = replace(rows, weight=rows.weight * (rows.subjects.sum() / rows.weight.sum()))
     units = None if rows.cluster is None else pd.factorize(rows.cluster)[0]
-    scored = Scored(rows, eta, attrs, robust, units, by_row)
+    scored = Scored(rows, eta, attrs, resolution(model), robust, units, by_row)
     if data is not None or model.correction is None or model.correction.prevalence is None:
         return scored
     share, prevalence = (rows.weight * rows.y).sum() / rows.weight.sum(), model.correction.prevalence

@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from analysis.design.rows import whole
-from analysis.diagnostics.replicates import Replicator, check_repeats, patterns_of
+from analysis.diagnostics.replicates import SPENT, Replicator, check_repeats, patterns_of
 from analysis.engines.newton import Run
 from analysis.errors import AnalysisError
 from analysis.families.links import Array
 from analysis.model.abilities import question
 from analysis.model.fitted import Fit
 
-_TOLERANCE = 1e-8  # decrement; a coefficient that diverges then has a variance of 1e8 or so
-_EXPLODED = 1e4  # against its variance at the truth
+_EXPLODED = 1e4  # a variance, against that at the truth; one that diverges reaches about 1 / SPENT
 
 
 @question
@@ -68,11 +67,11 @@ def simulate_bias(model: Fit, replicates: int = 1000, seed: int = 0) -> pd.DataF
             totals = rng.binomial(weights.astype(np.int64), np.minimum(mean, 1))
         totals = totals * 1.0
         start = plain.first_step(totals, weights)[0]
-        run = plain.climb(start, totals, weights, _TOLERANCE)
+        run = plain.climb(start, totals, weights, SPENT)
         separated, diverges = plain.diverging(run).any(axis=1), np.zeros((size, len(ordinary[0])), bool)
         diverges[separated] = ~(_variances(run.state.curvature[separated], change) < _EXPLODED * ordinary)
         start = np.where((separated | ~run.converged)[:, None], solution.theta, run.best)
-        penalised = _estimates(firth.climb(start, totals, weights, _TOLERANCE), change)
+        penalised = _estimates(firth.climb(start, totals, weights, SPENT), change)
         return np.where(diverges, np.nan, _estimates(run, change)), penalised, diverges, separated
 
     batches = zip(*plain.batches(replicates, seed, "Simulating", work))

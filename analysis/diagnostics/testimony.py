@@ -21,6 +21,8 @@ _REFIT_PARAMETERS = 300
 _ORDINAL_WORK = 1_500_000  # parameters² × (rows + overhead), since its ordinal model differentiates numerically
 _ORDINAL_OVERHEAD = 3_000
 _EXACT_FIT = 1e-8  # residuals this small against the fitted values are mostly rounding
+_STRIDE = 1e-3
+_DEPENDENT = 1e-9  # singular value, against the largest, below which the rows on an edge repeat each other
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -50,7 +52,7 @@ def testify(model: Fit, recount: Recount) -> Testimony:
     if theta is not None:
         sums = _sum(model, recount, theta)
         # statsmodels also reports convergence outside [0, 1], and far out where its clipped means stop changing.
-        if not sums.beyond and not sums.overshoot and np.isfinite(sums.loglik):
+        if not sums.clipped and not sums.overshoot and np.isfinite(sums.loglik):
             return _conclude(model, recount, theta, sums, refitted=True)
     theta = model.solution.theta
     return _conclude(model, recount, theta, _sum(model, recount, theta), refitted=False)
@@ -75,15 +77,6 @@ def _own_estimate(model: Fit, recount: Recount) -> Array | None:
     return witness.refit(recount.family, recount.columns(recount.design.dense(rows)), rows.y, weight, rows.offset)
 
 
-def _inverse(matrix: Array) -> Array:
-    scale = matrix.diagonal() ** -0.5
-    try:
-        factor = linalg.cho_factor(matrix * scale * scale[:, None])
-    except ValueError as error:
-        raise Unresolved("its information matrix is singular to rounding") from error
-    return linalg.cho_solve(factor, np.diag(scale)) * scale[:, None]
-
-
 def _ridge(model: Fit, recount: Recount) -> Array:
     """The second derivative of the penalty in θ."""
     columns = model.places % len(model.design.coding.names)
@@ -91,18 +84,19 @@ def _ridge(model: Fit, recount: Recount) -> Array:
     return model.options.ridge * (shrunk.T @ shrunk).toarray()
 
 
-def _inverses(model: Fit, information: Array, edge: Array, scale: Array) -> tuple[Array, Array]:
-    """The inverse information along the directions in which θ is free; and the same with the edge let go."""
+def _inverses(model: Fit, information: Array, edge: Array) -> tuple[Array, Array]:
+    """The inverse information along the directions in which θ is free; and a root of it with the edge let go."""
     cone = model.solution.cone
-    free = np.arange(len(scale)) if cone is None else cone.free
-    inner, (inverse, loose) = np.ix_(free, free), np.zeros((2, *information.shape))
-    if len(free):
-        inverse[inner] = loose[inner] = _inverse((information + model.problem.target.unit * edge.T @ edge)[inner])
-    if len(edge):
-        triangle = np.linalg.qr((edge / scale)[:, free], mode="r")
-        along = linalg.null_space(triangle, rcond=1e-9) / scale[free, None]
-        inverse[inner] = along @ _inverse(along.T @ information[inner] @ along) @ along.T if along.size else 0
-    return inverse, loose
+    free = np.arange(len(information)) if cone is None else cone.free
+    matrix = (information + model.problem.target.unit * edge.T @ edge)[np.ix_(free, free)]
+    scale, root = matrix.diagonal() ** -0.5, np.zeros((len(information), len(free)))
+    try:
+        upper = linalg.cholesky(matrix * scale * scale[:, None])
+    except ValueError as error:
+        raise Unresolved("its information matrix is singular to rounding") from error
+    root[free] = linalg.solve_triangular(upper, np.eye(len(free))) * scale[:, None]
+    along = root @ linalg.null_space(np.linalg.qr(edge @ root, mode="r"), rcond=_DEPENDENT) if len(edge) else root
+    return along @ along.T, root
 
 
 def _conclude(model: Fit, recount: Recount, theta: Array, sums: Sums, *, refitted: bool) -> Testimony:
@@ -117,7 +111,7 @@ def _conclude(model: Fit, recount: Recount, theta: Array, sums: Sums, *, refitte
     if model.options.ridge:
         penalty = _ridge(model, recount)
         score, information = score - penalty @ theta, information + penalty
-    inverse, loose = _inverses(model, information, edge, scale)
+    inverse, root = _inverses(model, information, edge)
     if model.options.ridge:
         spent -= (inverse * penalty).sum()
     if firth or recount.kind in ("HC2", "HC3"):
@@ -136,18 +130,23 @@ def _conclude(model: Fit, recount: Recount, theta: Array, sums: Sums, *, refitte
         least = unit * (_EXACT_FIT * max(reach, abs(totals.means[0]))) ** 2
         loglik = -totals.weight / 2 * (np.log(-4 * np.pi * loglik / totals.weight) + 1)
         loglik, unit = (loglik, dispersion) if least < dispersion < np.inf else (np.nan, least)
-    sharpness = np.sqrt((information.diagonal() / scale**2).max(initial=0) / unit)
+    sharpness = np.sqrt((sums.information.diagonal() / scale**2).max(initial=0) / unit)
     blending = (gross @ abs(recount.to_params) / scale).max(initial=1)
-    conditioning = (information.diagonal() * loose.diagonal()).max(initial=1)
+    conditioning = (information.diagonal() * (root**2).sum(axis=1)).max(initial=1)
 
-    conditions = _conditions(model, sums, np.abs(step * scale).max(initial=0))
+    conditions = _conditions(model, sums, np.abs(step * scale).max(initial=0), (abs(step @ score) / unit) ** 0.5)
     if len(edge):
-        conditions["gain from leaving the boundary"] = _unexplained(score, edge, loose * unit**-1), 1e-4
-    covariance = inverse * dispersion if meat is None else _sandwich(model, inverse, meat, spent)
+        conditions["gain from leaving the boundary"] = _unexplained(score @ root, edge @ root) / unit**0.5, 1e-4
+    covariance, yardsticks = inverse * dispersion, np.linalg.norm(recount.to_params @ root, axis=1) * unit**0.5
+    if meat is not None:
+        meat = _full_meat(model, meat, spent)
+        covariance, gross = inverse @ meat @ inverse, np.abs(recount.to_params @ inverse) @ np.sqrt(meat.diagonal())
+        sizes = np.maximum(_variances(recount.to_params, covariance), yardsticks**2)
+        conditioning += np.nan_to_num(gross**2 / sizes).max(initial=0)
     return Testimony(
         recount.to_params @ (theta if refitted else theta + step),
         _variances(recount.to_params, covariance),
-        np.sqrt(_variances(recount.to_params, loose) * unit),
+        yardsticks,
         loglik,
         _EPSILON * (reach * sharpness + blending + conditioning),
         conditions,
@@ -155,7 +154,8 @@ def _conclude(model: Fit, recount: Recount, theta: Array, sums: Sums, *, refitte
     )
 
 
-def _conditions(model: Fit, sums: Sums, stride: float) -> dict[str, tuple[float, float]]:
+def _conditions(model: Fit, sums: Sums, stride: float, distance: float) -> dict[str, tuple[float, float]]:
+    """`stride` is the next Newton step in units of η, and `distance` the same in standard errors."""
     conditions = {}
     if model.aliased:
         conditions["remainder of the aliased columns"] = np.sqrt(sums.remainder / model.design.size), 1e-6
@@ -165,26 +165,27 @@ def _conditions(model: Fit, sums: Sums, stride: float) -> dict[str, tuple[float,
         conditions["rows that contradict the separation"] = sums.contrary, 0.1
     if model.link != "identity" and not model.options.penalty and not model.options.ridge:
         # A coefficient on its way to infinity has a vast standard error, but each step moves η by 0.03 or more.
-        conditions["next step of the linear predictor"] = stride, 1e-3
+        conditions["next step of the linear predictor"] = stride, _STRIDE
+        if stride > _STRIDE and sums.clipped and distance < _STRIDE:
+            raise Unresolved("a coefficient rests on fitted values that it rounds to an end of their range")
     return conditions
 
 
-def _unexplained(score: Array, edge: Array, metric: Array) -> float:
+def _unexplained(score: Array, edge: Array) -> float:
     """Karush, Kuhn and Tucker's condition: the part of the score that is no push against the edge."""
     from scipy.optimize import nnls
 
-    free = np.flatnonzero(metric.diagonal())
-    root = np.linalg.cholesky(metric[np.ix_(free, free)])
-    return float(nnls((edge[:, free] @ root).T, score[free] @ root, maxiter=30 * len(edge) + 100)[1])
+    return float(nnls(edge.T, score, maxiter=30 * len(edge) + 100)[1])
 
 
-def _sandwich(model: Fit, inverse: Array, meat: Any, spent: float) -> Array:
+def _full_meat(model: Fit, meat: Any, spent: float) -> Array:
+    """The middle of the sandwich, with its correction for small samples."""
     kind, units, clusters = model.covariance.kind, model.totals.units, model.design.clusters
     factor = np.divide(units, units - spent) if kind == "HC1" else 1.0
     if sparse.issparse(meat):
         meat = (meat.T @ meat).toarray() if meat.nnz < 0.1 * np.prod(meat.shape) else meat.T @ meat.toarray()
         factor = clusters / (clusters - 1) * (np.divide(units - 1, units - spent) if model.family == "gaussian" else 1)
-    return factor * inverse @ meat @ inverse
+    return factor * meat
 
 
 def _variances(functions: Any, covariance: Array) -> Array:

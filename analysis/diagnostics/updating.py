@@ -45,7 +45,7 @@ def recalibrate(model: Fit, data: Any) -> Fit:
     used = np.abs(eta) < CERTAIN
     x, events, others = np.array([np.ones(len(eta)), eta * used]), events * used, others * used
     start = np.array([family.link.inverse(events.sum() / (events + others).sum()), 0.0])
-    intercept, slope = regress(x[None], 0.0, events, others, start, family=family)[0]
+    intercept, slope = regress(x[None], None, events, others, start, family=family)[0]
     if not overlap(eta, events, others) or not slope > 0:
         raise AnalysisError(
             "The new data give no positive, finite slope: there the predictions are constant, run against the "

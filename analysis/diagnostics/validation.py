@@ -13,17 +13,20 @@ from scipy import sparse
 
 from analysis.design.rows import Rows, is_ones, whole
 from analysis.diagnostics.calibration import intercept_and_slope
-from analysis.diagnostics.metrics import CLASSIFICATION, TIE, classification_parts, is_called, performance
+from analysis.diagnostics.metrics import CLASSIFICATION, classification_parts, is_called, performance
 from analysis.diagnostics.replicates import Replicator, check_repeats, patterns_of
-from analysis.diagnostics.scoring import log_odds
+from analysis.diagnostics.scoring import TIE, log_odds
 from analysis.engines.boundary import interior_point, is_bounded
 from analysis.errors import AnalysisError
 from analysis.families.links import FAR, LINKS, Array
 from analysis.model.abilities import question
 from analysis.model.fitted import Fit
+from analysis.model.noticing import events_per_parameter
 
-_REFIT_TOLERANCE = 1e-4  # decrement; one more step follows, and leaves far less than the Monte Carlo error
-_CALIBRATION_TOLERANCE = 1e-2
+# A decrement, for each subject with the rarer outcome, at which the last Newton step moves η by about 0.01. The error
+# that it leaves is the square of that.
+_TOLERANCE = 2e-5
+_LOOSEST = 0.1
 
 
 @question
@@ -52,13 +55,16 @@ def validate(model: Fit, resamples: int = 200, seed: int = 0, threshold: float =
     ordinary = solution.cone is None and solution.edge is None and solution.converged
     theta = solution.theta if ordinary else _inside(model)
     replicator = Replicator(problem.with_kernel(cone=None), units.patterns, theta, () in model.design.coding.terms)
-    judge = _Judge(model, threshold, "brier" in apparent.index)
+    tolerance = min(_TOLERANCE * events_per_parameter(model)[0], _LOOSEST)
+    unit = problem.target.unit
+    original = units.amounts[0] / unit, units.amounts[1] / unit
+    judge = _Judge(model, threshold, "brier" in apparent.index, tolerance)
 
     def work(rng: np.random.Generator, size: int) -> tuple[Any, ...]:
         events, weights = units.draw(rng, size)
-        fits = replicator.fit(events, weights, _REFIT_TOLERANCE)
+        fits = replicator.fit(events, weights, _TOLERANCE if problem.target.firth else tolerance)
         failed = fits.failed | (events.sum(axis=1) == 0) | (events == weights).all(axis=1)
-        gaps = judge.optimism(fits.eta, fits.diverging, (events, weights - events), units.amounts)
+        gaps = judge.optimism(fits.eta, fits.diverging, (events / unit, (weights - events) / unit), original)
         return gaps[:, ~failed], fits.lost[~failed], fits.diverging[~failed].any(axis=1)
 
     batches = zip(*replicator.batches(resamples, seed, "Resampling", work))
@@ -104,7 +110,8 @@ class _Units:
     events: Any
     weights: Any
 
-    def draw(self, rng: np.random.Generator, size: int) -> tuple[Array, Array]:
+    def copies(self, rng: np.random.Generator, size: int) -> Array:
+        """How often each kind of unit is drawn, (resamples, units)."""
         copies = np.empty((size, len(self.counts)))
         for stratum in self.strata:
             counts = self.counts[stratum]
@@ -114,6 +121,10 @@ class _Units:
                 copies[:, stratum] = np.bincount(picks.ravel(), minlength=size * total).reshape(size, total)
             else:
                 copies[:, stratum] = rng.multinomial(total, counts / total, size)
+        return copies
+
+    def draw(self, rng: np.random.Generator, size: int) -> tuple[Array, Array]:
+        copies = self.copies(rng, size)
         if sparse.issparse(self.weights):
             return np.ascontiguousarray(copies @ self.events.T), np.ascontiguousarray(copies @ self.weights.T)
         return copies * self.events, copies * self.weights
@@ -154,6 +165,7 @@ class _Judge:
     model: Fit
     threshold: float
     risks: bool
+    tolerance: float
 
     def optimism(self, eta: Array, diverging: Array, own: tuple[Array, Array], original: tuple[Array, Array]) -> Array:
         """Each metric on the resample less that on the original rows, (metrics, batch)."""
@@ -168,23 +180,20 @@ class _Judge:
         called, risk = is_called(odds, self.threshold) * 1.0, LINKS["logit"].mean(odds)
         gaps = _rates(called, risk, *own) - _rates(called, risk, *original)
         gaps[CLASSIFICATION.index("baseline_accuracy")] = 0  # it fits nothing
+        complete = np.zeros(len(odds), bool)
         if diverging.any():
-            odds = np.where(diverging, FAR, odds)
-        line = intercept_and_slope(odds, *original, _CALIBRATION_TOLERANCE)[:, ::2]
-        # Complete separation is infinite confidence, and the slope that undoes it is zero.
-        line[(diverging | (own[0] + own[1] == 0)).all(axis=1), 1] = 0
-        trained = np.array([0.0, 1.0])
-        options = model.options
-        if (
-            model.link != "logit"
-            or options.penalty
-            or options.ridge
-            or options.offset
-            or model.problem.constant is None
-        ):
-            trained = intercept_and_slope(odds, *own, _CALIBRATION_TOLERANCE)[:, ::2]
-            trained[(diverging | (own[0] + own[1] == 0)).all(axis=1), 1] = 1
-        return np.vstack([gaps[:-1], auc, gaps[-1], (trained - line).T])
+            odds, complete = np.where(diverging, FAR, odds), (diverging | (own[0] + own[1] == 0)).all(axis=1)
+        lines = -intercept_and_slope(odds, risk, *original, self.tolerance)[:, ::2]
+        lines += np.array([0, 1]) if self.calibrated else intercept_and_slope(odds, risk, *own, self.tolerance)[:, ::2]
+        lines[complete, 1] = 1  # complete separation is infinite confidence, and the slope that undoes it is zero
+        return np.vstack([gaps[:-1], auc, gaps[-1], lines.T])
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether the score equations make the intercept 0 and the slope 1 on the rows fitted."""
+        options = self.model.options
+        plain = not (options.penalty or options.ridge or options.offset)
+        return plain and self.model.link == "logit" and self.model.problem.constant is not None
 
 
 def _auc(tied: Array, events: Array, others: Array) -> Array:
