@@ -37,7 +37,11 @@ def of_coefficients(model: Fit, rows: Array) -> Array:
 
 def read_constraints(model: Fit, text: str | list[str]) -> Constraints:
     texts = [text] if isinstance(text, str) else text
-    if not isinstance(texts, list | tuple) or not texts or not all(isinstance(each, str) and each.strip() for each in texts):
+    if (
+        not isinstance(texts, list | tuple)
+        or not texts
+        or not all(isinstance(each, str) and each.strip() for each in texts)
+    ):
         raise AnalysisError(f'Give the coefficients as text, such as "{flat_names(model)[-1]} = 0"; got {text!r}.')
     names, repeated = flat_names(model), model.labels.nlevels > 1
     if repeated:

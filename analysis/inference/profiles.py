@@ -6,24 +6,26 @@ quadratic approximation has its limit. All limits and tests advance as one batch
 data. The few that this does not settle, as under separation or on a boundary, are bracketed and found one by one.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from analysis.engines.boundary import is_bounded
-from analysis.engines.irls import supremum
+from analysis.engines.irls import Solution, supremum
 from analysis.engines.newton import LIKELIHOOD_ONLY, direction
 from analysis.engines.problem import Problem
 from analysis.families.links import Array
+from analysis.model.covariance import embedded
 from analysis.model.fitted import Fit
 from analysis.progress import progress
 
-# Squared length, in standard errors, of a last step. The error that it leaves is of the order of its cube; under
-# Firth's penalty, whose curvature is approximate, of its square.
-_SETTLED, _SETTLED_FIRTH = 1e-4, 1e-5
+_SETTLED = 1e-3  # squared length of a last step, in standard errors; the error left is a twelfth of its cube at most
+_FIRTH_ERROR = 2e-5  # what Firth's approximate curvature may add to the log-likelihood over that step
+_BATCH_DEPTH = 400  # working values for each row, which shortens chunks until a batch of about 60 stays in cache
+_MOST_PRODUCTS = 8_000_000  # products of two columns that those chunks may keep
 _MOST_STEPS = 25
 _MOST_DOUBLINGS = 60
-_ROOT_TOLERANCE = 1e-8  # as a share of the bracket
+_ROOT_TOLERANCE = 1e-7  # as a share of the bracket
 
 
 def profile(model: Fit, functions: Array, values: Array, nulls: Array, critical: float) -> tuple[Array, Array, Array]:
@@ -34,11 +36,12 @@ def profile(model: Fit, functions: Array, values: Array, nulls: Array, critical:
     if not solution.converged:
         return found[:count], found[:count], found[:count]
     target, quick = solution.value - critical**2 / 2, np.flatnonzero(finite & (solution.edge is None))
-    size = model.problem.batch
+    problem, settled = _for_batches(model.problem, len(quick)), _settled_length(model)
+    size = problem.batch
     for start in progress(range(0, len(quick), size), "Profiling"):
         members = quick[start : start + size]
         rows = members % count
-        found[members] = _together(model, functions[rows], sides[members], nulls[rows], target)
+        found[members] = _together(problem, solution, functions[rows], sides[members], nulls[rows], target, settled)
     for member in progress(np.flatnonzero(np.isnan(found)).tolist(), "Profiling"):
         row = member % count
         found[member] = _alone(model, functions[row], values[row], sides[member], nulls[row], target)
@@ -46,9 +49,31 @@ def profile(model: Fit, functions: Array, values: Array, nulls: Array, critical:
     return low, high, np.sign(values - nulls) * np.sqrt(2 * np.maximum(solution.value - restricted, 0))
 
 
-def _together(model: Fit, functions: Array, sides: Array, nulls: Array, target: float) -> Array:
+def _for_batches(problem: Problem, members: int) -> Problem:
+    """The problem in short chunks, where that lets many more members share each pass."""
+    matrix = problem.matrix
+    if members <= problem.batch or (matrix.layout.dense and matrix.size * matrix.layout.width**2 > 2 * _MOST_PRODUCTS):
+        return problem
+    return (
+        replace(problem, matrix=replace(matrix, depth=max(matrix.depth, _BATCH_DEPTH)))
+        if matrix.layout.dense
+        else problem
+    )
+
+
+def _settled_length(model: Fit) -> float:
+    """What Firth's curvature leaves out is, as a share, at most the largest variance of a row's linear predictor."""
+    if not model.problem.target.firth:
+        return _SETTLED
+    inverse = embedded(model.problem.kernel, model.solution.inverse)
+    largest = max(model.problem.matrix.total(lambda block, rows: [block.quadratic(inverse).max()]))
+    return min(_SETTLED, _FIRTH_ERROR / min(largest, 1))
+
+
+def _together(
+    problem: Problem, solution: Solution, functions: Array, sides: Array, nulls: Array, target: float, settled: float
+) -> Array:
     """The limit on each side, or for side 0 the maximum at the null. NaN where the steps do not settle."""
-    problem, solution = model.problem, model.solution
     free = slice(None) if solution.cone is None else solution.cone.free
     tangent = functions @ solution.inverse
     variance = (tangent * functions).sum(axis=1)
@@ -73,10 +98,9 @@ def _together(model: Fit, functions: Array, sides: Array, nulls: Array, target: 
         move = sides**2 * (slope + sides * np.sqrt(np.maximum(room, 0))) / bend
         theta[:, free] += step + tangents[:, :, 0] * move[:, None]
         length = np.where(usable, np.abs(gain) + np.abs(bend) * move**2, np.nan)
-        settled = length < (_SETTLED_FIRTH if problem.target.firth else _SETTLED)
-        done = settled & ((room > 0) | (sides == 0))
+        done = (length < settled) & ((room > 0) | (sides == 0))
         found[active[done]] = np.where(sides == 0, value, (functions * theta).sum(axis=1))[done]
-        going = ~settled & np.isfinite(length)
+        going = (length >= settled) & np.isfinite(length)
         if not going.any():
             break
         theta, functions, sides, active = theta[going], functions[going], sides[going], active[going]

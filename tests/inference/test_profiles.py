@@ -20,13 +20,15 @@ def held_maximum(loglik, size, place, at, start=None, constraints=()):
     """The greatest likelihood with one coefficient held."""
     start = np.zeros(size - 1) if start is None else np.delete(start, place)
     rules = [{"type": "ineq", "fun": lambda rest, rule=rule: rule(np.insert(rest, place, at))} for rule in constraints]
-    found = optimize.minimize(
-        lambda rest: -loglik(np.insert(rest, place, at)),
-        start,
-        method="SLSQP",
-        constraints=rules,
-        options={"ftol": 1e-13, "maxiter": 500},
-    )
+    for _ in range(3):  # SLSQP can stop early beside a constraint
+        found = optimize.minimize(
+            lambda rest: -loglik(np.insert(rest, place, at)),
+            start,
+            method="SLSQP",
+            constraints=rules,
+            options={"ftol": 1e-13, "maxiter": 500},
+        )
+        start = found.x
     return -found.fun
 
 
@@ -80,11 +82,11 @@ def test_limits_of_a_fit_on_the_boundary_stay_in_the_feasible_region(link):
     model = analysis.fit("ill ~ dose + group", data.assign(n=10), trials="n", link=link)
     assert "boundary" in [finding.code for finding in model.findings]
     x = np.column_stack([np.ones(8), data["dose"], data["group"]])
-    mean = np.exp if link == "log" else np.array
+    mean, ill = np.exp if link == "log" else np.array, data["ill"].to_numpy()
 
     def loglik(beta):
         risk = np.clip(mean(x @ beta), 1e-12, 1 - 1e-12)
-        return (special.xlogy(data["ill"], risk) + special.xlogy(10 - data["ill"], 1 - risk)).sum()
+        return (special.xlogy(ill, risk) + special.xlogy(10 - ill, 1 - risk)).sum()
 
     rules = [lambda beta: 1 - mean(x @ beta), lambda beta: mean(x @ beta)]
     for place, limits in enumerate(profiled(model)[LIMITS].to_numpy()):
