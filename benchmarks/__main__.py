@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.timing import judge
 
-SHARED = {"__init__", "__main__", "timing", "jobs"}
+SHARED = {"__init__", "__main__", "timing", "jobs", "peers"}
 NAMES = sorted({path.stem for path in Path(__file__).parent.glob("*.py")} - SHARED)
 
 

@@ -1,0 +1,57 @@
+"""Fits of other shapes and families, against each fast peer that has the model."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.interpolate import BSpline
+
+from benchmarks.jobs import Job, public, simulated
+from benchmarks.peers import FAST, Model, against, categorical, glum, pyfixest, rustystats, sklearn, statsmodels
+from benchmarks.timing import Case
+
+ROWS = 300_000
+
+
+def _interactions(job: Job) -> Job:
+    (first, _), (second, levels) = (pd.factorize(job.data[name]) for name in job.factors)
+    slopes = {f"s{k}": job.data["x0"] * (second == k) for k in range(len(levels))}
+    data = job.data.assign(cell=first * len(levels) + second, **slopes)
+    return Job(data, ["cell"], [*slopes, *job.numbers[1:]])
+
+
+def _spline(job: Job) -> Job:
+    x = job.data["x0"].to_numpy()
+    knots = np.quantile(x, [0, 0, 0, 0, 0.25, 0.5, 0.75, 1, 1, 1, 1])
+    basis = {f"b{j}": each for j, each in enumerate(BSpline(knots, np.eye(7)[:, 1:], 3)(x).T)}
+    return Job(job.data.assign(**basis), job.factors, [*basis, *job.numbers[1:]])
+
+
+def cases() -> Iterator[Case]:
+    job, rng = simulated(ROWS, (30, 6), 4, seed=11), np.random.default_rng(12)
+
+    def with_columns(**columns: object) -> Job:
+        return replace(job, data=job.data.assign(**columns))
+
+    yield against("text columns", Model(job))
+    yield against("Categorical columns", Model(categorical(job)))
+    formula = "y ~ g0 * g1 + g1 * x0 + x1 + x2 + x3"
+    yield against("interactions", Model(job, formula=formula, prepare=_interactions))
+    yield against("spline", Model(job, formula="y ~ g0 + g1 + bs(x0, df=6) + x1 + x2 + x3", prepare=_spline))
+    gaps = with_columns(**{name: job.data[name].mask(rng.random(ROWS) < 0.05) for name in ("g0", "x0", "x1")})
+    yield against("missing values", Model(gaps, prepare=lambda each: replace(each, data=each.data.dropna())))
+    yield against("weights", Model(with_columns(w=rng.uniform(0.2, 3, ROWS)), weights="w"), [glum, rustystats, sklearn])
+    yield against("clusters", Model(with_columns(unit=rng.integers(0, 5_000, ROWS)), cluster="unit"), [glum, pyfixest])
+    yield against("probit", Model(job, link="probit"), [pyfixest, statsmodels])
+    yield against("gaussian", Model(with_columns(y=job.data["latent"]), "gaussian"), [statsmodels, *FAST])
+    yield against("poisson", Model(with_columns(y=rng.poisson(np.exp(job.data["latent"] / 4)) * 1.0), "poisson"))
+    yield against("200 numeric columns", Model(simulated(100_000, (), 200)), [statsmodels, *FAST])
+    wages = public(
+        "stevedata::gss_wages", "realrinc > 20000", "occrecode wrkstat gender educcat maritalcat", "age year"
+    )
+    yield against("public data: gss_wages", Model(wages), target=3)
+    diamonds = public("ggplot2::diamonds", "table > 57", "cut color clarity", "carat depth price")
+    yield against("public data: diamonds", Model(diamonds), target=3)
+    fertility = public("AER::Fertility", "morekids == 'yes'", "gender1 gender2 afam hispanic other", "age work")
+    yield against("public data: Fertility", Model(fertility), target=3)
