@@ -18,24 +18,30 @@ if TYPE_CHECKING:
 
 _MOST_POINTS = 1000
 _GRID = 64, 32  # cells across and up; each is about as large as a marker
+_SHADES = 0.35, 0.55, 0.8, 1.0
 _ROC_STEPS = 400
 _SQUARE = 4.2  # inches
 _BALANCED = 0.1  # the usual bound on a standardised difference
 
 
-def _thinned(x: Array, y: Array) -> tuple[Array, Array]:
-    """Of many points, the first in each cell of a grid: a cloud keeps its outline, and every outlier stays."""
-    finite = np.isfinite(x) & np.isfinite(y)
-    x, y = x[finite], y[finite]
-    if len(x) <= _MOST_POINTS:
-        return x, y
-    across, up = (np.rint((v - v.min()) / (np.ptp(v) or 1) * size).astype(np.intp) for v, size in zip((x, y), _GRID))
-    kept = pd.Series(across * (_GRID[1] + 1) + up).drop_duplicates().index
-    return x[kept], y[kept]
-
-
 def _scatter(ax: Axes, x: Array, y: Array) -> None:
-    ax.plot(*_thinned(x, y), "o", color=ACCENT, markersize=3, markeredgewidth=0, alpha=0.6)
+    """Of many points, the first in each cell of a grid, darker for a fuller cell. Every outlier stays."""
+    finite = np.isfinite(x) & np.isfinite(y)
+    x, y, shades = x[finite], y[finite], np.ones(finite.sum(), int)
+    if len(x) > _MOST_POINTS:
+        across, up = (np.rint((v - v.min()) / (np.ptp(v) or 1) * size).astype(int) for v, size in zip((x, y), _GRID))
+        cells = across * (_GRID[1] + 1) + up
+        kept = pd.Series(cells).drop_duplicates().index
+        fullness = np.log(np.bincount(cells)[cells[kept]])
+        x, y, shades = x[kept], y[kept], np.rint(fullness / fullness.max(initial=1) * (len(_SHADES) - 1))
+    for shade, alpha in enumerate(_SHADES):
+        if (own := shades == shade).any():
+            ax.plot(x[own], y[own], "o", color=ACCENT, markersize=3.5, markeredgewidth=0, alpha=alpha)
+
+
+def thinning(table: pd.DataFrame) -> str:
+    """What a caption must say of a scatter plot of these rows."""
+    return " Rows that overlap are drawn as one darker point." if len(table) > _MOST_POINTS else ""
 
 
 def uses_bins(words: Words) -> bool:
@@ -45,7 +51,7 @@ def uses_bins(words: Words) -> bool:
 
 def _fitted(words: Words) -> tuple[float, str]:
     if words.mean.style != "percent":
-        return 1, f"Fitted {words.mean_of}"
+        return 1, f"Fitted {words.mean_of}{words.bracketed(words.model.outcome.name)}"
     where = " in this sample" if words.model.options.design else ""
     return 100, f"Fitted {'probability' if words.model.outcome.several or where else words.mean_of}{where}, %"
 
@@ -57,7 +63,11 @@ def residual_chart(words: Words, table: pd.DataFrame) -> Chart:
         ax.axhline(0, color=GREY, linewidth=0.8, linestyle="--")
         _scatter(ax, scale * table["fitted"].to_numpy(), table["deviance_residual"].to_numpy().round(10))
         gaussian = words.model.family == "gaussian"
-        kind = "Weighted residual" if words.model.options.weights else f"Residual of {words.outcome}"
+        kind = (
+            "Weighted residual"
+            if words.model.options.weights
+            else f"Residual of {words.outcome}{words.bracketed(words.model.outcome.name)}"
+        )
         ax.set(xlabel=plain(title, 80), ylabel=plain(kind, 36) if gaussian else "Deviance residual")
 
     return Chart(paint, 2.9)

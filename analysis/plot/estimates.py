@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 RUG_ROWS = 400
+_LONGEST_UPRIGHT = 38  # characters that fit along the side of a curve's Axes
 
 
 def _titled(name: str, measure: Measure) -> str:
@@ -106,7 +107,8 @@ def curve_chart(words: Words, variable: str, table: pd.DataFrame, by: str | None
             keys = ([words.name(by)] if by else []) + [words.outcome] * model.outcome.several
             legend(ax, lines, names, ": ".join(keys))
         measure = f"Odds ratio against {words.level(variable, table.attrs['against'])}" if is_ratio else None
-        ax.set_ylabel(plain(measure or _titled(words.mean.name, words.mean), 40))
+        name = words.mean_of if len(words.mean_of) <= _LONGEST_UPRIGHT - 6 else words.mean.name
+        ax.set_ylabel(plain(measure or _titled(name, words.mean), _LONGEST_UPRIGHT))
         ax.set_xlabel(plain(words.heading(variable) + words.bracketed(variable), 80))
 
     return Chart(paint, 3.0)

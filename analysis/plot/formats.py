@@ -69,10 +69,10 @@ def percent(share: float) -> str:
     """A share as a percentage, without the sign. Only exactly none or all reads 0.0 or 100.0.
 
     >>> percent(0.3122), percent(0.0002), percent(0)
-    ('31.2', '0.020', '0.0')
+    ('31.2', '<0.1', '0.0')
     """
-    if 1e-8 < abs(share) < 0.0005:
-        return number(100 * share, 2)
+    if 1e-10 < share < 0.0005:
+        return "<0.1"
     return ">99.9" if 0.9995 <= share < 1 - 1e-10 else fixed(100 * share, 1)
 
 
@@ -122,7 +122,7 @@ def writer(row: Any, style: Style) -> Callable[[float], str]:
         usual = max(_decimals(size, 3), 0)
         return lambda each: fixed(each, usual if math.isnan(width) else _separating(low, high, usual))
     if style == "percent":
-        if not math.isnan(width) and (width < 0.001 or max(abs(low), abs(high)) < 0.005):
+        if not math.isnan(width) and (width < 0.001 or max(abs(low), abs(high)) < 0.002):
             return lambda each: fixed(100 * each, min(max(_decimals(100 * width, 1), 2), _MOST_DECIMALS))
         return percent if low > 0 or high < 0 or math.isnan(width) else lambda each: fixed(100 * each, 1)
     usually = ratio if style == "ratio" else lambda each: fixed(each, 2)

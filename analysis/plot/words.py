@@ -126,9 +126,11 @@ class Words:
 
     def setting(self, variable: str, level: Any) -> str:
         """Such as "race = black"."""
-        name = self.name(variable)
+        name, text = self.name(variable), self.level(variable, level)
+        if re.match(rf"{re.escape(name)}(?: [<>=]|$)", text, re.IGNORECASE):  # such as the level "ESR > 20" of ESR
+            return text
         name = f"({name})" if re.search("[<>=]", name) and variable not in self.labels else name
-        return f"{name} = {self.level(variable, level)}"
+        return f"{name} = {text}"
 
     def settings(self, values: Mapping[str, Any]) -> str:
         return ", ".join(self.setting(*each) for each in values.items())
@@ -139,7 +141,14 @@ class Words:
             word = "with" if self.level(variable, level) == "yes" else "without"
             return word if again else f"{word} {self.name(variable)}"
         word = "for" if self.levels(variable) else "at"
-        return f"{word} {self.level(variable, level) if again else self.setting(variable, level)}"
+        return f"{word} {self.again(variable, level) if again else self.setting(variable, level)}"
+
+    def again(self, variable: str, level: Any) -> str:
+        """A level whose variable has just been named. A bare code, such as 2, would still be a riddle."""
+        text = self.level(variable, level)
+        return (
+            self.setting(variable, level) if self.levels(variable) and len(text) < 3 and text.lower() != "no" else text
+        )
 
     def term(self, term: Iterable[str]) -> str:
         """A term of the formula by its variables: "smoking × race"."""
@@ -191,8 +200,10 @@ class Words:
         return f"mean {self.outcome}" if labelled_number else f"{self.mean.name} of {self.event}"
 
     def others(self, variable: str) -> list[str]:
-        """The adjustment set of a variable."""
-        return [name for name in self.variables if name != variable]
+        """The adjustment set of a variable. A column and a grouping made from it do not adjust each other."""
+        known = self.model.design.variables
+        kin = {variable, *known[variable].factors, *(name for name in known if variable in known[name].factors)}
+        return [name for name in self.variables if name not in kin]
 
     @property
     def difference(self) -> Measure:
@@ -219,9 +230,7 @@ class Words:
     def equation(self, outcome: Any) -> str:
         """Such as "bike against car", for a model with coefficients for each outcome."""
         name, baseline = self.model.outcome.name, self.model.outcome.baseline
-        return (
-            f"{self.setting(name, outcome)} against {'all others' if baseline is None else self.level(name, baseline)}"
-        )
+        return f"{self.again(name, outcome)} against {'all others' if baseline is None else self.level(name, baseline)}"
 
     @property
     def subject(self) -> str:

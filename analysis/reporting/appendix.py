@@ -125,7 +125,7 @@ def statistics(document: Document, model: Fit) -> None:
     document.table("Size and fit of the model, on the fitted rows.", ["Statistic", "Value"], rows)
 
 
-def cross_check(document: Document, check: CrossCheck) -> None:
+def cross_check(document: Document, model: Fit, check: CrossCheck) -> None:
     document.heading("Cross-check", 3)
     verdicts = {
         "agrees": "The two agree, which confirms the arithmetic and says nothing of whether the model suits the data.",
@@ -139,6 +139,7 @@ def cross_check(document: Document, check: CrossCheck) -> None:
     for quantity in dict.fromkeys(quantities):
         part = check.table[quantities == quantity].sort_values("agrees", kind="stable")
         name = _QUANTITIES.get(quantity, capital(quantity))
+        name = "Weighted criterion" if model.options.weights and quantity == "log-likelihood" else name
         for (_, term), row in part.iloc[:_MOST_COMPARED].iterrows():
             rows.append([name, escape(term), *_sides(quantity, row, errors.get(term, 0.0)), _difference(row)])
         if len(rest := part.iloc[_MOST_COMPARED:]):

@@ -17,6 +17,7 @@ from analysis.reporting.markup import escape, strong
 from analysis.reporting.results import Results, has_limits
 
 _MOST_CURVES = 6
+_MOST_NAMED = 5
 _MOST_COLUMNS = 8  # outcomes side by side
 _MOST_OUTCOMES = 12  # with a block each
 _SPELT = {2: "other", 3: "other two", 4: "other three", 5: "other four"}
@@ -73,13 +74,13 @@ def effects_table(document: Document, results: Results, blocks: Sequence[Block])
     model, words, measure = results.model, results.words, results.words.effect
     adjusts = len(words.variables) > 1
     counted, sizes = _counts(words)
-    grouped = any(words.levels(name) for block in blocks for name in (block.variable, *block.where))
+    grouped = any(_is_group(words, block.lines[0]) for block in blocks)
     header = ["Variable", *[counted] * grouped, *[column(measure, "crude")] * adjusts]
     header += [column(measure, "adjusted" * adjusts), "p"]
 
     def cells(line: Line) -> list[str]:
         assert line.crude is not None
-        own_group = words.levels(line.row.variable) or (line.row.step and any(map(words.levels, line.row.where)))
+        own_group = _is_group(words, line)
         crude = "reference" if line.is_reference else with_limits(line.crude, measure.style)
         crude = crude if formats.is_estimable(line.crude["estimate"], measure.style) else formats.NOT_ESTIMABLE
         size = sizes(line.adjusted["n"], line.adjusted["events"]) if own_group else ""
@@ -96,6 +97,12 @@ def effects_table(document: Document, results: Results, blocks: Sequence[Block])
     document.table(escape(caption + "."), header, _rows(words, blocks, cells, words.equation, overall))
 
 
+def _is_group(words: Words, line: Line) -> bool:
+    """Whether a line is about a group of rows that can be counted, and not about a value of a number."""
+    names = [*line.row.where, *[line.row.variable] * (not line.row.step)]
+    return bool(names) and all(map(words.levels, names))
+
+
 def ordering(words: Words) -> str:
     outcome = words.model.outcome
     levels = [words.level(outcome.name, level) for level in outcome.levels]
@@ -107,6 +114,8 @@ def _counts(words: Words) -> tuple[str, Callable[[float, float], str]]:
     model = words.model
     if model.options.design:
         return "Cases/controls", lambda size, events: f"{count(events)}/{count(size - events)}"
+    if model.family == "poisson" and not model.outcome.binary:
+        return f"Total count/{words.unit}s", lambda size, events: f"{count(events)}/{count(size)}"
     if model.family == "ordinal" or words.mean.style != "percent":
         return "n", lambda size, events: count(size)
     if model.options.weights:
@@ -138,19 +147,14 @@ def _notes(results: Results) -> list[str]:
         "Limits and p-values come from the penalised profile likelihood" if profile else "Limits and p-values are Wald"
     )
     methods = "Limits and p-values are from t" if model.family == "gaussian" else methods
-    overall = f"; tests of several levels or terms together are {results.test_method} tests" * bool(results.test_method)
+    overall = f"; overall tests are {results.test_method} tests" * bool(results.test_method)
     notes.append(f"{methods}{overall}.")
     if any(len(words.levels(name)) > MOST_LEVELS for name in words.variables):
         notes.append(f"Of over {MOST_LEVELS} levels, the {COMMONEST} commonest are shown; the appendix has them all.")
     if exposure is not None and (others := words.others(exposure)):
-        first = words.heading(others[0])
-        named = series([first, *map(words.name, others[1:])]) if len(others) <= 5 else "The others"
-        are = (
-            "are adjustment variables: do not read their"
-            if others[1:]
-            else "is an adjustment variable: do not read its"
-        )
-        notes.append(f"{named} {are} rows as effects.")
+        named = words.names(others) if len(others) <= _MOST_NAMED else "the other variables"
+        which = "they are adjustment variables" if others[1:] else "it is an adjustment variable"
+        notes.append(f"Do not read the rows of {named} as effects: {which}.")
     return notes
 
 
@@ -203,7 +207,7 @@ def _marginal(document: Document, results: Results) -> None:
     model, words, blocks = results.model, results.words, results.marginal
     factors = [block for block in blocks if not block.is_step]
     repeats = model.link == "identity" and all(block.is_step and not block.where for block in results.blocks)
-    if not blocks or repeats:
+    if not blocks or repeats or (words.variables == [results.request.exposure] and factors):
         return
     adjusts = len(words.variables) > 1
     header = ["Variable", *[column(words.mean, "standardised" * adjusts)] * bool(factors), column(words.difference)]

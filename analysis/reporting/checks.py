@@ -14,7 +14,7 @@ from analysis.model.noticing import EVENTS_PER_PARAMETER, dispersion, events_per
 from analysis.plot import checks as charts
 from analysis.plot.canvas import SERIES
 from analysis.plot.formats import count, fixed, number, p_equals
-from analysis.plot.words import Words, series, shown
+from analysis.plot.words import Words, plural, series, shown
 from analysis.reporting import notices
 from analysis.reporting.document import Document
 from analysis.reporting.markup import escape
@@ -25,7 +25,6 @@ _DOUBT = 0.05  # the p-value below which a check speaks against an assumption
 _MOST_LINEARITY_TESTS = 10  # each is a refit
 _INFLATED = 5**0.5  # a standard error's inflation at the customary variance inflation of 5
 _INFLUENTIAL = 0.5  # Cook's distance at which a row moves the estimates by about their own uncertainty
-_SCALES = {"logit": "log odds", "log": "logarithm of the mean", "identity": "mean"}
 
 
 def checks(document: Document, words: Words) -> None:
@@ -53,13 +52,15 @@ def _events(words: Words) -> Iterator[_Row]:
     events, slopes = events_per_parameter(model)
     if slopes:
         each = events / slopes
-        counted = {"ordinal": "on the smaller side of the most even split", "binomial": "with the rarer outcome"}
-        which = counted.get(model.family, "with the rarest outcome" if model.outcome.several else counted["binomial"])
-        verdict = "enough" if each >= EVENTS_PER_PARAMETER else "few, so estimates may be exaggerated"
+        which = "the rarest outcome" if model.outcome.several else "the rarer outcome"
+        which = "on the smaller side of the most even split" if model.family == "ordinal" else f"with {which}"
+        verdict = f"That meets the usual minimum of {EVENTS_PER_PARAMETER} each."
+        if each < EVENTS_PER_PARAMETER:
+            verdict = f"With under {EVENTS_PER_PARAMETER} each, estimates are imprecise and may be exaggerated."
         yield (
             "Events per parameter",
-            fixed(math.floor(10 * each) / 10, 1 if each < 100 else 0),
-            f"{count(events)} {which}, for {count(slopes)}: {verdict}. About {EVENTS_PER_PARAMETER} each are wanted.",
+            fixed(math.floor(10 * each + 1e-9) / 10, 1 if each < 100 else 0),
+            f"{plural(events, words.unit)} {which}, for {plural(slopes, 'parameter')}. {verdict}",
         )
 
 
@@ -69,7 +70,9 @@ def _linearity(words: Words) -> Iterator[_Row]:
     if numbers and (refused := refusal(model, "linearity_test")):
         yield _refused("Linearity", refused)
         return
-    scale = _SCALES.get(model.link, f"{model.link} scale")
+    scale = {"logit": "log odds", "log": f"log {words.mean.name}", "identity": words.mean.name}.get(
+        model.link, model.link
+    )
     for name in numbers[:_MOST_LINEARITY_TESTS]:
         check = f"Linearity of {words.name(name)}"
         try:
@@ -84,9 +87,10 @@ def _linearity(words: Words) -> Iterator[_Row]:
             meaning = "fits better than a straight line" if p < _DOUBT else "is no clear gain over a straight line"
             yield check, p_equals(p), f"The model's curve {meaning}."
         else:
-            other = "a spline" if against == "spline" else "a separate effect for each value"
-            doubt = f"A line in the {scale} fits less well than {other}; read the slope as an average."
-            yield check, p_equals(p), doubt if p < _DOUBT else f"A line in the {scale} fits about as well as {other}."
+            other = "A spline" if against == "spline" else "A separate estimate for each value"
+            gain = "fits better than" if p < _DOUBT else "is no clear gain over"
+            advice = "; read the slope as an average" if p < _DOUBT else ""
+            yield check, p_equals(p), f"{other} {gain} a straight line in the {scale}{advice}."
     if rest := numbers[_MOST_LINEARITY_TESTS:]:
         meaning = f"Only the first {_MOST_LINEARITY_TESTS} are tested here; linearity_test gives the others."
         yield f"Linearity of {words.names(rest, 3)}", "not checked", meaning
@@ -147,7 +151,7 @@ def _overdispersion(words: Words) -> Iterator[_Row]:
     meaning = "The outcome varies no more than the model allows."
     if p < _DOUBT:
         robust = model.covariance.kind != "model"
-        effect = "which the robust standard errors allow for" if robust else "so the limits are too narrow"
+        effect = "and the robust standard errors account for that" if robust else "so the limits are too narrow"
         meaning = f"The outcome varies more than the model allows, {effect}."
     yield "Overdispersion", f"{number(ratio)} ({p_equals(p)})", f"Pearson's χ² per degree of freedom. {meaning}"
 
@@ -194,14 +198,14 @@ def _figures(document: Document, words: Words, by_row: pd.DataFrame | None) -> N
     elif by_row is not None:
         caption = (
             f"Residuals of the model of {words.outcome} against its fitted values{_sampled(by_row)}. If the model "
-            "fits, they scatter evenly around zero, with no curve or funnel."
+            f"fits, they scatter evenly around zero, with no curve or funnel.{charts.thinning(by_row)}"
         )
         alt = "Residuals against fitted values"
         document.figure("residuals", charts.residual_chart(words, by_row).detached, escape(caption), alt)
     if by_row is not None and charts.most_influential(by_row) is not None:
         caption = (
             f"Influence on the model of {words.outcome}{_sampled(by_row)}: how far each row moves the estimates "
-            "(Cook's distance) against how unusual its predictors are (leverage). Overlapping rows show as one point."
+            f"(Cook's distance) against how unusual its predictors are (leverage).{charts.thinning(by_row)}"
         )
         alt = "Cook's distance against leverage for each row"
         document.figure("influence", charts.influence_chart(by_row).detached, escape(caption), alt)

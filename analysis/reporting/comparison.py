@@ -29,8 +29,8 @@ def main_comparison(document: Document, results: Results) -> None:
     )
     if not words.levels(exposure) and results.request.values is None:
         low, high = (words.level(exposure, each) for each in (values[0], values[-1]))
-        ends = "upper and lower quartile" if len(effects.quartiles(words.model, exposure)) > 2 else "values"
-        document.say(f"{words.heading(exposure)} is compared at its {ends}, {high} against {low}.")
+        ends = "quartiles" if len(effects.quartiles(words.model, exposure)) > 2 else "values"
+        document.say(f"The comparison is between the {ends} of {words.name(exposure)}, {high} against {low}.")
     if results.overall is not None:
         _standardised(document, results, results.overall)
         document.say(*_reading(results, results.overall), _adjustment(results, results.overall))
@@ -124,7 +124,7 @@ def interaction(results: Results, exposure: str, partner: str) -> str:
     if math.isnan(p):
         return f"The comparison depends on {words.name(partner)}."
     test = f"{p_equals(p)} for the interaction"
-    return f"The model lets the {words.effect.name} differ with {words.name(partner)} ({test})."
+    return f"The model lets the {words.effect.name} vary with {words.name(partner)} ({test})."
 
 
 def _imposed(results: Results, partners: list[str]) -> str:

@@ -87,7 +87,7 @@ def compose(model: Fit, *, command: Sequence[str] | None = None, **options: Any)
 
 
 def _compose(request: Request) -> Report:
-    request.check()
+    request = request.checked()
     model, words, results = request.model, request.words, Results(request)
     check = diagnostics.cross_check(model)
     document, performance = Document(_title(request)), None
@@ -112,7 +112,7 @@ def _compose(request: Request) -> Report:
     if performance is not None:
         appendix.coefficients(document, model)
         appendix.statistics(document, model)
-    appendix.cross_check(document, check)
+    appendix.cross_check(document, model, check)
     appendix.reproduction(document, request, SEED if performance and performance.corrected is not None else None)
     return Report(check.status, document)
 

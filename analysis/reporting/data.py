@@ -8,7 +8,7 @@ from analysis import effects
 from analysis.plot import formats
 from analysis.plot.arranging import shown_levels
 from analysis.plot.formats import count, fixed, percent
-from analysis.plot.words import Words, plural, series
+from analysis.plot.words import Words, capital, plural, series
 from analysis.reporting.document import Document
 from analysis.reporting.markup import escape, strong
 from analysis.reporting.request import Request
@@ -27,15 +27,18 @@ def _flow(words: Words) -> list[str]:
     model = words.model
     attrition, options = model.design.attrition, model.options
     flow = f"All {plural(model.nobs, words.unit)} read were complete and were analysed."
-    if attrition.dropped or round(attrition.read) != model.nobs:
+    if attrition.dropped:
         lacking = series((f"{words.name(name)} ({count(size)})" for name, size in attrition.missing.items()), 12)
-        overlap = "; some lacked more than one" * (sum(attrition.missing.values()) > attrition.dropped)
-        flow = f"Of {plural(attrition.read, words.unit)} read, {count(model.nobs)} were analysed."
-        if attrition.dropped:
-            share = f"{count(attrition.dropped)} ({percent(attrition.dropped / attrition.read)}%)"
-            verb = "was" if attrition.dropped == 1 else "were"
-            flow += f" {share} {verb} left out for a missing value of {lacking}{overlap}."
+        lacking = words.names(attrition.missing) if len(attrition.missing) == 1 else lacking
+        overlap = "; some lacked more than one" if sum(attrition.missing.values()) > attrition.dropped else ""
+        share = f"{count(attrition.dropped)} ({percent(attrition.dropped / attrition.read)}%)"
+        flow = (
+            f"Of {plural(attrition.read, words.unit)} read, {count(model.nobs)} were analysed and {share} left out "
+            f"for a missing value of {lacking}{overlap}."
+        )
     sentences = [flow]
+    if options.weights:
+        sentences.append("Any rows with a weight of zero are not counted.")
     if options.counts or options.trials:
         sentences.append(f"They come in {plural(model.design.size, 'row')}.")
     if options.cluster:
@@ -51,13 +54,15 @@ def _grouping(request: Request) -> str | None:
     return exposure if 0 < len(request.words.levels(exposure)) <= _MOST_GROUPS else None
 
 
-def _group_name(words: Words, by: str, level: Any) -> str:
+def _group_name(words: Words, by: str, level: Any, groups: int) -> str:
     outcome = words.model.outcome
     if by == outcome.name and words.model.options.design:
         return "Cases" if level in (outcome.event, "success") else "Controls"
     if by == outcome.name and outcome.trials:
         return "Events" if level == "success" else "Others"
-    return words.heading(by) + words.setting(by, level).partition(words.name(by))[2].lstrip(")")
+    if groups > 2:
+        return words.again(by, level)
+    return capital(words.setting(by, level)) if by in words.labels else words.setting(by, level)
 
 
 def _table_one(document: Document, request: Request) -> None:
@@ -67,7 +72,7 @@ def _table_one(document: Document, request: Request) -> None:
     groups = groups if len(groups) <= _MOST_GROUPS else {}
     columns, missing = ["overall", *groups], bool(table["missing"].iloc[1:].any())
     found = list(zip(table.index, table.to_dict("records")))
-    names = ["All", *(_group_name(words, by, level) for level in groups.values())]
+    names = ["All", *(_group_name(words, by, level, len(groups)) for level in groups.values())]
     header = ["Variable", *(escape(f"{name} (n = {count(found[0][1][key])})") for name, key in zip(names, columns))]
     header += ["Missing"] * missing + ["Standardised difference"] * bool(groups)
 
@@ -80,7 +85,7 @@ def _table_one(document: Document, request: Request) -> None:
         own = {key[1:]: row for key, row in entries}
         lacking, heading = next(iter(own.values()))["missing"], strong(words.heading(name))
         if ("", "median") in own:
-            spans = [_quartiles(*(own["", each][key] for each in ("median", "q1", "q3"))) for key in columns]
+            spans = _quartiles([[own["", each][key] for each in ("median", "q1", "q3")] for key in columns])
             heading += f" {escape(words.bracketed(name))}".rstrip()
             rows.append([heading, *spans, *tail(lacking, own["", "mean"]["standardised_difference"])])
             continue
@@ -110,13 +115,12 @@ def _outcome_rows(words: Words) -> list[list[str]]:
     return [[strong(words.heading(model.outcome.name))], *cells]
 
 
-def _quartiles(median: float, low: float, high: float) -> str:
-    if math.isnan(median):
-        return ""
-    row = {"estimate": median, "conf_low": low, "conf_high": high}
-    whole = all(float(each).is_integer() for each in row.values())
-    write = formats.value if whole else formats.writer(row, "number")
-    return f"{write(median)} ({write(low)} to {write(high)})"
+def _quartiles(groups: list[list[float]]) -> list[str]:
+    """Each group's median and quartiles, all at the precision of the first."""
+    write = formats.writer(dict(zip(("estimate", "conf_low", "conf_high"), groups[0])), "number")
+    if all(each.is_integer() for group in groups for each in group):
+        write = formats.value
+    return ["" if math.isnan(mid) else f"{write(mid)} ({write(low)} to {write(high)})" for mid, low, high in groups]
 
 
 def _notes(words: Words, table: Any, groups: int, missing: bool) -> list[str]:

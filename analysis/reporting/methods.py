@@ -129,7 +129,7 @@ def _inference(results: Results) -> list[str]:
     intervals = f"We give 95% {method} confidence intervals and two-sided {method} p-values"
     if choose_interval(model) == "profile":
         intervals = "We give 95% penalised profile-likelihood intervals and penalised likelihood-ratio p-values"
-    joint = f"; several coefficients together had {results.test_method} tests" if results.test_method else ""
+    joint = f"; overall tests were {results.test_method} tests" if results.test_method else ""
     averages = (
         f"Standardised {words.mean.plural} and marginal effects average the model's predictions over the "
         f"{words.unit}s analysed; their intervals come from the delta method, with the covariates held fixed."

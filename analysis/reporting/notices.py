@@ -33,9 +33,9 @@ def reworded(words: Words, message: str) -> str:
                 spellings[coded + ":"] = f"{spellings[coded]} with "
                 spellings[":" + coded] = f" with {spellings[coded]}"
     # A column is known by what follows it; the same word elsewhere in a sentence is left alone.
-    for name, label in words.labels.items():
+    for name in words.labels:
         for after in (" = ", " (", " has ", " takes ", " rules ", " repeats ", " is a combination "):
-            spellings[f"{name}{after}"] = f"{label}{after}"
+            spellings[f"{name}{after}"] = f"{words.name(name)}{after}"
     found = sorted((each for each in spellings if each in message), key=len, reverse=True)
     pattern = "|".join(r"(?<![\w'\"])" * (each[0] != ":") + re.escape(each) for each in found)
     return re.sub(pattern, lambda match: spellings[match[0]], message) if found else message

@@ -83,13 +83,13 @@ class Performance:
         model = self.request.model
         if not model.outcome.several and model.outcome.levels and not (model.options.weights or model.correction):
             level = model.outcome.levels[int(2 * table.attrs["events"] > table.attrs["n"])]
-            return self.request.words.level(model.outcome.name, level)
+            return self.request.words.again(model.outcome.name, level)
         return "the commonest outcome"
 
     def _apparent(self) -> str:
         model, words = self.request.model, self.request.words
         if self.apparent is not None:
-            return f"The apparent performance was {self._line(self.apparent)}."
+            return f"The apparent {self._line(self.apparent)}."
         statistics = inference.fit_statistics(model)
         if model.family == "gaussian":
             adjusted = statistics["adjusted_r2"]
@@ -101,14 +101,16 @@ class Performance:
         return ""
 
     def _line(self, table: pd.DataFrame) -> str:
-        estimates, parts = table["estimate"], []
-        if "auc" in table.index:
-            parts.append(f"an AUC of {with_limits(table.loc['auc'], 'auc', lead='95% CI ')}")
-        if "accuracy" in table.index:
-            parts.append(f"a Brier score of {number(estimates['brier'])}")
-            threshold = f" at a threshold of {self._threshold}" if "auc" in table.index else ""
-            parts.append(_accuracy(estimates, self._commonest(table), threshold))
-        return series(parts)
+        estimates = table["estimate"]
+        auc = f"AUC was {with_limits(table.loc['auc'], 'auc', lead='95% CI ')}" if "auc" in estimates else ""
+        if "accuracy" not in estimates:
+            return auc
+        accuracy = f"accuracy was {_accuracy(estimates, self._commonest(table))}"
+        if not auc:
+            return accuracy
+        return (
+            f"{auc} and the Brier score {number(estimates['brier'])}; at a threshold of {self._threshold}, {accuracy}"
+        )
 
     @property
     def _threshold(self) -> str:
@@ -122,7 +124,7 @@ class Performance:
             return
         if not self.request.words.variables:
             return
-        new = "" if self.new is None else f"On new data it was {self._line(self.new)}."
+        new = "" if self.new is None else f"On new data, the {self._line(self.new)}."
         if (apparent := self._apparent()) or new:
             document.heading("Performance")
             document.say(apparent, new, self._why_uncorrected())
@@ -178,17 +180,15 @@ class Performance:
         document.figure("roc", chart.detached, escape(caption), "ROC curve: sensitivity against specificity")
 
 
-def _accuracy(estimates: pd.Series, commonest: str, threshold: str = "") -> str:
-    return (
-        f"an accuracy{threshold} of {percent(estimates['accuracy'])}%, against "
-        f"{percent(estimates['baseline_accuracy'])}% for always predicting {commonest}"
-    )
+def _accuracy(estimates: pd.Series, commonest: str) -> str:
+    baseline = percent(estimates["baseline_accuracy"])
+    return f"{percent(estimates['accuracy'])}%, against {baseline}% for always predicting {commonest}"
 
 
 def _figures(estimates: pd.Series, table: pd.DataFrame | None, commonest: str) -> str:
     """The headline figures, with the AUC's limits where `table` has them."""
     if "auc" not in estimates:
-        return _accuracy(estimates, commonest)
+        return f"an accuracy of {_accuracy(estimates, commonest)}"
     auc = fixed(estimates["auc"], 2) if table is None else with_limits(table.loc["auc"], "auc", lead="95% CI ")
     parts = [f"an AUC of {auc}"]
     if math.isfinite(estimates.get("calibration_slope", math.nan)):

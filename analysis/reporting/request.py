@@ -1,13 +1,14 @@
 """What a report was asked for, checked once."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from analysis.errors import AnalysisError, check_choice, check_fraction, suggestion, warn
+from analysis import effects
+from analysis.errors import AnalysisError, check_choice, check_fraction, listing, suggestion, warn
 from analysis.model.abilities import require
 from analysis.model.fitted import Fit
 from analysis.plot.words import Words, check_labels
@@ -41,19 +42,20 @@ class Request:
         values = ((each.name, getattr(self, each.name), each.default) for each in fields(self)[2:])
         return {name: value for name, value, usual in values if value is not None and (usual is None or value != usual)}
 
-    def check(self) -> None:
+    def checked(self) -> "Request":
+        """The request once it is known to be sound, with its variables named as tables name them."""
         require(self.model, "report")
         check_choice("purpose", self.purpose, ("explain", "predict"))
         check_fraction("threshold", self.threshold, 0.2)
         design = self.model.design
-        for variable in (self.exposure, self.by):
-            if variable is not None:
-                design.variable(variable)
+        exposure, by = (None if name is None else _listed(self.model, name) for name in (self.exposure, self.by))
         for option in ("by", "values"):
             if getattr(self, option) is not None and self.exposure is None:
                 raise AnalysisError(f"{option}= belongs to the main comparison. Name its variable with exposure=.")
-        if self.by is not None and self.by == self.exposure:
+        if by is not None and by == exposure:
             raise AnalysisError(f"exposure= and by= are both {self.by!r}. Give by= the variable that forms the groups.")
+        if exposure is not None and by is not None and by not in effects.partners(self.model, exposure):
+            require(self.model, "level_means")
         if self.test_data is not None:
             require(self.model, "performance")
         # One set of labels may serve many models, so only a near miss for a column without a label is a slip.
@@ -62,3 +64,16 @@ class Request:
         for name in self.words.labels:
             if name not in known and (hint := suggestion(name, unlabelled)):
                 warn(f"labels= names {name!r}, which the model does not use.{hint}")
+        return replace(self, exposure=exposure, by=by)
+
+
+def _listed(model: Fit, name: str) -> str:
+    """A variable; or for a column that enters only through something made from it, such as `I(age > 40)`, that."""
+    variable = model.design.variable(name)
+    if variable.listed:
+        return name
+    derived = [each.name for each in effects.variables(model) if each.name in variable.factors]
+    if len(derived) != 1:
+        remedy = f"Name one of {listing(derived)}." if derived else "Derive a column from it, and refit."
+        raise AnalysisError(f"{name!r} enters the model only through terms made from it. {remedy}")
+    return derived[0]

@@ -1,8 +1,8 @@
 """The Summary: the answer in bold and what it rests on, in at most 120 words."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from analysis.plot.arranging import Block, Estimate, Line, records
 from analysis.plot.formats import count, p_equals, percent, with_limits
 from analysis.plot.words import POINTS, Measure, Words, capital, plural, series
 from analysis.reporting import notices
-from analysis.reporting.associations import the_others
+from analysis.reporting.associations import ordering, the_others
 from analysis.reporting.comparison import interaction, standardised_for
 from analysis.reporting.document import Document
 from analysis.reporting.markup import escape, strong
@@ -64,20 +64,23 @@ def withheld(document: Document, words: Words, status: str) -> None:
 
 
 def summary(document: Document, results: Results, performance: Performance, status: str) -> None:
-    request = results.request
-    answer: Callable[[int], _Answer] = lambda room: _each_variable(results, room)  # noqa: E731
-    if request.predicts:
-        answer = lambda room: _prediction(results, performance, room)  # noqa: E731
-    elif request.exposure is not None:
-        answer = lambda room: _exposure(results, room)  # noqa: E731
     facts = escape(" ".join(filter(None, _facts(results.words, status))))
     for room in range(_MOST_VARIABLES, -1, -1):  # the less room, the fewer names and details
-        paragraphs = [*answer(room).markdown(), facts]
+        paragraphs = [*_answer(results, performance, room).markdown(), facts]
         if len(" ".join(paragraphs).split()) < MOST_WORDS:
             break
     document.heading("Summary")
     for paragraph in paragraphs:
         document.add(paragraph)
+
+
+def _answer(results: Results, performance: Performance, room: int) -> _Answer:
+    exposure = results.request.exposure
+    if exposure is not None and (refused := _inestimable(results, exposure)):
+        return refused
+    if results.request.predicts:
+        return _prediction(results, performance, room)
+    return _each_variable(results, room) if exposure is None else _exposure(results, exposure, room)
 
 
 def _facts(words: Words, status: str) -> list[str]:
@@ -104,7 +107,7 @@ def _prediction(results: Results, performance: Performance, room: int) -> _Answe
     words, (lead, *details) = results.words, performance.lead()
     size = len(words.variables)
     named = words.names(words.variables) if size <= 2 * room else plural(size, "variable")
-    return _Answer(lead, [*details, f"It uses {named or 'no predictors'}."])
+    return _Answer(lead, [*details, f"The model uses {named or 'no predictors'}."])
 
 
 def _change(estimate: Estimate, measure: Measure) -> str:
@@ -129,23 +132,31 @@ def _mean(estimate: Estimate, measure: Measure) -> str:
     return formats.writer(estimate, measure.style)(estimate["estimate"]) + unit
 
 
-def _exposure(results: Results, room: int) -> _Answer:
-    model, words, exposure = results.model, results.words, results.request.exposure
-    assert exposure is not None
-    compared = results.overall
-    lines = [line for block in results.exposure_blocks for line in block.lines if not line.is_reference]
-    estimable = [line for line in lines if formats.is_estimable(line.adjusted["estimate"], words.effect.style)]
-    averaged = compared is not None and any(map(has_limits, compared.contrasts[..., 0].ravel()))
-    if lines and not estimable and not (averaged and model.outcome.several):
-        return _inestimable(results, exposure, lines[0])
+def _exposure_lines(results: Results) -> list[Line]:
+    return [line for block in results.exposure_blocks for line in block.lines if not line.is_reference]
+
+
+def _is_averaged(compared: Compared | None) -> bool:
+    return compared is not None and any(map(has_limits, compared.contrasts[..., 0].ravel()))
+
+
+def _exposure(results: Results, exposure: str, room: int) -> _Answer:
+    model, compared = results.model, results.overall
     partners = [interaction(results, exposure, each) for each in effects.partners(model, exposure)][: min(room, 2)]
-    if compared is None or not averaged or (model.family == "poisson" and model.options.offset):
+    is_rate = model.family == "poisson" and model.options.offset
+    if compared is None or (results.exposure_blocks and (is_rate or not _is_averaged(compared))):
         return _on_the_link(results, exposure, partners, room)
-    return _standardised(results, compared, estimable, partners, room)
+    return _standardised(results, compared, partners, room)
 
 
-def _inestimable(results: Results, exposure: str, line: Line) -> _Answer:
-    words, reason = results.words, results.why_not(line)
+def _inestimable(results: Results, exposure: str) -> _Answer | None:
+    """The refusal of an answer, where no comparison of the exposure has an estimate."""
+    words, lines = results.words, _exposure_lines(results)
+    if not lines or any(formats.is_estimable(line.adjusted["estimate"], words.effect.style) for line in lines):
+        return None
+    if results.model.outcome.several and _is_averaged(results.overall):
+        return None
+    line, reason = lines[0], results.why_not(lines[0])
     if reason not in _REASONS:
         value = line.row.against if reason.endswith("reference") else line.row.value
         group = words.settings(({exposure: value} if words.levels(exposure) else {}) | line.row.where)
@@ -158,22 +169,25 @@ def _on_the_link(results: Results, exposure: str, partners: list[str], room: int
     """The answer where there are no standardised risks to give."""
     words, measure = results.words, results.words.effect
     adjusted = standardised_for(words, words.others(exposure), max(room, 1), "adjusted")
-    lines = [line for block in results.exposure_blocks for line in block.lines if not line.is_reference]
+    lines = _exposure_lines(results)
     if len(lines) > min(room, _MOST_VALUES - 1) and len(lines) > 1:
         text = f"{_range(lines, measure)} across the comparisons of {words.name(exposure)}"
         details = [_overall(results, exposure)]
     else:
         cells = [with_limits(line.adjusted, measure.style, lead=_CI * (line is lines[0])) for line in lines]
-        text = "was " + series(f"{cell} for {_versus(words, line, named=True)}" for cell, line in zip(cells, lines))
+        text = "was " + series(f"{cell} {_versus(words, line, named=True)}" for cell, line in zip(cells, lines))
         details = [_BOTH_WAYS * all(spans(line.adjusted, measure.null) for line in lines)]
     lead = f"The {measure.name} for {words.subject} {text}{adjusted}."
     return _Answer(lead, [*details, *partners, _ASSOCIATIONS])
 
 
 def _versus(words: Words, line: Line, *, named: bool = False) -> str:
+    """Such as "black against white"; or with the variable `named`, "for race = black against white"."""
     row = line.row
-    value = words.setting(row.variable, row.value) if named else line.label(words)
-    text = line.label(words) if row.step else f"{value} against {words.level(row.variable, row.against)}"
+    text = line.label(words) if row.step else f"{line.label(words)} against {words.level(row.variable, row.against)}"
+    if named:
+        against = words.group(row.variable, row.against, again=True).removeprefix("for ").removeprefix("at ")
+        text = f"{words.group(row.variable, row.value)} against {against}"
     return f"{text} where {words.settings(row.where)}" if row.where else text
 
 
@@ -192,20 +206,22 @@ def _overall(results: Results, variable: str) -> str:
     return "" if math.isnan(p) else f"Overall, {p_equals(p)} for {results.words.name(variable)}."
 
 
-def _leading_outcome(words: Words, differences: Sequence[Sequence[Estimate]]) -> int:
+def _leading_outcome(differences: Sequence[Sequence[Estimate]]) -> int:
     """Of several outcomes, the one that differs most."""
     sizes = [max((abs(each["estimate"]) for each in own if has_limits(each)), default=-1) for own in differences]
     return len(sizes) - 1 - int(np.argmax(np.round(sizes, 10)[::-1]))
 
 
-def _standardised(results: Results, compared: Compared, lines: list[Line], partners: list[str], room: int) -> _Answer:
+def _standardised(results: Results, compared: Compared, partners: list[str], room: int) -> _Answer:
     model, words, variable, values = results.model, results.words, compared.means.variable, compared.means.values
-    outcome = _leading_outcome(words, compared.contrasts[0, :, :, 0])
+    highest = model.family == "ordinal" and any(map(has_limits, compared.contrasts[0, -1, :, 0]))
+    outcome = -1 if highest else _leading_outcome(compared.contrasts[0, :, :, 0])
     means, contrasts = compared.means.estimates[0, outcome], compared.contrasts[0, outcome]
     subject, details = words.mean_of, []
     if model.outcome.several:
         subject = f"probability of {words.setting(model.outcome.name, model.outcome.levels[outcome])}"
-        details.append(f"Of the {len(model.outcome.levels)} categories, this one differs most.")
+        which = "is the highest" if highest else "differs most"
+        details.append(f"Of the {len(model.outcome.levels)} categories, this one {which}.")
     others = words.others(variable)
     adjusted = standardised_for(words, others, max(room, 1))
 
@@ -218,11 +234,8 @@ def _standardised(results: Results, compared: Compared, lines: list[Line], partn
         lead = f"The {subject} was {series(at(1, 0))}{adjusted}: {_change(contrasts[0, 0], words.difference)}."
         if contrasts.shape[1] > 1 and not model.outcome.several:
             details.append(f"The {words.ratio.name} was {with_limits(contrasts[0, 1], 'ratio')}.")
-        if len(results.exposure_blocks) == len(lines) == 1 and model.link == "logit" and room:
-            which = f" for {words.subject}" * model.outcome.several + adjusted.replace(", standardised", " adjusted")
-            which = which if room > 2 or not others else which.partition(" adjusted")[0] + ", so adjusted,"
-            details.append(f"The odds ratio{which} was {with_limits(lines[0].adjusted, 'ratio')}.")
-        details.append(_BOTH_WAYS * spans(contrasts[0, 0], 0))
+        details += [_odds_ratio(results, others, room), _BOTH_WAYS * spans(contrasts[0, 0], 0)]
+        details.append(_by_group(results, outcome) if room > 2 else "")
     elif len(values) <= min(room, _MOST_VALUES):
         lead = f"The {subject} was {series(at(*range(len(values))))}{adjusted}."
         changes = (
@@ -231,7 +244,7 @@ def _standardised(results: Results, compared: Compared, lines: list[Line], partn
         )
         first, *rest = changes
         rest = [each.replace(_CI, "").replace(POINTS, "points") for each in rest]
-        details.append(f"Against {words.level(variable, values[0])}, it was {series([first, *rest])}.")
+        details.append(f"Against {words.again(variable, values[0])}, it was {series([first, *rest])}.")
         details.append(_overall(results, variable))
     else:
         order = sorted(
@@ -242,6 +255,31 @@ def _standardised(results: Results, compared: Compared, lines: list[Line], partn
         lead = f"The {subject} ranged from {' to '.join(at(order[0], order[-1]))}{among}{adjusted}."
         details.append(_overall(results, variable))
     return _Answer(lead, [*details, *partners, _ASSOCIATIONS])
+
+
+def _odds_ratio(results: Results, others: list[str], room: int) -> str:
+    """The conditional odds ratio, where the model has just one for the exposure."""
+    words, lines = results.words, _exposure_lines(results)
+    if len(lines) != 1 or results.model.link != "logit" or not room:
+        return ""
+    which = ""
+    if results.model.family == "ordinal":
+        which = f" for a higher category ({ordering(words)})" if room > 3 else " for a higher category"
+    if others:
+        which += f" adjusted for {words.names(others) if len(others) <= min(room, 3) else 'the same variables'}"
+    return f"The odds ratio{which} was {results.cell(lines[0], 'ratio')}."
+
+
+def _by_group(results: Results, outcome: int) -> str:
+    """The difference in each of a few subgroups."""
+    if len(results.subgroups) != 1 or len((compared := results.subgroups[0]).means.groups) >= _MOST_VALUES:
+        return ""
+    words, by = results.words, str(compared.means.by)
+    parts = (
+        f"{with_limits(each[outcome, 0, 0], words.difference.style)} {words.group(by, group, again=place > 0)}"
+        for place, (group, each) in enumerate(zip(compared.means.groups, compared.contrasts))
+    )
+    return f"The difference was {series(parts)}."
 
 
 def _each_variable(results: Results, room: int) -> _Answer:
@@ -272,24 +310,25 @@ def _lines_of(words: Words, blocks: list[Block]) -> tuple[Block, list[Line]]:
     compared = [[line for line in block.lines if not line.is_reference] for block in blocks]
     if blocks[0].outcome is None:
         return blocks[0], [line for lines in compared for line in lines]
-    outcome = _leading_outcome(words, [[line.adjusted for line in lines] for lines in compared])
+    outcome = _leading_outcome([[line.adjusted for line in lines] for lines in compared])
     return blocks[outcome], compared[outcome]
 
 
 def _item(results: Results, chosen: tuple[Block, list[Line]], measure: Measure) -> str:
     (block, lines), words = chosen, results.words
-    outcome = "" if block.outcome is None else f", for {words.setting(results.model.outcome.name, block.outcome)}"
+    outcome = "" if block.outcome is None else f" for {words.setting(results.model.outcome.name, block.outcome)}"
     if len(lines) <= 2:
-        found = "; ".join(f"{_versus(words, line)}, {results.cell(line, measure.style)}" for line in lines)
-        return f"{outcome}: {found}"
-    p, test = results.overall_p(block.variable), "overall "
-    varied = (
-        f"against {words.level(block.variable, lines[0].row.against)}" if not block.is_step else lines[0].label(words)
-    )
-    varied += f", over the {len(block.lines)} commonest levels" * bool(block.hidden)
-    varied += f", depending on {words.names(block.where)}" * bool(block.where)
-    tested = "" if math.isnan(p) else f" ({test}{p_equals(p)})"
-    return f"{outcome}: {varied}, {_range(lines, measure).removeprefix('ranged ').removeprefix('was ')}{tested}"
+        return ", " + "; ".join(
+            f"{_versus(words, each)}: {results.cell(each, measure.style)}{outcome}" for each in lines
+        )
+    what = _versus(words, replace(lines[0], row=replace(lines[0].row, where={})))
+    if len(block.lines) > 2:
+        kind = "quartiles" if not words.levels(block.variable) else "common levels" if block.hidden else "levels"
+        what = f"{len(block.lines) - 1} {kind} against {words.level(block.variable, lines[0].row.against)}"
+    found = _range(lines, replace(measure, unit="")).removeprefix("ranged ").removeprefix("was ")
+    depending = f", depending on {words.names(block.where)}" * bool(block.where)
+    p = results.overall_p(block.variable)
+    return f", {what}: {found}{outcome}{depending}" + ("" if math.isnan(p) else f" (overall {p_equals(p)})")
 
 
 def _without_predictors(words: Words) -> str:
