@@ -4,7 +4,7 @@ import analysis
 from reports.common import tables
 from reports.common.writing import publish
 
-LABELS = {"party": "Party identification", "education": "Education", "age": "Age", "income": "Income band"}
+LABELS = {"party": "party identification", "education": "education", "age": "age (years)", "income": "income band"}
 
 
 def write(path):

@@ -5,12 +5,12 @@ from reports.common import tables
 from reports.common.writing import publish
 
 LABELS = {
-    "vote": "Vote for Dole",
-    "selfLR": "Own conservatism",
+    "vote": "a vote for Dole",
+    "selfLR": "own conservatism",
     "ClinLR": "Clinton's perceived conservatism",
     "DoleLR": "Dole's perceived conservatism",
-    "education": "Education",
-    "age": "Age",
+    "education": "education",
+    "age": "age (years)",
 }
 
 

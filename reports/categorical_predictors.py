@@ -201,7 +201,8 @@ def ordered_levels(study):
     test = analysis.linearity_test(line, "level")
     study.heading("Ordered is not evenly spaced")
     study.prose(f"""
-        Levels of education do have an order, so numbering them is tempting. But a number also claims equal steps. Here
+        Some categories, such as levels of education, do have an order,
+        so numbering them is tempting. But a number also claims equal steps. Here
         6,000 people have five levels whose true means are 0, 0.2, 0.5, 3 and 3.4. As a number, the level gains
         {num(line.params["level"])} at every step, with R² {pct(analysis.fit_statistics(line)["r2"])}. As a factor,
         `C(level)`, it lies {", ".join(map(num, free.params.iloc[1:4]))} and {num(free.params.iloc[4])} above the first,
@@ -236,16 +237,16 @@ def many_levels(study):
         [
             k,
             len(slopes[k]),
-            pct(r2[k]),
-            pct(chance[k]),
+            100 * r2[k],
+            100 * chance[k],
             np.sqrt(np.mean(slopes[k] ** 2)),
             analysis.anova(model).iloc[0]["p_value"],
         ]
         for k, model in models.items()
     ]
-    header = ["Levels", "Coefficients", "R²", "R² expected by chance", "Typical coefficient", "p of the F test"]
+    header = ["Levels", "Coefficients", "R², %", "Expected by chance, %", "Typical coefficient", "p of the F test"]
     caption = "Fits to noise. The typical coefficient is the root mean square. Of the 400 levels, one drew no rows."
-    study.rows(caption, header, rows, decimals=[0, 0, 0, 0, 3, 2], left=0)
+    study.rows(caption, header, rows, decimals=[0, 0, 2, 2, 3, 2], left=0)
     study.prose("R² and the coefficients are fooled. The F test, which counts the parameters, is not.")
 
 

@@ -4,7 +4,7 @@ import analysis
 from reports.common import tables
 from reports.common.writing import publish
 
-LABELS = {"outcome": "Pancreatitis", "rx": "Treatment", "risk": "Risk score", "age": "Age", "gender": "Sex"}
+LABELS = {"outcome": "pancreatitis", "rx": "treatment", "risk": "risk score", "age": "age (years)", "gender": "sex"}
 
 
 def write(path):

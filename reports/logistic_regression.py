@@ -237,10 +237,10 @@ def separation(study, data):
     trace = analysis.iteration_trace(model).xs("x", level="term")
     study.heading("F. Separation")
     study.prose(f"""
-        Six people have *x* = −3, −2, −1, 1, 2, 3, and the last three have the event. Any curve through zero sorts them
-        perfectly, and a steeper one always fits better. The likelihood has no maximum, so the search never ends. After
-        5 steps the slope is {num(trace["estimate"][5], 2)} (standard error {num(trace["std_error"][5], 1)}), after 10
-        it is {num(trace["estimate"][10], 2)} ({num(trace["std_error"][10], 1)}), and after 20,
+        Six people have *x* = −3, −2, −1, 1, 2, 3, and the last three have the event. A curve that rises at zero sorts
+        them perfectly, and a steeper one always fits better. The likelihood has no maximum, so the search never ends.
+        After 5 steps the slope is {num(trace["estimate"][5], 2)} (standard error {num(trace["std_error"][5], 1)}),
+        after 10 it is {num(trace["estimate"][10], 2)} ({num(trace["std_error"][10], 1)}), and after 20,
         {num(trace["estimate"][20], 2)}. A program that prints such a number is only telling where it stopped. `fit`
         proves that the data are separated, and gives the slope as +∞.
     """)

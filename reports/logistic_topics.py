@@ -10,6 +10,7 @@ from reports.common import draws
 from reports.common.writing import BLUE, GREY, ORANGE, Study, num, panels, pct, publish
 
 FORMULA = "ill ~ drug + smoker + age"
+LABELS = {"ill": "illness"}
 
 
 def write(path):
@@ -98,11 +99,14 @@ def links(study, people):
     study.figure("links", draw, caption, "Logit and probit curves nearly coincide; the log curve passes 1.")
     scale = models["logit"].params["drug"] / models["probit"].params["drug"]
     study.prose(f"""
-        Probit draws nearly the logit's curve on a smaller scale. The rule of thumb is a factor of 1.6, and a little more
-        for a rarer outcome: {num(scale, 2)} here. The log and identity links give risk ratios and risk differences.
-        These are easier to read, and they *collapse*: adjusting for something that is no confounder leaves them alone.
-        But their lines can leave 0 to 1. The identity fit here would, so `fit` stops at the edge and reports `boundary`.
-        To get a risk difference without that trouble, fit the logit and ask for `risk_effects(model, "drug")`.
+        Probit draws nearly the logit's curve on a smaller scale. The rule of thumb is a factor of 1.6, and a little
+        more for a rarer outcome: {num(scale, 2)} here.
+
+        The log and identity links give risk ratios and risk differences. These are easier to read, and they
+        *collapse*: adjusting for a risk factor that is no confounder leaves them alone. But their predictions can pass
+        0 or 1. Young non-smokers have almost no risk for the drug to remove, so the identity fit, which must take the
+        same amount from everyone, finds far too little. It ends with some risks at exactly 0, and `fit` warns of this
+        boundary. For a risk difference without that trouble, fit the logit and ask for `risk_effects(model, "drug")`.
     """)
 
 
@@ -129,9 +133,9 @@ def case_control(study, people):
     whole, part = (analysis.fit("ill ~ smoker", data, link="log").params["smoker"] for data in (people, sample))
     study.prose(f"""
         The slopes differ only by chance. The intercept is wrong, and with it every risk, so under
-        `design="case-control"` the package refuses to give one. `correct_for_prevalence(model, {num(prevalence)})` moves
-        the intercept back. Only the logit is so forgiving: the crude risk ratio for smoking is {num(np.exp(whole), 2)}
-        in the cohort and {num(np.exp(part), 2)} in the sample.
+        `design="case-control"` the package refuses to give one. `correct_for_prevalence(model, {num(prevalence)})`
+        moves the intercept back. Only the logit is so forgiving: the crude risk ratio for smoking is
+        {num(np.exp(whole), 2)} in the cohort and {num(np.exp(part), 2)} in the sample.
     """)
 
 
@@ -178,7 +182,7 @@ def ranking(study, people):
     """)
     study.figure(
         "roc",
-        lambda: analysis.plot.roc(model, ax=analysis.plot.new_axes(4.2, 4.0)),
+        lambda: analysis.plot.roc(model, labels=LABELS, ax=analysis.plot.new_axes(4.2, 4.0)),
         "The apparent ROC curve. Guessing would follow the diagonal.",
         "A curve that bows above the diagonal.",
     )
@@ -210,7 +214,7 @@ def calibration(study, people):
 
     def draw():
         for ax, fit, title in zip(panels(2, 3.4), (model, repaired), ("As fitted", "Recalibrated")):
-            analysis.plot.calibration(fit, data=test, ax=ax).set_title(title)
+            analysis.plot.calibration(fit, data=test, labels=LABELS, ax=ax).set_title(title)
         return ax
 
     caption = "Observed against predicted risk on new people. Right risks lie on the diagonal."

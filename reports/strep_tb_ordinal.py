@@ -4,7 +4,7 @@ import analysis
 from reports.common import tables
 from reports.common.writing import publish
 
-LABELS = {"radiologic_6m": "Result at six months", "arm": "Treatment", "baseline_condition": "Initial condition"}
+LABELS = {"radiologic_6m": "six-month result", "arm": "treatment", "baseline_condition": "initial condition"}
 
 
 def write(path):

@@ -4,7 +4,7 @@ import analysis
 from reports.common import tables
 from reports.common.writing import publish
 
-LABELS = {"improved": "Improvement", "arm": "Treatment", "baseline_condition": "Initial condition"}
+LABELS = {"improved": "improvement", "arm": "treatment", "baseline_condition": "initial condition"}
 
 
 def write(path):

@@ -1,6 +1,7 @@
 """What the scripts share: where files are, and short ways to put prose, tables and panels in a document."""
 
 import inspect
+import re
 import warnings
 from pathlib import Path
 
@@ -12,8 +13,8 @@ BLUE, ORANGE, GREY, PALE = "#1f4e79", "#c55a11", "#6b6b6b", "#d9d9d9"
 
 class Study(Document):
     def prose(self, markdown):
-        """Paragraphs written as an indented string."""
-        self.add(inspect.cleandoc(markdown))
+        """Paragraphs and lists written as an indented string, each of which becomes one line."""
+        self.add(re.sub(r"(?<!\n)\n(?!\n|- |\d\. ) *", " ", inspect.cleandoc(markdown)))
 
     def rows(self, caption, header, rows, decimals=3, left=1):
         """A table whose floats get these decimals: one number, or one for each column."""
