@@ -54,6 +54,15 @@ def listing(values: Iterable[Any], most: int = 8, *, quote: bool = True) -> str:
     return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
 
 
+def counted(number: float, noun: str) -> str:
+    """A whole number with its noun.
+
+    >>> counted(1, "row"), counted(1200.0, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
+
+
 def suggestion(name: object, choices: Iterable[Any]) -> str:
     """A sentence that offers the nearest choice, or nothing where none is near.
 

@@ -104,11 +104,14 @@ class _StandIn:
         return patsy.builtins.C([], factor.contrast, factor.levels) if factor.counts else np.zeros((1, factor.width))
 
 
-def check_size(parameters: int, cause: str) -> None:
+def check_size(
+    parameters: int,
+    cause: str,
+    remedy: str = "Merge rare levels, drop an interaction, or pass an identifier as cluster= instead.",
+) -> None:
     if parameters > limits.PARAMETERS:
         raise AnalysisError(
-            f"The model has {parameters:,} parameters or more, and the limit is {limits.PARAMETERS:,}. {cause} "
-            "Merge rare levels, drop an interaction, or pass an identifier as cluster= instead."
+            f"The model has {parameters:,} parameters or more, and the limit is {limits.PARAMETERS:,}. {cause} {remedy}"
         )
 
 
@@ -130,7 +133,7 @@ def code_terms(terms: Sequence[Term], factors: Mapping[str, Factor]) -> Coding:
     described = [patsy.Term([stand_ins[code] for code in term]) for term in terms]
     with explained(" + ".join(code for code in stand_ins if factors[code].contrast is not None) or "of a factor"):
         (info,) = patsy.design_matrix_builders([described], lambda: iter([{}]), patsy.EvalEnvironment([]))
-    check_size(len(info.column_names), "")
+    check_size(len(info.column_names), "That is the sum over its terms.")
 
     def piece(stand_in: _StandIn, subterm: Any) -> Piece:
         if stand_in not in subterm.contrast_matrices:

@@ -4,6 +4,7 @@ Nothing here touches the compact design. Each factor is evaluated again from the
 matched to their levels afresh, and patsy multiplies out the contrasts and interactions.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,7 +19,7 @@ from analysis.design.columns import Array, Coded
 from analysis.design.formula import Term
 from analysis.design.rows import Rows
 
-_WIDE = 8  # columns from which a term of factors is built once for each of its cells, not once for each row
+_WIDE = 8  # columns from which a term with factors is built once for each of its cells, not once for each row
 _MOSTLY_ZERO = 0.15  # share of entries that are not zero, below which sparse products are the faster
 
 
@@ -69,7 +70,7 @@ class PatsyDesign:
         return [
             term
             for term, place in self._info.term_slices.items()
-            if place.stop - place.start >= _WIDE and all(self.factors[each.code].counts for each in term.factors)
+            if place.stop - place.start >= _WIDE and all(self.factors[each.code].width == 1 for each in term.factors)
         ]
 
     def dense(self, rows: Rows) -> Array:
@@ -91,21 +92,27 @@ class PatsyDesign:
 
     def values_per_row(self) -> int:
         """About how many numbers `lean` holds for each row."""
-        indicators = [
-            term for term in self._wide if all(self.factors[each.code].contrast is None for each in term.factors)
-        ]
-        slices = self._info.term_slices
-        return sum(1 if term in indicators else place.stop - place.start for term, place in slices.items())
+        total = 0.0
+        for term, subterms in self._info.term_codings.items():
+            for subterm in subterms:
+                contrasts = subterm.contrast_matrices.values() if term in self._wide else ()
+                total += subterm.num_columns * math.prod((each.matrix != 0).mean() for each in contrasts)
+        return math.ceil(total)
 
     def _by_cell(self, term: Any, data: dict[str, Any]) -> Any:
-        columns = {each.code: data[each.code] for each in term.factors}
+        """patsy's row for each cell of the term's factors, with its numbers at 1; then each row times its numbers."""
+        columns = {each.code: data[each.code] for each in term.factors if self.factors[each.code].counts}
+        numbers = [each.code for each in term.factors if each.code not in columns]
         shape = [len(each.categories) for each in columns.values()]
         cells, seen = pd.factorize(np.ravel_multi_index([each.codes for each in columns.values()], shape))
-        examples = {
+        examples = {code: np.ones(len(seen)) for code in numbers} | {
             code: pd.Categorical.from_codes(codes, dtype=each.dtype)
             for (code, each), codes in zip(columns.items(), np.unravel_index(seen, shape))
         }
-        return sparse.csr_array(_build(self._info.subset([term]), examples, len(seen)))[cells]
+        matrix = sparse.csr_array(_build(self._info.subset([term]), examples, len(seen)))[cells]
+        for code in numbers:
+            matrix = sparse.diags_array(data[code]) @ matrix
+        return matrix
 
     def _data(self, rows: Rows) -> dict[str, Any]:
         return {code: _values(code, factor, rows) for code, factor in self.factors.items()}

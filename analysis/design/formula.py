@@ -60,6 +60,8 @@ def _parse(text: str) -> Formula:
     except (tokenize.TokenError, SyntaxError, AssertionError, RecursionError):
         raise AnalysisError(f"The formula {listing([text])} cannot be read. Check its brackets and quotes.") from None
     left, right = description.lhs_termlist, description.rhs_termlist
+    if len(right) > limits.PARAMETERS:
+        raise _too_many_terms()
     if not left or not left[0].factors:
         raise AnalysisError(f'The formula {listing([text])} has no outcome. Write it as "outcome ~ predictors".')
     if len(left) > 1 or len(left[0].factors) > 1:
@@ -119,11 +121,15 @@ def _count_terms(node: ParseNode) -> int:
     elif node.type == "**" and node.args[1].type == "NUMBER" and node.args[1].token.extra.isdigit():
         total = sum(math.comb(counts[0], k) for k in range(1, min(int(node.args[1].token.extra), counts[0], 20) + 1))
     if total > 2 * limits.PARAMETERS:
-        raise AnalysisError(
-            f"The formula expands to more terms than the limit of {limits.PARAMETERS:,} parameters. "
-            "Use fewer interactions: (a + b + c)**2 keeps those of two variables."
-        )
+        raise _too_many_terms()
     return total
+
+
+def _too_many_terms() -> AnalysisError:
+    return AnalysisError(
+        f"The formula expands to more terms than the limit of {limits.PARAMETERS:,} parameters. "
+        "Use fewer predictors or interactions: (a + b + c)**2 keeps those of two variables."
+    )
 
 
 def linear_constraints(names: list[str], text: Any) -> tuple[Array, Array]:

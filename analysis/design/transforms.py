@@ -4,6 +4,7 @@ The results are patsy's. Learning them here makes centres and knots respect `cou
 pickling and avoid patsy's loop over rows.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 import patsy
 
+from analysis.design.coding import check_size
 from analysis.design.columns import Array
 from analysis.design.rows import Rows, Table, is_ones, whole
 from analysis.design.summaries import Getter, moments, quantiles
@@ -111,6 +113,10 @@ def _standardize(table: Table, x: Getter, center: bool = True, rescale: bool = T
     return Rescale(found.mean if center else 0.0, scale if rescale else 1.0)
 
 
+def _check_columns(columns: int) -> None:
+    check_size(columns, "They belong to one spline.", "A few degrees of freedom, such as df=4, usually suffice.")
+
+
 def _bounds(table: Table, x: Getter, lower: float | None, upper: float | None) -> tuple[float, float]:
     found = moments(table, x)
     return float(found.low if lower is None else lower), float(found.high if upper is None else upper)
@@ -137,6 +143,7 @@ def _b_spline(
     lower_bound: float | None = None,
     upper_bound: float | None = None,
 ) -> BSpline:
+    _check_columns(df or degree + np.size(knots))
     inner = (df or 0) - degree - include_intercept
     if knots is None:
         rows = _rows_for_knots(table, df, inner)
@@ -159,6 +166,7 @@ def _cubic_spline(cyclic: bool) -> Callable[..., CubicSpline]:
         upper_bound: float | None = None,
         constraints: Any = None,
     ) -> CubicSpline:
+        _check_columns(df or np.size(knots))
         centred = isinstance(constraints, str) and constraints == "center"
         bounds = _bounds(table, x, lower_bound, upper_bound)
         inner = (df or 0) - 2 + cyclic + (0 if constraints is None else len(np.atleast_2d(constraints)))
@@ -210,6 +218,8 @@ def expanded(table: Table, code: str) -> Rows:
 
 
 def memorise(kind: type, args: Any, kwargs: dict[str, Any]) -> Memorised:
+    if kind is patsy.te.__patsy_stateful_transform__:
+        _check_columns(math.prod(np.shape(each)[1] for each in args if np.ndim(each) == 2))
     transform = kind()
     transform.memorize_chunk(*args, **kwargs)
     transform.memorize_finish()

@@ -110,7 +110,9 @@ def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, 
         raise AnalysisError("The formula has neither predictors nor an intercept. Write 'y ~ 1' for the mean alone.")
     if outcome.family.name != "ordinal":
         check_size(len(design.coding.names) * outcome.family.predictors, "Each outcome has its own coefficients.")
-    design = design.with_outcome(design.rows.map(outcome.attach), categorical=outcome.several)
+    # Under sampling weights a merged row's mean outcome is weighted, and would no longer count its events.
+    apart = outcome.several or (options.weights is not None and (outcome.binary or outcome.family.name == "poisson"))
+    design = design.with_outcome(design.rows.map(outcome.attach), categorical=apart)
     totals = sum_outcome(design, outcome)
     problem = pose_design(design, _target(design, outcome, totals, options))
     model = conclude(options, outcome, totals, design, problem, choice.solve(problem, options.engine))

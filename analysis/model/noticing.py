@@ -3,21 +3,24 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 import numpy as np
 from scipy import special
 
 from analysis.design.blocks import Block
-from analysis.design.columns import Coded
+from analysis.design.coding import Factor
+from analysis.design.columns import Array
+from analysis.design.designs import Design
 from analysis.design.rows import Rows
 from analysis.design.summaries import level_counts
-from analysis.errors import listing
+from analysis.errors import counted, listing
 from analysis.findings import Finding
+from analysis.model.abilities import refusal
 from analysis.model.covariance import by_row
 from analysis.model.fitted import Fit
-from analysis.model.separated import separation_finding
+from analysis.model.separated import penalty_for, separation_finding
 
 EVENTS_PER_PARAMETER = 10
 _VERY_FEW_EVENTS = 5  # for each parameter: from here bias is common, not just possible
@@ -25,8 +28,12 @@ _MANY_DROPPED = 0.2
 _SPARSE_LEVEL = 5
 _MOST_CODES = 7
 _OVERDISPERSED = 1.5  # standard errors are then a fifth too small
+_MUCH_OVERDISPERSED = 2.0
 _OFTEN_OUT_OF_RANGE = 0.05
 _FEW_CLUSTERS = 20
+_MOST_NAMED = 5
+_INVOLVED = 1e-8  # share of a null direction above which a column takes part in it
+_ROUNDING = 1e-9  # of a fitted probability
 
 
 def _severity(serious: object) -> Literal["note", "warning"]:
@@ -51,38 +58,57 @@ def _not_converged(model: Fit) -> Iterator[Finding]:
         )
 
 
+def _count_fitted(model: Fit, holds: Callable[[Array], Array]) -> float:
+    """The subjects whose fitted mean meets a condition."""
+    kernel, theta = model.problem.kernel, model.solution.theta[None]
+    return model.problem.matrix.total(
+        lambda block, rows: rows.subjects @ holds(kernel.family.mean(kernel.predictors(block, rows, theta))[0, 0])
+    )
+
+
 def _boundary(model: Fit) -> Iterator[Finding]:
-    if model.solution.edge is not None:
-        other = 'family="poisson"' if model.link == "log" else 'family="gaussian"'
-        yield Finding(
-            "boundary",
-            "warning",
-            f"The best fit under the {model.link} link puts some fitted probabilities exactly at "
-            f"{'1' if model.link == 'log' else '0 or 1'}. The estimates are the true maximum, but their standard "
-            "errors take those probabilities as known, so Wald limits are too narrow and p-values too small. Use "
-            f'profile limits (interval="profile"), {other}, or the logit link with risk_effects.',
-        )
+    if model.solution.edge is None:
+        return
+    edges, other = ([1], "poisson") if model.link == "log" else ([0, 1], "gaussian")
+    count = _count_fitted(model, lambda mean: np.isin(mean, edges))
+    profile = "" if refusal(model, "a profile interval") else 'profile limits (interval="profile"), '
+    yield Finding(
+        "boundary",
+        "warning",
+        f"The best fit under the {model.link} link puts {count:,.0f} of {model.nobs:,} fitted probabilities exactly at "
+        f"{' or '.join(map(str, edges))}. The estimates are the true maximum, but their standard errors take those "
+        "probabilities as known, so Wald limits are too narrow and p-values too small. "
+        f'Use {profile}the logit link with risk_effects, or family="{other}".',
+    )
 
 
 def _aliased(model: Fit) -> Iterator[Finding]:
     rank, names = model.problem.rank, model.design.coding.names
     if not len(rank.aliased):
         return
-    causes = []
-    for column, direction in zip(rank.aliased[:5], rank.null):
-        others = [names[j] for j in np.flatnonzero(np.abs(direction) * rank.scale > 1e-8) if j != column]
-        verb = "repeats" if len(others) == 1 else "is a combination of"
-        cause = f"{verb} {listing(others, 5, quote=False)}" if others else "is zero in every row"
-        causes.append(f"{names[column]} {cause}")
-    causes += [f"{len(rank.aliased) - 5:,} more columns repeat others"] if len(rank.aliased) > 5 else []
+    involved = np.abs(rank.null) * rank.scale > _INVOLVED
+    causes = [
+        _repetition(names[column], [names[j] for j in np.flatnonzero(row) if j != column])
+        for column, row in zip(rank.aliased[:_MOST_NAMED], involved)
+    ]
+    if (more := len(rank.aliased) - _MOST_NAMED) > 0:
+        causes.append(f"{counted(more, 'more column')} add{'s' * (more == 1)} nothing either")
+    repeats, one = involved.sum(axis=1).max() > 1, len(rank.aliased) == 1
     effect = (
-        "The ridge alone decides how such columns share their coefficient."
-        if model.options.ridge
-        else "The data cannot tell such columns apart, so these have no coefficient, and the coefficients of those "
-        "they repeat stand for both. Predictions for the fitted rows are not affected."
+        f"So {'it has' if one else 'they have'} no coefficient"
+        f"{', and the coefficients of the columns repeated stand for both' * bool(repeats)}. "
+        "Predictions for the fitted rows are not affected."
     )
+    if model.options.ridge:
+        effect = "The ridge alone decides such coefficients."
     message = f"{'; '.join(causes)}. {effect} Remove a redundant term, or merge levels that leave a cell empty."
     yield Finding("aliased", _severity(not model.options.ridge), message, tuple(names[j] for j in rank.aliased))
+
+
+def _repetition(name: str, others: list[str]) -> str:
+    if others in ([], ["Intercept"]):
+        return f"{name} is {'the same' if others else 'zero'} in every row"
+    return f"{name} {'repeats' if len(others) == 1 else 'is a combination of'} {listing(others, 5, quote=False)}"
 
 
 def _rows_dropped(model: Fit) -> Iterator[Finding]:
@@ -119,12 +145,15 @@ def _few_events(model: Fit) -> Iterator[Finding]:
         if penalised:
             remedy = "The penalty counters the bias, but it adds no information."
         elif not model.outcome.several:
-            remedy = 'simulate_bias shows by how much. Use fewer predictors, or penalty="firth".'
+            shown = "" if refusal(model, "simulate_bias") else "simulate_bias shows by how much. "
+            remedy = f"{shown}Use fewer predictors, or {penalty_for(model)}."
+        rarer = {"ordinal": "Split as evenly as its order allows, the outcome's rarer side"}.get(
+            model.family, "The rarest outcome" if model.outcome.several else "The rarer outcome"
+        )
         yield Finding(
             "few-events",
             _severity(events < _VERY_FEW_EVENTS * slopes and not penalised),
-            f"The {'rarest' if model.family in ('multinomial', 'one-vs-rest') else 'rarer'} outcome has "
-            f"{events:,.0f} observation{'s' * (events != 1)} for {slopes} parameter{'s' * (slopes > 1)}, "
+            f"{rarer} has {counted(events, 'observation')} for {counted(slopes, 'parameter')}, "
             f"{math.floor(10 * events / slopes) / 10:.1f} each, where about {EVENTS_PER_PARAMETER} are needed. "
             f"Maximum likelihood then tends to exaggerate coefficients. {remedy}",
         )
@@ -133,9 +162,9 @@ def _few_events(model: Fit) -> Iterator[Finding]:
 def dispersion(model: Fit) -> tuple[float, float, float] | None:
     """Pearson's chi-squared over its degrees of freedom, those degrees and the p-value; for counts and `trials`."""
     df = model.totals.units - model.problem.kernel.size
-    counted = model.outcome.trials or (model.family == "poisson" and not model.outcome.binary)
+    of_counts = model.outcome.trials or (model.family == "poisson" and not model.outcome.binary)
     if (
-        not counted
+        not of_counts
         or df <= 0
         or model.options.weights
         or model.totals.subjects == model.totals.units * model.outcome.trials
@@ -159,7 +188,7 @@ def _overdispersion(model: Fit) -> Iterator[Finding]:
     if ratio > _OVERDISPERSED and p_value < 0.01:
         yield Finding(
             "overdispersion",
-            "warning",
+            _severity(ratio > _MUCH_OVERDISPERSED),
             f"The outcome varies {ratio:,.1f} times as much as the {model.family} model allows, so standard errors "
             f'are too small by a factor of about {ratio**0.5:,.1f}, and p-values too small. Refit with cov="HC3", or '
             "with cluster= if rows share a subject.",
@@ -169,13 +198,7 @@ def _overdispersion(model: Fit) -> Iterator[Finding]:
 def _out_of_range(model: Fit) -> Iterator[Finding]:
     if not model.outcome.binary or model.family == "binomial":
         return
-    kernel, theta = model.problem.kernel, model.solution.theta[None]
-
-    def outside(block: Block, rows: Rows) -> Any:
-        mean = kernel.family.mean(kernel.predictors(block, rows, theta))[0, 0]
-        return rows.subjects @ ((mean < -1e-9) | (mean > 1 + 1e-9))
-
-    if count := model.problem.matrix.total(outside):
+    if count := _count_fitted(model, lambda mean: np.abs(mean - 0.5) > 0.5 + _ROUNDING):
         yield Finding(
             "out-of-range",
             _severity(count > _OFTEN_OUT_OF_RANGE * model.nobs),
@@ -215,35 +238,56 @@ def _similar_levels(model: Fit) -> Iterator[Finding]:
             )
 
 
+def _rare_levels(model: Fit, factor: Factor) -> dict[Any, float]:
+    """The rows at each rare level. Under model-based errors, a few rows that hold many events are not rare."""
+    rare = {level: size for level, size in factor.counts.items() if size < _SPARSE_LEVEL}
+    if not rare or model.family != "poisson" or model.covariance.kind != "model":
+        return rare
+    code, size = factor.expression.code, len(factor.counts)
+    events = model.design.distinct.total(lambda rows: np.bincount(rows.factors[code], rows.y * rows.subjects, size))
+    return {
+        level: rare[level] for level, count in zip(factor.counts, events) if level in rare and count < _SPARSE_LEVEL
+    }
+
+
 def _sparse_levels(model: Fit) -> Iterator[Finding]:
-    for factor in model.design.factors.values():
-        if sparse := {level: size for level, size in factor.counts.items() if size < _SPARSE_LEVEL}:
-            sizes = listing((f"{listing([level])} ({size:.0f})" for level, size in sparse.items()), 5, quote=False)
-            # A robust error is learnt from a level's own residuals, and one or two rows leave almost none.
-            robust = model.covariance.kind != "model"
+    robust = model.covariance.kind != "model"
+    for name, factor in {factor.name: factor for factor in model.design.factors.values() if factor.counts}.items():
+        if sparse := _rare_levels(model, factor):
+            sizes = (f"{listing([level])} ({counted(size, 'row')})" for level, size in sparse.items())
             yield Finding(
                 "sparse-levels",
+                # A robust error is learnt from a level's own residuals, and one or two rows leave almost none.
                 _severity(robust and min(sparse.values()) <= 2),
-                f"{factor.name} has fewer than {_SPARSE_LEVEL} rows at {sizes}. Comparisons with such a level are "
-                f"imprecise{', and robust standard errors understate that' * robust}. Consider merging it with a "
-                "similar one.",
-                (factor.name,),
+                f"{name} has {'a rare level' if len(sparse) == 1 else 'rare levels'}: "
+                f"{listing(sizes, _MOST_NAMED, quote=False)}. Comparisons with such a level are imprecise"
+                f"{', and robust standard errors understate that' * robust}. Consider merging it with a similar one.",
+                (name,),
             )
 
 
 def _integer_coded(model: Fit) -> Iterator[Finding]:
-    design = model.design
-    for code, factor in design.factors.items():
-        name = factor.expression.column
-        alone = sum(name in other.expression.variables for other in design.factors.values()) == 1
-        if name is None or factor.counts or not alone or isinstance(design.examples[name], Coded):
-            continue
-        values = list(level_counts(design.distinct, lambda part, name=name: part.variables[name], _MOST_CODES))  # type: ignore[misc]
-        if len(values) >= 3 and values[0] in (0, 1) and (np.diff(values) == 1).all():
-            yield Finding(
-                "integer-coded",
-                "note",
-                f"{name} takes only the whole numbers {values[0]:g} to {values[-1]:g} and is fitted as a number, with "
-                f"equal steps. If these are codes for categories, write C({code}); linearity_test compares the two.",
-                (name,),
-            )
+    spans = {code: span for code in model.design.factors if (span := _span_of_codes(model.design, code))}
+    if spans:
+        names = tuple(model.design.factors[code].name for code in spans)
+        subjects = listing((f"{name} ({span})" for name, span in zip(names, spans.values())), quote=False)
+        yield Finding(
+            "integer-coded",
+            "note",
+            f"{subjects} {'takes' if len(spans) == 1 else 'each take'} only a few whole numbers, which are fitted as "
+            f"equal steps. If they are codes for categories, write C({next(iter(spans))})"
+            f"{' and so on' * (len(spans) > 1)}; linearity_test compares the two.",
+            names,
+        )
+
+
+def _span_of_codes(design: Design, code: str) -> str | None:
+    """Such as "1 to 4", for a column that enters only as a bare number and takes a few consecutive values."""
+    name = design.factors[code].expression.column
+    if name is None or design.factors[code].counts:
+        return None
+    if sum(name in other.expression.variables for other in design.factors.values()) > 1:
+        return None
+    values = list(level_counts(design.distinct, lambda part: part.variables[name], _MOST_CODES))
+    consecutive = len(values) >= 3 and values[0] in (0, 1) and (np.diff(values) == 1).all()
+    return f"{values[0]:g} to {values[-1]:g}" if consecutive else None

@@ -7,7 +7,8 @@ import numpy as np
 
 from analysis.design.blocks import Block
 from analysis.design.rows import Rows
-from analysis.errors import listing
+from analysis.errors import counted, listing
+from analysis.families.links import FAR
 from analysis.findings import Finding
 from analysis.model.fitted import Fit
 from analysis.model.totals import tally_cells
@@ -27,9 +28,9 @@ def pure_cells(model: Fit, terms: list[tuple[str, ...]]) -> Iterator[tuple[dict[
         if not names or not all(variables[name].levels for name in names):
             continue
         table = tally_cells(model.design, model.outcome, names)
-        counted = table[1:] if model.family != "ordinal" else table[[1, -1]]
-        none = (counted < 1e-9) & (model.family != "ordinal")
-        every = (counted > table[0] - 1e-9) & (model.family != "poisson" and model.link != "log")
+        decisive = table[1:] if model.family != "ordinal" else table[[1, -1]]
+        none = (decisive < 1e-9) & (model.family != "ordinal")
+        every = (decisive > table[0] - 1e-9) & (model.family != "poisson" and model.link != "log")
         for place in np.argwhere((none | every).any(axis=0) & (table[0] > 0)):
             cell = {name: variables[name].levels[code] for name, code in zip(names, place)}
             if not any(earlier.items() <= cell.items() for earlier in seen):
@@ -38,7 +39,7 @@ def pure_cells(model: Fit, terms: list[tuple[str, ...]]) -> Iterator[tuple[dict[
 
 
 def _what_happens(model: Fit, counts: Any) -> str:
-    rows = f"{counts[0]:,.0f} row{'s' * bool(counts[0] != 1)}"
+    rows = counted(counts[0], "row")
     if not model.outcome.several:
         return f"{'no' if counts[1] < 1e-9 else 'only'} events in {rows}"
     present = [level for level, size in zip(model.outcome.levels, counts[1:]) if size]
@@ -46,11 +47,32 @@ def _what_happens(model: Fit, counts: Any) -> str:
     return f"only {listing(present)} in {rows}" if len(present) == 1 else f"no {listing(absent, 3)} in {rows}"
 
 
+def penalty_for(model: Fit) -> str:
+    """The penalty that this kind of fit allows, as the option to write."""
+    bounded = model.family == "binomial" and model.link in ("log", "identity")
+    return "a ridge=" if model.outcome.several or bounded or model.options.weights else 'penalty="firth"'
+
+
+def _by_combination(model: Fit, names: list[str]) -> str:
+    kernel, theta = model.problem.kernel, model.solution.theta[None]
+
+    def certain(block: Block, rows: Rows) -> Any:
+        return rows.subjects @ (np.abs(kernel.predictors(block, rows, theta)[:, 0]) > FAR / 2).any(axis=0)
+
+    verb, rest = "predict", "the outcome perfectly"
+    if model.outcome.several:
+        verb, rest = "rule", "out at least one outcome"
+    elif model.link == "log":
+        verb, rest = "rule", "out any event"
+    verb, count = f"together {verb}" if len(names) > 1 else f"{verb}s", model.problem.matrix.total(certain)
+    return f"{listing(names, quote=False)} {verb} {rest} in {count:,.0f} of {model.nobs:,} rows"
+
+
 def separation_finding(model: Fit) -> Iterator[Finding]:
     if model.solution.cone is None:
         return
-    coding, kernel, theta = model.design.coding, model.problem.kernel, model.solution.theta[None]
-    diverges = ~np.isfinite(model.coefficient_arrays[0]) & np.isin(model.places, model.problem.basis.places)
+    coding, finite = model.design.coding, np.isfinite(model.coefficient_arrays[0])
+    diverges = ~finite & np.isin(model.places, model.problem.basis.places)
     columns = model.places[diverges] % len(coding.names)
     terms = [term for term, place in coding.terms.items() if ((columns >= place.start) & (columns < place.stop)).any()]
     names = list(dict.fromkeys(name for term in terms for name in _term_variables(model, term)))
@@ -59,24 +81,21 @@ def separation_finding(model: Fit) -> Iterator[Finding]:
         f"{' with '.join(f'{name} = {listing([level])}' for name, level in cell.items())} has {what}"
         for cell, what in cells[:_MOST_CAUSES]
     ]
-    causes += [f"{len(cells) - _MOST_CAUSES:,} more groups are like these"] if len(cells) > _MOST_CAUSES else []
+    causes += [f"and so on for {counted(len(cells) - _MOST_CAUSES, 'more group')}"] if len(cells) > _MOST_CAUSES else []
     if not cells or set(names) - {name for cell, _ in cells for name in cell}:
-
-        def certain(block: Block, rows: Rows) -> Any:
-            return rows.subjects @ (np.abs(kernel.predictors(block, rows, theta)[:, 0]) > 400).any(axis=0)
-
-        verb = "together rule" if len(names) > 1 else "rules"
-        count = model.problem.matrix.total(certain)
-        causes.append(f"{listing(names, quote=False)} {verb} out an outcome in {count:,.0f} of {model.nobs:,} rows")
+        causes.append(_by_combination(model, names))
     labels = [label if isinstance(label, str) else f"{label[0]}: {label[1]}" for label in model.labels[diverges]]
-    firth = not model.outcome.several and not (model.family == "binomial" and model.link == "log")
-    penalty = 'penalty="firth"' if firth and not model.options.weights else "a ridge="
+    effect = "So no coefficient has a finite estimate"
+    if finite.any():
+        effect = (
+            f"So {counted(len(labels), 'coefficient')} {'have' if len(labels) > 1 else 'has'} no finite estimate, and "
+            f"ratios that involve {'them' if len(labels) > 1 else 'it'} are not estimable; the other estimates stand"
+        )
+    remedy = "Merge such levels with others" if cells else "Use fewer predictors"
     yield Finding(
         "separation",
         "warning",
-        f"The data are separated: {'; '.join(causes)}. So {len(labels):,} "
-        f"coefficient{'s have' if len(labels) > 1 else ' has'} no finite estimate, and ratios that involve "
-        f"{'them' if len(labels) > 1 else 'it'} are not estimable; the other estimates stand. Merge sparse levels, "
-        f"remove a predictor that restates the outcome, or refit with {penalty}.",
+        f"The data are separated: {'; '.join(causes)}. {effect}. {remedy}, remove a predictor that restates the "
+        f"outcome, or refit with {penalty_for(model)}.",
         tuple(labels),
     )

@@ -34,8 +34,16 @@ class TestPredict:
 
     @pytest.mark.parametrize(
         "term",
-        ["center(lwt)", "patsy.center(lwt)", "I(lwt - lwt.mean())", "I(lwt / np.max(lwt))", "I(lwt > lwt.median())"]
-        + ["te(cr(lwt, df=3), cr(age, df=3), constraints='center')", "pd.cut(lwt, [0, 120, 300])", "race.str[:1]"],
+        [
+            "center(lwt)",
+            "patsy.center(lwt)",
+            "I(lwt - lwt.mean())",
+            "I(lwt / np.max(lwt))",
+            "I(lwt > lwt.median())",
+            "te(cr(lwt, df=3), cr(age, df=3), constraints='center')",
+            "pd.cut(lwt, [0, 120, 300])",
+            "race.str[:1]",
+        ],
     )
     def test_new_data_are_transformed_as_the_fitted_data_were(self, births, term):
         model = analysis.fit(f"bwt ~ {term}", births)

@@ -54,8 +54,12 @@ class TestOutcome:
 class TestRows:
     @pytest.mark.parametrize(
         "formula",
-        ["low ~ standardize(lwt)", "bwt ~ bs(lwt, df=5)", "race ~ I(lwt - lwt.median())"]
-        + ["low ~ cr(lwt, df=3, constraints='center')"],
+        [
+            "low ~ standardize(lwt)",
+            "bwt ~ bs(lwt, df=5)",
+            "race ~ I(lwt - lwt.median())",
+            "low ~ cr(lwt, df=3, constraints='center')",
+        ],
     )
     def test_counts_are_repeated_rows_even_for_centres_and_knots(self, births, formula):
         counted = analysis.fit(formula, births, counts="ftv")
