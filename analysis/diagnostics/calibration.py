@@ -1,17 +1,36 @@
 """Small binary regressions of what happened on what was predicted, for a batch of predictions at once."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from analysis.diagnostics.scoring import CERTAIN, Scored
 from analysis.engines.newton import State, direction, invert, maximise
 from analysis.families.glm import Binomial
-from analysis.families.links import Array
+from analysis.families.links import LINKS, Array
 
 PRECISE = 1e-10  # decrement, after which one more step leaves rounding alone
 _GLANCE = 1_000  # rows that usually show the outcomes to overlap
 _MILD = 0.5  # a first step, in intercept or slope, that cannot overshoot
+
+
+class Bins(NamedTuple):
+    """Bins of the log odds, some of them empty: the mean and the amounts in each, and each row's bin."""
+
+    centres: Array
+    events: Array
+    others: Array
+    codes: Array
+
+
+def narrow_bins(odds: Array, events: Array, others: Array, count: int) -> Bins:
+    """Merge near neighbours at their mean, which changes a regression on them only in the second order."""
+    low, weight = odds.min(), events + others
+    codes = odds - low
+    codes *= (count - 1 + 1e-6) / max(odds.max() - low, 1e-3)
+    codes = codes.astype(np.intp)
+    cases, totals, moment = (np.bincount(codes, each, count) for each in (events, weight, weight * odds))
+    return Bins(moment / np.maximum(totals, 1e-300), cases, np.maximum(totals - cases, 0), codes)
 
 
 def regress(
@@ -39,8 +58,8 @@ def regress(
     return np.where(run.converged[:, None], run.best, np.nan)
 
 
-def intercept_and_slope(odds: Array, risk: Array, events: Array, others: Array, tolerance: float = PRECISE) -> Array:
-    """For log odds and their risks, (batch, rows): the intercept with the slope held at 1, then a free line.
+def intercept_and_slope(odds: Array, events: Array, others: Array, tolerance: float = PRECISE) -> Array:
+    """For log odds (batch, rows): the intercept with the slope held at 1, then a free line.
 
     A certain prediction says nothing of either and is left out.
     """
@@ -49,6 +68,7 @@ def intercept_and_slope(odds: Array, risk: Array, events: Array, others: Array, 
     x = np.ones((len(odds), 2, odds.shape[1]))
     x[:, 1] = odds
     # Both regressions start from the predictions as they are, so they share their first Newton step.
+    risk = LINKS["logit"].mean(odds)
     expected = risk * (events + others)
     gradient = np.vecdot(x, (events - expected)[:, None])
     curvature = (x * (expected * (1 - risk))[:, None]) @ x.transpose(0, 2, 1)

@@ -1,12 +1,12 @@
 """The ROC curve and the calibration curve, as tables."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from analysis.diagnostics.calibration import overlap, regress
+from analysis.diagnostics.calibration import Bins, narrow_bins, overlap, regress
 from analysis.diagnostics.metrics import ranked, wilson
 from analysis.diagnostics.scoring import TIE, Scored, has_risks, log_odds, score
 from analysis.engines.newton import invert
@@ -82,7 +82,7 @@ def calibration_curve(model: Fit, data: Any = None, level: float = 0.95) -> pd.D
     """
     scored = score(model, data)
     z, odds = critical_value(level, scored.df), log_odds(model.outcome.family.link, scored.eta[0])
-    bins = _binned(scored, np.clip(odds, -_REMOTE, _REMOTE))
+    bins = narrow_bins(np.clip(odds, -_REMOTE, _REMOTE), *scored.amounts(), _BINS)
     columns = _smooth(scored, bins, z)
     smooth, names = columns is not None, ["predicted", "observed", "conf_low", "conf_high"]
     table = pd.DataFrame((_grouped(scored, odds, z) if columns is None else columns).T, columns=names)
@@ -91,24 +91,6 @@ def calibration_curve(model: Fit, data: Any = None, level: float = 0.95) -> pd.D
     shares = np.bincount(places, weight, _HISTOGRAM_BINS) / weight.sum()
     table.attrs.update(scored.attrs, smooth=smooth, histogram=(tuple(edges.tolist()), tuple(shares.tolist())))
     return table
-
-
-class _Bins(NamedTuple):
-    """Narrow bins of the log odds: the mean and the amounts in each that is `used`, and each row's code among all."""
-
-    centres: Array
-    events: Array
-    others: Array
-    used: Array
-    codes: Array
-
-
-def _binned(scored: Scored, odds: Array) -> _Bins:
-    low, (events, others) = odds.min(), scored.amounts()
-    codes = ((odds - low) * (_BINS / max(odds.max() - low, 1e-3)) + 1e-6).astype(np.intp)
-    cases, controls, moment = (np.bincount(codes, each) for each in (events, others, (events + others) * odds))
-    used = cases + controls > 0
-    return _Bins(moment[used] / (cases + controls)[used], cases[used], controls[used], used, codes)
 
 
 def _spline(odds: Array, knots: Array) -> Array:
@@ -121,9 +103,10 @@ def _spline(odds: Array, knots: Array) -> Array:
     return np.array(columns)
 
 
-def _smooth(scored: Scored, bins: _Bins, z: float) -> Array | None:
+def _smooth(scored: Scored, bins: Bins, z: float) -> Array | None:
     """The curve with the most knots that have a finite fit; None where there is none."""
-    centres, cases, controls = bins[:3]
+    used = bins.events + bins.others > 0
+    centres, cases, controls = (each[used] for each in bins[:3])
     below = np.cumsum(cases + controls) / (cases + controls).sum()
     if len(centres) <= _FEW_PREDICTIONS or not overlap(centres, cases, controls):
         return None
@@ -141,7 +124,7 @@ def _smooth(scored: Scored, bins: _Bins, z: float) -> Array | None:
         if not np.isfinite(covariance).all() or (((covariance @ at_knots) * at_knots).sum(axis=0) > _UNBOUNDED).any():
             continue
         if scored.robust:
-            (events, others), codes = scored.amounts(), (np.cumsum(bins.used) - 1)[bins.codes]
+            (events, others), codes = scored.amounts(), (np.cumsum(used) - 1)[bins.codes]
             meat = scored.covariance((events, (x * (1 - fitted))[:, codes]), (others, (x * -fitted)[:, codes]))
             covariance = covariance @ meat @ covariance
         low, high = special.expit(centres[np.searchsorted(below, [_TAIL - TIE, 1 - _TAIL])])

@@ -150,7 +150,7 @@ def _calibration(scored: Scored, odds: Array) -> dict[str, _Measured]:
     found = {"brier": (brier, spread[0, 0] / total**2, np.nan)}
     if contradicted(odds, events, others):
         return found | dict.fromkeys(CALIBRATION, (np.nan,) * 3)
-    level, intercept, slope = intercept_and_slope(odds[None], risk[None], events, others)[0]
+    level, intercept, slope = intercept_and_slope(odds[None], events, others)[0]
     x, used = np.array([np.ones(len(odds)), odds]), np.abs(odds) < CERTAIN
     return found | {
         "calibration_intercept": (level, covariance_of(scored, x[:1], level + odds, Binomial(), used)[0][0, 0], np.nan),

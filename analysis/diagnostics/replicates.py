@@ -1,10 +1,10 @@
 """Many fits of one design to other outcomes or other weights, run as batches of the one Newton loop.
 
 Rows with the same predictors are merged into patterns, and a replicate is a weight and a total of the outcome for
-each pattern. Its first Newton step, from the fit's own estimate, is linear in those two and needs no exponential.
+each pattern. Its first step, from the fit's own estimate, is linear in those two and needs no exponential.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -15,10 +15,10 @@ import pandas as pd
 
 from analysis.design.blocks import Block
 from analysis.design.layout import Matrix
-from analysis.design.rows import WORKERS, Local, Rows, in_parallel
+from analysis.design.rows import WORKERS, Local, Rows, add_up, in_parallel
 from analysis.engines import irls
 from analysis.engines.boundary import is_bounded
-from analysis.engines.newton import Run, State, direction, maximise
+from analysis.engines.newton import Run, State, invert, maximise
 from analysis.engines.posing import pose
 from analysis.engines.problem import Problem
 from analysis.errors import AnalysisError
@@ -29,8 +29,8 @@ from analysis.progress import progress
 
 MOST_REPLICATES = 1_000_000
 _BATCH_VALUES = 60_000  # patterns × replicates for which the working arrays stay in cache
-_LEAST_BATCH = 4  # from here a batch shares one pass over the columns
-_MOST_BATCH_VALUES = 2_000_000
+_LEAST_BATCH = 8  # from here a batch shares one pass over the columns
+_MOST_BATCH_VALUES = 300_000  # of the patterns, or of the information matrix
 _DIVERGING = 0.02  # a last Newton step in η; on the way to infinity each is 0.04 or more
 SPENT = 1e-8  # decrement at which a walk to infinity stops, and a finite maximum has long been reached
 _BOLD = 5.0  # change in some row's η up to which the first step is trusted
@@ -61,13 +61,13 @@ def patterns_of(rows: Rows) -> tuple[Rows, Array | None]:
 
 
 @dataclass(frozen=True, eq=False)
-class _OneBlock(Matrix):
-    """A matrix that is never cut into chunks, so that its rows may hold an outcome for each member of a batch."""
+class _Batch(Matrix):
+    """A matrix whose `chunks` are ready made, so that their rows may hold an outcome and a weight for each member."""
 
-    held: Any = None
+    chunks: Sequence[tuple[Block, Rows]] = ()
 
     def total(self, function: Callable[[Block, Rows], Any]) -> Any:
-        return function(*self.held)
+        return add_up(function(block, rows) for block, rows in self.chunks)
 
 
 class Fits(NamedTuple):
@@ -89,8 +89,14 @@ class Replicator:
     intercept: bool
 
     @cached_property
-    def block(self) -> Block:
-        return self.problem.matrix.layout.block(self.patterns)
+    def _chunks(self) -> list[tuple[Block, Rows, slice]]:
+        matrix = self.problem.matrix
+        places = [slice(start, start + matrix.chunk) for start in range(0, len(self.patterns), matrix.chunk)]
+        return [(matrix.layout.block(rows := self.patterns[place]), rows, place) for place in places]
+
+    def _linear(self, theta: Array) -> Array:
+        parts = [self.problem.kernel.linear(block, theta)[0] for block, _, _ in self._chunks]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def batches(self, count: int, seed: int, title: str, work: Callable[[Any, int], Any]) -> Iterator[Any]:
         """`work(rng, size)` for each batch. The draws depend on the seed alone, not on the number of threads."""
@@ -106,7 +112,8 @@ class Replicator:
             yield from in_parallel(run, group)
 
     def predictors(self, theta: Array) -> Array:
-        return self.problem.kernel.predictors(self.block, self.patterns, theta)[0]
+        offset = self.patterns.offset
+        return self._linear(theta) if offset is None else self._linear(theta) + offset
 
     @cached_property
     def _tangent(self) -> tuple[Array, Array, Array]:
@@ -118,7 +125,10 @@ class Replicator:
     def _information(self, weights: Array) -> Array:
         problem = self.problem
         kernel, pairs = problem.kernel, problem.family.pairs
-        summed = kernel.information(self.block, (weights * self._tangent[2])[None], pairs)
+        summed = add_up(
+            kernel.information(block, (weights[:, place] * self._tangent[2][place])[None], pairs)
+            for block, _, place in self._chunks
+        )
         return kernel.assemble(problem.matrix.layout, summed, pairs) + (
             0 if problem.penalty is None else problem.penalty
         )
@@ -128,19 +138,28 @@ class Replicator:
         """Of the original rows at `theta`."""
         return self._information(self.patterns.weight[None])[0]
 
-    def first_step(self, totals: Array, weights: Array) -> tuple[Array, Array]:
-        """Each member's start, and whether it lacks the rows that some column needs."""
+    @cached_property
+    def _inverse(self) -> Array:
+        return np.nan_to_num(invert(self.information))
+
+    def first_step(self, totals: Array, weights: Array) -> Array:
+        """Each member's start: `theta` after a step on its own score and the original information."""
         problem, (level, rise, _) = self.problem, self._tangent
-        gradient = problem.kernel.score(self.block, (weights * level + totals * rise)[None])
-        if problem.penalty is not None:
-            gradient -= problem.penalty @ self.theta
-        information = self._information(weights)
-        pivots = np.linalg.cholesky(information + _LOST / 10 * self.information).diagonal(axis1=1, axis2=2)
-        lost = ((pivots / np.linalg.cholesky(self.information).diagonal()) ** 2).min(axis=1) < _LOST
-        step = direction(gradient, np.where(lost[:, None, None], self.information, information))[0]
+        scores = (weights * level + totals * rise)[None]
+        gradient = add_up(problem.kernel.score(block, scores[:, :, place]) for block, _, place in self._chunks)
+        step = (gradient if problem.penalty is None else gradient - problem.penalty @ self.theta) @ self._inverse
         # This step is taken without a look at the likelihood, so one that might overshoot or leave [0, 1] is not.
-        risky = is_bounded(problem) or np.abs(problem.kernel.linear(self.block, step)[0]).max(axis=1) > _BOLD
-        return self.theta + np.where(np.reshape(risky, (-1, 1)), 0, step), lost
+        risky = is_bounded(problem) or np.abs(self._linear(step)).max(axis=1) > _BOLD
+        return self.theta + np.where(np.reshape(risky, (-1, 1)), 0, step)
+
+    def _is_thin(self, information: Array) -> Array:
+        """Whether each of a batch has almost none of the original information in some direction."""
+        try:
+            factors = np.linalg.cholesky([self.information, *(information + _LOST / 10 * self.information)])
+        except np.linalg.LinAlgError:
+            return np.ones(len(information), bool)
+        pivots = factors.diagonal(axis1=1, axis2=2)
+        return ~(((pivots[1:] / pivots[0]) ** 2).min(axis=1) > _LOST)
 
     def climb(self, start: Array, totals: Array, weights: Array, tolerance: float) -> Run:
         """Maximise for each member. One that is separated walks towards its limit until the gain is spent."""
@@ -149,35 +168,32 @@ class Replicator:
 
         def objective(theta: Array, members: Array) -> State:
             pick = slice(None) if len(members) == len(y) else members
-            held = self.block, replace(self.patterns, y=y[pick])
-            batch = replace(problem, matrix=_OneBlock(matrix.table, matrix.layout, matrix.size, held=held))
-            return batch.objective(theta, lambda rows: weights[pick])
+            chunks = [
+                (block, replace(rows, y=y[pick, at], weight=weights[pick, at])) for block, rows, at in self._chunks
+            ]
+            batch = replace(problem, matrix=_Batch(matrix.table, matrix.layout, matrix.size, chunks=chunks))
+            return batch.objective(theta)
 
         return maximise(objective, start, unit=problem.target.unit, tolerance=tolerance)
 
     def diverging(self, run: Run) -> Array:
         """The patterns whose η has no finite limit: the last step still moves them."""
-        moves = np.abs(self.problem.kernel.linear(self.block, run.step)[0])
+        moves = np.abs(self._linear(run.step))
         return moves > (_DIVERGING if irls.can_diverge(self.problem) else np.inf)
 
     def fit(self, totals: Array, weights: Array, tolerance: float) -> Fits:
-        start, lost = self.first_step(totals, weights)
-        eta, diverging = np.empty(weights.shape), np.zeros(weights.shape, bool)
-        alone = lost.copy()
-        if len(together := np.flatnonzero(~lost)):
-            pick = slice(None) if len(together) == len(lost) else together
-            run = self.climb(start[pick], totals[pick], weights[pick], tolerance)
-            theta, diverging[pick], alone[pick] = run.best, self.diverging(run), ~run.converged
-            if len(unsettled := np.flatnonzero(diverging[pick].any(axis=1))):  # separated, or not yet there
-                again = together[unsettled]
-                run = self.climb(run.theta[unsettled], totals[again], weights[again], SPENT)
-                theta[unsettled], diverging[again], alone[again] = run.best, self.diverging(run), ~run.converged
-            eta[pick] = self.predictors(theta)
-            low, high = self.problem.family.link.bounds
-            if is_bounded(self.problem):
-                alone[pick] |= ((eta[pick] < low) | (eta[pick] > high)).any(axis=1)
-        failed = np.zeros(len(lost), bool)
-        for member in np.flatnonzero(alone):
+        run = self.climb(self.first_step(totals, weights), totals, weights, tolerance)
+        theta, diverging, alone = run.best, self.diverging(run), ~run.converged
+        lost, failed = np.zeros((2, len(theta)), bool)
+        if (doubtful := alone | self._is_thin(run.state.curvature)).any():
+            lost[doubtful] = self._is_thin(self._information(weights[doubtful]))
+        if len(again := np.flatnonzero(diverging.any(axis=1) & ~lost)):  # separated, or not yet there
+            run = self.climb(run.theta[again], totals[again], weights[again], SPENT)
+            theta[again], diverging[again], alone[again] = run.best, self.diverging(run), ~run.converged
+        eta, (low, high) = self.predictors(theta), self.problem.family.link.bounds
+        if is_bounded(self.problem):
+            alone |= ((eta < low) | (eta > high)).any(axis=1)
+        for member in np.flatnonzero(alone | lost):
             eta[member], diverging[member], failed[member] = self._fit_alone(totals[member], weights[member])
         return Fits(eta, diverging, lost, failed)
 

@@ -66,7 +66,7 @@ def simulate_bias(model: Fit, replicates: int = 1000, seed: int = 0) -> pd.DataF
         else:
             totals = rng.binomial(weights.astype(np.int64), np.minimum(mean, 1))
         totals = totals * 1.0
-        start = plain.first_step(totals, weights)[0]
+        start = plain.first_step(totals, weights)
         run = plain.climb(start, totals, weights, SPENT)
         separated, diverges = plain.diverging(run).any(axis=1), np.zeros((size, len(ordinary[0])), bool)
         diverges[separated] = ~(_variances(run.state.curvature[separated], change) < _EXPLODED * ordinary)

@@ -21,7 +21,8 @@ _REFIT_PARAMETERS = 300
 _ORDINAL_WORK = 1_500_000  # parameters² × (rows + overhead), since its ordinal model differentiates numerically
 _ORDINAL_OVERHEAD = 3_000
 _EXACT_FIT = 1e-8  # residuals this small against the fitted values are mostly rounding
-_STRIDE = 1e-3
+_STRIDE = 1e-3  # a Newton step in η that no finite maximum leaves
+_CLIPPING = 5.0  # the least mean that statsmodels is given, in units of the machine's precision
 _DEPENDENT = 1e-9  # singular value, against the largest, below which the rows on an edge repeat each other
 _EPSILON = float(np.finfo(float).eps)
 
@@ -121,37 +122,38 @@ def _conclude(model: Fit, recount: Recount, theta: Array, sums: Sums, *, refitte
         score, meat = score + pull if firth else score, meat if levered is None else levered
     step = inverse @ score
 
-    # Rounding in η is in proportion to the terms that cancel in it.
-    gross = np.tile(model.problem.rank.scale, recount.family.predictors)[model.places]
-    reach = float(gross @ (abs(recount.to_params) @ np.abs(theta)))
     loglik, dispersion, unit = sums.loglik, 1.0, totals.weight / totals.subjects
     if model.family == "gaussian":
         dispersion = -2 * loglik / (totals.subjects - spent)
-        least = unit * (_EXACT_FIT * max(reach, abs(totals.means[0]))) ** 2
+        least = unit * (_EXACT_FIT * max(_gross(model, recount) @ np.abs(theta), abs(totals.means[0]))) ** 2
         loglik = -totals.weight / 2 * (np.log(-4 * np.pi * loglik / totals.weight) + 1)
         loglik, unit = (loglik, dispersion) if least < dispersion < np.inf else (np.nan, least)
-    sharpness = np.sqrt((sums.information.diagonal() / scale**2).max(initial=0) / unit)
-    blending = (gross @ abs(recount.to_params) / scale).max(initial=1)
-    conditioning = (information.diagonal() * (root**2).sum(axis=1)).max(initial=1)
 
     conditions = _conditions(model, sums, np.abs(step * scale).max(initial=0), (abs(step @ score) / unit) ** 0.5)
     if len(edge):
         conditions["gain from leaving the boundary"] = _unexplained(score @ root, edge @ root) / unit**0.5, 1e-4
-    covariance, yardsticks = inverse * dispersion, np.linalg.norm(recount.to_params @ root, axis=1) * unit**0.5
-    if meat is not None:
+    yardsticks = np.linalg.norm(recount.to_params @ root, axis=1) * unit**0.5
+
+    # Each of these multiplies the machine's precision. First the terms that cancel in η, and in a blend.
+    gross, sharpness = _gross(model, recount), np.sqrt((sums.information.diagonal() / scale**2).max(initial=0) / unit)
+    losses = [gross @ np.abs(theta) * sharpness, (gross / scale).max(initial=1)]
+    # Then the inversion of the information, to which a mean rounded near an end of its range adds noise.
+    noise = information.diagonal() + bool(sums.clipped) * _CLIPPING * totals.weight * scale**2
+    losses.append((noise * (root**2).sum(axis=1)).max(initial=1))
+    if meat is None:
+        variances = _variances(recount.to_params, inverse * dispersion)
+    else:
         meat = _full_meat(model, meat, spent)
-        covariance, gross = inverse @ meat @ inverse, np.abs(recount.to_params @ inverse) @ np.sqrt(meat.diagonal())
-        sizes = np.maximum(_variances(recount.to_params, covariance), yardsticks**2)
-        conditioning += np.nan_to_num(gross**2 / sizes).max(initial=0)
-    return Testimony(
-        recount.to_params @ (theta if refitted else theta + step),
-        _variances(recount.to_params, covariance),
-        yardsticks,
-        loglik,
-        _EPSILON * (reach * sharpness + blending + conditioning),
-        conditions,
-        refitted,
-    )
+        variances = _variances(recount.to_params, inverse @ meat @ inverse)
+        cancelling = np.abs(recount.to_params @ inverse) @ np.sqrt(meat.diagonal())
+        losses.append(np.nan_to_num(cancelling**2 / np.maximum(variances, yardsticks**2)).max(initial=0))
+    params = recount.to_params @ (theta if refitted else theta + step)
+    return Testimony(params, variances, yardsticks, loglik, _EPSILON * sum(losses), conditions, refitted)
+
+
+def _gross(model: Fit, recount: Recount) -> Array:
+    """The size of each coordinate's column if the columns blended in it did not cancel."""
+    return np.tile(model.problem.rank.scale, recount.family.predictors)[model.places] @ abs(recount.to_params)
 
 
 def _conditions(model: Fit, sums: Sums, stride: float, distance: float) -> dict[str, tuple[float, float]]:

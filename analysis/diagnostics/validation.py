@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from analysis.design.rows import Rows, is_ones, whole
-from analysis.diagnostics.calibration import intercept_and_slope
+from analysis.diagnostics.calibration import intercept_and_slope, narrow_bins
 from analysis.diagnostics.metrics import CLASSIFICATION, classification_parts, is_called, performance
 from analysis.diagnostics.replicates import Replicator, check_repeats, patterns_of
 from analysis.diagnostics.scoring import TIE, log_odds
@@ -27,6 +27,8 @@ from analysis.model.noticing import events_per_parameter
 # that it leaves is the square of that.
 _TOLERANCE = 2e-5
 _LOOSEST = 0.1
+_BINS = 1_000
+_WIDEST = 30  # range of the log odds, absolutely and in standard deviations, up to which those bins are narrow
 
 
 @question
@@ -183,10 +185,23 @@ class _Judge:
         complete = np.zeros(len(odds), bool)
         if diverging.any():
             odds, complete = np.where(diverging, FAR, odds), (diverging | (own[0] + own[1] == 0)).all(axis=1)
-        lines = -intercept_and_slope(odds, risk, *original, self.tolerance)[:, ::2]
-        lines += np.array([0, 1]) if self.calibrated else intercept_and_slope(odds, risk, *own, self.tolerance)[:, ::2]
+        lines = -self._calibration(odds, *original)
+        lines += np.array([0, 1]) if self.calibrated else self._calibration(odds, *own)
         lines[complete, 1] = 1  # complete separation is infinite confidence, and the slope that undoes it is zero
         return np.vstack([gaps[:-1], auc, gaps[-1], lines.T])
+
+    def _calibration(self, odds: Array, events: Array, others: Array) -> Array:
+        """The intercept and the slope, (batch, 2); from narrow bins, where the rows are many and have no outliers."""
+        if (
+            odds.shape[1] > 4 * _BINS
+            and (np.ptp(odds, axis=1) < _WIDEST * np.minimum(odds[:, ::16].std(axis=1), 1)).all()
+        ):
+            bins = [
+                narrow_bins(each, cases, controls, _BINS)
+                for each, cases, controls in zip(*np.broadcast_arrays(odds, events, others))
+            ]
+            odds, events, others = (np.array([each[k] for each in bins]) for k in range(3))
+        return intercept_and_slope(odds, events, others, self.tolerance)[:, ::2]
 
     @property
     def calibrated(self) -> bool:

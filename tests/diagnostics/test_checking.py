@@ -205,7 +205,7 @@ def test_partitions_are_checked_block_by_block(study, kind):
     assert analysis.cross_check(moved(model, 0.01)).status == "disagrees"
 
 
-@pytest.mark.parametrize("terms", ["C(site) + x", "C(many):g + C(site)", "0 + C(many, Poly) * x + bs(w, df=4)"])
+@pytest.mark.parametrize("terms", ["C(site) + x", "C(many):g + C(site):x", "0 + C(many, Poly) * x + bs(w, df=4)"])
 def test_both_forms_of_the_matrix_are_patsys(study, terms):
     design = fit("logit", study, terms).design
     ours, rows = PatsyDesign(tuple(design.coding.terms), design.factors), design.rows.parts[0]

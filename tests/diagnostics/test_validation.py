@@ -63,6 +63,15 @@ def test_each_resample_is_a_refit_judged_twice(study, terms, options, monkeypatc
     assert_allclose(table["optimism"][expected.index], expected, atol=2e-4)
 
 
+def test_merging_near_predictions_hardly_moves_the_calibration(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(40_000, 2))
+    model = analysis.fit("y ~ a + b", pd.DataFrame(x, columns=["a", "b"]).assign(y=x[:, 0] > rng.logistic(size=len(x))))
+    merged = analysis.validate(model, 10)
+    monkeypatch.setattr(validation, "_BINS", len(x))
+    assert_allclose(merged, analysis.validate(model, 10), atol=3e-5)
+
+
 def test_counts_resample_subjects(study, expand):
     counted = analysis.validate(analysis.fit("y ~ C(many) + x", study, counts="copies"), 500)
     expanded = analysis.validate(analysis.fit("y ~ C(many) + x", expand(study)), 500, seed=1)
