@@ -67,7 +67,9 @@ class Line:
 
     def label(self, words: Words) -> str:
         row = self.row
-        return f"per {words.level(row.variable, row.step)}" if row.step else words.level(row.variable, row.value)
+        if not row.step:
+            return words.level(row.variable, row.value)
+        return f"per {words.level(row.variable, row.step)}"
 
 
 @dataclass(frozen=True, eq=False)

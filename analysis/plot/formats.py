@@ -46,8 +46,13 @@ def number(value: float, digits: int = 3) -> str:
     if not math.isfinite(value) or value == 0:
         return "0" if value == 0 else NOT_ESTIMABLE
     if _decimals(value, 1) > _MOST_DECIMALS or abs(value) >= _LARGEST_PLAIN:
-        return f"{value:.{digits - 1}e}".partition("e")[0].replace("-", "−") + f"e{count(_exponent(value, digits))}"
+        return _scientific(value, digits)
     return fixed(value, max(_decimals(value, digits), 0))
+
+
+def _scientific(value: float, digits: int = 3) -> str:
+    mantissa = f"{value:.{digits - 1}e}".partition("e")[0].replace("-", "−")
+    return f"{mantissa}e{count(_exponent(value, digits))}" if value else "0"
 
 
 def value(point: float, digits: int = 4) -> str:
@@ -118,7 +123,7 @@ def writer(row: Any, style: Style) -> Callable[[float], str]:
         # An estimate that is small beside its limits takes its precision from them.
         size = max(abs(estimate), 0 if math.isnan(width) else width / 10)
         if not 10.0**-_MOST_DECIMALS < size < _LARGEST_PLAIN:
-            return number
+            return _scientific
         usual = max(_decimals(size, 3), 0)
         return lambda each: fixed(each, usual if math.isnan(width) else _separating(low, high, usual))
     if style == "percent":

@@ -84,6 +84,9 @@ class Words:
             return self.labels[variable].removesuffix(f" ({self.units(variable)})")
         if variable not in self.model.design.factors and variable != self.model.outcome.code:
             return variable
+        factor = self.model.design.factors.get(variable)
+        if factor is not None and re.match(r"(C\()?pd\.q?cut\(", variable) and len(factor.expression.variables) == 1:
+            return f"{self.name(factor.expression.variables[0])} group"
         bare = re.sub(r"^[IC]\((.*)\)$", r"\1", variable, flags=re.DOTALL)
         return bare if bare.count("(") == 0 or bare.index("(") < bare.index(")") else variable
 
@@ -121,7 +124,9 @@ class Words:
         if self.is_flag(variable):
             return "yes" if _YES.fullmatch(str(level)) else "no"
         if not self.levels(variable) and isinstance(level, int | float | np.number):
-            return f"{formats.value(float(level), 6)} {self.units(variable)}".rstrip()
+            units = self.units(variable)
+            units = units.removesuffix("s") if level == 1 and len(units) > 3 else units
+            return f"{formats.value(float(level), 6)} {units}".rstrip()
         return shown(level)
 
     def setting(self, variable: str, level: Any) -> str:

@@ -191,7 +191,8 @@ def _python(request: Request) -> str:
     options = {name: _literal(value) for name, value in request.given().items() if name != "test_data"}
     options |= {"test_data": "test_data"} if request.test_data is not None else {}
     fitting = {name: _literal(value) for name, value in model.options.given().items()}
-    corrections, corrected = [], model
+    corrections = []
+    corrected: Fit | None = model
     while corrected is not None and (correction := corrected.correction):
         known = f"correct_for_prevalence(model, {_literal(correction.prevalence)})"
         corrections.append(f"model = analysis.{known if correction.prevalence else 'recalibrate(model, new_data)'}")

@@ -11,7 +11,7 @@ from analysis.plot import formats
 from analysis.plot.arranging import COMMONEST, MOST_LEVELS, Block, Estimate, Line, Means
 from analysis.plot.canvas import SERIES
 from analysis.plot.formats import count, p_equals, p_value, percent, with_limits
-from analysis.plot.words import Measure, Words, capital, series
+from analysis.plot.words import Measure, Words, capital
 from analysis.reporting.document import Document
 from analysis.reporting.markup import escape, strong
 from analysis.reporting.results import Results, has_limits
@@ -136,7 +136,9 @@ def _notes(results: Results) -> list[str]:
         notes.append("A variable that interacts is shown at named values of its partners, crude estimates too.")
     if any(not words.levels(block.variable) and not block.is_step for block in blocks):
         notes.append("A number fitted as a curve is compared at its quartiles.")
-    pairs = [(a, b) for a, b in itertools.combinations(words.variables, 2) if b in effects.partners(model, a)]
+    place = {name: j for j, name in enumerate(words.variables)}
+    interacting = dict.fromkeys(block.variable for block in blocks if block.where)
+    pairs = [(a, b) for a in interacting for b in effects.partners(model, a) if place[a] < place[b]]
     tests = [(f"{words.name(a)} × {words.name(b)}", results.interaction_p(a, b)) for a, b in pairs[:_MOST_OUTCOMES]]
     notes.append(_tests("Interaction", tests))
     if blocks[0].outcome is not None:

@@ -79,7 +79,7 @@ def _standardised(document: Document, results: Results, compared: Compared) -> N
     )
     if means.by is not None:
         document.say(no_limits(means.estimates.ravel()))
-    if compared is (results.subgroups or [results.overall])[0]:
+    if compared is next(iter(results.subgroups), results.overall):
         chart = charts.means_chart(words, means)
         document.figure("comparison", chart.detached, escape(f"{capital(subject)}, with 95% limits."), capital(subject))
 

@@ -1,6 +1,7 @@
 """The section Performance. Every figure says whether it is apparent, corrected or on new data."""
 
 import math
+import re
 from dataclasses import dataclass
 
 import pandas as pd
@@ -58,8 +59,8 @@ class Performance:
             try:
                 corrected = diagnostics.validate(model, resamples, SEED, threshold)
             except AnalysisError as error:
-                binomial = model.family == "binomial"
-                uncorrected = notices.reason(error) if binomial else "the bootstrap is for binomial models only"
+                reason = notices.reason(error) if model.family == "binomial" else "it is for binomial models only"
+                uncorrected = re.sub("^it ", "the bootstrap ", reason)
         return cls(request, apparent, corrected, new, uncorrected)
 
     def lead(self) -> list[str]:

@@ -1,6 +1,7 @@
 """The estimates and tests behind a report, each asked for once and shared by its sections."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,9 +11,11 @@ import pandas as pd
 from analysis import effects, inference
 from analysis.design.columns import Array
 from analysis.design.formula import Term
+from analysis.design.rows import computing
 from analysis.errors import AnalysisError
 from analysis.model.abilities import refusal
 from analysis.model.fitted import Fit
+from analysis.model.fitting import refit
 from analysis.plot import arranging, formats
 from analysis.plot.arranging import Block, Estimate, Line, Means
 from analysis.plot.formats import NOT_ESTIMABLE, Style
@@ -99,10 +102,16 @@ class Results:
         own = set(self.model.design.variables[variable].factors)
         return [term for term in self.model.design.coding.terms if own & set(term)]
 
-    def _p_value(self, terms: list[Term]) -> float:
-        if (key := tuple(terms)) not in self.tests:
+    def _p_value(self, terms: list[Term], missing: Sequence[Term] = ()) -> float:
+        """`missing` are terms that those tested span, and that must stay when they go."""
+        if (key := (*terms, *missing)) not in self.tests:
             try:
-                self.tests[key] = inference.joint_test(self.model, terms)
+                model = self.model
+                if missing:
+                    with computing():
+                        model = refit(model, [*missing, *model.design.coding.terms])
+                same = model.problem.kernel.size == self.model.problem.kernel.size
+                self.tests[key] = inference.joint_test(model, terms) if same else None
             except AnalysisError:
                 self.tests[key] = None
         test = self.tests[key]
@@ -113,14 +122,20 @@ class Results:
         return self._p_value(self._terms(variable))
 
     def interaction_p(self, variable: str, partner: str) -> float:
-        """Of the terms that two variables share. One factor made of both, such as `I(x / z)`, has no such test."""
+        """Of the terms that two variables share, beside each one's own, even where the formula nests them.
+
+        One factor made of both, such as `I(x / z)`, has no such test.
+        """
         own, other = (set(self.model.design.variables[name].factors) for name in (variable, partner))
         shared = [term for term in self._terms(variable) if other & set(term)]
-        return math.nan if own & other else self._p_value(shared)
+        present = {frozenset(term) for term in self.model.design.coding.terms}
+        apart = {tuple(code for code in term if code not in codes) for term in shared for codes in (own, other)}
+        missing = sorted(term for term in apart if frozenset(term) not in present)
+        return math.nan if own & other or (missing and self.model.options.ridge) else self._p_value(shared, missing)
 
     @property
     def test_method(self) -> str:
-        """The name of the tests of several coefficients, with its article; nothing if none was made."""
+        """The name of the overall tests; nothing if none was made."""
         test = next((each for each in self.tests.values() if each is not None), None)
         return "" if test is None else test.attrs["test"].replace("likelihood ratio", "likelihood-ratio")
 

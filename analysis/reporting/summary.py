@@ -215,7 +215,7 @@ def _leading_outcome(differences: Sequence[Sequence[Estimate]]) -> int:
 def _standardised(results: Results, compared: Compared, partners: list[str], room: int) -> _Answer:
     model, words, variable, values = results.model, results.words, compared.means.variable, compared.means.values
     highest = model.family == "ordinal" and any(map(has_limits, compared.contrasts[0, -1, :, 0]))
-    outcome = -1 if highest else _leading_outcome(compared.contrasts[0, :, :, 0])
+    outcome = -1 if highest else _leading_outcome(compared.contrasts[0, :, :, 0].tolist())
     means, contrasts = compared.means.estimates[0, outcome], compared.contrasts[0, outcome]
     subject, details = words.mean_of, []
     if model.outcome.several:
@@ -279,7 +279,7 @@ def _by_group(results: Results, outcome: int) -> str:
         f"{with_limits(each[outcome, 0, 0], words.difference.style)} {words.group(by, group, again=place > 0)}"
         for place, (group, each) in enumerate(zip(compared.means.groups, compared.contrasts))
     )
-    return f"The difference was {series(parts)}."
+    return f"{f'In {words.difference.unit}, the' if words.difference.unit else 'The'} difference was {series(parts)}."
 
 
 def _each_variable(results: Results, room: int) -> _Answer:
