@@ -24,6 +24,7 @@ _FIRTH_ERROR = 2e-5  # what Firth's approximate curvature may add to the log-lik
 _BATCH_DEPTH = 400  # working values for each row, which shortens chunks until a batch of about 60 stays in cache
 _MOST_PRODUCTS = 8_000_000  # products of two columns that those chunks may keep
 _MOST_STEPS = 25
+_MOST_STAGES = 30
 _MOST_DOUBLINGS = 60
 _ROOT_TOLERANCE = 1e-7  # as a share of the bracket
 
@@ -127,9 +128,18 @@ class _Path:
         return [*starts, self.origin + self.tangent * (at - self.function @ self.origin)]
 
     def height(self, at: float) -> float:
-        if at not in self.heights:
-            self.heights[at] = self._maximise(at)
-        return self.heights[at]
+        """The maximum at one value. Where no start serves, as when thresholds cross, it is approached in stages."""
+        goal = at
+        for _ in range(_MOST_STAGES):
+            if goal in self.heights:
+                return self.heights[goal]
+            if not np.isnan(height := self._maximise(at)):
+                self.heights[at], at = height, goal
+            elif self.maxima:
+                at = (at + min(self.maxima, key=lambda place: abs(place - goal))) / 2
+            else:
+                break
+        return self.heights.get(goal, np.nan)
 
     def _maximise(self, at: float) -> float:
         starts, held = self._starts(at), self.function[None]
@@ -150,7 +160,7 @@ def _alone(model: Fit, function: Array, value: float, side: float, null: float, 
         return side * np.inf if side else np.nan
     problem = model.problem if finite else model.problem.with_kernel(cone=None)
     # The curvature of the model without predictors is a sound yardstick even where the fit's own is not.
-    inside = model.problem.with_kernel(cone=None).likelihood(problem.start[None], expected=True).curvature
+    inside = problem.with_kernel(cone=None).likelihood(problem.start[None], expected=True).curvature
     free = slice(None) if problem.kernel.cone is None else problem.kernel.cone.free
     curvature = inside[:, free][:, :, free] if np.isfinite(inside).all() else np.diag(problem.scale[free] ** 2)[None]
     tangent = np.zeros(len(function))
@@ -160,11 +170,7 @@ def _alone(model: Fit, function: Array, value: float, side: float, null: float, 
     here = float(function @ path.origin)
     if finite:
         path.maxima[here], path.heights[here] = path.origin, model.solution.value
-    if side:
-        return _crossing(path, here, side * stride, target, model.solution.value)
-    for share in () if is_bounded(problem) else (0.25, 0.5):
-        path.height(here + share * (null - here))
-    return path.height(null)
+    return _crossing(path, here, side * stride, target, model.solution.value) if side else path.height(null)
 
 
 def _crossing(path: _Path, here: float, stride: float, target: float, top: float) -> float:
@@ -180,12 +186,12 @@ def _crossing(path: _Path, here: float, stride: float, target: float, top: float
     for _ in range(_MOST_DOUBLINGS):
         there = here + stride
         if np.isnan(excess(there)):
-            stride /= 4
-        elif (excess(there) > 0) == above:
+            break
+        if (excess(there) > 0) == above:
             here, stride = there, 2 * stride
-        else:
-            try:
-                return float(brentq(excess, here, there, xtol=_ROOT_TOLERANCE * abs(stride)))
-            except (ValueError, RuntimeError):  # a maximum inside the bracket could not be found
-                break
+            continue
+        try:
+            return float(brentq(excess, here, there, xtol=_ROOT_TOLERANCE * abs(stride)))
+        except (ValueError, RuntimeError):  # a maximum inside the bracket could not be found
+            break
     return np.nan

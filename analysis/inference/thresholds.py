@@ -5,8 +5,6 @@ which gives a category that a row does not have a negative probability, and a li
 they do, the maximum is taken over the coefficients for which they do not.
 """
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -64,8 +62,10 @@ def _test(model: Fit, columns: Array) -> Test:
     run = problem.maximise(start, tolerance=LIKELIHOOD_ONLY, impatient=True)
     value = run.value[0]
     if not run.converged[0] or _crosses(problem, run.theta[0]):
-        run = follow_barrier(replace(problem, pilot=None), problem.start)
+        run = follow_barrier(problem, problem.start)
         value = problem.objective(run.theta).value[0]
+        if run.converged[0]:  # under separation the last of the barrier can cost more than the slopes gain
+            value = max(value, solution.value)
     return likelihood_ratio(float(value), solution.value, df)
 
 

@@ -20,15 +20,13 @@ def held_maximum(loglik, size, place, at, start=None, constraints=()):
     """The greatest likelihood with one coefficient held."""
     start = np.zeros(size - 1) if start is None else np.delete(start, place)
     rules = [{"type": "ineq", "fun": lambda rest, rule=rule: rule(np.insert(rest, place, at))} for rule in constraints]
-    for _ in range(3):  # SLSQP can stop early beside a constraint
-        found = optimize.minimize(
-            lambda rest: -loglik(np.insert(rest, place, at)),
-            start,
-            method="SLSQP",
-            constraints=rules,
-            options={"ftol": 1e-13, "maxiter": 500},
-        )
-        start = found.x
+    found = optimize.minimize(
+        lambda rest: -loglik(np.insert(rest, place, at)),
+        start,
+        method="SLSQP",
+        constraints=rules,
+        options={"ftol": 1e-13, "maxiter": 500},
+    )
     return -found.fun
 
 
@@ -91,7 +89,8 @@ def test_limits_of_a_fit_on_the_boundary_stay_in_the_feasible_region(link):
     rules = [lambda beta: 1 - mean(x @ beta), lambda beta: mean(x @ beta)]
     for place, limits in enumerate(profiled(model)[LIMITS].to_numpy()):
         for limit in limits:
-            best = held_maximum(loglik, 3, place, limit, 0.8 * model.params.to_numpy(), rules)
+            starts = np.outer([0.6, 0.8, 1], model.params) - [0.05, 0, 0]  # SLSQP can stop early at a constraint
+            best = max(held_maximum(loglik, 3, place, limit, start, rules) for start in starts)
             assert_allclose(model.llf - best, DROP, atol=1e-4)
 
 
@@ -138,3 +137,10 @@ def test_two_outcomes_give_the_binomial_limits_under_separation(people, family):
     expected = profiled(analysis.fit("ill ~ a + x", people)).iloc[1:]
     found = profiled(analysis.fit("ill ~ a + x", people, family=family))
     assert_allclose(found.iloc[1:] if family == "multinomial" else found.iloc[:-1], expected, rtol=1e-5)
+
+
+def test_top_threshold_is_tested_against_zero_without_crossing_the_others():
+    table = pd.DataFrame({"pain": [0, 1, 2, 3], "n": [190, 80, 20, 10]})
+    found = profiled(analysis.fit("pain ~ 1", table, family="ordinal", counts="n")).loc["2|3"]
+    ratio = 2 * (290 * np.log(290 / 150) + 10 * np.log(10 / 150))  # the lower three keep their shares of one half
+    assert_allclose(found["statistic"], np.sqrt(ratio), rtol=1e-6)
