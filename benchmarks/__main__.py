@@ -14,11 +14,12 @@ NAMES = sorted({path.stem for path in Path(__file__).parent.glob("*.py")} - SHAR
 
 
 def run(name: str, only: str) -> bool:
-    """A benchmark has `cases()`, or prints its own table in `main()`."""
+    """A benchmark has `cases()`, or a `main()` that prints its own table and returns an exit status."""
     module = importlib.import_module(f"benchmarks.{name}")
     print(f"\n## {name}\n", flush=True)
     if not hasattr(module, "cases"):
-        return module.main() is not False
+        del sys.argv[1:]
+        return not module.main()
     print("| case | analysis | peers | ratio | target |\n| --- | --: | --- | --: | --- |")
     met = True
     for case in module.cases():
