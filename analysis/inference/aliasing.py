@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from analysis.design.rank import NEGLIGIBLE
 from analysis.families.links import Array
 from analysis.inference.constraints import of_coefficients, read_constraints
 from analysis.inference.nesting import in_each_predictor
@@ -13,7 +14,8 @@ from analysis.model.fitted import Fit
 
 def _directions(model: Fit) -> Array:
     """The null directions, a row each, in the order of `params`."""
-    null = model.problem.rank.null
+    rank = model.problem.rank
+    null = np.where(np.abs(rank.null) * rank.scale > NEGLIGIBLE / 10, rank.null, 0)
     leading = null[np.arange(len(null)), (null != 0).argmax(axis=1)]
     return in_each_predictor(model, null / leading[:, None])[:, model.places] + 0.0
 

@@ -1,11 +1,13 @@
 """Linear functions of the coefficients, from text in patsy's constraint syntax."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from analysis.design.columns import level_text
+from analysis.design.designs import Design
 from analysis.design.formula import linear_constraints
 from analysis.errors import AnalysisError
 from analysis.families.links import Array
@@ -35,6 +37,18 @@ def of_coefficients(model: Fit, rows: Array) -> Array:
     return functions
 
 
+def respelt(design: Design, text: str) -> str:
+    """The text with each factor spaced and quoted as patsy prints it: `I(x**2)` becomes `I(x ** 2)`."""
+    for code in design.factors:
+        if " " in code or "'" in code or '"' in code:
+            tokens = re.findall(r"""'[^']*'|"[^"]*"|\w+|\S""", code)
+            patterns = (
+                f"""['"]{re.escape(each[1:-1])}['"]""" if each[0] in "'\"" else re.escape(each) for each in tokens
+            )
+            text = re.sub(r"\s*".join(patterns), code.replace("\\", r"\\"), text)
+    return text
+
+
 def read_constraints(model: Fit, text: str | list[str]) -> Constraints:
     texts = [text] if isinstance(text, str) else text
     if (
@@ -43,6 +57,7 @@ def read_constraints(model: Fit, text: str | list[str]) -> Constraints:
         or not all(isinstance(each, str) and each.strip() for each in texts)
     ):
         raise AnalysisError(f'Give the coefficients as text, such as "{flat_names(model)[-1]} = 0"; got {text!r}.')
+    written, texts = texts, [respelt(model.design, each) for each in texts]
     names, repeated = flat_names(model), model.labels.nlevels > 1
     if repeated:
         try:
@@ -54,7 +69,7 @@ def read_constraints(model: Fit, text: str | list[str]) -> Constraints:
         rows, constants = linear_constraints(names, texts)
     if not (np.isfinite(rows).all() and np.isfinite(constants).all()):
         raise AnalysisError(f"The constraint {text!r} holds a number that is not finite. Check it for a division by 0.")
-    labels = list(texts) if len(texts) == len(rows) else [_written(names, *each) for each in zip(rows, constants)]
+    labels = list(written) if len(texts) == len(rows) else [_written(names, *each) for each in zip(rows, constants)]
     if not repeated:
         return Constraints(of_coefficients(model, rows), constants, pd.Index(labels, name="contrast"), False)
     outcomes = model.equations

@@ -10,6 +10,7 @@ from analysis.design.designs import Design
 from analysis.design.formula import Term, term_name
 from analysis.design.rows import computing
 from analysis.errors import AnalysisError, listing, suggestion
+from analysis.inference.constraints import respelt
 from analysis.inference.nesting import Test, one_test, table_of_tests, tester
 from analysis.model.abilities import question, require
 from analysis.model.fitted import Fit
@@ -28,6 +29,7 @@ def _chosen(design: Design, names: str | Sequence[str | Term] | None) -> list[Te
     known = {":".join(design.factors[code].name for code in term): term for term in terms.values()} | terms
     given = names if isinstance(names, list | tuple | pd.Index) else [names]
     spelt: list[Any] = [term_name(name) if isinstance(name, tuple) else name for name in given]
+    spelt = [respelt(design, name) if isinstance(name, str) and name not in known else name for name in spelt]
     for name in spelt:
         if not isinstance(name, str) or name not in known:
             held = f"Its terms are {listing(terms, 20)}." if terms else "It has no predictors."

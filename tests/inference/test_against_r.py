@@ -9,7 +9,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import analysis
-from analysis.inference import joint_test
 
 R = json.loads(Path(__file__).with_name("r_values.json").read_text(encoding="utf-8"))
 LIMITS, SHOWN = ["conf_low", "conf_high"], ["estimate", "std_error", "conf_low", "conf_high"]
@@ -93,7 +92,7 @@ def test_firth_keeps_the_full_models_penalty(births):
     smaller = analysis.fit("low ~ race + lwt", births, penalty="firth")
     assert_allclose(analysis.lr_test(smaller, model)["statistic"], expected["anova"][1], rtol=1e-6)
     assert_allclose(analysis.fit_statistics(model)["lr_statistic"], expected["overall"], rtol=1e-6)
-    assert_allclose(joint_test(model, ["race", "ptl", "lwt"])["statistic"], expected["overall"], rtol=1e-6)
+    assert_allclose(analysis.joint_test(model, ["race", "ptl", "lwt"])["statistic"], expected["overall"], rtol=1e-6)
 
 
 def test_multinomial(housing):

@@ -136,3 +136,11 @@ def test_case_control_sample_gives_nothing_that_needs_absolute_risk(people):
     pd.testing.assert_series_equal(analysis.coefficients(corrected).loc["x"], analysis.coefficients(model).loc["x"])
     with pytest.raises(AnalysisError, match="corrected"):
         analysis.anova(corrected)
+
+
+def test_recalibrated_fit_predicts_and_has_no_likelihood(people, simulate):
+    model = analysis.recalibrate(fit("ill ~ a + x", people), simulate(1))
+    assert_allclose(analysis.predictions(model, people)["estimate"], model.predict(people))
+    assert analysis.fit_statistics(model)[["llf", "llnull", "aic", "tjur_r2"]].isna().all()
+    with pytest.raises(AnalysisError, match="corrected"):
+        analysis.coefficients(model, interval="profile")

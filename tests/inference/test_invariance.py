@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import analysis
-from analysis.inference import joint_test
 
 CODINGS = ["C(a, Sum)", "C(a, Helmert)", "C(a, Poly)", "C(a, Diff)", "C(a, Treatment('west'))"]
 SHAPES = ["{a} + b + x", "{a} * b + x", "{a} * x + b", "{a} / x + b", "0 + {a} + b + x", "{a}:b + x"]
@@ -18,7 +17,7 @@ def answers(model, smaller, *, coded):
     """Every answer as an array, or the refusal. `coded` adds those that name coefficients."""
     questions = {
         "anova": lambda: analysis.anova(model),
-        "joint": lambda: joint_test(model, list(analysis.anova(model).index[:2])),
+        "joint": lambda: analysis.joint_test(model, list(analysis.anova(model).index[:2])),
         "statistics": lambda: analysis.fit_statistics(model),
         "lr": lambda: analysis.lr_test(smaller, model),
         "linearity": lambda: analysis.linearity_test(model, "x"),

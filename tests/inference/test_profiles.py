@@ -74,7 +74,7 @@ def test_likelihood_falls_by_the_right_amount_at_each_limit_of_a_small_sample(se
             assert_allclose(row["statistic"] ** 2, ratio, atol=1e-4)
 
 
-@pytest.mark.parametrize("link", ["log", "identity"])
+@pytest.mark.parametrize("link", ["log", pytest.param("identity", marks=pytest.mark.slow)])
 def test_limits_of_a_fit_on_the_boundary_stay_in_the_feasible_region(link):
     data = pd.DataFrame({"dose": [0, 1, 2, 3] * 2, "group": [0] * 4 + [1] * 4, "ill": [1, 4, 8, 10, 3, 10, 9, 10]})
     model = analysis.fit("ill ~ dose + group", data.assign(n=10), trials="n", link=link)

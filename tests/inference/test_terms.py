@@ -8,7 +8,6 @@ from scipy import stats
 
 import analysis
 from analysis import AnalysisError
-from analysis.inference import joint_test
 
 
 def g_test(rows, columns):
@@ -121,7 +120,9 @@ def test_terms_picks_rows_by_term_or_variable(people):
 
 def test_joint_test_drops_the_terms_together(people):
     model = analysis.fit("ill ~ a * b + x", people)
-    assert_allclose(joint_test(model, ["a", "a:b"]), analysis.lr_test(analysis.fit("ill ~ b + x", people), model))
+    assert_allclose(
+        analysis.joint_test(model, ["a", "a:b"]), analysis.lr_test(analysis.fit("ill ~ b + x", people), model)
+    )
 
 
 def test_redundant_constraints_count_once_and_contradictions_are_refused(people):
@@ -129,6 +130,13 @@ def test_redundant_constraints_count_once_and_contradictions_are_refused(people)
     assert_allclose(analysis.wald_test(model, "x = 0, step = 0, x = step"), analysis.wald_test(model, ["x", "step"]))
     with pytest.raises(AnalysisError, match="contradict"):
         analysis.wald_test(model, "x = 0, x = 1")
+
+
+def test_names_may_be_spaced_as_in_the_formula(people):
+    model = analysis.fit("ill ~ C(a,Treatment('west')) + I(x**2)", people)
+    table = analysis.contrast(model, ["I(x**2)", 'C(a,Treatment("west"))[T.east]'])
+    assert_allclose(table["estimate"], model.params.iloc[[3, 1]])
+    assert list(analysis.anova(model, "I(x**2)").index) == ["I(x ** 2)"]
 
 
 def test_contrast_subtracts_its_constant(people):
