@@ -123,7 +123,7 @@ def _estimates(ours: list[Fit], theirs: Testimony) -> Iterator[_Row]:
         )
     # Through the variances, since a robust error that is truly zero is the square root of rounding noise.
     gaps = np.abs(errors**2 - theirs.variances).max(axis=0) / (2 * np.maximum(theirs.variances, theirs.yardsticks**2))
-    tolerance = _tolerance(ERROR_TOLERANCE, theirs)
+    tolerance = _tolerance(ERROR_TOLERANCE, theirs, 10)  # its sources of rounding compound
     for j in np.flatnonzero(np.isfinite(errors).any(axis=0)):
         error = np.sqrt(theirs.variances[j])
         yield "std_error", names[j], error, errors[0, j], _gap(gaps[j], errors[:, j], error), tolerance
