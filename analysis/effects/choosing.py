@@ -106,13 +106,22 @@ def value_of(variable: Variable, value: Any, option: str) -> Any:
     return number
 
 
+def check_varies(variable: Variable, low: float, high: float) -> None:
+    if low == high:
+        raise AnalysisError(
+            f"{variable.name!r} is {level_text(low)} in every row used, so there is nothing to compare. "
+            "Remove it from the formula, or use rows in which it varies."
+        )
+
+
 def values_of(model: Fit, variable: Variable, values: Any, least: int = 1) -> list[Any]:
     """The values at which to set a variable. By default all its levels, or its lower and upper quartile."""
     if values is None:
         if variable.levels:
             return list(variable.levels)
         found = quartiles(model, variable.name)
-        return sorted({found[0], found[-1]})
+        check_varies(variable, found[0], found[-1])
+        return [found[0], found[-1]]
     listed = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
     chosen = [value_of(variable, value, "values=") for value in listed]
     if len(set(chosen)) < max(least, len(chosen)):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from analysis.effects.choosing import Quartiles, groups_of, settable
+from analysis.effects.choosing import Quartiles, check_varies, groups_of, settable
 from analysis.effects.levels import mean_table, means_at
 from analysis.effects.population import Population
 from analysis.effects.scenarios import setting_change
@@ -33,6 +33,7 @@ def effect_curve(model: Fit, variable: str, by: str | None = None, level: float 
         raise AnalysisError(f"{variable!r} has levels, and a curve needs a number. Use level_means.")
     shares = [0, _TAIL, 0.5, 1 - _TAIL, 1]
     least, low, median, high, most = Quartiles(model).at(chosen, shares)
+    check_varies(chosen, least, most)
     values = np.linspace(*((low, high) if low < high else (least, most)), _POINTS).tolist()
     population = Population(model, groups_of(model, by, chosen))
     index = population.index([(value,) for value in values], ["value"], outcomes_of(model))

@@ -270,6 +270,12 @@ def test_probabilities_sum_to_one_and_effects_to_zero(data, family):
     assert_allclose(analysis.marginal_effects(model)["estimate"].groupby(["variable", "contrast"]).sum(), 0, atol=1e-12)
 
 
+@pytest.mark.parametrize("name", ["level_contrasts", "risk_effects", "effect_curve"])
+def test_constant_number_has_nothing_to_compare(data, name):
+    with pytest.raises(AnalysisError, match="'k' is 3 in every row"):
+        getattr(analysis, name)(analysis.fit("y ~ k + x", data.assign(k=3)), "k")
+
+
 @pytest.mark.parametrize(
     ("ask", "words"),
     [
