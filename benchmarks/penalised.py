@@ -9,9 +9,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from firthmodels import FirthLogisticRegression
+from threadpoolctl import ThreadpoolController
 
 import analysis
 from benchmarks.timing import Case
+
+BLAS = ThreadpoolController()
 
 
 def _case(rows: int, columns: int, *, tests: bool) -> Case:
@@ -26,10 +29,14 @@ def _case(rows: int, columns: int, *, tests: bool) -> Case:
         model = FirthLogisticRegression().fit(x, y)
         return np.roll((model.lrt() if tests else model).conf_int(method="pl"), 1, axis=0)  # its intercept is last
 
+    def on_one_thread() -> np.ndarray:
+        with BLAS.limit(limits=1):
+            return theirs()
+
     return Case(
         f"profile limits{' and tests' * tests}, {rows:,} rows, {columns} columns",
         ours=lambda: analysis.coefficients(analysis.fit(formula, data, penalty="firth")),
-        peers={"firthmodels": theirs},
+        peers={"firthmodels": theirs, "with BLAS on one thread": on_one_thread},
         agree=lambda table, limits: np.allclose(table[["conf_low", "conf_high"]], limits, atol=1e-3),
     )
 
