@@ -3,7 +3,8 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,12 @@ from analysis.design.summaries import level_counts
 from analysis.effects import Row
 from analysis.errors import AnalysisError
 from analysis.model.fitted import Fit
+from analysis.plot.formats import Style, is_estimable
 from analysis.plot.words import Words
 
 MOST_LEVELS = 20  # of a factor with more, a reader is shown only the commonest
 COMMONEST = 12
+_MOST_REFERENCES = 3  # tried in place of one that is separated
 
 Estimate = Mapping[str, float]  # a row of a table of estimates
 
@@ -74,11 +77,19 @@ class Line:
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """The lines of one variable, for one outcome and one setting of its partners; and how many are `hidden`."""
+    """The lines of one variable, for one outcome and one setting of its partners; and how many are `hidden`.
+
+    A `second` block compares the levels again, because their reference is separated.
+    """
 
     outcome: Any
     lines: tuple[Line, ...]
     hidden: int = 0
+    second: bool = False
+
+    @property
+    def compared(self) -> list[Line]:
+        return [line for line in self.lines if not line.is_reference]
 
     @property
     def variable(self) -> str:
@@ -95,11 +106,38 @@ class Block:
     def qualifier(self, words: Words) -> str:
         """What follows the variable's name: ", per 10 years, where sex = male"."""
         step = f", {self.lines[0].label(words)}" if self.is_step else ""
+        step += f", against {self.lines[0].label(words)}" if self.second else ""
         return f"{step}, where {words.settings(self.where)}" if self.where else step
 
 
 def link_blocks(model: Fit, table: pd.DataFrame) -> list[Block]:
-    """The blocks of an `effects_table`."""
+    """The blocks of an `effects_table`. Where a reference is separated, its other levels are compared as well."""
+    style: Style = "ratio" if table.attrs["ratio"] else "number"
+
+    def has_estimate(block: Block) -> bool:
+        return any(is_estimable(line.adjusted["estimate"], style) for line in block.compared)
+
+    @cache
+    def among(variable: str, values: tuple[Any, ...]) -> list[Block]:
+        return _blocks(model, effects.effects_table(model, variable=variable, values=values))
+
+    def second(block: Block) -> Iterator[Block]:
+        values = [line.row.value for line in block.compared]
+        mixed = [line.row.value for line in block.compared if line.adjusted["events"] not in (0, line.adjusted["n"])]
+        for reference in mixed[:_MOST_REFERENCES]:
+            for other in among(block.variable, tuple(sorted(values, key=lambda value: value != reference))):
+                if (other.outcome, other.where) == (block.outcome, block.where) and has_estimate(other):
+                    yield replace(other, second=True)
+                    return
+
+    blocks = []
+    for block in _blocks(model, table):
+        stranded = model.solution.cone is not None and len(block.lines) > 2 and not has_estimate(block)
+        blocks += [block, *(second(block) if stranded else ())]
+    return blocks
+
+
+def _blocks(model: Fit, table: pd.DataFrame) -> list[Block]:
     rows: Sequence[Row] = table.attrs["rows"]
     outcomes = model.equations if table.index.names[0] == "outcome" else [None]
     kept = {name: shown_levels(model, name) for name in {name for row in rows for name in (row.variable, *row.where)}}

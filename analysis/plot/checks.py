@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _MOST_POINTS = 1000
 _GRID = 64, 32  # cells across and up; each is about as large as a marker
-_SHADES = 0.35, 0.55, 0.8, 1.0
+_SHADES = 0.45, 0.6, 0.8, 1.0
 _ROC_STEPS = 400
 _SQUARE = 4.2  # inches
 _BALANCED = 0.1  # the usual bound on a standardised difference
@@ -146,7 +146,7 @@ def calibration_chart(words: Words, table: pd.DataFrame) -> Chart:
         else:
             ax.vlines(predicted, low, high, color=ACCENT, linewidth=1)
             ax.plot(predicted, observed, "o", color=ACCENT, markersize=4, clip_on=False)
-        ticks = np.linspace(0, top, 6)
+        ticks = np.arange(0, top + 1, 20 if top > 60 else 10 if top > 20 else top / 5)
         ax.set(xlim=(0, top), ylim=(-strip, top), xticks=ticks, yticks=ticks, ylabel="Observed risk, %")
         ax.set_xlabel(plain(f"Predicted risk of {words.event}, %", 56))
 

@@ -63,9 +63,14 @@ def forest_chart(words: Words, blocks: Sequence[Block]) -> Chart:
         marks += [] if outcome is None else [Mark(words.equation(outcome), bold=True)]
         for block in own:
             heading = words.heading(block.variable) + block.qualifier(words)
-            marks.append(Mark(heading, block.lines[0].adjusted if block.is_step else None, bold=outcome is None))
-            for line in () if block.is_step else block.lines:
-                marks.append(Mark(line.label(words), None if line.is_reference else line.adjusted, line.is_reference))
+            if block.is_step:
+                marks.append(Mark(heading, block.lines[0].adjusted, bold=outcome is None))
+                continue
+            headed = outcome is None or bool(block.qualifier(words))  # an outcome's heading is enough
+            marks += [Mark(heading, bold=outcome is None)] * headed
+            for line in block.lines:
+                label = line.label(words) if headed else words.setting(block.variable, line.row.value)
+                marks.append(Mark(label, None if line.is_reference else line.adjusted, line.is_reference))
     name = f"{'adjusted ' * (len(words.variables) > 1)}{words.effect.name}"
     return intervals(marks, words.effect, f"{_titled(name, words.effect)} (95% CI)", compared=True)
 

@@ -109,7 +109,7 @@ def intervals(marks: Sequence[Mark], measure: Measure, title: str, *, compared: 
 
 def _label(ax: Axes, marks: Sequence[Mark], measure: Measure) -> None:
     ax.set_yticks(range(len(marks)), [plain(mark.label, _LONGEST_LABEL) for mark in marks])
-    ax.tick_params(axis="y", length=0)
+    ax.tick_params(axis="y", length=0, pad=7)
     ax.spines["left"].set_visible(False)
     for place, (mark, label) in enumerate(zip(marks, ax.get_yticklabels())):
         label.set_fontweight("bold" if mark.bold else "normal")

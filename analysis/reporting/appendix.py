@@ -27,6 +27,7 @@ from analysis.version import VERSION
 _LIBRARIES = ("statsmodels", "patsy", "pandas", "numpy", "scipy", "matplotlib")
 _PREDICTOR_DECIMALS = 5  # to which each term of a linear predictor can be recomputed
 _MOST_COMPARED = 8  # rows of each quantity in the cross-check's table
+_COUNTED = 0.1  # the tolerance of a condition that counts offending rows
 _INVERSES = {
     "logit": "1 / (1 + exp(−η))",
     "probit": "Φ(η)",
@@ -99,7 +100,7 @@ def _recipe(model: Fit) -> list[str]:
         curve = "logistic" if model.link == "logit" else "standard normal"
         rule = f"The probability of a category or lower is F(θ − η), with θ its upper threshold and F the {curve} curve"
     elif model.family == "multinomial":
-        rule = "Each outcome's probability is proportional to exp(η), with η = 0 for the baseline"
+        rule = "The baseline's probability is proportional to 1 and each other outcome's to exp(η)"
     elif model.family == "one-vs-rest":
         rule = f"Each outcome's probability is {_INVERSES['logit']}, scaled so that they sum to 1"
     else:
@@ -140,9 +141,10 @@ def cross_check(document: Document, model: Fit, check: CrossCheck) -> None:
         part = check.table[quantities == quantity].sort_values("agrees", kind="stable")
         name = _QUANTITIES.get(quantity, capital(quantity))
         name = "Weighted criterion" if model.options.weights and quantity == "log-likelihood" else name
-        for (_, term), row in part.iloc[:_MOST_COMPARED].iterrows():
+        listed = _MOST_COMPARED + (len(part) == _MOST_COMPARED + 1)
+        for (_, term), row in part.iloc[:listed].iterrows():
             rows.append([name, escape(term), *_sides(quantity, row, errors.get(term, 0.0)), _difference(row)])
-        if len(rest := part.iloc[_MOST_COMPARED:]):
+        if len(rest := part.iloc[listed:]):
             worst = {"agrees": rest["agrees"].all(), **rest[["difference", "tolerance"]].max()}
             rows.append([name, f"the other {count(len(rest))}", "", "", _difference(worst)])
     caption = (
@@ -165,6 +167,8 @@ def _sides(quantity: str, row: pd.Series, error: float) -> list[str]:
 
 
 def _difference(row: Any) -> str:
+    if row["agrees"] and row["tolerance"] == _COUNTED and row["difference"] == 0:
+        return "none"
     if row["agrees"]:
         return f"<{row['tolerance']:.8f}".rstrip("0").rstrip(".") if row["tolerance"] >= 1e-8 else "<0.00000001"
     return f"**{number(row['difference'], 2)}: disagrees**" if math.isfinite(row["difference"]) else "**disagrees**"

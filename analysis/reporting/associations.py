@@ -44,6 +44,7 @@ def associations(document: Document, results: Results) -> None:
     adjusted = f", each variable adjusted for {the_others(words)}" * (len(words.variables) > 1)
     caption = f"{capital(words.effect.plural)} for {words.subject}{adjusted}, with 95% limits."
     caption += f" The dashed line, at {words.effect.null:g}, marks equal groups."
+    caption += " A factor with very many levels shows only its commonest." * any(each.hidden for each in results.blocks)
     chart = charts.forest_chart(words, results.blocks)
     document.figure("forest", chart.detached, escape(caption), f"Forest plot of {words.effect.plural}")
     _curves(document, results)
@@ -88,7 +89,7 @@ def effects_table(document: Document, results: Results, blocks: Sequence[Block])
         return [*[size] * grouped, *[crude] * adjusts, *found]
 
     def overall(block: Block) -> list[str]:
-        tested = len(block.lines) > 2 and not block.where and block.outcome is None
+        tested = len(block.lines) > 2 and not (block.where or block.second) and block.outcome is None
         return [*[""] * (len(header) - 2), p_value(results.overall_p(block.variable))] if tested else []
 
     caption = f"{capital(measure.plural)} for {words.subject}"
@@ -118,13 +119,14 @@ def _counts(words: Words) -> tuple[str, Callable[[float, float], str]]:
         return f"Total count/{words.unit}s", lambda size, events: f"{count(events)}/{count(size)}"
     if model.family == "ordinal" or words.mean.style != "percent":
         return "n", lambda size, events: count(size)
+    counted = "This outcome/total" if model.outcome.several else "Events/total"
     if model.options.weights:
-        return "Events/total", lambda size, events: f"{count(events)}/{count(size)}"
+        return counted, lambda size, events: f"{count(events)}/{count(size)}"
 
     def share(size: float, events: float) -> str:
         return f"{count(events)}/{count(size)}" + (f" ({percent(events / size)})" if size else "")
 
-    return "Events/total (%)", share
+    return f"{counted} (%)", share
 
 
 def _notes(results: Results) -> list[str]:
@@ -134,6 +136,8 @@ def _notes(results: Results) -> list[str]:
         notes.append(f"Each variable is adjusted for {the_others(words)}; crude estimates use the same rows.")
     if any(block.where for block in blocks):
         notes.append("A variable that interacts is shown at named values of its partners, crude estimates too.")
+    if any(block.second for block in blocks):
+        notes.append("Where nothing can be compared with the reference, the other levels are compared with each other.")
     if any(not words.levels(block.variable) and not block.is_step for block in blocks):
         notes.append("A number fitted as a curve is compared at its quartiles.")
     place = {name: j for j, name in enumerate(words.variables)}

@@ -2,11 +2,12 @@
 
 import base64
 import html
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
 _STYLE = """
-body { font: 11pt/1.5 system-ui, "Segoe UI", Helvetica, Arial, sans-serif; color: #1a1a1a; background: #fff;
+body { font: 11pt/1.5 "Segoe UI", Helvetica, Arial, sans-serif; color: #1a1a1a; background: #fff;
   max-width: 52em; margin: 2em auto; padding: 0 1.2em; overflow-wrap: break-word; }
 h1 { font-size: 1.7em; line-height: 1.25; }
 h2 { font-size: 1.25em; margin-top: 1.8em; border-bottom: 1px solid #d9d9d9; }
@@ -17,6 +18,8 @@ th, td { padding: 0.25em 0.7em; text-align: left; vertical-align: top; }
 th { border-bottom: 1px solid #1a1a1a; vertical-align: bottom; }
 td { border-top: 1px solid #ececec; }
 td[style] { white-space: nowrap; }
+.wide { font-size: 0.8em; }
+.wide th, .wide td { padding: 0.25em 0.4em; white-space: normal; }
 td:first-child { overflow-wrap: anywhere; min-width: 7em; }
 li { margin-bottom: 0.4em; }
 img { max-width: 100%; height: auto; }
@@ -26,13 +29,27 @@ pre { background: #f5f5f5; padding: 0.7em; white-space: pre-wrap; overflow-wrap:
 @page { margin: 18mm; }
 @media print {
   body { font-size: 10pt; max-width: none; margin: 0; padding: 0; }
-  td[style] { white-space: normal; }
   th, td { padding: 0.2em 0.45em; }
   h1, h2, h3, p:has(+ table), p:has(> img) { break-after: avoid; }
   tr, img, pre { break-inside: avoid; }
 }
 """
+_WIDEST = 80  # characters of numbers, side by side, that fit a printed page beside their labels
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+
+def _table_open(renderer: Any, tokens: Any, place: int, options: Any, env: Any) -> str:
+    """Numbers stay on one line, unless that would make their table wider than the page."""
+    widths: dict[int, int] = {}
+    column = 0
+    for token, following in itertools.pairwise(tokens[place:]):
+        if token.type == "table_close":
+            break
+        column = 0 if token.type == "tr_open" else column + (token.type in ("td_open", "th_open"))
+        if token.attrGet("style"):  # aligned to the right; a heading may break between its words
+            parts = following.content.split() if token.type == "th_open" else [following.content]
+            widths[column] = max([widths.get(column, 0), *(len(part) + 2 for part in parts)])
+    return '<table class="wide">\n' if sum(widths.values()) > _WIDEST else "<table>\n"
 
 
 def as_page(title: str, markdown: str, images: Mapping[str, bytes]) -> str:
@@ -47,6 +64,7 @@ def as_page(title: str, markdown: str, images: Mapping[str, bytes]) -> str:
 
     converter = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["autolink"])
     converter.add_render_rule("image", image)
+    converter.add_render_rule("table_open", _table_open)
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'

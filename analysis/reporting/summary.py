@@ -133,7 +133,7 @@ def _mean(estimate: Estimate, measure: Measure) -> str:
 
 
 def _exposure_lines(results: Results) -> list[Line]:
-    return [line for block in results.exposure_blocks for line in block.lines if not line.is_reference]
+    return [line for block in results.exposure_blocks for line in block.compared]
 
 
 def _is_averaged(compared: Compared | None) -> bool:
@@ -146,7 +146,26 @@ def _exposure(results: Results, exposure: str, room: int) -> _Answer:
     is_rate = model.family == "poisson" and model.options.offset
     if compared is None or (results.exposure_blocks and (is_rate or not _is_averaged(compared))):
         return _on_the_link(results, exposure, partners, room)
+    few = len(model.outcome.levels) <= min(room, _MOST_VALUES) and len(compared.means.values) == 2
+    if model.outcome.several and model.family != "ordinal" and few:
+        return _every_category(results, compared, partners, room)
     return _standardised(results, compared, partners, room)
+
+
+def _every_category(results: Results, compared: Compared, partners: list[str], room: int) -> _Answer:
+    words, means, outcome = results.words, compared.means, results.model.outcome
+    first, *rest = outcome.levels
+    names = series([words.setting(outcome.name, first), *(words.level(outcome.name, each) for each in rest)])
+    exposed, reference = (
+        f"{series(_mean(each, words.mean) for each in means.estimates[0, :, j])} "
+        + words.group(means.variable, means.values[j], again=not j)
+        for j in (1, 0)
+    )
+    adjusted = standardised_for(words, words.others(means.variable), room)
+    differences = series(with_limits(each, "percent") for each in compared.contrasts[0, :, 0, 0])
+    details = [f"In percentage points, the differences (95% CI) were {differences}.", _overall(results, means.variable)]
+    lead = f"The probabilities of {names} were {exposed}, against {reference}{adjusted}."
+    return _Answer(lead, [*details, *partners, _ASSOCIATIONS])
 
 
 def _inestimable(results: Results, exposure: str) -> _Answer | None:
@@ -169,7 +188,9 @@ def _on_the_link(results: Results, exposure: str, partners: list[str], room: int
     """The answer where there are no standardised risks to give."""
     words, measure = results.words, results.words.effect
     adjusted = standardised_for(words, words.others(exposure), max(room, 1), "adjusted")
-    lines = _exposure_lines(results)
+    every = _exposure_lines(results)
+    lines = [line for line in every if formats.is_estimable(line.adjusted["estimate"], measure.style)] or every
+    lacking = [line for line in every if line not in lines]
     if len(lines) > min(room, _MOST_VALUES - 1) and len(lines) > 1:
         text = f"{_range(lines, measure)} across the comparisons of {words.name(exposure)}"
         details = [_overall(results, exposure)]
@@ -177,6 +198,8 @@ def _on_the_link(results: Results, exposure: str, partners: list[str], room: int
         cells = [with_limits(line.adjusted, measure.style, lead=_CI * (line is lines[0])) for line in lines]
         text = "was " + series(f"{cell} {_versus(words, line, named=True)}" for cell, line in zip(cells, lines))
         details = [_BOTH_WAYS * all(spans(line.adjusted, measure.null) for line in lines)]
+    if lacking:
+        details.append(f"Its other comparisons are not estimable ({results.why_not(lacking[0])}).")
     lead = f"The {measure.name} for {words.subject} {text}{adjusted}."
     return _Answer(lead, [*details, *partners, _ASSOCIATIONS])
 
@@ -220,8 +243,9 @@ def _standardised(results: Results, compared: Compared, partners: list[str], roo
     subject, details = words.mean_of, []
     if model.outcome.several:
         subject = f"probability of {words.setting(model.outcome.name, model.outcome.levels[outcome])}"
-        which = "is the highest" if highest else "differs most"
+        which = "is the highest" if highest else "is shown because it differs most, which exaggerates the difference"
         details.append(f"Of the {len(model.outcome.levels)} categories, this one {which}.")
+        details.append(_overall(results, variable) if len(values) == 2 and not highest else "")
     others = words.others(variable)
     adjusted = standardised_for(words, others, max(room, 1))
 
@@ -290,7 +314,7 @@ def _each_variable(results: Results, room: int) -> _Answer:
     marginal = not results.blocks or model.link in ("probit", "cloglog") or results.blocks[0].outcome is not None
     measure, blocks = (words.difference, results.marginal) if marginal else (words.effect, results.blocks)
     names = words.variables[: max(room, 1)]
-    chosen = [_lines_of(words, [block for block in blocks if block.variable == name]) for name in names]
+    chosen = [_lines_of([block for block in blocks if block.variable == name]) for name in names]
     items = [(words.heading(name), _item(results, own, measure)) for name, own in zip(names, chosen)]
     subject = f"{measure.plural} for {words.subject}"
     if marginal and model.outcome.several:
@@ -305,9 +329,10 @@ def _each_variable(results: Results, room: int) -> _Answer:
     return _Answer(f"{capital(subject)}{unit}{adjusted} (95% CI):", details, items)
 
 
-def _lines_of(words: Words, blocks: list[Block]) -> tuple[Block, list[Line]]:
+def _lines_of(blocks: list[Block]) -> tuple[Block, list[Line]]:
     """A variable's comparisons, for the outcome that differs most where there are several."""
-    compared = [[line for line in block.lines if not line.is_reference] for block in blocks]
+    blocks = [block for block in blocks if block.second and not block.where] or blocks
+    compared = [block.compared for block in blocks]
     if blocks[0].outcome is None:
         return blocks[0], [line for lines in compared for line in lines]
     outcome = _leading_outcome([[line.adjusted for line in lines] for lines in compared])
@@ -317,18 +342,18 @@ def _lines_of(words: Words, blocks: list[Block]) -> tuple[Block, list[Line]]:
 def _item(results: Results, chosen: tuple[Block, list[Line]], measure: Measure) -> str:
     (block, lines), words = chosen, results.words
     outcome = "" if block.outcome is None else f" for {words.setting(results.model.outcome.name, block.outcome)}"
+    p = results.overall_p(block.variable) if len(lines) > 2 or outcome else math.nan
+    tested = "" if math.isnan(p) else f" (overall {p_equals(p)})"
     if len(lines) <= 2:
-        return ", " + "; ".join(
-            f"{_versus(words, each)}: {results.cell(each, measure.style)}{outcome}" for each in lines
-        )
+        found = (f"{_versus(words, line)}: {results.cell(line, measure.style)}" for line in lines)
+        return f", {'; '.join(found)}{outcome}{tested}"
     what = _versus(words, replace(lines[0], row=replace(lines[0].row, where={})))
     if len(block.lines) > 2:
         kind = "quartiles" if not words.levels(block.variable) else "common levels" if block.hidden else "levels"
         what = f"{len(block.lines) - 1} {kind} against {words.level(block.variable, lines[0].row.against)}"
-    found = _range(lines, replace(measure, unit="")).removeprefix("ranged ").removeprefix("was ")
+    span = _range(lines, replace(measure, unit="")).removeprefix("ranged ").removeprefix("was ")
     depending = f", depending on {words.names(block.where)}" * bool(block.where)
-    p = results.overall_p(block.variable)
-    return f", {what}: {found}{outcome}{depending}" + ("" if math.isnan(p) else f" (overall {p_equals(p)})")
+    return f", {what}: {span}{outcome}{depending}{tested}"
 
 
 def _without_predictors(words: Words) -> str:
