@@ -124,7 +124,7 @@ def _conclude(model: Fit, recount: Recount, theta: Array, sums: Sums, *, refitte
 
     loglik, dispersion, unit = sums.loglik, 1.0, totals.weight / totals.subjects
     if model.family == "gaussian":
-        dispersion = -2 * loglik / (totals.subjects - spent)
+        dispersion = np.divide(-2 * loglik, totals.subjects - spent)
         least = unit * (_EXACT_FIT * max(_gross(model, recount) @ np.abs(theta), abs(totals.means[0]))) ** 2
         loglik = -totals.weight / 2 * (np.log(-4 * np.pi * loglik / totals.weight) + 1)
         loglik, unit = (loglik, dispersion) if least < dispersion < np.inf else (np.nan, least)

@@ -15,7 +15,7 @@ from analysis.design.rows import Rows, is_ones, whole
 from analysis.diagnostics.calibration import intercept_and_slope, narrow_bins
 from analysis.diagnostics.metrics import CLASSIFICATION, classification_parts, is_called, performance
 from analysis.diagnostics.replicates import Replicator, check_repeats, patterns_of
-from analysis.diagnostics.scoring import TIE, log_odds
+from analysis.diagnostics.scoring import CERTAIN, TIE, log_odds
 from analysis.engines.boundary import interior_point, is_bounded
 from analysis.errors import AnalysisError
 from analysis.families.links import FAR, LINKS, Array
@@ -27,6 +27,7 @@ from analysis.model.noticing import events_per_parameter
 # that it leaves is the square of that.
 _TOLERANCE = 2e-5
 _LOOSEST = 0.1
+_RARER = 10  # a risk that tends to 0 is judged as 1 / (this × subjects), or as the most extreme finite one
 _BINS = 1_000
 _WIDEST = 30  # range of the log odds, absolutely and in standard deviations, up to which those bins are narrow
 
@@ -182,10 +183,17 @@ class _Judge:
         called, risk = is_called(odds, self.threshold) * 1.0, LINKS["logit"].mean(odds)
         gaps = _rates(called, risk, *own) - _rates(called, risk, *original)
         gaps[CLASSIFICATION.index("baseline_accuracy")] = 0  # it fits nothing
-        complete = np.zeros(len(odds), bool)
+        complete, capped = np.zeros(len(odds), bool), odds
         if diverging.any():
-            odds, complete = np.where(diverging, FAR, odds), (diverging | (own[0] + own[1] == 0)).all(axis=1)
-        lines = -self._calibration(odds, *original)
+            # One such row that proves wrong would take the slope to zero, and leaving them out would flatter it.
+            cap = (
+                np.where(diverging, 0, np.abs(odds))
+                .max(axis=1, keepdims=True)
+                .clip(np.log(_RARER * model.nobs), CERTAIN)
+            )
+            capped, odds = np.where(diverging, odds.clip(-cap, cap), odds), np.where(diverging, FAR, odds)
+            complete = (diverging | (own[0] + own[1] == 0)).all(axis=1)
+        lines = -self._calibration(capped, *original)
         lines += np.array([0, 1]) if self.calibrated else self._calibration(odds, *own)
         lines[complete, 1] = 1  # complete separation is infinite confidence, and the slope that undoes it is zero
         return np.vstack([gaps[:-1], auc, gaps[-1], lines.T])

@@ -171,6 +171,11 @@ def test_an_exact_fit_agrees(study):
     assert analysis.cross_check(analysis.fit("line ~ x", study.assign(line=3 + 2 * study["x"]))).status == "agrees"
 
 
+@pytest.mark.parametrize("cov", ["model", "HC1", "HC3"])
+def test_a_model_with_no_residual_degrees_of_freedom_agrees(study, cov):
+    assert analysis.cross_check(analysis.fit("amount ~ x + w", study.head(3), cov=cov)).status == "agrees"
+
+
 def test_an_extreme_outlier_is_beyond_the_probit_of_statsmodels_but_not_its_logit():
     x = np.linspace(-2, 2, 41)
     ill = np.rint(1e5 * special.ndtr(2 * x))

@@ -25,6 +25,17 @@ def test_pure_noise_matches_rms():
     assert_allclose(table["corrected"], table["apparent"] - table["optimism"])
 
 
+def test_sparse_levels_match_rms_although_many_resamples_separate():
+    rng = np.random.default_rng(0)
+    effects = rng.normal(0, 0.4, 15)
+    for size in (20_000, 300):
+        g, x = rng.integers(0, 15, size), rng.normal(size=size)
+        data = pd.DataFrame({"g": g, "x": x, "y": rng.logistic(size=size) < -1 + effects[g] + 0.7 * x})
+    table = analysis.validate(analysis.fit("y ~ C(g) + x", data), 1000)
+    assert table.attrs["separated"] > 100
+    assert_allclose(table["corrected"][COMPARED], [0.6801495, 0.2032969, 0.6857913], rtol=0.025)
+
+
 def test_births_match_rms(births):
     table = analysis.validate(analysis.fit("low ~ age + lwt + race + smoke + ptl + ht + ui", births), 2000)
     assert_allclose(table["apparent"][COMPARED], [0.492177314 / 2 + 0.5, 0.179434725, 1], rtol=1e-6)
