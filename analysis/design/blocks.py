@@ -8,7 +8,7 @@ Every method takes a batch: coefficients are (batch, columns), and values for ro
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,15 @@ from analysis.design.columns import Array
 
 _MOST_PAIRS = 2_000_000  # values in the table of products of columns, which turns a batch of XᵀWX into one product
 _SYMMETRIC_FROM = 16  # columns from which BLAS's symmetric product repays a square root
+
+
+@lru_cache(maxsize=16)
+def _triangle(size: int) -> tuple[Array, Array, Array]:
+    """The pairs j ≤ k, and the position of any pair (j, k) among them."""
+    first, second = np.triu_indices(size)
+    position = np.empty((size, size), np.intp)
+    position[first, second] = position[second, first] = np.arange(len(first))
+    return first, second, position
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +42,14 @@ class Dense:
         return values @ self.x.T
 
     @cached_property
-    def _pairs(self) -> tuple[Array, Array]:
-        """The product of each pair of columns, and the position of pair (j, k) among them."""
-        size = len(self.x)
-        first, second = np.triu_indices(size)
-        position = np.empty((size, size), np.intp)
-        position[first, second] = position[second, first] = np.arange(len(first))
-        return self.x[first] * self.x[second], position
+    def _pairs(self) -> Array:
+        """The product of each pair of columns, in the order of `_triangle`."""
+        size, start = len(self.x), 0
+        products = np.empty((size * (size + 1) // 2, self.x.shape[1]))
+        for j, column in enumerate(self.x):
+            np.multiply(column, self.x[j:], out=products[start : start + size - j])
+            start += size - j
+        return products
 
     def _pairs_pay(self, batch: int) -> bool:
         return batch > 2 and len(self.x) * self.x.size <= 2 * _MOST_PAIRS
@@ -47,8 +57,7 @@ class Dense:
     def gram(self, weights: Array) -> Array:
         """XᵀWX, or a summand of it that `Layout.assemble` completes."""
         if self._pairs_pay(len(weights)):
-            products, position = self._pairs
-            return (weights @ products.T)[:, position]
+            return (weights @ self._pairs.T)[:, _triangle(len(self.x))[2]]
         result = np.empty((len(weights), len(self.x), len(self.x)))
         for out, w in zip(result, weights):
             if len(self.x) >= _SYMMETRIC_FROM and w.min() >= 0:
@@ -61,8 +70,8 @@ class Dense:
     def quadratic(self, matrices: Array) -> Array:
         """xᵀSx for each row x, and each symmetric S of the batch."""
         if self._pairs_pay(len(matrices)):
-            first, second = np.triu_indices(len(self.x))
-            return (matrices[:, first, second] * np.where(first == second, 1, 2)) @ self._pairs[0]
+            first, second, _ = _triangle(len(self.x))
+            return (matrices[:, first, second] * np.where(first == second, 1, 2)) @ self._pairs
         return np.array([np.einsum("jn,jn->n", matrix @ self.x, self.x) for matrix in matrices])
 
     def grouped(self, values: Array, codes: Array, size: int) -> Any:

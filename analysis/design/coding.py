@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -148,6 +149,24 @@ def code_terms(terms: Sequence[Term], factors: Mapping[str, Factor]) -> Coding:
         names=tuple(info.column_names),
         subterms=tuple(tuple(piece(each, subterm) for each in subterm.factors) for subterm in subterms),
         terms={tuple(each.code for each in term.factors): place for term, place in info.term_slices.items()},
+    )
+
+
+def cut_down(coding: Coding, terms: Sequence[Term], factors: Mapping[str, Factor]) -> Coding | None:
+    """The columns of some of a coding's terms, without asking patsy; None where it might code them otherwise.
+
+    It does not where every categorical factor of a term has the rest of that term among the others.
+    """
+    kept = set(map(frozenset, terms))
+    if any(term - {code} not in kept for term in kept for code in term if factors[code].counts):
+        return None
+    starts = dict(zip(accumulate(map(subterm_width, coding.subterms), initial=0), coding.subterms))
+    places = [coding.terms[term] for term in terms]
+    ends = pairwise(accumulate((place.stop - place.start for place in places), initial=0))
+    return Coding(
+        names=tuple(name for place in places for name in coding.names[place]),
+        subterms=tuple(starts[place.start] for place in places),
+        terms={term: slice(*each) for term, each in zip(terms, ends)},
     )
 
 

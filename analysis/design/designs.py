@@ -1,6 +1,6 @@
 """The `Design` of a model, its variants on the same rows, and new data under the same coding."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis.design.coding import Coding, Factor, code_terms
+from analysis.design.coding import Coding, Factor, code_terms, cut_down
 from analysis.design.collapse import collapse
 from analysis.design.columns import Array, Values, is_missing
 from analysis.design.expressions import Expression
@@ -60,15 +60,25 @@ class Design:
             names = list(self.variables)
             code = self.factors.get(name) if isinstance(name, str) else None
             hint = suggestion(code.expression.variables[0] if code else name, names)
+            hint = hint or " To ask about it, add it to the formula and fit again."
             held = f"Its variables are {listing(names, 20)}." if names else "It has no predictors."
             raise AnalysisError(f"{name!r} is not a variable of the model.{hint} {held}")
         return self.variables[name]
 
     def with_terms(self, terms: Sequence[Term]) -> "Design":
         """The same rows under some of the terms, coded as patsy would code that formula."""
-        used = {code for term in terms for code in term}
-        factors = {code: factor for code, factor in self.factors.items() if code in used}
-        design = replace(self, factors=factors, coding=code_terms(terms, factors))
+        return self._with_coding(code_terms(terms, self.factors))
+
+    def without_terms(self, dropped: Collection[Term]) -> "Design":
+        """As `with_terms` for the rest of the design's own terms, and usually much faster."""
+        terms = [term for term in self.coding.terms if term not in dropped]
+        return self._with_coding(cut_down(self.coding, terms, self.factors) or code_terms(terms, self.factors))
+
+    def _with_coding(self, coding: Coding) -> "Design":
+        used = {code for term in coding.terms for code in term}
+        design = replace(
+            self, factors={code: each for code, each in self.factors.items() if code in used}, coding=coding
+        )
         vars(design).update(size=self.size, distinct_size=self.distinct_size)
         return design
 

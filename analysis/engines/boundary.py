@@ -107,16 +107,17 @@ def follow_barrier(problem: Problem, theta: Array, held: Array | None = None) ->
 def maximise_within(problem: Problem, theta: Array) -> tuple[Array, Array | None, bool]:
     """From an interior point: the maximum, the independent rows of X that lie on the edge, and whether it converged."""
     run = follow_barrier(problem, theta)
-    theta = run.theta[0]
-    sides, bounds, _ = _nearest_rows(problem, theta, _ACTIVE)
-    if not len(sides):
-        return theta, None, bool(run.converged[0])
-    independent = dense_rank((sides / problem.scale).T).kept
-    edge, free = sides[independent], slice(None) if problem.kernel.cone is None else problem.kernel.cone.free
-    on_edge = theta.copy()
-    shift = np.linalg.lstsq((edge / problem.scale)[:, free], bounds[independent] - edge @ theta)[0]
-    on_edge[free] += shift / problem.scale[free]
-    last = problem.maximise(on_edge, held=edge[None])
-    if last.value[0] >= problem.objective(theta[None]).value[0] - 1e-9 * problem.target.unit:
-        return last.theta[0], edge, bool(run.converged[0] or last.converged[0])
-    return theta, edge, bool(run.converged[0])
+    theta, edge, converged = run.theta[0], None, bool(run.converged[0])
+    free = slice(None) if problem.kernel.cone is None else problem.kernel.cone.free
+    while True:  # a row that touches the edge without pressing on it arrives only in the last climb
+        sides, bounds, _ = _nearest_rows(problem, theta, _ACTIVE)
+        independent = dense_rank((sides / problem.scale).T).kept if len(sides) else np.empty(0, np.intp)
+        if len(independent) <= (0 if edge is None else len(edge)):
+            return theta, edge, converged
+        edge, on_edge = sides[independent], theta.copy()
+        shift = np.linalg.lstsq((edge / problem.scale)[:, free], bounds[independent] - edge @ theta)[0]
+        on_edge[free] += shift / problem.scale[free]
+        last = problem.maximise(on_edge, held=edge[None])
+        if not last.value[0] >= problem.objective(theta[None]).value[0] - 1e-9 * problem.target.unit:
+            return theta, edge, converged
+        theta, converged = last.theta[0], converged or bool(last.converged[0])

@@ -153,9 +153,10 @@ def _with_start(problem: Problem, intercept: bool) -> Problem:
 
         total, weight = matrix.table.total(sums)
         level[0] -= top + np.log(total / weight) if logged else total / weight
-    ones, spanned = np.eye(1, kernel.width)[0], intercept
+    ones: Array = np.eye(1, kernel.width)[0] * intercept
+    spanned = intercept
     if not intercept:
-        used, ones = kernel.columns[0], np.zeros(kernel.width)
+        used = kernel.columns[0]
         gram = matrix.gram(lambda rows: np.ones(len(rows)))[np.ix_(used, used)]
         sums = matrix.total(lambda block, rows: block.tdot(np.ones((1, len(rows)))))
         ones[used] = direction(sums[:, used], gram[None])[0].ravel()

@@ -17,7 +17,7 @@ from analysis.design.blocks import Block
 from analysis.design.layout import Layout
 from analysis.design.rank import NEGLIGIBLE, dense_rank, find_rank
 from analysis.design.rows import Rows
-from analysis.engines.cone import Cone
+from analysis.engines.cone import Cone, fingerprints
 from analysis.engines.kernel import Kernel, difference
 from analysis.engines.newton import direction
 from analysis.engines.problem import Problem
@@ -106,8 +106,7 @@ def _distinct_units(vectors: Array) -> Array:
     vectors = np.where(np.abs(vectors) > NEGLIGIBLE * 1e-2, vectors, 0)
     lengths = np.linalg.norm(vectors, axis=1)
     units = vectors[lengths > NEGLIGIBLE] / lengths[lengths > NEGLIGIBLE, None]
-    keys = np.round(units @ np.random.default_rng(0).uniform(1, 2, (units.shape[1], 2)), 11) @ [1, 1j]
-    return units[np.unique(keys, return_index=True)[1]]
+    return units[np.unique(fingerprints(units), return_index=True)[1]]
 
 
 def find_cone(problem: Problem, theta: Array, step: Array) -> Cone | None:

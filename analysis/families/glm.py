@@ -123,9 +123,12 @@ class Binomial(Family):
     def jeffreys(self, eta: Array, y: Array) -> tuple[Array, Any, Any, Any]:
         """What Firth's penalty needs: the expected information w, observed minus expected, (log w)′ and (log w)″."""
         if self.link.name == "logit":
-            risk = self.link.mean(eta)
-            information = self.link.slope(eta)
-            return information, 0.0, 1 - 2 * risk, -2 * information
+            odds = np.exp(np.minimum(eta, _LARGEST_EXPONENT))
+            rest = np.reciprocal(odds + 1)
+            odds *= rest
+            information = odds * rest
+            rest -= odds
+            return information, 0.0, rest, -2 * information
         _, _, a, b = self._ratios(eta)
         bend = self.link.bend(eta)
         on_success, on_failure = a * (a - bend), b * (b + bend)

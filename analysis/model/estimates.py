@@ -13,6 +13,7 @@ from analysis.families.links import Array
 from analysis.model.covariance import Covariance
 
 COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"])
+_NEARLY_NORMAL = 30_000  # degrees of freedom from which a short series gives the tail of t to nine digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,12 @@ def critical_value(level: float, df: float = np.inf) -> float:
 
 
 def two_sided(statistic: Array, df: float = np.inf) -> Array:
-    return 2 * (special.ndtr(-np.abs(statistic)) if np.isinf(df) else special.stdtr(df, -np.abs(statistic)))
+    if not df >= _NEARLY_NORMAL:
+        return 2 * special.stdtr(df, -np.abs(statistic))
+    if np.isfinite(df):  # the normal deviate of the same tail, by Hill's series
+        square = (df - 0.5) * np.log1p(statistic**2 / df)
+        statistic = np.sqrt(square) * (1 + (square + 3) / (48 * (df - 0.5) ** 2))
+    return 2 * special.ndtr(-np.abs(statistic))
 
 
 def estimate_table(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,16 @@ from analysis.model.options import Options
 from analysis.model.outcome import Outcome
 from analysis.model.surface import Surface, surface_of
 from analysis.model.totals import Totals
+
+# What users of statsmodels look for on a fit, and where it is.
+_ELSEWHERE = {
+    "summary": "print(model)",
+    "fittedvalues": "model.predict()",
+    "resid": "analysis.influence(model)",
+    "get_margeff": "analysis.marginal_effects(model)",
+    **dict.fromkeys(["pvalues", "tvalues", "conf_int"], "analysis.coefficients(model)"),
+    **dict.fromkeys(["aic", "bic", "rsquared", "prsquared"], "analysis.fit_statistics(model)"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,6 +215,13 @@ class Fit:
     def to_statsmodels(self) -> Any:
         """The same model fitted by statsmodels, as its results object, without the aliased columns."""
         return exporting.to_statsmodels(self)
+
+    if not TYPE_CHECKING:  # a type checker would take every attribute for valid
+
+        def __getattr__(self, name: str) -> Any:
+            if name in _ELSEWHERE:
+                raise AttributeError(f"A Fit has no {name}. Use {_ELSEWHERE[name]}, or model.to_statsmodels().{name}.")
+            return object.__getattribute__(self, name)
 
     def __repr__(self) -> str:
         return display.as_text(self)

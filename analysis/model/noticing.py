@@ -32,6 +32,7 @@ _MUCH_OVERDISPERSED = 2.0
 _OFTEN_OUT_OF_RANGE = 0.05
 _FEW_CLUSTERS = 20
 _MOST_NAMED = 5
+_FREE_SPLINE = re.compile(r"\b(cr|cc|te)\(")
 _INVOLVED = 1e-8  # share of a null direction above which a column takes part in it
 _ROUNDING = 1e-9  # of a fitted probability
 
@@ -101,7 +102,10 @@ def _aliased(model: Fit) -> Iterator[Finding]:
     )
     if model.options.ridge:
         effect = "The ridge alone decides such coefficients."
-    message = f"{'; '.join(causes)}. {effect} Remove a redundant term, or merge levels that leave a cell empty."
+    remedy = "Remove a redundant term, or merge levels that leave a cell empty."
+    if all(_FREE_SPLINE.search(names[j]) and "constraints" not in names[j] for j in rank.aliased):
+        remedy = "This kind of spline holds a constant of its own: write constraints='center' among its arguments."
+    message = f"{'; '.join(causes)}. {effect} {remedy}"
     yield Finding("aliased", _severity(not model.options.ridge), message, tuple(names[j] for j in rank.aliased))
 
 

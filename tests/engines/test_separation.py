@@ -117,3 +117,18 @@ def test_the_identity_link_never_separates(births):
     model = analysis.fit("low ~ 0 + race", births, link="identity")
     assert_allclose(model.params, births.groupby("race", observed=True)["low"].mean(), atol=1e-9)
     assert [finding.code for finding in model.findings] == ["boundary"]
+
+
+def test_new_rows_are_certain_only_where_every_separating_plane_agrees():
+    rng = np.random.default_rng(0)
+    old, new = (pd.DataFrame(rng.normal(size=(size, 4)), columns=list("abcd")) for size in (150, 120))
+    old["y"] = old["a"] + old["b"] > 0
+    a = margins("logit", np.asarray(patsy.dmatrix("a + b + c + d", old)), old["y"].to_numpy())
+
+    def reaches(row):
+        return -optimize.linprog(-row, -a, np.zeros(len(a)), bounds=(-1, 1)).fun > 1e-7
+
+    sides = [(reaches(row), reaches(-row)) for row in np.asarray(patsy.dmatrix("a + b + c + d", new))]
+    expected = [np.nan if up and down else float(up) for up, down in sides]
+    assert np.isnan(expected).any()
+    assert_array_equal(analysis.fit("y ~ a + b + c + d", old).predict(new), expected)

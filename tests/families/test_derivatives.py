@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from analysis.design.rows import computing
 from analysis.families.glm import Binomial, Gaussian, Poisson
 from analysis.families.links import LINKS
 from analysis.families.multiclass import Multinomial, OneVsRest, Ordinal
@@ -20,6 +21,12 @@ FAMILIES = [
 STEP = 1e-6
 
 pytestmark = pytest.mark.parametrize("family", FAMILIES, ids=lambda family: f"{family.name}-{family.link.name}")
+
+
+@pytest.fixture(autouse=True)
+def overflow_is_a_value():
+    with computing():
+        yield
 
 
 def point(family):

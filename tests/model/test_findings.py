@@ -59,6 +59,7 @@ def test_rows_dropped_are_counted_by_variable(births):
         ("age + I(2 * age)", "I(2 * age) repeats age. So it has no coefficient"),
         ("age + smoke + lwt + I(age - lwt)", "I(age - lwt) is a combination of age and lwt."),
         ("ht * ui", "ht:ui is zero in every row. So it has no coefficient. Predictions"),
+        ("cr(age, df=4)", "constraints='center'"),
         ("I(0 * age + 3)", "is the same in every row"),
     ],
 )

@@ -94,6 +94,12 @@ class TestValue:
         with pytest.raises(dataclasses.FrozenInstanceError):
             model.findings = ()
 
+    def test_statsmodels_habits_are_told_where_to_look(self, births):
+        model = analysis.fit("low ~ lwt", births)
+        with pytest.raises(AttributeError, match=r"analysis\.coefficients"):
+            model.conf_int()
+        assert not hasattr(model, "nonsense")
+
     def test_it_pickles_with_the_callers_values(self, births, tmp_path):
         knots, limit, steps = np.array([110.0, 140.0]), 25, patsy.ContrastMatrix([[0], [1], [3]], ["step"])
 
