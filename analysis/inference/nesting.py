@@ -78,9 +78,8 @@ def _spanning(model: Fit, design: Design) -> Array | None:
         return None
     null = joint.null[-extra:]
     columns, rank = -null[:, :width] / null[:, width:].diagonal()[:, None], rank_of(matrix, own)
-    return np.array([rank.blends[j] @ columns if j in rank.blends else columns[j] for j in rank.kept]).reshape(
-        -1, width
-    )
+    independent = [rank.blends[j] @ columns if j in rank.blends else columns[j] for j in rank.kept]
+    return np.reshape(independent, (-1, width))
 
 
 def restriction(model: Fit, design: Design) -> Array | None:
@@ -114,17 +113,16 @@ def _penalised_maximum(model: Fit, held: Array) -> float:
 
 def _wald_between(model: Fit, smaller: Array, larger: Array) -> Test:
     """Test the part of the smaller design's restriction that is uncorrelated with the larger's, as R's car does."""
-    if len(larger) and not diverges(model, smaller):
+    theta, tested = model.solution.theta, smaller
+    if len(larger):
+        outer, spent = wald(model, larger @ theta, larger, each_outcome=True)
+        if np.isnan(outer) or diverges(model, smaller):
+            return np.nan, wald(model, smaller @ theta, smaller, each_outcome=True)[1] - spent
         metric = model.solution.inverse if model.family == "one-vs-rest" else model.covariance.matrix
         errors = np.sqrt(((smaller @ metric) * smaller).sum(axis=1))
         scaled = smaller / np.where(errors > 0, errors, 1)[:, None]
-        axes = np.linalg.qr(np.nan_to_num(scaled @ metric @ larger.T), mode="complete").Q
-        tested = axes[:, len(larger) :].T @ scaled
-        if np.isnan(wald(model, larger @ model.solution.theta, larger, each_outcome=True)[0]):
-            tested = tested * np.nan
-    else:
-        tested = smaller[len(larger) :] * (np.nan if len(larger) else 1)
-    return wald(model, tested @ model.solution.theta, tested, each_outcome=True)
+        tested = np.linalg.qr(scaled @ metric @ larger.T, mode="complete").Q[:, len(larger) :].T @ scaled
+    return wald(model, tested @ theta, tested, each_outcome=True)
 
 
 def tester(model: Fit) -> Callable[[Design, Design], Test]:

@@ -42,7 +42,8 @@ def profile(model: Fit, functions: Array, values: Array, nulls: Array, critical:
     for start in progress(range(0, len(quick), size), "Profiling"):
         members = quick[start : start + size]
         rows = members % count
-        found[members] = _together(problem, solution, functions[rows], sides[members], nulls[rows], target, settled)
+        theta = _quadratic_guess(solution, functions[rows], sides[members], nulls[rows], target)
+        found[members] = _together(problem, solution.value, theta, functions[rows], sides[members], target, settled)
     for member in progress(np.flatnonzero(np.isnan(found)).tolist(), "Profiling"):
         row = member % count
         found[member] = _alone(model, functions[row], values[row], sides[member], nulls[row], target)
@@ -53,13 +54,10 @@ def profile(model: Fit, functions: Array, values: Array, nulls: Array, critical:
 def _for_batches(problem: Problem, members: int) -> Problem:
     """The problem in short chunks, where that lets many more members share each pass."""
     matrix = problem.matrix
-    if members <= problem.batch or (matrix.layout.dense and matrix.size * matrix.layout.width**2 > 2 * _MOST_PRODUCTS):
+    pays = matrix.layout.dense and matrix.size * matrix.layout.width**2 <= 2 * _MOST_PRODUCTS
+    if members <= problem.batch or not pays:
         return problem
-    return (
-        replace(problem, matrix=replace(matrix, depth=max(matrix.depth, _BATCH_DEPTH)))
-        if matrix.layout.dense
-        else problem
-    )
+    return replace(problem, matrix=replace(matrix, depth=max(matrix.depth, _BATCH_DEPTH)))
 
 
 def _settled_length(model: Fit) -> float:
@@ -71,16 +69,20 @@ def _settled_length(model: Fit) -> float:
     return min(_SETTLED, _FIRTH_ERROR / min(largest, 1))
 
 
-def _together(
-    problem: Problem, solution: Solution, functions: Array, sides: Array, nulls: Array, target: float, settled: float
-) -> Array:
-    """The limit on each side, or for side 0 the maximum at the null. NaN where the steps do not settle."""
-    free = slice(None) if solution.cone is None else solution.cone.free
+def _quadratic_guess(solution: Solution, functions: Array, sides: Array, nulls: Array, target: float) -> Array:
+    """Where each member would end if the log-likelihood were quadratic."""
     tangent = functions @ solution.inverse
     variance = (tangent * functions).sum(axis=1)
     reach = sides * np.sqrt(2 * (solution.value - target) * variance)
     move = np.where(sides == 0, nulls - functions @ solution.theta, reach)
-    theta = solution.theta + tangent * (move / variance)[:, None]
+    return solution.theta + tangent * (move / variance)[:, None]
+
+
+def _together(
+    problem: Problem, top: float, theta: Array, functions: Array, sides: Array, target: float, settled: float
+) -> Array:
+    """The limit on each side, or for side 0 the maximum at the present value. NaN where the steps do not settle."""
+    free = slice(None) if problem.kernel.cone is None else problem.kernel.cone.free
     found, active = np.full(len(sides), np.nan), np.arange(len(sides))
     for _ in range(_MOST_STEPS):
         state = problem.objective(theta)
@@ -96,9 +98,13 @@ def _together(
         gain, slope = (gradient * step).sum(axis=1), (gradient * tangents[:, :, 0]).sum(axis=1)
         bend, value = (tangents * (curvature @ tangents)).sum(axis=(1, 2)), state.value + gain / 2
         room = slope**2 + 2 * bend * (value - target)
-        move = sides**2 * (slope + sides * np.sqrt(np.maximum(room, 0))) / bend
+        root = sides * np.sqrt(np.maximum(room, 0))  # of the two forms of the solution, each avoids a cancellation
+        move = np.where(root * slope < 0, 2 * (value - target) / (root - slope), sides**2 * (slope + root) / bend)
         theta[:, free] += step + tangents[:, :, 0] * move[:, None]
-        length = np.where(usable, np.abs(gain) + np.abs(bend) * move**2, np.nan)
+        # Far out the curvature vanishes, and then only the slope shows that a move is long.
+        along = np.maximum(np.abs(bend), slope**2 / (2 * (top - target))) * move**2
+        length = np.where(usable, np.abs(gain) + along, np.nan)
+        length /= np.clip(2 * (top - value), _SETTLED, 1)  # a small fall needs as many digits as a large
         done = (length < settled) & ((room > 0) | (sides == 0))
         found[active[done]] = np.where(sides == 0, value, (functions * theta).sum(axis=1))[done]
         going = (length >= settled) & np.isfinite(length)

@@ -6,8 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import analysis
-from analysis import AnalysisError, fit
-from analysis.inference import is_estimable
+from analysis import AnalysisError, fit, is_estimable
 
 
 @pytest.fixture

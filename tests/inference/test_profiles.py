@@ -144,3 +144,12 @@ def test_top_threshold_is_tested_against_zero_without_crossing_the_others():
     found = profiled(analysis.fit("pain ~ 1", table, family="ordinal", counts="n")).loc["2|3"]
     ratio = 2 * (290 * np.log(290 / 150) + 10 * np.log(10 / 150))  # the lower three keep their shares of one half
     assert_allclose(found["statistic"], np.sqrt(ratio), rtol=1e-6)
+
+
+@pytest.mark.parametrize("level", [0.05, 0.95, 1 - 1e-15])
+def test_firth_limits_of_one_group_add_half_an_event_even_where_the_curvature_vanishes(level):
+    table = pd.DataFrame({"arm": ["a", "b"], "ill": [0, 7], "n": 12})
+    found = analysis.coefficients(analysis.fit("ill ~ 0 + arm", table, trials="n", penalty="firth"), level=level)
+    limits = found.loc["arm[a]", ["estimate", *LIMITS]].to_numpy(float)
+    heights = 0.5 * special.log_expit(limits) + 12.5 * special.log_expit(-limits)
+    assert_allclose(heights[0] - heights[1:], stats.chi2.isf(1 - level, 1) / 2, rtol=1e-5)
