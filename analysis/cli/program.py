@@ -1,6 +1,8 @@
 """`main`: what goes to which stream, and the exit status."""
 
+import atexit
 import contextlib
+import gc
 import io
 import os
 import sys
@@ -12,12 +14,16 @@ from analysis.cli.spelling import with_flags
 from analysis.errors import AnalysisError, AnalysisWarning
 
 SUCCESS, BAD_INPUT, DISAGREEMENT, INTERRUPTED = 0, 2, 3, 130
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `analysis` with these arguments, or those of the process, and return the exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a level that the terminal cannot show is no reason to fail
         sys.stdout.reconfigure(errors="backslashreplace")
+    if argv is None:  # the process is ours, and much of a small job would go on collecting among imported modules
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     try:
         return _run(list(sys.argv[1:] if argv is None else argv))
     except AnalysisError as error:

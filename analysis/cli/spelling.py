@@ -19,6 +19,10 @@ _ECHO = r"(?: \(--[^()]*\))?"  # some messages already give the flag, in bracket
 # Remedies that only a program could follow.
 _PHRASES = {
     "Convert it with pd.to_numeric.": "Correct its values in the file.",
+    "Convert it with pd.to_numeric(…, errors='coerce')": "Correct the file",
+    "Fit a pandas DataFrame for it, such as data.sample(frac=0.01).compute()": "Use one file, such as a sample",
+    "the partitions of a Dask DataFrame": "read a part at a time",
+    "With a Dask DataFrame": "With many Parquet files",
     "coefficients() gives": "--json and a report give",
     "to correct_for_prevalence (--prevalence)": "with --prevalence",
     "na_values (--na)": "--na",
