@@ -88,7 +88,7 @@ def _summary(model: Fit, arguments: Arguments) -> tuple[str, str | None]:
     if "cross_check" not in arguments.options:
         return text, None
     check = analysis.cross_check(model)
-    return f"{text}\nCross-check: {check.status} ({check.method.rstrip('.')}).\n", check.status
+    return f"{text}\nCross-check: {check.status}. {check.method}\n", check.status
 
 
 def _report(model: Fit, arguments: Arguments) -> tuple[str, str | None]:
