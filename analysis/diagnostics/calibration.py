@@ -4,12 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from analysis.design.rows import CHUNK_ROWS, add_up, in_parallel
 from analysis.diagnostics.scoring import CERTAIN, Scored
 from analysis.engines.newton import State, direction, invert, maximise
 from analysis.families.glm import Binomial
 from analysis.families.links import LINKS, Array
 
 PRECISE = 1e-10  # decrement, after which one more step leaves rounding alone
+REMOTE = 20.0  # log odds at which a prediction is as good as certain
 _GLANCE = 1_000  # rows that usually show the outcomes to overlap
 _MILD = 0.5  # a first step, in intercept or slope, that cannot overshoot
 
@@ -25,11 +27,16 @@ class Bins(NamedTuple):
 
 def narrow_bins(odds: Array, events: Array, others: Array, count: int) -> Bins:
     """Merge near neighbours at their mean, which changes a regression on them only in the second order."""
-    low, weight = odds.min(), events + others
-    codes = odds - low
-    codes *= (count - 1 + 1e-6) / max(odds.max() - low, 1e-3)
-    codes = codes.astype(np.intp)
-    cases, totals, moment = (np.bincount(codes, each, count) for each in (events, weight, weight * odds))
+    low, high = np.clip([odds.min(), odds.max()], -REMOTE, REMOTE)
+    codes = np.empty(len(odds), np.intp)
+
+    def sums(start: int) -> Array:
+        part = slice(start, start + CHUNK_ROWS)
+        values, weight = odds[part].clip(low, high), events[part] + others[part]
+        codes[part] = (values - low) * ((count - 1 + 1e-6) / max(high - low, 1e-3))
+        return np.array([np.bincount(codes[part], each, count) for each in (events[part], weight, weight * values)])
+
+    cases, totals, moment = add_up(in_parallel(sums, range(0, len(odds), CHUNK_ROWS)))
     return Bins(moment / np.maximum(totals, 1e-300), cases, np.maximum(totals - cases, 0), codes)
 
 

@@ -19,7 +19,6 @@ from analysis.model.fitted import Fit
 _POINTS = 100
 _FEW_PREDICTIONS = 8  # distinct risks up to which each is shown as it is
 _BINS = 2_000  # of the log odds, which bound the work; they are far narrower than anything the spline can show
-_REMOTE = 20.0  # log odds at which a prediction is as good as certain
 _UNBOUNDED = 25.0  # variance of the curve's log odds at a knot, from which its band would run from 0 to 1
 _TAIL = 0.005  # share of the subjects at each end over whom no curve is drawn
 _HISTOGRAM_BINS = 50
@@ -82,7 +81,7 @@ def calibration_curve(model: Fit, data: Any = None, level: float = 0.95) -> pd.D
     """
     scored = score(model, data)
     z, odds = critical_value(level, scored.df), log_odds(model.outcome.family.link, scored.eta[0])
-    bins = narrow_bins(np.clip(odds, -_REMOTE, _REMOTE), *scored.amounts(), _BINS)
+    bins = narrow_bins(odds, *scored.amounts(), _BINS)
     columns = _smooth(scored, bins, z)
     smooth, names = columns is not None, ["predicted", "observed", "conf_low", "conf_high"]
     table = pd.DataFrame((_grouped(scored, odds, z) if columns is None else columns).T, columns=names)

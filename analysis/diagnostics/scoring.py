@@ -14,8 +14,9 @@ from analysis.design.blocks import Block
 from analysis.design.columns import as_coded
 from analysis.design.designs import prepare
 from analysis.design.layout import lay_out
-from analysis.design.rows import Rows, whole
+from analysis.design.rows import Rows, is_ones, whole
 from analysis.errors import AnalysisError, listing, warn
+from analysis.families.base import weighted_sum
 from analysis.families.links import FAR, Array, Link
 from analysis.model.abilities import require
 from analysis.model.fitted import Fit
@@ -44,7 +45,7 @@ class Scored:
 
     def amounts(self) -> tuple[Array, Array]:
         """The weight of events and of the others in each row."""
-        events = self.rows.weight * self.rows.y
+        events = self.rows.y if is_ones(self.rows.weight) else self.rows.weight * self.rows.y
         others = self.rows.weight - events
         return (events, others) if self.shift is None else (events * self.shift[0], others * self.shift[1])
 
@@ -112,11 +113,11 @@ def score(model: Fit, data: Any) -> Scored:
         dropped = len(data) - len(rows)
     attrs = {
         "basis": "apparent" if data is None else "on new data",
-        "n": round(rows.subjects.sum()),
+        "n": model.nobs if data is None else round(rows.subjects.sum()),
         "dropped": dropped,
     }
     if model.outcome.binary:
-        attrs["events"] = round((rows.subjects * rows.y).sum())
+        attrs["events"] = round(float(weighted_sum(rows.y, rows.subjects)))
     if model.options.weights:
         rows = replace(rows, weight=rows.weight * (rows.subjects.sum() / rows.weight.sum()))
     units = None if rows.cluster is None else pd.factorize(rows.cluster)[0]

@@ -129,7 +129,9 @@ def _conclude(model: Fit, recount: Recount, theta: Array, sums: Sums, *, refitte
         loglik = -totals.weight / 2 * (np.log(-4 * np.pi * loglik / totals.weight) + 1)
         loglik, unit = (loglik, dispersion) if least < dispersion < np.inf else (np.nan, least)
 
-    conditions = _conditions(model, sums, np.abs(step * scale).max(initial=0), (abs(step @ score) / unit) ** 0.5)
+    conditions = _conditions(
+        model, sums, np.abs(step * scale).max(initial=0), (abs(step @ information @ step) / unit) ** 0.5
+    )
     if len(edge):
         conditions["gain from leaving the boundary"] = _unexplained(score @ root, edge @ root) / unit**0.5, 1e-4
     yardsticks = np.linalg.norm(recount.to_params @ root, axis=1) * unit**0.5

@@ -39,7 +39,7 @@ def test_sparse_levels_match_rms_although_many_resamples_separate():
 def test_births_match_rms(births):
     table = analysis.validate(analysis.fit("low ~ age + lwt + race + smoke + ptl + ht + ui", births), 2000)
     assert_allclose(table["apparent"][COMPARED], [0.492177314 / 2 + 0.5, 0.179434725, 1], rtol=1e-6)
-    assert_same_optimism(table, [0.0866588002 / 2, -0.0203483517, 0.2370593096], 2000)
+    assert_same_optimism(table, [0.0894492113 / 2, -0.0203520800, 0.2461897242], 15_000)
 
 
 @pytest.mark.parametrize(
