@@ -70,17 +70,18 @@ def _columns(text: str) -> int:
 @contextlib.contextmanager
 def house_style() -> Iterator[None]:
     """matplotlib's defaults and ours, whatever the user's own settings, and none of its warnings."""
-    import matplotlib.style
+    with silenced():
+        import matplotlib.style
 
-    with silenced(), matplotlib.style.context(["default", _STYLE]):
-        yield
+        with matplotlib.style.context(["default", _STYLE]):
+            yield
 
 
 def new_axes(width: float = WIDTH, height: float = 3.6) -> Axes:
     """Axes in the house style, on a figure of this size in inches that pyplot does not know of."""
-    from matplotlib.figure import Figure
-
     with house_style():
+        from matplotlib.figure import Figure
+
         return Figure((width, height)).subplots()
 
 
@@ -99,16 +100,16 @@ class Chart:
 
     def draw(self, ax: Axes | None) -> Axes:
         """Draw on the user's Axes, or on a new pyplot figure, which a notebook or `plt.show()` displays."""
-        if ax is None:
-            import matplotlib.pyplot as plt
-
-            with silenced(), plt.rc_context(_STYLE):
-                ax = plt.subplots(figsize=(self.width, self.height))[1]
-                self.paint(ax)
-            return ax
-        if not hasattr(ax, "set_xlabel"):
+        if ax is not None and not hasattr(ax, "set_xlabel"):
             raise AnalysisError(f"ax= takes one matplotlib Axes, not {type(ax).__name__}. Get one from plt.subplots().")
-        with silenced():
+        with silenced(), contextlib.ExitStack() as settings:
+            if ax is None:
+                import matplotlib.pyplot as plt
+
+                # The backend starts outside our settings, since a notebook's sets some of its own that must last.
+                plt.close(plt.figure())
+                settings.enter_context(plt.rc_context(_STYLE))
+                ax = plt.subplots(figsize=(self.width, self.height))[1]
             self.paint(ax)
         return ax
 

@@ -25,10 +25,6 @@ def series(items: Iterable[str], most: int = 1000) -> str:
     return listing(items, most, quote=False)
 
 
-def plural(size: float, noun: str) -> str:
-    return f"{formats.count(size)} {noun}{'s' * (round(size) != 1)}"
-
-
 def capital(text: str) -> str:
     """Text with a capital first letter, unless it opens with a word such as pH."""
     return text[:1].upper() + text[1:] if text.partition(" ")[0].islower() else text

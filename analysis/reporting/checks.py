@@ -8,13 +8,13 @@ import pandas as pd
 from analysis import diagnostics, inference
 from analysis.design.formula import term_name
 from analysis.design.rows import computing
-from analysis.errors import AnalysisError
+from analysis.errors import AnalysisError, counted
 from analysis.model.abilities import refusal
 from analysis.model.noticing import EVENTS_PER_PARAMETER, dispersion, events_per_parameter
 from analysis.plot import checks as charts
 from analysis.plot.canvas import SERIES
 from analysis.plot.formats import count, fixed, number, p_equals
-from analysis.plot.words import Words, plural, series, shown
+from analysis.plot.words import Words, series, shown
 from analysis.reporting import notices
 from analysis.reporting.document import Document
 from analysis.reporting.markup import escape
@@ -60,7 +60,7 @@ def _events(words: Words) -> Iterator[_Row]:
         yield (
             "Events per parameter",
             fixed(math.floor(10 * each + 1e-9) / 10, 1 if each < 100 else 0),
-            f"{plural(events, words.unit)} {which}, for {plural(slopes, 'parameter')}. {verdict}",
+            f"{counted(events, words.unit)} {which}, for {counted(slopes, 'parameter')}. {verdict}",
         )
 
 

@@ -5,10 +5,11 @@ import math
 from typing import Any
 
 from analysis import effects
+from analysis.errors import counted
 from analysis.plot import formats
 from analysis.plot.arranging import shown_levels
 from analysis.plot.formats import count, fixed, percent
-from analysis.plot.words import Words, capital, plural, series
+from analysis.plot.words import Words, capital, series
 from analysis.reporting.document import Document
 from analysis.reporting.markup import escape, strong
 from analysis.reporting.request import Request
@@ -26,23 +27,23 @@ def data(document: Document, request: Request) -> None:
 def _flow(words: Words) -> list[str]:
     model = words.model
     attrition, options = model.design.attrition, model.options
-    flow = f"All {plural(model.nobs, words.unit)} read were complete and were analysed."
+    flow = f"All {counted(model.nobs, words.unit)} read were complete and were analysed."
     if attrition.dropped:
         lacking = series((f"{words.name(name)} ({count(size)})" for name, size in attrition.missing.items()), 12)
         lacking = words.names(attrition.missing) if len(attrition.missing) == 1 else lacking
         overlap = "; some lacked more than one" if sum(attrition.missing.values()) > attrition.dropped else ""
         share = f"{count(attrition.dropped)} ({percent(attrition.dropped / attrition.read)}%)"
         flow = (
-            f"Of {plural(attrition.read, words.unit)} read, {count(model.nobs)} were analysed and {share} left out "
+            f"Of {counted(attrition.read, words.unit)} read, {count(model.nobs)} were analysed and {share} left out "
             f"for a missing value of {lacking}{overlap}."
         )
     sentences = [flow]
     if options.weights:
         sentences.append("Any rows with a weight of zero are not counted.")
     if options.counts or options.trials:
-        sentences.append(f"They come in {plural(model.design.size, 'row')}.")
+        sentences.append(f"They come in {counted(model.design.size, 'row')}.")
     if options.cluster:
-        sentences.append(f"They form {plural(model.design.clusters, 'cluster')} by {words.name(options.cluster)}.")
+        sentences.append(f"They form {counted(model.design.clusters, 'cluster')} by {words.name(options.cluster)}.")
     return sentences
 
 

@@ -1,9 +1,10 @@
 """The section Methods: one paragraph for a manuscript, from the fit alone."""
 
+from analysis.errors import counted
 from analysis.inference.hypotheses import choose_interval
 from analysis.plot import formats
 from analysis.plot.formats import count
-from analysis.plot.words import Words, plural, series
+from analysis.plot.words import Words, series
 from analysis.reporting.associations import ordering
 from analysis.reporting.document import Document
 from analysis.reporting.performance import Performance
@@ -81,7 +82,7 @@ def _rows(words: Words) -> list[str]:
         "offset": "The offset was {}.",
     }
     sentences = [text.format(words.name(name)) for role, text in roles.items() if (name := getattr(options, role))]
-    complete = f"We analysed the {plural(model.nobs, f'complete {words.unit}')} and left out {count(dropped)} with"
+    complete = f"We analysed the {counted(model.nobs, f'complete {words.unit}')} and left out {count(dropped)} with"
     sentences.append(f"{complete} missing values." if dropped else "No values were missing.")
     if options.design:
         sentences.append("Cases and controls were sampled separately.")
@@ -114,7 +115,7 @@ def _estimation(words: Words) -> str:
 def _errors(words: Words) -> str:
     model = words.model
     if cluster := model.options.cluster:
-        degrees = f"t on {plural(model.covariance.df, 'degree')} of freedom"
+        degrees = f"t on {counted(model.covariance.df, 'degree')} of freedom"
         return f"Standard errors were clustered by {words.name(cluster)}, with {degrees}."
     if model.covariance.kind != "model":
         return f"Standard errors were robust ({model.covariance.kind} sandwich)."
@@ -143,7 +144,7 @@ def _validation(performance: Performance) -> list[str]:
     if performance.corrected is not None:
         attrs = performance.corrected.attrs
         unit = "clusters" if attrs["unit"] == "clusters" else "data"
-        resamples = f"{plural(attrs['resamples'], 'bootstrap resample')} of the {unit}"
+        resamples = f"{counted(attrs['resamples'], 'bootstrap resample')} of the {unit}"
         sentences.append(f"Performance was corrected for optimism by refitting the model to {resamples}.")
     if performance.new is not None:
         sentences.append(

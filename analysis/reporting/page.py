@@ -3,6 +3,7 @@
 import base64
 import html
 import itertools
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,7 +18,8 @@ table { border-collapse: collapse; margin: 0.6em 0 1em; font-size: 0.9em; font-v
 th, td { padding: 0.25em 0.7em; text-align: left; vertical-align: top; }
 th { border-bottom: 1px solid #1a1a1a; vertical-align: bottom; }
 td { border-top: 1px solid #ececec; }
-td[style] { white-space: nowrap; }
+td[style], th span { white-space: nowrap; }
+tr:has(em > strong) { background: #f0f0f0; }
 .wide { font-size: 0.8em; }
 .wide th, .wide td { padding: 0.25em 0.4em; white-space: normal; }
 td:first-child { overflow-wrap: anywhere; min-width: 7em; }
@@ -65,10 +67,11 @@ def as_page(title: str, markdown: str, images: Mapping[str, bytes]) -> str:
     converter = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["autolink"])
     converter.add_render_rule("image", image)
     converter.add_render_rule("table_open", _table_open)
+    body = re.sub(r"(\((?:95% CI|n = [\d,]+)\))</th>", r"<span>\1</span></th>", converter.render(markdown))
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
         f"<title>{html.escape(title)}</title>\n<style>{_STYLE}</style>\n</head>\n<body>\n"
-        f"{converter.render(markdown)}</body>\n</html>\n"
+        f"{body}</body>\n</html>\n"
     )

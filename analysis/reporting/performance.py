@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import pandas as pd
 
 from analysis import diagnostics, inference
-from analysis.errors import AnalysisError
+from analysis.errors import AnalysisError, counted
 from analysis.model.abilities import refusal
 from analysis.plot import checks as charts
 from analysis.plot import formats
 from analysis.plot.formats import Style, count, fixed, number, percent, with_limits
-from analysis.plot.words import plural, series
+from analysis.plot.words import series
 from analysis.reporting import notices
 from analysis.reporting.document import Document
 from analysis.reporting.markup import escape, strong
@@ -70,7 +70,7 @@ class Performance:
         about = f"the model of {target}"
         if self.new is not None:
             figures = _figures(self.new["estimate"], self.new, self._commonest(self.new))
-            return [f"On new data ({plural(self.new.attrs['n'], words.unit)}), {about} had {figures}."]
+            return [f"On new data ({counted(self.new.attrs['n'], words.unit)}), {about} had {figures}."]
         if self.corrected is not None and self.apparent is not None:
             figures = _figures(self.corrected["corrected"], None, "")
             apparent = with_limits(self.apparent.loc["auc"], "auc", lead="95% CI ")
@@ -150,9 +150,9 @@ class Performance:
             notes += ["Corrected figures subtract the optimism seen in the bootstrap.", *_troubles(self.corrected)]
         if self.new is not None:
             attrs = self.new.attrs
-            events = f" with {plural(attrs['events'], 'event')}" if "events" in attrs else ""
+            events = f" with {counted(attrs['events'], 'event')}" if "events" in attrs else ""
             dropped = f"; {count(attrs['dropped'])} more could not be used" if attrs["dropped"] else ""
-            notes.append(f"The new data are {plural(attrs['n'], words.unit)}{events}{dropped}.")
+            notes.append(f"The new data are {counted(attrs['n'], words.unit)}{events}{dropped}.")
         if any("auc" in table.index for table in columns.values()):
             notes.append("An AUC of 0.5 is chance and 1 is perfect ranking.")
         if any("calibration_slope" in table.index for table in columns.values()):

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from analysis import effects, inference
+from analysis.errors import counted
 from analysis.plot import formats
 from analysis.plot.arranging import Block, Estimate, Line, records
 from analysis.plot.formats import count, p_equals, percent, with_limits
-from analysis.plot.words import POINTS, Measure, Words, capital, plural, series
+from analysis.plot.words import POINTS, Measure, Words, capital, series
 from analysis.reporting import notices
 from analysis.reporting.associations import ordering, the_others
 from analysis.reporting.comparison import interaction, standardised_for
@@ -86,12 +87,12 @@ def _answer(results: Results, performance: Performance, room: int) -> _Answer:
 def _facts(words: Words, status: str) -> list[str]:
     model = words.model
     totals, read = model.totals, model.design.attrition.read
-    rows = f"All {plural(model.nobs, words.unit)} were analysed"
+    rows = f"All {counted(model.nobs, words.unit)} were analysed"
     if round(read) != model.nobs:
-        rows = f"Of {plural(read, words.unit)}, {count(model.nobs)} were analysed"
+        rows = f"Of {counted(read, words.unit)}, {count(model.nobs)} were analysed"
     events = totals.outcomes[0]
     if model.options.design:
-        rows += f": {plural(events, 'case')} and {plural(model.nobs - events, 'control')}"
+        rows += f": {counted(events, 'case')} and {counted(model.nobs - events, 'control')}"
     elif model.outcome.binary:
         share = f"{percent(totals.means[0])}%{', weighted' * bool(model.options.weights)}"
         rows += f"; {count(events)} ({share}) {'were events' if model.outcome.trials else f'had {words.event}'}"
@@ -106,7 +107,7 @@ def _facts(words: Words, status: str) -> list[str]:
 def _prediction(results: Results, performance: Performance, room: int) -> _Answer:
     words, (lead, *details) = results.words, performance.lead()
     size = len(words.variables)
-    named = words.names(words.variables) if size <= 2 * room else plural(size, "variable")
+    named = words.names(words.variables) if size <= 2 * room else counted(size, "variable")
     return _Answer(lead, [*details, f"The model uses {named or 'no predictors'}."])
 
 
@@ -322,7 +323,7 @@ def _each_variable(results: Results, room: int) -> _Answer:
     unit = f", in {measure.unit}" if measure.unit else ""
     adjusted = f", each adjusted for {the_others(words)}" * (len(words.variables) > 1)
     rest = words.variables[len(names) :]
-    also = f"The model also holds {words.names(rest) if len(rest) <= room else plural(len(rest), 'more variable')}."
+    also = f"The model also holds {words.names(rest) if len(rest) <= room else counted(len(rest), 'more variable')}."
     listed = [line for _, lines in chosen if len(lines) <= 2 for line in lines]
     both = f"Where limits span {measure.null:g}, the data fit both directions."
     details = [also * bool(rest), both * any(spans(line.adjusted, measure.null) for line in listed), _ASSOCIATIONS]

@@ -1,5 +1,3 @@
-import matplotlib
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +5,11 @@ from numpy.testing import assert_allclose
 
 import analysis
 from analysis import plot
+from analysis.errors import silenced
 from analysis.plot.canvas import as_svg
+
+with silenced():  # older releases warn as they load
+    import matplotlib.pyplot as plt
 
 
 @pytest.fixture
@@ -47,10 +49,10 @@ def test_figure_refuses_what_is_no_fit(births, name):
 
 def test_without_axes_pyplot_can_show_the_figure(model):
     plt.switch_backend("agg")
-    before = dict(matplotlib.rcParams)
+    before = dict(plt.rcParams)
     figure = plot.roc(model).figure
     assert plt.fignum_exists(figure.number)
-    assert dict(matplotlib.rcParams) == before
+    assert dict(plt.rcParams) == before
     plt.close(figure)
 
 

@@ -4,12 +4,15 @@ import re
 import subprocess
 import sys
 
-import matplotlib
 import pytest
 
 import analysis
 from analysis import plot
+from analysis.errors import silenced
 from analysis.reporting import Document, save_figure
+
+with silenced():  # older releases warn as they load
+    import matplotlib
 
 
 @pytest.fixture
