@@ -7,8 +7,10 @@ of those margins grows without bound. So f·θ tends to +∞ exactly when f is a
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from analysis.design.rank import NEGLIGIBLE
 from analysis.families.links import Array
@@ -16,7 +18,9 @@ from analysis.families.links import Array
 _INSIDE = 1e-8  # distance, for vectors of unit length, at which one counts as a combination of the margins
 _MANY_PER_DIMENSION = 10  # rows from which it pays to settle the easy ones all at once
 _OPENINGS = (3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0)
-_WORKING_PER_DIMENSION = 4  # margins, the tightest ones, with which a search begins
+_JOINING = 64  # margins with which a search begins; their number doubles in each round
+_WIDE = 40  # dimensions and rows from which a linear program is cheaper than a search for each row
+_MOST_ENTRIES = 300_000  # of the margins, up to which that holds
 _NEIGHBOURS = 256  # rows on which each proof is tried, so that the work grows no faster than the rows
 
 
@@ -55,12 +59,45 @@ class Cone:
         if (~answer).sum() > _MANY_PER_DIMENSION * len(self.null):
             along = units @ self._axis
             answer |= np.abs(units - along[:, None] * self._axis).sum(axis=1) < self._opening * along
-        answer[~answer] = self._prove(units[~answer])
+        waiting = np.flatnonzero(~answer)
+        waiting = waiting[~self._refute(units[waiting])]
+        answer[waiting] = self._prove(units[waiting])
         return answer
+
+    def _refute(self, units: Array) -> Array:
+        """Rows that some direction of the cone makes negative. Minimising their sum finds many at a time."""
+        refuted = np.zeros(len(units), bool)
+        if min(units.shape) < _WIDE or np.count_nonzero(self.margins) > _MOST_ENTRIES:
+            return refuted
+        from scipy import optimize
+
+        sides, zeros, total = sparse.csr_array(-self.margins), np.zeros(len(self.margins)), self.margins.mean(axis=0)
+        while not refuted.all():
+            z = optimize.linprog(units[~refuted].sum(axis=0), sides, zeros, total[None], [1], (None, None)).x
+            if z is None:
+                break
+            z += self.inside * max(0, (sides @ z / (self.margins @ self.inside)).max())  # undo the solver's tolerance
+            found = (units @ z < -_INSIDE * np.linalg.norm(z)) & ~refuted
+            refuted |= found
+            if found.sum() < 2:
+                break
+        return refuted
 
     @cached_property
     def _fingerprints(self) -> Array:
         return fingerprints(self.margins)
+
+    @cached_property
+    def _compact(self) -> Any:
+        """The margins, as a sparse matrix where they are mostly zeros."""
+        return (
+            sparse.csr_array(self.margins) if np.count_nonzero(self.margins) < self.margins.size / 5 else self.margins
+        )
+
+    @cached_property
+    def _tightest(self) -> Array:
+        """Dense margins are nearly all implied by these few."""
+        return np.argsort(self.margins @ self.inside)[: _JOINING + 4 * len(self.null)]
 
     @cached_property
     def _axis(self) -> Array:
@@ -83,9 +120,8 @@ class Cone:
     def _prove(self, units: Array) -> Array:
         """Decide each row by its nearest combination. Each answer comes with a proof, which often settles others."""
         answer, waiting = np.zeros(len(units), bool), np.arange(len(units))
-        working = np.argsort(self.margins @ self.inside)[: _WORKING_PER_DIMENSION * len(self.null)]
         while len(waiting):
-            used, residual, working = self._nearest(units[waiting[0]], working)
+            used, residual = self._nearest(units[waiting[0]])
             near = waiting[:_NEIGHBOURS]
             if (distance := np.linalg.norm(residual)) > _INSIDE:
                 settled = units[near] @ residual > distance * max(_INSIDE, 1e-14 / distance)
@@ -97,21 +133,29 @@ class Cone:
             waiting = np.append(near[~settled], waiting[_NEIGHBOURS:])
         return answer
 
-    def _nearest(self, unit: Array, working: Array) -> tuple[Array, Array, Array]:
-        """The margins in the nearest combination, and the residual. Few margins matter: `working` grows to hold them."""
+    def _nearest(self, unit: Array) -> tuple[Array, Array]:
+        """The margins in the nearest combination, and the residual. Margins join the search only when they help."""
         from scipy.optimize import nnls
 
-        while True:
+        working = self._tightest if self._compact is self.margins else self._helpful(unit, np.empty(0, np.intp))
+        used, residual = self.margins[:0], unit
+        while len(working):
             margins = self.margins[working]
-            shares, _ = nnls(margins.T, unit, maxiter=30 * len(margins) + 100)
-            residual = unit - shares @ margins
-            if (distance := np.linalg.norm(residual)) <= _INSIDE:
-                return margins[shares > 0], residual, working
-            gains = self.margins @ residual
-            gains[working] = 0
-            if not len(useful := np.flatnonzero(gains > 1e-12 * distance)):
-                return margins[shares > 0], residual, working
-            working = np.append(working, useful[np.argsort(-gains[useful])[: len(unit)]])
+            touched = margins.any(axis=0)
+            shares, _ = nnls(margins[:, touched].T, unit[touched], maxiter=30 * len(margins) + 100)
+            used, residual = margins[shares > 0], unit - shares @ margins
+            if np.linalg.norm(residual) <= _INSIDE or not len(more := self._helpful(residual, working)):
+                break
+            working = np.append(working, more)
+        return used, residual
+
+    def _helpful(self, residual: Array, working: Array) -> Array:
+        """The other margins that would shorten the residual most."""
+        gains = self._compact @ residual
+        gains[working] = 0
+        useful = np.flatnonzero(gains > 1e-12 * np.linalg.norm(residual))
+        most = max(_JOINING, len(working))
+        return useful if len(useful) <= most else useful[np.argpartition(-gains[useful], most)[:most]]
 
 
 def fingerprints(units: Array) -> Array:

@@ -85,7 +85,7 @@ class Multinomial(Family):
         return shares, _softmax_slope(shares)[:, self._others]
 
     def curvature(self, eta: Array, move: Array) -> Array:
-        return _softmax_curvature(self.mean(eta), self._scores(move))[:, self._others]
+        return _softmax_curvature(self.mean(eta), self._scores(np.broadcast_to(move, eta.shape)))[:, self._others]
 
     def margins(self, eta: Array, y: Array, w: Array) -> list[Margin]:
         pulls, margins = self.mean(eta) * w, []

@@ -49,8 +49,9 @@ class Correction:
 class Fit:
     """A fitted model. Ask questions of it with the package's functions, such as `coefficients(model)`.
 
-    It holds its own copy of the columns that it uses. A pickled `Fit` is for passing between processes that run the
-    same version of the package, not for storage.
+    `findings` is a tuple of `Finding`, the doubts that it has about its data. It holds its own copy of the columns
+    that it uses. A pickled `Fit` is for passing between processes that run the same version of the package, not for
+    storage.
     """
 
     options: Options
@@ -65,14 +66,17 @@ class Fit:
 
     @property
     def formula(self) -> str:
+        """The formula as it was written."""
         return self.design.formula.text
 
     @property
     def family(self) -> str:
+        """The family, whether it was named or chosen from the outcome."""
         return self.outcome.family.name
 
     @property
     def link(self) -> str:
+        """The name of the link."""
         return self.outcome.family.link.name
 
     @property
@@ -92,6 +96,7 @@ class Fit:
 
     @property
     def df_resid(self) -> int:
+        """`nobs` less the coefficients that are not aliased."""
         return self.nobs - self.problem.kernel.size
 
     @cached_property

@@ -132,3 +132,13 @@ def test_new_rows_are_certain_only_where_every_separating_plane_agrees():
     expected = [np.nan if up and down else float(up) for up, down in sides]
     assert np.isnan(expected).any()
     assert_array_equal(analysis.fit("y ~ a + b + c + d", old).predict(new), expected)
+
+
+def test_signs_of_many_levels_beside_a_perfect_predictor():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"site": np.arange(450) % 45, "x": rng.normal(size=450)})
+    data["y"] = (data["x"] + np.sin(data["site"]) > 0) * 1
+    y = data["y"].to_numpy()
+    expected = limits_by_linear_programs(margins("logit", np.asarray(patsy.dmatrix("C(site) + x", data)), y))
+    assert min(np.isnan(expected).sum(), np.isinf(expected).sum()) > 5
+    assert_array_equal(analysis.fit("y ~ C(site) + x", data).params, expected)

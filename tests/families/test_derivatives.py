@@ -14,6 +14,7 @@ FAMILIES = [
     Poisson(),
     *map(Binomial, LINKS.values()),
     Multinomial(4, baseline=2),
+    Multinomial(2),
     OneVsRest(3),
     Ordinal(4),
     Ordinal(3, LINKS["probit"]),
