@@ -44,18 +44,17 @@ def read_table(
     as numbers with a stray word, is an error if `columns` names it. Otherwise it stays text, with a warning, and
     `fit` refuses to use it; `frame.attrs["unusable"]` holds the reasons.
 
-    Args:
-        path: The file. Its extension gives the format; text may be compressed.
-        columns: Read only these. They match in any letter case, and come back spelt as here.
-        encoding: That of a file not in UTF-8, such as "cp949", "cp1252" or "utf-16".
-        sheet: A worksheet's name, or its position from 0.
-        na_values: Further codes for missing, such as 99: one, a list, or a dictionary of them by column.
-        sep: The character between values.
-        decimal: The decimal mark, "." or ",".
-        header: The number of lines above the column names, or False if there are no names.
-        dayfirst: Whether 01/02/2024 is the first of February.
-        keep_case: Keep `Seoul` and `SEOUL` apart, instead of reading both as the commoner.
-        text: Columns to keep as they are written, whatever they look like.
+    - `path`: the file. Its extension gives the format; text may be compressed.
+    - `columns`: read only these. They match in any letter case, and come back spelt as here.
+    - `encoding`: that of a file not in UTF-8, such as "cp949", "cp1252" or "utf-16".
+    - `sheet`: a worksheet's name, or its position from 0.
+    - `na_values`: further codes for missing, such as 99: one, a list, or a dictionary of them by column.
+    - `sep`: the character between values.
+    - `decimal`: the decimal mark, "." or ",".
+    - `header`: the number of lines above the column names, or False if there are no names.
+    - `dayfirst`: whether 01/02/2024 is the first of February.
+    - `keep_case`: keep `Seoul` and `SEOUL` apart, instead of reading both as the commoner.
+    - `text`: columns to keep as they are written, whatever they look like.
     """
     options = Options(
         names=None if columns is None else as_list(columns),
