@@ -1,11 +1,13 @@
 from . import plot as plot
 from .diagnostics import CrossCheck as CrossCheck
+from .diagnostics import binned_residuals as binned_residuals
 from .diagnostics import calibration_curve as calibration_curve
 from .diagnostics import collinearity as collinearity
 from .diagnostics import cross_check as cross_check
 from .diagnostics import influence as influence
 from .diagnostics import performance as performance
 from .diagnostics import recalibrate as recalibrate
+from .diagnostics import residuals as residuals
 from .diagnostics import roc_curve as roc_curve
 from .diagnostics import simulate_bias as simulate_bias
 from .diagnostics import validate as validate

@@ -103,7 +103,7 @@ def value_of(variable: Variable, value: Any, option: str) -> Any:
         number = math.nan
     if not math.isfinite(number):
         raise AnalysisError(f"{option} gives {value!r} for {variable.name!r}, which is a number. Give a finite one.")
-    return number
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
 def check_varies(variable: Variable, low: float, high: float) -> None:

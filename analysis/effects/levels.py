@@ -46,7 +46,7 @@ def level_means(
     The other variables keep their observed values, so the means are standardised to the sample. A number is set to
     its lower and upper quartile, or to `values`. `by` averages within each level of another variable. The index is
     `level`, after `by` and, with several outcomes, `outcome`. Limits for a probability stay inside [0, 1]. A mean
-    that needs a cell without data is NaN.
+    that needs a cell without data is NaN. `p_value` only tests a mean against zero: `level_contrasts` compares them.
 
     >>> from analysis import fit
     >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})

@@ -56,6 +56,9 @@ def risk_effects(
     `(contrast, measure)`, after `by` and, with several outcomes, `outcome`. In the rows of ratios, `std_error` and
     `statistic` belong to the logarithm. A comparison with a risk of exactly 0 or 1 has no standard error.
 
+    `by` averages within each level of another variable. Unless the two interact in the formula, the groups differ
+    only through their baseline risks.
+
     >>> from analysis import fit
     >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
     >>> risk_effects(fit("ill ~ smoke", table, counts="n"), "smoke").loc["1 - 0", "estimate"].round(2).to_dict()

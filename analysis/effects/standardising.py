@@ -117,7 +117,7 @@ def _slopes(surface: Surface, people: People, block: Block, changes: Sequence[Ch
     slope = weighted(family.mean_and_slope(eta)[1], rows.weight)
     summed = slope.sum(axis=-1)[..., 0]
     # With one predictor the curvature is the same for every variable, up to its own rate.
-    bend = weighted(family.curvature(eta, np.ones(1)), rows.weight) if len(eta) == 1 else None
+    bend = weighted(family.curvature(eta, np.ones((1, 1, 1))), rows.weight) if len(eta) == 1 else None
     shared = None if bend is None else _tdot(block, bend)[:, :, 0]
     for change in changes:
         derivative = None if change.constant is not None else people.block(change.part, change.alters[0])

@@ -270,6 +270,12 @@ def test_probabilities_sum_to_one_and_effects_to_zero(data, family):
     assert_allclose(analysis.marginal_effects(model)["estimate"].groupby(["variable", "contrast"]).sum(), 0, atol=1e-12)
 
 
+@pytest.mark.parametrize("family", ["multinomial", "ordinal"])
+def test_two_outcomes_give_the_binomial_effects(data, family):
+    found = analysis.marginal_effects(analysis.fit("y ~ g * x + z", data, family=family)).loc[1]
+    assert_allclose(found, analysis.marginal_effects(analysis.fit("y ~ g * x + z", data)), 1e-5, 1e-12)
+
+
 @pytest.mark.parametrize("name", ["level_contrasts", "risk_effects", "effect_curve"])
 def test_constant_number_has_nothing_to_compare(data, name):
     with pytest.raises(AnalysisError, match="'k' is 3 in every row"):
