@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from analysis.design.rows import Rows, is_ones, whole
-from analysis.diagnostics.calibration import intercept_and_slope, narrow_bins
+from analysis.diagnostics.calibration import REMOTE, intercept_and_slope, narrow_bins
 from analysis.diagnostics.metrics import CLASSIFICATION, classification_parts, is_called, performance
 from analysis.diagnostics.replicates import Replicator, check_repeats, patterns_of
 from analysis.diagnostics.scoring import CERTAIN, TIE, log_odds
@@ -29,7 +29,7 @@ _TOLERANCE = 2e-5
 _LOOSEST = 0.1
 _RARER = 10  # a risk that tends to 0 is judged as 1 / (this × subjects), or as the most extreme finite one
 _BINS = 1_000
-_WIDEST = 30  # range of the log odds, absolutely and in standard deviations, up to which those bins are narrow
+_WIDEST = 30  # range of the log odds, in standard deviations, up to which those bins are narrow
 
 
 @question
@@ -200,10 +200,7 @@ class _Judge:
 
     def _calibration(self, odds: Array, events: Array, others: Array) -> Array:
         """The intercept and the slope, (batch, 2); from narrow bins, where the rows are many and have no outliers."""
-        if (
-            odds.shape[1] > 4 * _BINS
-            and (np.ptp(odds, axis=1) < _WIDEST * np.minimum(odds[:, ::16].std(axis=1), 1)).all()
-        ):
+        if odds.shape[1] > 4 * _BINS and _is_compact(odds):
             bins = [
                 narrow_bins(each, cases, controls, _BINS)
                 for each, cases, controls in zip(*np.broadcast_arrays(odds, events, others))
@@ -217,6 +214,11 @@ class _Judge:
         options = self.model.options
         plain = not (options.penalty or options.ridge or options.offset)
         return plain and self.model.link == "logit" and self.model.problem.constant is not None
+
+
+def _is_compact(odds: Array) -> bool:
+    low, high = odds.min(axis=1), odds.max(axis=1)
+    return bool((np.maximum(high, -low) < REMOTE).all() and (high - low < _WIDEST * odds[:, ::16].std(axis=1)).all())
 
 
 def _auc(tied: Array, events: Array, others: Array) -> Array:
