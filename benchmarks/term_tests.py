@@ -137,6 +137,20 @@ def _cases(rows: int) -> Iterator[Case]:
     )
 
 
+def _wide_anova(rows: int, columns: int) -> Case:
+    names = [f"x{j}" for j in range(columns)]
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, columns + 1)), columns=["y", *names])
+    formula = "y ~ " + " + ".join(names)
+    model, ols = analysis.fit(formula, data), smf.ols(formula, data).fit()
+    return Case(
+        f"gaussian anova, {rows:,} rows, {columns} terms",
+        ours=lambda: analysis.anova(model)["statistic"],
+        peers={"statsmodels": lambda: sm.stats.anova_lm(ols, typ=2)["F"][:-1]},
+        agree=close,
+    )
+
+
 def cases() -> Iterator[Case]:
     for rows in (500, 50_000):
         yield from _cases(rows)
+    yield _wide_anova(5_000, 100)

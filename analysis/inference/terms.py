@@ -44,7 +44,7 @@ def _type_two(model: Fit, groups: list[list[Term]]) -> list[Test]:
 
     @cache
     def without(dropped: frozenset[Term]) -> Design:
-        return design.with_terms([term for term in parts if term not in dropped]) if dropped else design
+        return design.without_terms(dropped) if dropped else design
 
     tests = []
     for group in progress(groups, "Testing terms"):
