@@ -60,7 +60,8 @@ def read_column(column: pd.Series, name: str) -> tuple[Values, Array | None]:
             return values, None
     elif dtype.kind in "iub":
         absent = column.isna().to_numpy()
-        return column.to_numpy(bool if dtype.kind == "b" else np.int64, na_value=0, copy=True), _if_any(absent)
+        plain_type = {"i": np.int64, "u": np.uint64, "b": bool}[dtype.kind]
+        return column.to_numpy(plain_type, na_value=0, copy=True), _if_any(absent)
     elif dtype.kind == "M":
         values = pd.to_datetime(column).dt.tz_localize(None).to_numpy(copy=True)
     elif dtype.kind == "m":
@@ -75,7 +76,9 @@ def read_column(column: pd.Series, name: str) -> tuple[Values, Array | None]:
 def _read_objects(column: pd.Series, name: str) -> tuple[Values, Array | None]:
     kind = "string" if isinstance(column.dtype, pd.StringDtype) else pd.api.types.infer_dtype(column, skipna=True)
     if kind in _NUMERIC_OBJECTS:
-        return read_column(column.astype("Int64" if kind == "integer" else "Float64"), name)
+        numbers = column.astype("Float64")
+        whole = kind == "integer" and not (numbers.abs() >= 2**63).any()
+        return read_column(column.astype("Int64") if whole else numbers, name)
     if kind == "boolean":
         return read_column(column.astype("boolean"), name)
     if kind in ("date", "datetime", "datetime64"):

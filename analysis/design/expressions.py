@@ -105,5 +105,10 @@ def explained(code: str) -> Any:
         raise
     except Exception as error:
         reason = str(error).strip().rstrip(".") or type(error).__name__
+        if reason.startswith("The truth value of"):
+            reason = (
+                "and, or, not, in, if, min and max work on single values. For columns write (a > 1) & (b > 2), |, ~, "
+                "a.isin([…]), np.where, np.minimum and np.maximum"
+            )
         remedy = "" if ". " in reason else " Check the term, and the types of its columns."
         raise AnalysisError(f"The term {code} cannot be computed: {reason}.{remedy}") from error

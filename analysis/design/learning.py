@@ -92,6 +92,8 @@ class _Learner(ast.NodeTransformer):
             args, kwargs = self.arguments(node.args, node.keywords, transforms.expanded(self.table, expression.code))
             frozen = transforms.memorise(function.__patsy_stateful_transform__, args, kwargs)
             return ast.Call(self.constant(frozen), node.args, node.keywords)
+        if not node.args:
+            raise TypeError("give its variable first, without a name")
         args, kwargs = self.arguments(node.args[1:], node.keywords, None)
         frozen = transforms.LEARNERS[function](self.table, self.numbers(node.args[0]), *args, **kwargs)
         self.learnt += frozen.constants().items()

@@ -30,6 +30,8 @@ _IN_PLACE_OF_R = {
 
 
 def no_column(name: str, data: pd.DataFrame) -> AnalysisError:
+    if name in data.index.names:
+        return AnalysisError(f"{name!r} is the index of the data, not a column. Call reset_index() on them first.")
     columns = data.attrs.get("header", data.columns)  # those of the file, where only some were read
     return AnalysisError(
         f"The data have no column {name!r}.{suggestion(name, columns)} The columns are {listing(columns, 12)}."
@@ -58,6 +60,7 @@ class _Resolver(ast.NodeTransformer):
         self.code, self.data, self.caller, self.extra = code, data, caller, extra
         self.columns: dict[str, str] = {}
         self.constants: dict[str, Any] = {}
+        self.bound: frozenset[str] = frozenset()  # the parameters of the lambda or comprehension being visited
 
     def column(self, name: str) -> ast.Name:
         aliases = {column: alias for alias, column in self.columns.items()}
@@ -96,7 +99,28 @@ class _Resolver(ast.NodeTransformer):
         self.extra[ast.unparse(node)] = value
         return self.column(ast.unparse(node))
 
+    def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
+        return self.within(node, {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)})
+
+    def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> ast.AST:
+        first = node.generators[0]
+        outer, first.iter = self.visit(first.iter), ast.Constant(None)  # this part is evaluated outside the scope
+        targets = (name for each in node.generators for name in ast.walk(each.target))
+        self.within(node, {name.id for name in targets if isinstance(name, ast.Name)})
+        first.iter = outer
+        return node
+
+    visit_GeneratorExp = visit_ListComp
+
+    def within(self, node: ast.AST, names: set[str]) -> ast.AST:
+        outer, self.bound = self.bound, self.bound | names
+        self.generic_visit(node)
+        self.bound = outer
+        return node
+
     def visit_Name(self, node: ast.Name) -> ast.AST:
+        if node.id in self.bound:
+            return node
         if (name := self.in_data(node.id)) is not None:
             return self.column(name)
         if node.id not in self.caller and node.id not in _DEFAULTS:
@@ -107,7 +131,7 @@ class _Resolver(ast.NodeTransformer):
         names = [each.id for each in ast.walk(node) if isinstance(each, ast.Name)]
         if isinstance(node, ast.Attribute) and (dotted := ast.unparse(node)) in self.data.columns:
             raise AnalysisError(f"Write the column {dotted!r} as Q({dotted!r}) in the formula: its name has a dot.")
-        known = all(name in self.caller or name in _DEFAULTS for name in names)
+        known = all(name in self.caller or name in _DEFAULTS for name in names) and self.bound.isdisjoint(names)
         module = names == ["np"] and hasattr(np, getattr(node, "attr", ""))
         if "Q" not in names and known and (module or not any(self.in_data(name) for name in names)):
             return self.from_caller(node)

@@ -140,7 +140,7 @@ def pose_design(design: Design, target: Target, **options: Any) -> Problem:
 def _out_of_scale(name: str) -> AnalysisError:
     return AnalysisError(
         f"The values of {name!r} are too large or too small to compute with: their size must lie between about "
-        f"{LARGEST_SQUARE**-0.5:.0e} and {LARGEST_SQUARE**0.5:.0e}. Rescale them, and look for a missing code."
+        f"{LARGEST_SQUARE**-0.5:.0e} and {LARGEST_SQUARE**0.5:.0e}. Correct or rescale them."
     )
 
 

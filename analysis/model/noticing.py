@@ -200,7 +200,8 @@ def _overdispersion(model: Fit) -> Iterator[Finding]:
 
 
 def _out_of_range(model: Fit) -> Iterator[Finding]:
-    if not model.outcome.binary or model.family == "binomial":
+    rates = model.family == "poisson" and model.options.offset  # an expected count may exceed 1
+    if not model.outcome.binary or model.family == "binomial" or rates:
         return
     if count := _count_fitted(model, lambda mean: np.abs(mean - 0.5) > 0.5 + _ROUNDING):
         yield Finding(

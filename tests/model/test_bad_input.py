@@ -60,6 +60,7 @@ def refused(call, *words):
         ("low ~ I(age^2)", ["**"]),
         ("low ~ age + (1 | race)", ["cluster="]),
         ("low ~ age + (1 + age | ftv)", ["random effect", "I(age | ftv)"]),
+        ("low ~ I(age > 20 and lwt > 99)", ["(a > 1) & (b > 2)"]),
         ("low ~ offset(age)", ["offset="]),
         ("low ~ factor(race)", ["C("]),
         ("low ~ np.log(race)", ["np.log(race)", "types"]),
@@ -82,9 +83,9 @@ def refused(call, *words):
         ("endless ~ age", ["'endless' is infinite in row 3"]),
         ("low ~ np.log(ftv)", ["'np.log(ftv)' is infinite", "logarithm of zero"]),
         ("low ~ center(np.log(ftv))", ["is infinite"]),
-        ("low ~ race + huge + age", ["'huge'", "Rescale"]),
-        ("low ~ race + tiny + age", ["'tiny'", "Rescale"]),
-        ("tiny ~ age", ["'tiny'", "Rescale"]),
+        ("low ~ race + huge + age", ["'huge'", "rescale"]),
+        ("low ~ race + tiny + age", ["'tiny'", "rescale"]),
+        ("tiny ~ age", ["'tiny'", "rescale"]),
         ("low ~ nothing", ["No rows are left", "'nothing'"]),
         ("low ~ np.sqrt(-age)", ["No rows are left", "np.sqrt"]),
         ("low ~ seen", ["dates", "I((seen - seen.min()).dt.days)", "C(seen.dt.year)"]),
@@ -158,6 +159,7 @@ def test_bad_option(data, outcome, options, words):
 def test_bad_table(births):
     refused(lambda: analysis.fit(births, "low ~ age"), "comes before the data")
     refused(lambda: analysis.fit("low ~ age", "births.csv"), "read_table")
+    refused(lambda: analysis.fit("low ~ age", births.set_index("age")), "reset_index")
     refused(lambda: analysis.fit("low ~ age", births[:0]), "No rows")
     refused(lambda: analysis.fit("low ~ race", births[:0]), "No rows")
     refused(lambda: analysis.fit("low ~ age", births.assign(n=0), counts="n"), "No rows")

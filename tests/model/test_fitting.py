@@ -149,6 +149,15 @@ class TestColumns:
         births.loc[:9, "race"] = np.nan
         assert_same(analysis.fit("low ~ race + weight", births), analysis.fit(FORMULA, births))
 
+    @pytest.mark.parametrize("term", ["lwt.apply(lambda age: age.real)", "I([lwt for lwt in lwt])"])
+    def test_a_local_name_in_a_term_is_not_a_column(self, births, term):
+        assert_same(analysis.fit(f"low ~ race + {term}", births), analysis.fit(FORMULA, births))
+
+    @pytest.mark.parametrize(("dtype", "unit"), [("UInt64", 2**56), (object, 10**20)])
+    def test_integers_beyond_63_bits_keep_their_values(self, births, dtype, unit):
+        data = births.assign(lwt=pd.Series([weight * unit for weight in births["lwt"].tolist()], dtype=dtype))
+        assert_allclose(analysis.fit(FORMULA, data).predict(), analysis.fit(FORMULA, births).predict())
+
     def test_a_fourth_power_of_a_large_integer_does_not_overflow(self, births):
         data = births.assign(x=births["lwt"] * 1000)
         assert_allclose(analysis.fit("low ~ I(x**4)", data).llf, analysis.fit("low ~ I(lwt**4)", data).llf)
