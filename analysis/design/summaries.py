@@ -77,10 +77,8 @@ def moments(table: Table, values: Getter, weight: Getter = lambda part: part.sub
     return Moments(size, mean, variance, lows.min(axis=0), highs.max(axis=0))
 
 
-def quantiles(values: Array, weight: Array, shares: Any, *, frequencies: bool = True) -> Array:
+def quantiles(values: Array, weight: Array, shares: Any) -> Array:
     """Quantiles as numpy and R define them, of the data in which each value stands `weight` times.
-
-    Weights that are not frequencies are first scaled to sum to the number of values.
 
     >>> quantiles(np.array([1.0, 2.0, 4.0]), np.array([1, 1, 2]), [0.5])
     array([3.])
@@ -88,7 +86,7 @@ def quantiles(values: Array, weight: Array, shares: Any, *, frequencies: bool = 
     if is_ones(weight):
         return np.quantile(values.astype(float, copy=False), shares)
     order = np.argsort(values)
-    ends = np.cumsum(weight[order] if frequencies else weight[order] / weight.mean())
+    ends = np.cumsum(weight[order])
     position = np.asarray(shares) * (ends[-1] - 1)
     below = np.floor(position + 1e-9)
     found = np.searchsorted(ends, np.array([below, below + 1]) + 1e-9, side="right")

@@ -147,11 +147,11 @@ def _with_start(problem: Problem, intercept: bool) -> Problem:
         logged = family.link.name == "log"
         top = max(matrix.table.gather(lambda part: part.offset.max(initial=-np.inf))) if logged else 0.0
 
-        def sums(rows: Rows) -> tuple[Array, float]:
+        def offsets(rows: Rows) -> tuple[Array, float]:
             assert rows.offset is not None
             return rows.weight @ (np.exp(rows.offset - top) if logged else rows.offset), rows.weight.sum()
 
-        total, weight = matrix.table.total(sums)
+        total, weight = matrix.table.total(offsets)
         level[0] -= top + np.log(total / weight) if logged else total / weight
     ones: Array = np.eye(1, kernel.width)[0] * intercept
     spanned = intercept
@@ -159,7 +159,7 @@ def _with_start(problem: Problem, intercept: bool) -> Problem:
         used = kernel.columns[0]
         gram = matrix.gram(lambda rows: np.ones(len(rows)))[np.ix_(used, used)]
         sums = matrix.total(lambda block, rows: block.tdot(np.ones((1, len(rows)))))
-        ones[used] = direction(sums[:, used], gram[None])[0].ravel()
+        ones[used] = direction(sums[:, used], gram[None])[0][0]
         spanned = matrix.total(lambda block, rows: ((block.dot(ones[None]) - 1) ** 2).sum()) < 1e-16 * matrix.size
     start = np.concatenate([each * ones[used] for each, used in zip(level, kernel.columns)])
     return replace(problem, start=start, constant=ones[kernel.columns[0]] if spanned else None)

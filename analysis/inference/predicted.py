@@ -54,7 +54,9 @@ class _Predictor:
         unknown = (np.abs(eta[0]) == FAR) & (self.surface.cone is not None)
         if covariance.unknown is not None:
             along = self.kernel.linear(block, covariance.unknown)[0].T
-            unknown |= replace(covariance, unknown=np.ones((1, 1)), boundary=None).is_unknown(along, variance)
+            unknown |= replace(covariance, unknown=np.ones((1, 1)), boundary=None, model_based=None).is_unknown(
+                along, variance
+            )
         if covariance.boundary is not None:
             unknown |= np.abs(self.kernel.linear(block, covariance.boundary.along[None])[0, 0]) < _HELD
         error = np.where(unknown, np.nan, np.sqrt(variance))

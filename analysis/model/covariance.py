@@ -21,6 +21,11 @@ from analysis.families.multiclass import OneVsRest
 from analysis.model.totals import Totals
 
 FULL_LEVERAGE = 1 - 1e-9
+DEGENERATE = 1e-12  # a robust variance, against the model-based one, that rounding can explain
+
+
+def _quadratic(jacobian: Array, matrix: Array) -> Array:
+    return np.einsum("sj,sj->s", jacobian @ matrix, jacobian)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +52,8 @@ class Covariance:
     """`kind` is "model", "HC0" to "HC3" or "cluster". `df` belongs to t, and is infinite for the normal.
 
     `dispersion` is the gaussian residual variance. A function of θ that moves along the `unknown` direction
-    has no standard error, and neither has one that a boundary holds still.
+    has no standard error, and neither has one that a boundary holds still. A sandwich keeps the `model_based`
+    matrix, against which it can tell a variance that is only rounding.
     """
 
     matrix: Array
@@ -56,17 +62,33 @@ class Covariance:
     dispersion: float = 1.0
     unknown: Array | None = None
     boundary: Boundary | None = None
+    model_based: Array | None = None
 
     @property
     def pinned(self) -> bool:
         return self.boundary is not None
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the standard error of each entry of θ is simply the root of its diagonal entry."""
+        vanishing = self.model_based is not None and self.matrix.diagonal() < DEGENERATE * self.model_based.diagonal()
+        return self.boundary is None and self.unknown is None and not np.any(vanishing)
+
     def variances(self, jacobian: Array) -> Array:
-        variances = np.einsum("sj,sj->s", jacobian @ self.matrix, jacobian)
+        variances = _quadratic(jacobian, self.matrix)
         return np.where(self.is_unknown(jacobian, variances), np.nan, np.maximum(variances, 0))
 
+    def is_degenerate(self, jacobian: Array) -> Array:
+        """Whether the sandwich has no residuals to learn from, as for the mean of a level whose outcome is constant."""
+        return self._vanishes(jacobian, _quadratic(jacobian, self.matrix))
+
+    def _vanishes(self, jacobian: Array, variances: Array) -> Array:
+        if self.model_based is None:
+            return np.zeros(len(jacobian), bool)
+        return np.maximum(variances, 0) < DEGENERATE * _quadratic(jacobian, self.model_based)
+
     def is_unknown(self, jacobian: Array, variances: Array) -> Array:
-        unknown = np.zeros(len(jacobian), bool)
+        unknown = self._vanishes(jacobian, variances)
         if self.unknown is not None:
             share = NEGLIGIBLE * np.sqrt(np.abs(variances) / self.dispersion)
             unknown |= np.abs(jacobian @ self.unknown[0]) > 100 * share
@@ -122,7 +144,8 @@ def estimate_covariance(design: Design, problem: Problem, solution: Solution, to
         matrix = inverse @ meat @ inverse * (np.divide(totals.units, totals.units - spent) if kind == "HC1" else 1)
     if kind != "model" and totals.units <= spent:  # a saturated model leaves no residuals to learn from
         matrix = np.full_like(matrix, np.nan)
-    return Covariance(matrix, kind, float(df), float(dispersion), unknown, _boundary(problem, solution))
+    model_based = None if kind == "model" else inverse * (dispersion if gaussian else totals.weight / totals.subjects)
+    return Covariance(matrix, kind, float(df), float(dispersion), unknown, _boundary(problem, solution), model_based)
 
 
 def _all_pairs(kernel: Kernel) -> list[tuple[int, int]]:

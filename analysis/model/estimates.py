@@ -95,7 +95,7 @@ def estimate_table(
     them at 0 and 1.
     """
     with np.errstate(all="ignore"):
-        reach, statistic = critical_value(level, df) * errors, values / errors
+        reach, statistic = critical_value(level, df) * errors, values / np.where(errors == 0, np.nan, errors)
         low, high = values - reach, values + reach
         if within == "logit":
             centre, reach = special.logit(values), reach / (values * (1 - values))

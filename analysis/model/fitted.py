@@ -155,7 +155,7 @@ class Fit:
         """The values and standard errors of `params` and `bse`."""
         basis, covariance = self.problem.basis, self.covariance
         values, errors = np.full((2, basis.size), np.nan)
-        if len(basis.blended) or self.solution.cone or covariance.pinned or covariance.unknown is not None:
+        if len(basis.blended) or self.solution.cone or not covariance.is_plain:
             with computing():
                 found = self.linear(np.eye(basis.size)[basis.places], as_coded=True)
                 values[basis.places], errors[basis.places] = found.values, found.errors

@@ -24,6 +24,8 @@ from analysis.model.surface import Surface
 if TYPE_CHECKING:
     from analysis.model.fitted import Fit
 
+_ROUNDING = 1e-4  # by which a fitted risk on the boundary can miss it when the columns are nearly collinear
+
 
 def predictors_of(surface: Surface, block: Block, rows: Rows, *, fitted: bool) -> Array:
     """η for a block of the design's own columns, (K, rows)."""
@@ -88,7 +90,7 @@ def predict(model: Fit, data: Any, scale: str) -> Any:
         if surface.family.name != "binomial":
             return mean
         # The log and identity links promise a probability only among the fitted rows.
-        return np.clip(mean, 0, 1) if fitted else np.where((mean < 0) | (mean > 1), np.nan, mean)
+        return np.where(np.abs(mean - 0.5) > 0.5 + _ROUNDING * fitted, np.nan, np.clip(mean, 0, 1))
 
     def values(rows: Rows, fitted: bool) -> Array:
         width = 1 if columns is None else len(columns)

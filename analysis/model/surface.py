@@ -16,6 +16,7 @@ from analysis.families.links import Array
 Dot = Callable[[Array], Array]  # coefficients (K, columns) to linear predictors (K, scenarios, rows)
 
 _UNSEEN = 10 * NEGLIGIBLE  # a row's component along an aliased direction, beyond which the data say nothing of it
+_LARGEST_DIRECTION = 1e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,5 +73,7 @@ def surface_of(problem: Problem, solution: Solution, offset_scale: float = 1.0) 
         np.random.default_rng(0).uniform(1, 2, len(null)) @ null if len(null) and not problem.target.ridge else None
     )
     diverging = np.empty((0, *shape)) if cone is None else problem.basis.expand(cone.null).reshape(-1, *shape)
+    # Blends expand to large coefficients that cancel. Shrink them until the rounding in that is negligible.
+    diverging /= max(1.0, (np.abs(diverging) @ problem.rank.scale).max(initial=0) / _LARGEST_DIRECTION)
     beta = problem.basis.expand(solution.theta).reshape(shape)
     return Surface(problem.family, beta, aliased, cone, diverging, offset_scale)

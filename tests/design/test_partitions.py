@@ -43,7 +43,7 @@ FORMULAS = [
     "ward + x",
     "ward * flag + center(x)",
     "C(ward, Sum) + C(dose, Poly) + standardize(x)",
-    "ward + bs(x, knots=[0], degree=1) + I(x > 0.5)",
+    "ward + bs(x, knots=[0], degree=1, lower_bound=-6, upper_bound=6) + I(x > 0.5)",
     "ward + x + I(2 * x) + np.log(x + 2)",
     "ward + cr(x, knots=[0], constraints='center') + dose",
     "ward + I((x - x.mean()) / x.std()) + I(dose / dose.max())",

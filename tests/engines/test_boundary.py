@@ -19,7 +19,7 @@ def draw(seed):
     size = rng.integers(20, 250)
     data = pd.DataFrame({"a": rng.uniform(-1, 1, size), "b": rng.integers(0, 2, size), "c": rng.integers(0, 4, size)})
     data["g"] = rng.permutation(np.resize(list("pqqrr"), size))
-    eta = (data.iloc[:, :3] - [0, 0.5, 1.5]) @ rng.normal(size=3) * rng.choice([0.5, 2.5, 5]) + rng.normal()
+    eta = (data.iloc[:, :3] - [0, 0.5, 1.5]) @ rng.normal(size=3) * rng.choice([0.7, 3, 6, 12]) + rng.normal()
     data["y"] = rng.binomial(1, special.expit(eta))
     return (
         (["log", "identity"][seed % 2], rng.choice(FORMULAS), data) if data["y"].nunique() > 1 else draw(seed + 10**6)

@@ -102,6 +102,11 @@ class TestRows:
         assert_same(model, analysis.fit(FORMULA, births.query("age > 17"), cluster="age"))
         assert model.findings[0].terms == ("clinic",)
 
+    @pytest.mark.parametrize("options", [{"family": "gaussian"}, {"family": "poisson", "weights": "age"}])
+    def test_a_robust_error_with_no_residuals_to_learn_from_is_nan(self, births, options):
+        births.loc[births["race"] == "white", "low"] = 1
+        assert list(analysis.fit("low ~ race", births, **options).bse.isna()) == [True, False, False]
+
     def test_clusters_of_one_row_give_hc0_times_the_usual_factor(self, births):
         model = analysis.fit(FORMULA, births.reset_index(), cluster="index")
         assert_allclose(model.bse, analysis.fit(FORMULA, births, cov="HC0").bse * np.sqrt(189 / 188))
