@@ -15,7 +15,7 @@ from analysis.design.rows import Rows
 from analysis.engines.kernel import Kernel
 from analysis.families.links import FAR, Array
 from analysis.model.abilities import question
-from analysis.model.covariance import Covariance
+from analysis.model.covariance import DEGENERATE, Covariance
 from analysis.model.estimates import COLUMNS, critical_value, two_sided
 from analysis.model.fitted import Fit
 from analysis.model.predicting import for_each_row, over_chunks
@@ -57,6 +57,8 @@ class _Predictor:
             unknown |= replace(covariance, unknown=np.ones((1, 1)), boundary=None, model_based=None).is_unknown(
                 along, variance
             )
+        if covariance.model_based is not None:
+            unknown |= variance < DEGENERATE * self._between(block, covariance.model_based, 0, 0)
         if covariance.boundary is not None:
             unknown |= np.abs(self.kernel.linear(block, covariance.boundary.along[None])[0, 0]) < _HELD
         error = np.where(unknown, np.nan, np.sqrt(variance))
@@ -68,13 +70,19 @@ class _Predictor:
                 mean = np.where(inside, mean, np.nan)
         return mean, slope[0] * error, low, high
 
+    def _spread(self, block: Block, slope: Array, matrix: Array) -> Array:
+        """The variance of each outcome's probability, by the delta method."""
+        count = slope.shape[1]
+        between = np.empty((count, *slope.shape[1:]))
+        for j, k in combinations_with_replacement(range(count), 2):
+            between[j, k] = between[k, j] = self._between(block, matrix, j, k)
+        return np.maximum(np.einsum("ojn,ojn->on", np.einsum("okn,jkn->ojn", slope, between), slope), 0)
+
     def _several(self, block: Block, eta: Array) -> tuple[Array, ...]:
         mean, slope = self.surface.family.mean_and_slope(eta)
-        between = np.empty((len(eta), *eta.shape))
-        for j, k in combinations_with_replacement(range(len(eta)), 2):
-            between[j, k] = between[k, j] = self._between(block, self.covariance.matrix, j, k)
-        variance = np.einsum("ojn,ojn->on", np.einsum("okn,jkn->ojn", slope, between), slope)
-        error = np.sqrt(np.maximum(variance, 0))
+        error = np.sqrt(self._spread(block, slope, self.covariance.matrix))
+        if self.covariance.model_based is not None:
+            error[error**2 < DEGENERATE * self._spread(block, slope, self.covariance.model_based)] = np.nan
         if self.surface.cone is not None:
             vanished = mean < _VANISHED
             error[vanished | (vanished.sum(axis=0) == len(mean) - 1)] = np.nan
@@ -88,7 +96,7 @@ class _Predictor:
         eta = self.surface.predictors(lambda beta: block.dot(np.pad(beta, blends))[:, None], rows.offset, fitted=fitted)
         single = self.surface.family.name in ("gaussian", "binomial", "poisson")
         mean, error, low, high = (self._single if single else self._several)(block, eta[:, 0])
-        statistic = mean / error
+        statistic = mean / np.where(error > 0, error, np.nan)
         found = np.array([mean, error, statistic, two_sided(statistic, self.covariance.df), low, high])
         found[:, np.isnan(mean)] = np.nan
         return found.reshape(-1, len(rows))

@@ -83,3 +83,15 @@ def test_many_levels_give_the_errors_of_their_means():
     model = analysis.fit("y ~ C(g, Sum)", data)
     expected = np.sqrt(model.rss / model.df_resid / data.groupby("g")["y"].transform("size"))
     assert_allclose(analysis.predictions(model)["std_error"], expected)
+
+
+def test_level_with_a_constant_outcome_has_no_robust_error(people):
+    people.loc[people["a"] == "east", "ill"] = 1
+    table = analysis.predictions(analysis.fit("ill ~ a", people, family="gaussian"))
+    assert table["std_error"].isna().tolist() == (people["a"] == "east").tolist()
+
+
+def test_level_that_is_one_cluster_has_no_clustered_error(people):
+    people.loc[people["a"] == "east", "site"] = -1
+    table = analysis.predictions(analysis.fit("grade ~ a", people, family="multinomial", cluster="site"))
+    assert table["std_error"].isna().tolist() == 3 * (people["a"] == "east").tolist()
