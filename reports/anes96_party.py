@@ -9,7 +9,7 @@ LABELS = {"party": "party identification", "education": "education", "age": "age
 
 def write(path):
     model = analysis.fit("party ~ education + age + income", tables.voters(), baseline="independent")
-    analysis.report(model, path, exposure="education", labels=LABELS)
+    analysis.report(model, path, exposure="income", labels=LABELS)
 
 
 if __name__ == "__main__":

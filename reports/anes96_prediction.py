@@ -5,10 +5,10 @@ from reports.common import tables
 from reports.common.writing import publish
 
 LABELS = {
-    "vote": "a vote for Dole",
-    "selfLR": "own conservatism",
-    "ClinLR": "Clinton's perceived conservatism",
-    "DoleLR": "Dole's perceived conservatism",
+    "vote": "support for Dole",
+    "selfLR": "own position",
+    "ClinLR": "placing of Clinton",
+    "DoleLR": "placing of Dole",
     "education": "education",
     "age": "age (years)",
 }
