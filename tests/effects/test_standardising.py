@@ -164,7 +164,9 @@ class TestWhatCannotBeEstimated:
         assert within[["a", "b"]].notna().all()
 
     @pytest.mark.parametrize("level", ["a", "c"])
-    @pytest.mark.parametrize("options", [{}, {"link": "log"}, {"link": "identity"}, {"cov": "HC0"}])
+    @pytest.mark.parametrize(
+        "options", [{}, {"link": "log"}, {"link": "identity"}, {"cov": "HC0"}, {"family": "gaussian"}]
+    )
     def test_risk_of_zero_keeps_its_estimate_and_loses_its_error(self, data, level, options):
         data.loc[data["g"] == level, "y"] = 0
         model = analysis.fit("y ~ g", data, **options)
