@@ -5,6 +5,7 @@ of those margins grows without bound. So f·θ tends to +∞ exactly when f is a
 (Farkas's lemma), to −∞ when −f is, and stays finite when f is orthogonal to the cone. Otherwise its sign is open.
 """
 
+import contextlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,6 +17,7 @@ from analysis.design.rank import NEGLIGIBLE
 from analysis.families.links import Array
 
 _INSIDE = 1e-8  # distance, for vectors of unit length, at which one counts as a combination of the margins
+_OPTIMAL = 1e-11  # the slope, along any margin, that rounding leaves at the nearest combination
 _MANY_PER_DIMENSION = 10  # rows from which it pays to settle the easy ones all at once
 _OPENINGS = (3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0)
 _JOINING = 64  # margins with which a search begins; their number doubles in each round
@@ -135,14 +137,12 @@ class Cone:
 
     def _nearest(self, unit: Array) -> tuple[Array, Array]:
         """The margins in the nearest combination, and the residual. Margins join the search only when they help."""
-        from scipy.optimize import nnls
-
         working = self._tightest if self._compact is self.margins else self._helpful(unit, np.empty(0, np.intp))
         used, residual = self.margins[:0], unit
         while len(working):
             margins = self.margins[working]
             touched = margins.any(axis=0)
-            shares, _ = nnls(margins[:, touched].T, unit[touched], maxiter=30 * len(margins) + 100)
+            shares = _shares(margins[:, touched], unit[touched])
             used, residual = margins[shares > 0], unit - shares @ margins
             if np.linalg.norm(residual) <= _INSIDE or not len(more := self._helpful(residual, working)):
                 break
@@ -156,6 +156,21 @@ class Cone:
         useful = np.flatnonzero(gains > 1e-12 * np.linalg.norm(residual))
         most = max(_JOINING, len(working))
         return useful if len(useful) <= most else useful[np.argpartition(-gains[useful], most)[:most]]
+
+
+def _shares(margins: Array, target: Array) -> Array:
+    """The non-negative combination nearest to the target.
+
+    On degenerate problems scipy's fast `nnls` now and then returns a wrong answer, so that is checked for optimality.
+    """
+    from scipy.optimize import lsq_linear, nnls
+
+    with contextlib.suppress(RuntimeError, np.linalg.LinAlgError):
+        shares = nnls(margins.T, target, maxiter=30 * len(margins) + 100)[0]
+        gains = margins @ (target - shares @ margins)
+        if np.where(shares > 0, np.abs(gains), gains).max() < _OPTIMAL:
+            return shares
+    return lsq_linear(margins.T, target, (0, np.inf), method="bvls", tol=1e-14).x
 
 
 def fingerprints(units: Array) -> Array:

@@ -113,6 +113,10 @@ def test_an_overlap_of_one_part_in_a_million_is_not_separation():
     assert_allclose(model.params, [0, slope], atol=1e-5)
 
 
+def test_a_cone_on_which_scipys_nnls_goes_wrong():
+    assert check(852) == (True, False)
+
+
 def test_the_identity_link_never_separates(births):
     births.loc[births["race"] == "black", "low"] = 0
     model = analysis.fit("low ~ 0 + race", births, link="identity")
