@@ -2,7 +2,6 @@
 
 import json
 import math
-import sys
 from dataclasses import asdict
 from typing import Any
 
@@ -29,8 +28,7 @@ def as_json(model: Fit, warned: list[str], cross_check: str | None) -> str:
         "warnings": [message for message in warned if message not in found],
         "cross_check": cross_check,
     }
-    in_utf8 = (getattr(sys.stdout, "encoding", None) or "").lower() == "utf-8"
-    return json.dumps(_strict(document), indent=2, ensure_ascii=not in_utf8, allow_nan=False, default=str) + "\n"
+    return json.dumps(_strict(document), indent=2, ensure_ascii=False, allow_nan=False, default=str) + "\n"
 
 
 def _coefficient(label: Any, row: dict[str, float]) -> tuple[str, dict[str, Any]]:

@@ -19,8 +19,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `analysis` with these arguments, or those of the process, and return the exit status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a level that the terminal cannot show is no reason to fail
-        sys.stdout.reconfigure(errors="backslashreplace")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # files and pipes get UTF-8; a terminal, whatever it can show
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     if argv is None:  # the process is ours, and much of a small job would go on collecting among imported modules
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
