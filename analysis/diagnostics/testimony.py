@@ -179,7 +179,8 @@ def _unexplained(score: Array, edge: Array) -> float:
     """Karush, Kuhn and Tucker's condition: the part of the score that is no push against the edge."""
     from scipy.optimize import nnls
 
-    return float(nnls(edge.T, score, maxiter=30 * len(edge) + 100)[1])
+    pushes, _ = nnls(edge.T, score, maxiter=30 * len(edge) + 100)  # its own residual can be wrong on degenerate edges
+    return float(np.linalg.norm(score - pushes @ edge))
 
 
 def _full_meat(model: Fit, meat: Any, spent: float) -> Array:
