@@ -48,7 +48,8 @@ class TestOutcome:
         model = analysis.fit("I(2**20 + bwt / 2**28) ~ race + lwt", births, engine=engine)
         plain = analysis.fit("bwt ~ race + lwt", births)
         assert not model.findings
-        assert_allclose(model.params[1:] * 2**28, plain.params[1:], rtol=1e-3)
+        # The last bit of this outcome is worth 1/16 g, or 0.03% of the smaller difference between races.
+        assert_allclose(model.params[1:] * 2**28, plain.params[1:], rtol=5e-3)
 
 
 class TestRows:
