@@ -107,8 +107,24 @@ def intervals(marks: Sequence[Mark], measure: Measure, title: str, *, compared: 
     return Chart(paint, height=0.75 + _LINE * max(len(marks), 4))
 
 
+def _fitted(labels: list[str]) -> list[str]:
+    """Labels that fit. Where "name = level" is too long, the name is dropped before a level in words is cut.
+
+    >>> _fitted(["result at six months = death", "result at six months = moderate improvement", "sex = male"])
+    ['death', 'moderate improvement', 'sex = male']
+    """
+    parts = [label.partition(" = ") for label in labels]
+    dropped = {
+        name
+        for name, _, level in parts
+        if len(f"{name} = {level}") > _LONGEST_LABEL and len(level) > _LONGEST_LABEL / 3
+    }
+    kept = (level if level and name in dropped else label for label, (name, _, level) in zip(labels, parts))
+    return [plain(label, _LONGEST_LABEL) for label in kept]
+
+
 def _label(ax: Axes, marks: Sequence[Mark], measure: Measure) -> None:
-    ax.set_yticks(range(len(marks)), [plain(mark.label, _LONGEST_LABEL) for mark in marks])
+    ax.set_yticks(range(len(marks)), _fitted([mark.label for mark in marks]))
     ax.tick_params(axis="y", length=0, pad=7)
     ax.spines["left"].set_visible(False)
     for place, (mark, label) in enumerate(zip(marks, ax.get_yticklabels())):

@@ -38,7 +38,8 @@ def reworded(words: Words, message: str) -> str:
             spellings[f"{name}{after}"] = f"{words.name(name)}{after}"
     found = sorted((each for each in spellings if each in message), key=len, reverse=True)
     pattern = "|".join(r"(?<![\w'\"])" * (each[0] != ":") + re.escape(each) for each in found)
-    return re.sub(pattern, lambda match: spellings[match[0]], message) if found else message
+    text = re.sub(pattern, lambda match: spellings[match[0]], message) if found else message
+    return text if text.split()[0] == message.split()[0] else capital(text)  # a column's own name keeps its case
 
 
 def listed(words: Words, findings: list[Finding]) -> str:

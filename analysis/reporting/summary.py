@@ -244,7 +244,11 @@ def _standardised(results: Results, compared: Compared, partners: list[str], roo
     subject, details = words.mean_of, []
     if model.outcome.several:
         subject = f"probability of {words.setting(model.outcome.name, model.outcome.levels[outcome])}"
-        which = "is the highest" if highest else "is shown because it differs most, which exaggerates the difference"
+        which = (
+            "is the top of the scale"
+            if highest
+            else "is shown because it differs most, which exaggerates the difference"
+        )
         details.append(f"Of the {len(model.outcome.levels)} categories, this one {which}.")
         details.append(_overall(results, variable) if len(values) == 2 and not highest else "")
     others = words.others(variable)

@@ -199,7 +199,7 @@ def test_inestimable_exposure_withholds_the_answer(people, formula, reason):
 def test_cautions_name_levels_and_not_coefficients(births):
     model = analysis.fit("low ~ C(race) + C(again)", births.assign(again=births["race"]))
     cautions = section(analysis.report(model, labels={"again": "race as recalled"}), "Cautions")
-    assert "race as recalled = black repeats race = black" in cautions
+    assert "Race as recalled = black repeats race = black" in cautions
 
 
 def test_disagreeing_cross_check_withholds_every_estimate(model):
