@@ -23,11 +23,12 @@ from analysis.errors import AnalysisError
 
 CHUNK_ROWS = 32_768  # long enough to hide Python's overhead, short enough to stay in the processor's cache
 WORKERS = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+_ONES = np.broadcast_to(1.0, (2**40,))
 
 
 def ones(size: int) -> Array:
     """A vector of ones that takes no memory."""
-    return np.broadcast_to(1.0, (size,))
+    return _ONES[:size]
 
 
 def is_ones(values: Array) -> bool:
@@ -58,20 +59,20 @@ class Rows:
 
     def __getitem__(self, rows: Any) -> "Rows":
         """The rows at a slice or an array of positions."""
-        size = len(range(len(self))[rows]) if isinstance(rows, slice) else len(rows)
+        unit = ones(len(range(len(self))[rows]) if isinstance(rows, slice) else len(rows))
         taken: dict[int, Any] = {}  # a bare column is both a variable and a factor, and is taken once
 
         def take(values: Any) -> Any:
             if values is None or len(values) == 0:
                 return values
-            if isinstance(values, dict):
-                return {name: take(each) for name, each in values.items()}
-            if id(values) not in taken:
-                constant = isinstance(values, np.ndarray) and is_ones(values)
-                taken[id(values)] = ones(size) if constant else values[rows]
-            return taken[id(values)]
+            if (found := taken.get(id(values))) is None:
+                found = taken[id(values)] = unit if _constant(values) else values[rows]
+            return found
 
-        return Rows(*(take(getattr(self, each.name)) for each in fields(self)))
+        variables = {name: take(each) for name, each in self.variables.items()}
+        factors = {code: take(each) for code, each in self.factors.items()}
+        weights, rest = (self.weight, self.subjects, self.count), (self.y, self.offset, self.cluster, self.index)
+        return Rows(*map(take, weights), variables, factors, *map(take, rest))  # type: ignore[call-arg]
 
     def __sizeof__(self) -> int:
         arrays = [self.y, self.weight, self.offset, self.index, *self.variables.values(), *self.factors.values()]
