@@ -5,6 +5,7 @@ from analysis.diagnostics.curves import calibration_curve, roc_curve
 from analysis.diagnostics.inflation import collinearity
 from analysis.diagnostics.leverage import binned_residuals, influence, residuals
 from analysis.diagnostics.metrics import performance
+from analysis.diagnostics.numeric import prediction_errors
 from analysis.diagnostics.simulation import simulate_bias
 from analysis.diagnostics.updating import recalibrate
 from analysis.diagnostics.validation import validate
@@ -17,6 +18,7 @@ __all__ = [
     "cross_check",
     "influence",
     "performance",
+    "prediction_errors",
     "recalibrate",
     "residuals",
     "roc_curve",

@@ -43,7 +43,7 @@ def roc_curve(model: Fit, data: Any = None) -> pd.DataFrame:
     1        0.6         0.75         0.67
     2        0.2         1.00         0.00
     """
-    scored = score(model, data)
+    scored = score(model, data, "roc_curve")
     odds = log_odds(model.outcome.family.link, scored.eta[0])
     order, starts = ranked(-odds, scored.tie)
     ends = np.append(starts[1:], len(order)) - 1
@@ -79,7 +79,7 @@ def calibration_curve(model: Fit, data: Any = None, level: float = 0.95) -> pd.D
     0        0.2       0.2      0.11       0.33
     1        0.6       0.6      0.46       0.72
     """
-    scored = score(model, data)
+    scored = score(model, data, "calibration_curve")
     z, odds = critical_value(level, scored.df), log_odds(model.outcome.family.link, scored.eta[0])
     bins = narrow_bins(odds, *scored.amounts(), _BINS)
     columns = _smooth(scored, bins, z)

@@ -53,7 +53,7 @@ def performance(model: Fit, data: Any = None, threshold: float = 0.5, level: flo
     """
     check_fraction("threshold", threshold, 0.5)
     check_fraction("level", level, 0.95)
-    scored = score(model, data)
+    scored = score(model, data, "performance")
     if model.outcome.several:
         found = _several(scored, model.outcome.family.mean(scored.eta))
     else:

@@ -18,7 +18,7 @@ from analysis.design.rows import Rows, is_ones, whole
 from analysis.errors import AnalysisError, listing, warn
 from analysis.families.base import weighted_sum
 from analysis.families.links import FAR, Array, Link
-from analysis.model.abilities import require
+from analysis.model.abilities import refusal
 from analysis.model.fitted import Fit
 from analysis.model.predicting import over_chunks, predictors_of
 
@@ -91,12 +91,14 @@ def has_risks(model: Fit, data: Any) -> bool:
     return model.correction is not None and (data is not None or model.correction.prevalence is not None)
 
 
-def score(model: Fit, data: Any) -> Scored:
-    """The fit's own rows, or the complete rows of new data that it can predict."""
+def score(model: Fit, data: Any, question: str) -> Scored:
+    """The fit's own rows, or the complete rows of new data that it can predict, for the public `question`."""
     design, robust = model.design, model.covariance.kind != "model"
     by_row = robust and model.outcome.trials
     if data is None:
-        require(model, "apparent performance")
+        if reason := refusal(model, "apparent performance"):
+            named = reason.replace("apparent performance", f"{question} without data=")
+            raise AnalysisError(f"{named} Or give a pandas DataFrame of test rows as data=.")
         merged = not (model.options.weights or design.clusters or by_row)
         rows = whole(design.distinct if merged else design.rows, "Apparent performance")
     else:
@@ -151,13 +153,15 @@ def _predictable(model: Fit, rows: Rows, eta: Array) -> tuple[Rows, Array]:
             "prediction open. The figures describe the other rows."
         )
         rows, eta = rows[np.flatnonzero(~unknown)], eta[:, ~unknown]
-    if (rows.y == rows.y[0]).all() and rows.y[0] % 1 == 0:
-        only = listing([(outcome.levels or ("a failure", "a success"))[int(rows.y[0])]], quote=bool(outcome.levels))
+    if (rows.y == rows.y[0]).all() and not (outcome.trials and 0 < rows.y[0] < 1):
+        only = f"{rows.y[0]:g}"
+        if outcome.levels or outcome.trials:
+            only = listing([(outcome.levels or ("a failure", "a success"))[int(rows.y[0])]], quote=not outcome.trials)
         raise AnalysisError(
             f"The outcome {outcome.name!r} is {only} in every usable row of the test data, so predictions cannot be "
             "judged on them. Use test data that hold more than one outcome."
         )
-    low, high = outcome.family.link.bounds
+    low, high = outcome.family.link.bounds if model.family == "binomial" else (-np.inf, np.inf)
     if outside := np.count_nonzero((eta < low - 1e-8) | (eta > high + 1e-8)):
         warn(
             f"Under the {model.link} link {outside:,} of {len(rows):,} test rows have a predicted risk outside 0 to 1, "

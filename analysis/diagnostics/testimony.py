@@ -13,6 +13,7 @@ from scipy import linalg, sparse
 from analysis.design.rows import is_ones, whole
 from analysis.diagnostics.recount import Recount, Sums
 from analysis.engines import witness
+from analysis.engines.cone import nonnegative_shares
 from analysis.families.links import Array
 from analysis.model.fitted import Fit
 
@@ -177,10 +178,9 @@ def _conditions(model: Fit, sums: Sums, stride: float, distance: float) -> dict[
 
 def _unexplained(score: Array, edge: Array) -> float:
     """Karush, Kuhn and Tucker's condition: the part of the score that is no push against the edge."""
-    from scipy.optimize import nnls
-
-    pushes, _ = nnls(edge.T, score, maxiter=30 * len(edge) + 100)  # its own residual can be wrong on degenerate edges
-    return float(np.linalg.norm(score - pushes @ edge))
+    size = np.linalg.norm(score) or 1.0  # the solver's own check is for vectors of unit length
+    normals = edge / np.maximum(np.linalg.norm(edge, axis=1, keepdims=True), 1e-300)
+    return float(np.linalg.norm(score - size * nonnegative_shares(normals, score / size) @ normals))
 
 
 def _full_meat(model: Fit, meat: Any, spent: float) -> Array:

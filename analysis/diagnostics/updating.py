@@ -35,7 +35,7 @@ def recalibrate(model: Fit, data: Any) -> Fit:
         raise AnalysisError("recalibrate needs new data: on its own rows a fit is calibrated already.")
     if problem.constant is None:
         raise AnalysisError("recalibrate moves the intercept, and this model has none. Refit with an intercept.")
-    scored = score(model, data)
+    scored = score(model, data, "recalibrate")
     eta, (events, others) = scored.eta[0], scored.amounts()
     if contradicted(eta, events, others):
         raise AnalysisError(

@@ -142,7 +142,7 @@ class Cone:
         while len(working):
             margins = self.margins[working]
             touched = margins.any(axis=0)
-            shares = _shares(margins[:, touched], unit[touched])
+            shares = nonnegative_shares(margins[:, touched], unit[touched])
             used, residual = margins[shares > 0], unit - shares @ margins
             if np.linalg.norm(residual) <= _INSIDE or not len(more := self._helpful(residual, working)):
                 break
@@ -158,7 +158,7 @@ class Cone:
         return useful if len(useful) <= most else useful[np.argpartition(-gains[useful], most)[:most]]
 
 
-def _shares(margins: Array, target: Array) -> Array:
+def nonnegative_shares(margins: Array, target: Array) -> Array:
     """The non-negative combination nearest to the target.
 
     On degenerate problems scipy's fast `nnls` now and then returns a wrong answer, so that is checked for optimality.

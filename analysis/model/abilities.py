@@ -52,6 +52,10 @@ _TRAITS: dict[str, tuple[Callable[[Fit], Any], str]] = {
         lambda m: m.family in ("gaussian", "poisson"),
         "it needs a binomial model, or one of several outcomes. See fit_statistics for this fit",
     ),
+    "categorical": (
+        lambda m: m.family not in ("gaussian", "poisson"),
+        "it needs a gaussian or poisson model. See performance for this fit",
+    ),
     "not logit": (lambda m: m.link != "logit", "it is about odds, so it needs the logit link. Refit without link="),
     "bounded link": (
         lambda m: m.family == "binomial" and m.link in ("log", "identity"),
@@ -90,6 +94,7 @@ _RULED_OUT_BY: dict[str, tuple[str, ...]] = {
     "correct_for_prevalence": ("not binomial", "not logit", "corrected"),
     "propensity": ("not binomial", "sampled by outcome", "corrected", "partitioned"),
     "performance": ("not categorical",),
+    "prediction_errors": ("categorical",),
     "apparent performance": ("partitioned",),
     "roc_curve": ("not binomial",),
     "calibration_curve": ("not binomial", "case-control"),
