@@ -145,7 +145,7 @@ def _few_events(model: Fit) -> Iterator[Finding]:
     events, slopes = events_per_parameter(model)
     if events < EVENTS_PER_PARAMETER * slopes:
         penalised = model.options.penalty or model.options.ridge
-        remedy = "Use fewer predictors or a ridge=."
+        remedy = "Use fewer predictors or a ridge penalty (ridge=)."
         if penalised:
             remedy = "The penalty counters the bias, but it adds no information."
         elif not model.outcome.several:

@@ -50,7 +50,9 @@ def _what_happens(model: Fit, counts: Any) -> str:
 def penalty_for(model: Fit) -> str:
     """The penalty that this kind of fit allows, as the option to write."""
     bounded = model.family == "binomial" and model.link in ("log", "identity")
-    return "a ridge=" if model.outcome.several or bounded or model.options.weights else 'penalty="firth"'
+    return (
+        "a ridge penalty (ridge=)" if model.outcome.several or bounded or model.options.weights else 'penalty="firth"'
+    )
 
 
 def _by_combination(model: Fit, names: list[str]) -> str:

@@ -72,7 +72,8 @@ class Line:
         row = self.row
         if not row.step:
             return words.level(row.variable, row.value)
-        return f"per {words.level(row.variable, row.step)}"
+        unit = "" if words.units(row.variable) else " unit" if row.step == 1 else " units"
+        return f"per {words.level(row.variable, row.step)}{unit}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -63,6 +63,25 @@ def plain(text: object, most: int | None = None) -> str:
     return line.replace("$", r"\$")
 
 
+def wrapped(text: object, columns: int) -> str:
+    r"""`plain` text on up to two lines of so many columns. Only what is longer still loses its middle.
+
+    >>> wrapped("Beauty, per 1 unit, where sex = female", 30)
+    'Beauty, per 1 unit,\nwhere sex = female'
+    """
+    line = one_line(text)
+    if _columns(line) <= columns or not (spaces := [each.start() for each in re.finditer("(?<!=) (?!=)", line)]):
+        return plain(line, columns)
+
+    def cost(at: int) -> tuple[bool, int]:
+        """A break after a comma is best, if both lines then fit; otherwise the most even one."""
+        longer = max(_columns(line[:at]), _columns(line[at + 1 :]))
+        return longer > columns or line[at - 1] != ",", longer
+
+    at = min(spaces, key=cost)
+    return f"{plain(line[:at], columns)}\n{plain(line[at + 1 :], columns)}"
+
+
 def _columns(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)
 

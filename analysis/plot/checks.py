@@ -9,7 +9,7 @@ import pandas as pd
 
 from analysis.design.columns import Array
 from analysis.plot import formats
-from analysis.plot.canvas import ACCENT, GREY, INK, PALE, SERIES, Chart, plain
+from analysis.plot.canvas import ACCENT, GREY, INK, PALE, SERIES, Chart, plain, wrapped
 from analysis.plot.intervals import MOST_LINES
 from analysis.plot.words import Words, shown
 
@@ -68,7 +68,7 @@ def residual_chart(words: Words, table: pd.DataFrame) -> Chart:
             if words.model.options.weights
             else f"Residual of {words.outcome}{words.bracketed(words.model.outcome.name)}"
         )
-        ax.set(xlabel=plain(title, 80), ylabel=plain(kind, 36) if gaussian else "Deviance residual")
+        ax.set(xlabel=plain(title, 80), ylabel=wrapped(kind, 36) if gaussian else "Deviance residual")
 
     return Chart(paint, 2.9)
 
@@ -103,9 +103,11 @@ def binned_chart(words: Words, table: pd.DataFrame) -> Chart:
 
 def legend(ax: Axes, lines: list[Any], names: list[str], title: str = "") -> None:
     """A legend beside the Axes. The names are set afterwards, since matplotlib drops those that begin with "_"."""
-    box = ax.legend(lines, ["x"] * len(lines), title=plain(title, 26) or None, loc="upper left", bbox_to_anchor=(1, 1))
+    box = ax.legend(
+        lines, ["x"] * len(lines), title=wrapped(title, 26) or None, loc="upper left", bbox_to_anchor=(1, 1)
+    )
     for text, name in zip(box.get_texts(), names):
-        text.set_text(plain(name, 26))
+        text.set_text(wrapped(name, 26))
 
 
 def most_influential(table: pd.DataFrame) -> int | None:
@@ -148,7 +150,7 @@ def calibration_chart(words: Words, table: pd.DataFrame) -> Chart:
             ax.plot(predicted, observed, "o", color=ACCENT, markersize=4, clip_on=False)
         ticks = np.arange(0, top + 1, 20 if top > 60 else 10 if top > 20 else top / 5)
         ax.set(xlim=(0, top), ylim=(-strip, top), xticks=ticks, yticks=ticks, ylabel="Observed risk, %")
-        ax.set_xlabel(plain(f"Predicted risk of {words.event}, %", 56))
+        ax.set_xlabel(wrapped(f"Predicted risk of {words.event}, %", 56))
 
     return Chart(paint, _SQUARE + 0.2, _SQUARE)
 
@@ -166,7 +168,7 @@ def roc_chart(words: Words, table: pd.DataFrame) -> Chart:
             xlim=(0, 100),
             ylim=(0, 100),
             xlabel="100 − specificity, %",
-            ylabel=plain(f"Sensitivity for {words.event}, %", 56),
+            ylabel=wrapped(f"Sensitivity for {words.event}, %", 56),
         )
 
     return Chart(paint, _SQUARE, _SQUARE)

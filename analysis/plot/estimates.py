@@ -12,7 +12,7 @@ import pandas as pd
 from analysis.design.rows import sample
 from analysis.plot import formats
 from analysis.plot.arranging import Block, Means, outcomes_of
-from analysis.plot.canvas import GREY, INK, SERIES, Chart, plain
+from analysis.plot.canvas import GREY, INK, SERIES, Chart, plain, wrapped
 from analysis.plot.checks import legend
 from analysis.plot.intervals import Mark, intervals, ratio_ticks, scale_of
 from analysis.plot.words import Measure, Words, capital
@@ -113,7 +113,7 @@ def curve_chart(words: Words, variable: str, table: pd.DataFrame, by: str | None
             legend(ax, lines, names, ": ".join(keys))
         measure = f"Odds ratio against {words.level(variable, table.attrs['against'])}" if is_ratio else None
         name = words.mean_of if len(words.mean_of) <= _LONGEST_UPRIGHT - 6 else words.mean.name
-        ax.set_ylabel(plain(measure or _titled(name, words.mean), _LONGEST_UPRIGHT))
+        ax.set_ylabel(wrapped(measure or _titled(name, words.mean), _LONGEST_UPRIGHT))
         ax.set_xlabel(plain(words.heading(variable) + words.bracketed(variable), 80))
 
     return Chart(paint, 3.0)

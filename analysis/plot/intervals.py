@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from analysis.design.columns import Array
 from analysis.plot import formats
-from analysis.plot.canvas import ACCENT, GREY, INK, PALE, Chart, plain
+from analysis.plot.canvas import ACCENT, GREY, INK, PALE, Chart, wrapped
 from analysis.plot.words import Measure
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 MOST_LINES = 48  # what fits on a printed page
 _LINE = 0.19  # inches
-_LONGEST_LABEL = 38
+_LABEL_COLUMNS = 36
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +75,12 @@ def intervals(marks: Sequence[Mark], measure: Measure, title: str, *, compared: 
             kept -= 1
         left_out = sum(mark.row is not None for mark in marks[kept:])
         marks = [*marks[:kept], Mark(f"{left_out:,} more are not drawn")]
-    scale = scale_of(measure)
+    scale, labels = scale_of(measure), [wrapped(mark.label, _LABEL_COLUMNS) for mark in marks]
+    heights = np.array([1 + 0.8 * label.count("\n") for label in labels])
+    places = np.cumsum(heights) - (heights + 1) / 2
     drawn = {
         place: [scale * mark.row[column] for column in ("estimate", "conf_low", "conf_high")]
-        for place, mark in enumerate(marks)
+        for place, mark in zip(places, marks)
         if mark.row is not None and _is_drawn(mark.row["estimate"], measure)
     }
     values = [value for each in drawn.values() for value in each if _is_drawn(value, measure)]
@@ -98,36 +101,20 @@ def intervals(marks: Sequence[Mark], measure: Measure, title: str, *, compared: 
         for ends, edge, arrow in ((lows, low, "<"), (highs, high, ">")):
             if (cut := np.array(list(drawn))[ends == edge]).size and edge != 0:
                 ax.plot([edge] * len(cut), cut, arrow, color=ACCENT, markersize=4, clip_on=False)
-        references = [place for place, mark in enumerate(marks) if mark.reference]
+        references = [place for place, mark in zip(places, marks) if mark.reference]
         ax.plot([measure.null] * len(references), references, "s", color=GREY, markerfacecolor="white", markersize=4)
-        ax.set(xlim=(low, high), ylim=(len(marks) - 0.4, -0.6), xlabel=plain(title, 80))
+        ax.set(xlim=(low, high), ylim=(heights.sum() - 0.4, -0.6), xlabel=wrapped(title, 64))
         ax.grid(axis="x", color=PALE, linewidth=0.5)
-        _label(ax, marks, measure)
+        ax.set_yticks(places, labels)
+        _label(ax, marks, places, measure)
 
-    return Chart(paint, height=0.75 + _LINE * max(len(marks), 4))
-
-
-def _fitted(labels: list[str]) -> list[str]:
-    """Labels that fit. Where "name = level" is too long, the name is dropped before a level in words is cut.
-
-    >>> _fitted(["result at six months = death", "result at six months = moderate improvement", "sex = male"])
-    ['death', 'moderate improvement', 'sex = male']
-    """
-    parts = [label.partition(" = ") for label in labels]
-    dropped = {
-        name
-        for name, _, level in parts
-        if len(f"{name} = {level}") > _LONGEST_LABEL and len(level) > _LONGEST_LABEL / 3
-    }
-    kept = (level if level and name in dropped else label for label, (name, _, level) in zip(labels, parts))
-    return [plain(label, _LONGEST_LABEL) for label in kept]
+    return Chart(paint, height=0.75 + _LINE * max(heights.sum(), 4))
 
 
-def _label(ax: Axes, marks: Sequence[Mark], measure: Measure) -> None:
-    ax.set_yticks(range(len(marks)), _fitted([mark.label for mark in marks]))
+def _label(ax: Axes, marks: Sequence[Mark], places: Array, measure: Measure) -> None:
     ax.tick_params(axis="y", length=0, pad=7)
     ax.spines["left"].set_visible(False)
-    for place, (mark, label) in enumerate(zip(marks, ax.get_yticklabels())):
+    for place, mark, label in zip(places, marks, ax.get_yticklabels()):
         label.set_fontweight("bold" if mark.bold else "normal")
         if mark.reference or mark.row is not None:
             text = "reference" if mark.reference else formats.with_limits(mark.row, measure.style)

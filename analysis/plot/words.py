@@ -17,6 +17,7 @@ from analysis.plot.formats import Style
 _YES = re.compile(r"1(\.0)?|(1\W?_?)?(y|yes|true)", re.IGNORECASE)
 _NO = re.compile(r"0(\.0)?|-1|(0\W?_?)?(n|no|false)", re.IGNORECASE)
 _UNIT = re.compile(r"(.+?) \(([^\s()-]{1,12})\)")
+_CURRENCIES = ("$", "£", "€", "¥", "₩")  # units that stand before their number
 _LONGEST_LEVEL = 80
 
 
@@ -56,6 +57,11 @@ class Measure:
     @property
     def title(self) -> str:
         return f"{self.name}, {self.unit}" if self.unit else self.name
+
+    @property
+    def suffix(self) -> str:
+        """The unit as it follows a number."""
+        return self.unit if self.unit in ("", "%") else f" {self.unit}"
 
     @property
     def plural(self) -> str:
@@ -122,7 +128,8 @@ class Words:
         if not self.levels(variable) and isinstance(level, int | float | np.number):
             units = self.units(variable)
             units = units.removesuffix("s") if level == 1 and len(units) > 3 else units
-            return f"{formats.value(float(level), 6)} {units}".rstrip()
+            text = formats.value(float(level), 6)
+            return f"{units}{text}" if units in _CURRENCIES and level >= 0 else f"{text} {units}".rstrip()
         return shown(level)
 
     def setting(self, variable: str, level: Any) -> str:

@@ -80,7 +80,8 @@ def coefficients(document: Document, model: Fit) -> None:
         rows.append([*map(escape, names), estimate, error, limits, p_value(row["p_value"]) if error else ""])
     header = [*map(capital, table.index.names), "Coefficient", "Standard error", "95% CI", "p"]
     document.heading("Coefficients", 3)
-    caption = f"Coefficients of {code(model.formula)}, on the scale of the {model.link} link."
+    scale = "the outcome's own scale" if model.link == "identity" else f"the scale of the {model.link} link"
+    caption = f"Coefficients of {code(model.formula)}, on {scale}."
     document.table(caption, header, rows, left=table.index.nlevels)
     document.say(*_recipe(model))
     learnt = (
@@ -93,7 +94,7 @@ def coefficients(document: Document, model: Fit) -> None:
 
 def _recipe(model: Fit) -> list[str]:
     offset = f", plus {model.options.offset}" if model.options.offset else ""
-    predictor = f"η is the sum of each coefficient times its column, as patsy codes it{offset}."
+    predictor = f"the sum of each coefficient times its column, as patsy codes it{offset}."
     if model.options.design and model.correction is None:
         return ["The intercept reflects how many cases and controls were sampled, so it gives no risks."]
     if model.family == "ordinal":
@@ -105,7 +106,8 @@ def _recipe(model: Fit) -> list[str]:
         rule = f"Each outcome's probability is {_INVERSES['logit']}, scaled so that they sum to 1"
     else:
         rule = f"The prediction is {_INVERSES[model.link]}"
-    return [f"{rule}, where {predictor}", "A redundant coefficient counts as zero." * bool(model.aliased)]
+    rule = "The prediction is" if model.link == "identity" else f"{rule}, where η is"
+    return [f"{rule} {predictor}", "A redundant coefficient counts as zero." * bool(model.aliased)]
 
 
 def _constants(value: Any) -> str:
@@ -148,8 +150,8 @@ def cross_check(document: Document, model: Fit, check: CrossCheck) -> None:
             worst = {"agrees": rest["agrees"].all(), **rest[["difference", "tolerance"]].max()}
             rows.append([name, f"the other {count(len(rest))}", "", "", _difference(worst)])
     caption = (
-        "The two computations. Coefficients differ in standard errors, standard errors relatively, and the rest "
-        "absolutely. A difference within its tolerance is shown as that bound."
+        "The two computations. The difference between coefficients is in units of their standard error, that between "
+        "standard errors is relative, and the others are absolute. One within its tolerance is shown as that bound."
     )
     document.table(caption, ["Quantity", "Term", "statsmodels", "IRLS", "Difference"], rows, left=2)
 

@@ -41,9 +41,9 @@ def associations(document: Document, results: Results) -> None:
         _probabilities(document, results)
     effects_table(document, results, results.blocks)
     document.say(*_notes(results))
-    adjusted = f", each variable adjusted for {the_others(words)}" * (len(words.variables) > 1)
+    adjusted = f", each variable adjusted for {the_others(words)}" * _adjusts(words, results.blocks)
     caption = f"{capital(words.effect.plural)} for {words.subject}{adjusted}, with 95% limits."
-    caption += f" The dashed line, at {words.effect.null:g}, marks equal groups."
+    caption += f" The dashed line, at {words.effect.null:g}, marks no difference."
     caption += " A factor with very many levels shows only its commonest." * any(each.hidden for each in results.blocks)
     chart = charts.forest_chart(words, results.blocks)
     document.figure("forest", chart.detached, escape(caption), f"Forest plot of {words.effect.plural}")
@@ -73,7 +73,7 @@ def _rows(
 
 def effects_table(document: Document, results: Results, blocks: Sequence[Block]) -> None:
     model, words, measure = results.model, results.words, results.words.effect
-    adjusts = len(words.variables) > 1
+    adjusts = _adjusts(words, blocks)
     counted, sizes = _counts(words)
     grouped = any(_is_group(words, block.lines[0]) for block in blocks)
     header = ["Variable", *[counted] * grouped, *[column(measure, "crude")] * adjusts]
@@ -98,6 +98,11 @@ def effects_table(document: Document, results: Results, blocks: Sequence[Block])
     document.table(escape(caption + "."), header, _rows(words, blocks, cells, words.equation, overall))
 
 
+def _adjusts(words: Words, blocks: Sequence[Block]) -> bool:
+    """Whether crude estimates differ from adjusted ones. They hold a variable's partners too, so in `a * b` none do."""
+    return any(set(words.variables) - {block.variable, *block.where} for block in blocks)
+
+
 def _is_group(words: Words, line: Line) -> bool:
     """Whether a line is about a group of rows that can be counted, and not about a value of a number."""
     names = [*line.row.where, *[line.row.variable] * (not line.row.step)]
@@ -116,7 +121,7 @@ def _counts(words: Words) -> tuple[str, Callable[[float, float], str]]:
     if model.options.design:
         return "Cases/controls", lambda size, events: f"{count(events)}/{count(size - events)}"
     if model.family == "poisson" and not model.outcome.binary:
-        return f"Total count/{words.unit}s", lambda size, events: f"{count(events)}/{count(size)}"
+        return f"Total count ({words.unit}s)", lambda size, events: f"{count(events)} ({count(size)})"
     if model.family == "ordinal" or words.mean.style != "percent":
         return "n", lambda size, events: count(size)
     counted = "This outcome/total" if model.outcome.several else "Events/total"
@@ -132,10 +137,16 @@ def _counts(words: Words) -> tuple[str, Callable[[float, float], str]]:
 def _notes(results: Results) -> list[str]:
     model, words, blocks, exposure = results.model, results.words, results.blocks, results.request.exposure
     notes = []
-    if len(words.variables) > 1:
+    if adjusts := _adjusts(words, blocks):
         notes.append(f"Each variable is adjusted for {the_others(words)}; crude estimates use the same rows.")
     if any(block.where for block in blocks):
-        notes.append("A variable that interacts is shown at named values of its partners, crude estimates too.")
+        crude = ", in the crude model too" * adjusts
+        notes.append(f"A variable that interacts is shown at named values of its partners{crude}.")
+    if model.link in ("probit", "cloglog"):
+        notes.append(
+            f"A {words.effect.name} is on the link's scale, where only its sign is easily read; the average marginal "
+            "effects give its size."
+        )
     if any(block.second for block in blocks):
         notes.append("Where nothing can be compared with the reference, the other levels are compared with each other.")
     if any(not words.levels(block.variable) and not block.is_step for block in blocks):
@@ -148,13 +159,7 @@ def _notes(results: Results) -> list[str]:
     if blocks[0].outcome is not None:
         tests = [(words.name(name), results.overall_p(name)) for name in words.variables[:MOST_LEVELS]]
         notes.append(_tests("Across all outcomes", tests))
-    profile = choose_interval(model) == "profile"
-    methods = (
-        "Limits and p-values come from the penalised profile likelihood" if profile else "Limits and p-values are Wald"
-    )
-    methods = "Limits and p-values are from t" if model.family == "gaussian" else methods
-    overall = f"; overall tests are {results.test_method} tests" * bool(results.test_method)
-    notes.append(f"{methods}{overall}.")
+    notes.append(_methods(results))
     if any(len(words.levels(name)) > MOST_LEVELS for name in words.variables):
         notes.append(f"Of over {MOST_LEVELS} levels, the {COMMONEST} commonest are shown; the appendix has them all.")
     if exposure is not None and (others := words.others(exposure)):
@@ -162,6 +167,15 @@ def _notes(results: Results) -> list[str]:
         which = "they are adjustment variables" if others[1:] else "it is an adjustment variable"
         notes.append(f"Do not read the rows of {named} as effects: {which}.")
     return notes
+
+
+def _methods(results: Results) -> str:
+    source = "the t distribution" if results.model.family == "gaussian" else ""
+    source = "the penalised profile likelihood" if choose_interval(results.model) == "profile" else source
+    if not source and results.test_method == "Wald":
+        return "Limits, p-values and overall tests are Wald."
+    overall = f"; overall tests are {results.test_method} tests" * bool(results.test_method)
+    return f"Limits and p-values {f'come from {source}' if source else 'are Wald'}{overall}."
 
 
 def _tests(kind: str, tests: list[tuple[str, float]]) -> str:
@@ -197,8 +211,7 @@ def _curves(document: Document, results: Results) -> None:
         by = None if model.outcome.several else by
         table = effects.effect_curve(model, name, by)
         what = f"odds ratio for {words.event}" if table.attrs["ratio"] else words.mean_of
-        caption = f"The {what} along {words.name(name)}"
-        caption += f", by {words.name(by)}" if by else ""
+        caption = alt = f"The {what} by {words.names([name, by] if by else [name])}"
         if others := [each for each in words.others(name) if each != by]:
             caption += f", {'adjusted' if table.attrs['ratio'] else 'standardised'} for {words.names(others, 5)}"
         sampled = f"a random sample of {charts.RUG_ROWS} rows" if model.design.size > charts.RUG_ROWS else "the data"
@@ -206,7 +219,7 @@ def _curves(document: Document, results: Results) -> None:
         if len(charts.curve_names(words, table, by)) > len(SERIES):
             caption += f" The first {len(SERIES)} curves are shown."
         chart = charts.curve_chart(words, name, table, by)
-        document.figure("curve", chart.detached, escape(caption), f"The {what} along {words.name(name)}")
+        document.figure("curve", chart.detached, escape(caption), alt)
 
 
 def _marginal(document: Document, results: Results) -> None:
@@ -227,9 +240,8 @@ def _marginal(document: Document, results: Results) -> None:
     rows = _rows(words, blocks, cells, lambda outcome: words.setting(model.outcome.name, outcome))
     document.table(escape(caption), header, rows)
     document.say(
-        "A number's row is its average slope, multiplied by the step." * (len(factors) < len(blocks)),
-        f"Means are counts at the observed values of {words.name(model.options.offset or '')}."
-        * bool(model.options.offset and words.mean.name == "mean" and model.family == "poisson"),
+        "For a number, the difference is its average slope times the step shown." * (len(factors) < len(blocks)),
+        at_offsets(words),
         no_limits(line.mean for block in blocks for line in block.lines),
     )
     if factors and results.request.exposure is None and not model.outcome.several:
@@ -237,6 +249,14 @@ def _marginal(document: Document, results: Results) -> None:
         caption = f"The {words.mean_of} at each level of each factor{standardised}, with 95% limits."
         chart = charts.levels_chart(words, factors)
         document.figure("levels", chart.detached, escape(caption), f"The {words.mean_of} by level")
+
+
+def at_offsets(words: Words) -> str:
+    """What the means of a model of rates are."""
+    offset = words.model.options.offset
+    if not offset or words.model.family != "poisson" or words.mean.name != "mean":
+        return ""
+    return f"Means are expected counts per row, with each row's own offset ({words.name(offset)})."
 
 
 def no_limits(means: Iterable[Estimate | None]) -> str:

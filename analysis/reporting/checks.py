@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -18,8 +20,7 @@ from analysis.plot.words import Words, series, shown
 from analysis.reporting import notices
 from analysis.reporting.document import Document
 from analysis.reporting.markup import escape
-
-_Row = tuple[str, str, str]  # the check, its result and its meaning
+from analysis.reporting.request import Request
 
 _DOUBT = 0.05  # the p-value below which a check speaks against an assumption
 _MOST_LINEARITY_TESTS = 10  # each is a refit
@@ -27,22 +28,49 @@ _INFLATED = 5**0.5  # a standard error's inflation at the customary variance inf
 _INFLUENTIAL = 0.5  # Cook's distance at which a row moves the estimates by about their own uncertainty
 
 
-def checks(document: Document, words: Words) -> None:
-    model = words.model
-    by_row = None if refusal(model, "residuals") else diagnostics.residuals(model)
-    with computing():
-        rows = [*_events(words), *_linearity(words), *_collinearity(words), _influence(words, by_row)]
-        rows += [*_overdispersion(words), *_proportional_odds(words)]
-    document.heading("Checks")
-    cells = [list(map(escape, row)) for row in rows]
-    document.table("Checks of the model's assumptions.", ["Check", "Result", "Meaning"], cells, left=3)
-    document.add(notices.listed(words, notices.of_severity(words, "note")))
-    _figures(document, words, by_row)
+class _Row(NamedTuple):
+    """`doubt` names the assumption, where its failure touches the report's answer."""
+
+    check: str
+    result: str
+    meaning: str
+    doubt: str = ""
 
 
-def _refused(check: str, refused: AnalysisError | str) -> _Row:
-    reason = notices.reason(refused)
-    return check, "not checked", f"{reason[:1].upper()}{reason[1:]}."
+@dataclass(frozen=True, eq=False)
+class Checks:
+    """The rows of the table, and the residuals of the data where the fit has them."""
+
+    words: Words
+    rows: list[_Row]
+    by_row: pd.DataFrame | None
+
+    @classmethod
+    def of(cls, request: Request) -> "Checks":
+        model, words = request.model, request.words
+        by_row = None if refusal(model, "residuals") else diagnostics.residuals(model)
+        with computing():
+            rows = [*_events(words), *_linearity(words, request.exposure), *_collinearity(words)]
+            rows += [_influence(words, by_row), *_overdispersion(words), *_proportional_odds(words)]
+        return cls(words, rows, by_row)
+
+    @property
+    def doubts(self) -> str:
+        """For the summary."""
+        doubts = [row.doubt for row in self.rows if row.doubt]
+        return f"The checks below cast doubt on {series(doubts)}." if doubts else ""
+
+    def section(self, document: Document) -> None:
+        document.heading("Checks")
+        cells = [list(map(escape, row[:3])) for row in self.rows]
+        document.table("Checks of the model's assumptions.", ["Check", "Result", "Meaning"], cells, left=3)
+        document.add(notices.listed(self.words, notices.of_severity(self.words, "note")))
+        _figures(document, self.words, self.by_row)
+
+
+def _unchecked(check: str, why: AnalysisError | str) -> _Row:
+    reason = notices.reason(why)
+    return _Row(check, "not checked", f"{reason[:1].upper()}{reason[1:]}.")
 
 
 def _events(words: Words) -> Iterator[_Row]:
@@ -57,18 +85,18 @@ def _events(words: Words) -> Iterator[_Row]:
         verdict = f"That meets the usual minimum of {EVENTS_PER_PARAMETER} each."
         if each < EVENTS_PER_PARAMETER:
             verdict = f"With under {EVENTS_PER_PARAMETER} each, estimates are imprecise and may be exaggerated."
-        yield (
+        yield _Row(
             "Events per parameter",
             fixed(math.floor(10 * each + 1e-9) / 10, 1 if each < 100 else 0),
             f"{counted(events, words.unit)} {which}, for {counted(slopes, 'parameter')}. {verdict}",
         )
 
 
-def _linearity(words: Words) -> Iterator[_Row]:
+def _linearity(words: Words, exposure: str | None) -> Iterator[_Row]:
     model = words.model
     numbers = [name for name in words.variables if model.design.variables[name].kind == "number"]
     if numbers and (refused := refusal(model, "linearity_test")):
-        yield _refused("Linearity", refused)
+        yield _unchecked("Linearity", refused)
         return
     scale = {"logit": "log odds", "log": f"log {words.mean.name}", "identity": words.mean.name}.get(
         model.link, model.link
@@ -78,22 +106,25 @@ def _linearity(words: Words) -> Iterator[_Row]:
         try:
             test = inference.linearity_test(model, name)
         except AnalysisError as error:
-            yield _refused(check, error)
+            yield _unchecked(check, error)
             continue
         p, against = test["p_value"], test.attrs["against"]
         if math.isnan(p):
-            yield check, "not checked", "The test is not estimable on these data."
+            yield _unchecked(check, "The test is not estimable on these data.")
         elif against == "fitted curve":
             meaning = "fits better than a straight line" if p < _DOUBT else "is no clear gain over a straight line"
-            yield check, p_equals(p), f"The model's curve {meaning}."
+            yield _Row(check, p_equals(p), f"The model's curve {meaning}.")
         else:
             other = "A spline" if against == "spline" else "A separate estimate for each value"
             gain = "fits better than" if p < _DOUBT else "is no clear gain over"
-            advice = "; read the slope as an average" if p < _DOUBT else ""
-            yield check, p_equals(p), f"{other} {gain} a straight line in the {scale}{advice}."
+            plain = all(model.design.factors[code].expression.column for code in model.design.variables[name].factors)
+            line = f"a straight line in the {scale}" if plain else "the form that the model gives it"
+            advice = f"; read the model's {'slope' if plain else 'curve'} as an approximation" if p < _DOUBT else ""
+            doubt = f"the shape assumed for {words.name(name)}" if p < _DOUBT and name == exposure else ""
+            yield _Row(check, p_equals(p), f"{other} {gain} {line}{advice}.", doubt)
     if rest := numbers[_MOST_LINEARITY_TESTS:]:
         meaning = f"Only the first {_MOST_LINEARITY_TESTS} are tested here; linearity_test gives the others."
-        yield f"Linearity of {words.names(rest, 3)}", "not checked", meaning
+        yield _unchecked(f"Linearity of {words.names(rest, 3)}", meaning)
 
 
 def _collinearity(words: Words) -> Iterator[_Row]:
@@ -101,12 +132,12 @@ def _collinearity(words: Words) -> Iterator[_Row]:
     if len(words.variables) < 2:
         return
     if refused := refusal(model, "collinearity"):
-        yield _refused("Collinearity", refused)
+        yield _unchecked("Collinearity", refused)
         return
     terms = {term_name(term): term for term in model.design.coding.terms}
     inflation = diagnostics.collinearity(model)["se_inflation"].dropna().round(8)
     if inflation.empty:
-        yield "Collinearity", "not checked", "No term has a finite standard error."
+        yield _unchecked("Collinearity", "No term has a finite standard error.")
         return
     worst, size = terms[inflation.idxmax()], inflation.max()
     meaning = "The predictors overlap little."
@@ -117,7 +148,7 @@ def _collinearity(words: Words) -> Iterator[_Row]:
             if built
             else "It overlaps with other predictors, so its own association is imprecise."
         )
-    yield (
+    yield _Row(
         "Collinearity",
         f"at most {fixed(size, 2)}",
         f"The factor by which overlap widens a standard error, largest for {words.term(worst)}. {meaning}",
@@ -126,9 +157,9 @@ def _collinearity(words: Words) -> Iterator[_Row]:
 
 def _influence(words: Words, table: pd.DataFrame | None) -> _Row:
     if table is None:
-        return _refused("Influence", refusal(words.model, "residuals") or "")
+        return _unchecked("Influence", refusal(words.model, "residuals") or "")
     if (top := charts.most_influential(table)) is None:
-        return "Influence", "not checked", "The model fits each row exactly, so Cook's distance is not defined."
+        return _unchecked("Influence", "The model fits each row exactly, so Cook's distance is not defined.")
     distances = table["cooks_distance"]
     meaning = "No single row moves the estimates much."
     if large := int((distances > _INFLUENTIAL).sum()):
@@ -136,8 +167,9 @@ def _influence(words: Words, table: pd.DataFrame | None) -> _Row:
         meaning = f"{rows} the estimates noticeably; check the values."
     elif alone := int(distances.isna().sum()):
         meaning = f"It is not defined for {count(alone)} of the rows; no other row moves the estimates much."
-    where = f"Cook's distance, largest in row {shown(table.index[top])}{_sampled(table)}."
-    return "Influence", f"at most {number(distances.iloc[top], 2)}", f"{where} {meaning}"
+    numbering = " (by the table's index, usually counted from 0)" if table.index.dtype.kind in "iu" else ""
+    where = f"Cook's distance, largest in row {shown(table.index[top])}{numbering}{_sampled(table)}."
+    return _Row("Influence", f"at most {number(distances.iloc[top], 2)}", f"{where} {meaning}")
 
 
 def _overdispersion(words: Words) -> Iterator[_Row]:
@@ -145,15 +177,21 @@ def _overdispersion(words: Words) -> Iterator[_Row]:
     if not model.outcome.trials and (model.family != "poisson" or model.outcome.binary):
         return
     if model.correction or (found := dispersion(model)) is None:
-        yield "Overdispersion", "not checked", "It needs unweighted counts, and more rows than parameters."
+        yield _unchecked("Overdispersion", "It needs unweighted counts, and more rows than parameters.")
         return
     ratio, _, p = found
-    meaning = "The outcome varies no more than the model allows."
+    meaning, doubt = "The outcome varies no more than the model allows.", ""
     if p < _DOUBT:
         robust = model.covariance.kind != "model"
         effect = "and the robust standard errors account for that" if robust else "so the limits are too narrow"
         meaning = f"The outcome varies more than the model allows, {effect}."
-    yield "Overdispersion", f"{number(ratio)} ({p_equals(p)})", f"Pearson's χ² per degree of freedom. {meaning}"
+        if not robust:
+            meaning += " Robust standard errors would account for that."
+            cautioned = any(each.code == "overdispersion" for each in notices.of_severity(words, "warning"))
+            doubt = "" if cautioned else "the width of the limits (overdispersion)"
+    yield _Row(
+        "Overdispersion", f"{number(ratio)} ({p_equals(p)})", f"Pearson's χ² per degree of freedom. {meaning}", doubt
+    )
 
 
 def _proportional_odds(words: Words) -> Iterator[_Row]:
@@ -164,17 +202,18 @@ def _proportional_odds(words: Words) -> Iterator[_Row]:
     try:
         p_values = inference.proportional_odds_test(model)["p_value"]
     except AnalysisError as error:
-        yield _refused(check, error)
+        yield _unchecked(check, error)
         return
     terms = {term_name(term): words.term(term) for term in model.design.coding.terms}
     doubted = dict.fromkeys(terms[name] for name, p in p_values.iloc[:-1].items() if p < _DOUBT)
     if math.isnan(overall := p_values.iloc[-1]):
-        yield check, "not checked", "A model with separate slopes for each threshold is not estimable on these data."
+        yield _unchecked(check, "A model with separate slopes for each threshold is not estimable on these data.")
     elif overall < _DOUBT:
         which = f", above all for {series(doubted, 4)}" if doubted else ""
-        yield check, p_equals(overall), f"The slopes differ between thresholds{which}; read each as an average."
+        meaning = f"The slopes differ between thresholds{which}; read each as an average."
+        yield _Row(check, p_equals(overall), meaning, check.lower())
     else:
-        yield check, p_equals(overall), "The data fit one slope across all thresholds."
+        yield _Row(check, p_equals(overall), "The data fit one slope across all thresholds.")
 
 
 def _sampled(table: pd.DataFrame) -> str:

@@ -9,7 +9,7 @@ from analysis.plot import estimates as charts
 from analysis.plot.arranging import records
 from analysis.plot.formats import p_equals, p_value, ratio, with_limits
 from analysis.plot.words import Words, capital
-from analysis.reporting.associations import column, effects_table, no_limits
+from analysis.reporting.associations import at_offsets, column, effects_table, no_limits
 from analysis.reporting.document import Document
 from analysis.reporting.markup import escape, strong
 from analysis.reporting.results import Compared, Results
@@ -29,8 +29,8 @@ def main_comparison(document: Document, results: Results) -> None:
     )
     if not words.levels(exposure) and results.request.values is None:
         low, high = (words.level(exposure, each) for each in (values[0], values[-1]))
-        ends = "quartiles" if len(effects.quartiles(words.model, exposure)) > 2 else "values"
-        document.say(f"The comparison is between the {ends} of {words.name(exposure)}, {high} against {low}.")
+        ends = "the quartiles" if len(effects.quartiles(words.model, exposure)) > 2 else "two values"
+        document.say(f"The comparison is between {ends} of {words.name(exposure)}, {high} against {low}.")
     if results.overall is not None:
         _standardised(document, results, results.overall)
         document.say(*_reading(results, results.overall), _adjustment(results, results.overall))
@@ -85,14 +85,13 @@ def _standardised(document: Document, results: Results, compared: Compared) -> N
 
 
 def _reading(results: Results, compared: Compared) -> list[str]:
-    words, means, offset = results.words, compared.means, results.model.options.offset
+    words, means = results.words, compared.means
     population = "the population at the stated prevalence" if results.model.options.design else f"all {words.unit}s"
     return [
         f"A standardised {words.mean.name} is the model's average prediction for {population} with "
         f"{words.name(means.variable)} set to that value and the other variables as observed."
         * bool(words.others(means.variable)),
-        f"Means are counts at the observed values of {words.name(offset or '')}."
-        * bool(offset and results.model.family == "poisson" and words.mean.name == "mean"),
+        at_offsets(words),
         no_limits(means.estimates.ravel()),
     ]
 

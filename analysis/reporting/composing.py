@@ -11,7 +11,7 @@ from analysis.model.fitted import Fit
 from analysis.plot.words import series
 from analysis.reporting import appendix, notices, summary
 from analysis.reporting.associations import associations
-from analysis.reporting.checks import checks
+from analysis.reporting.checks import Checks
 from analysis.reporting.comparison import main_comparison
 from analysis.reporting.data import data
 from analysis.reporting.document import Document
@@ -96,8 +96,8 @@ def _compose(request: Request) -> Report:
         notices.cautions(document, words)
         data(document, request)
     else:
-        performance = Performance.of(request)
-        summary.summary(document, results, performance, check.status)
+        performance, checks = Performance.of(request), Checks.of(request)
+        summary.summary(document, results, performance, check.status, checks.doubts)
         notices.cautions(document, words)
         main_comparison(document, results)
         data(document, request)
@@ -106,7 +106,7 @@ def _compose(request: Request) -> Report:
         associations(document, results)
         if not request.predicts:
             performance.section(document)
-        checks(document, words)
+        checks.section(document)
     methods(document, results, performance)
     document.heading("Appendix")
     if performance is not None:

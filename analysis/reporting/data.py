@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import partial
 from typing import Any
 
 from analysis import effects
@@ -27,23 +28,22 @@ def data(document: Document, request: Request) -> None:
 def _flow(words: Words) -> list[str]:
     model = words.model
     attrition, options = model.design.attrition, model.options
-    flow = f"All {counted(model.nobs, words.unit)} read were complete and were analysed."
+    read = "of positive weight" if options.weights else "read"
+    flow = f"All {counted(model.nobs, words.unit)} {read} were complete and were analysed."
     if attrition.dropped:
         lacking = series((f"{words.name(name)} ({count(size)})" for name, size in attrition.missing.items()), 12)
         lacking = words.names(attrition.missing) if len(attrition.missing) == 1 else lacking
         overlap = "; some lacked more than one" if sum(attrition.missing.values()) > attrition.dropped else ""
         share = f"{count(attrition.dropped)} ({percent(attrition.dropped / attrition.read)}%)"
         flow = (
-            f"Of {counted(attrition.read, words.unit)} read, {count(model.nobs)} were analysed and {share} left out "
+            f"Of {counted(attrition.read, words.unit)} {read}, {count(model.nobs)} were analysed and {share} left out "
             f"for a missing value of {lacking}{overlap}."
         )
-    sentences = [flow]
-    if options.weights:
-        sentences.append("Any rows with a weight of zero are not counted.")
+    sentences, they = [flow], "Those analysed" if attrition.dropped else "They"
     if options.counts or options.trials:
-        sentences.append(f"They come in {counted(model.design.size, 'row')}.")
+        sentences.append(f"{they} come in {counted(model.design.size, 'row')}.")
     if options.cluster:
-        sentences.append(f"They form {counted(model.design.clusters, 'cluster')} by {words.name(options.cluster)}.")
+        sentences.append(f"{they} form {counted(model.design.clusters, 'cluster')} by {words.name(options.cluster)}.")
     return sentences
 
 
@@ -61,8 +61,8 @@ def _group_name(words: Words, by: str, level: Any, groups: int) -> str:
         return "Cases" if level in (outcome.event, "success") else "Controls"
     if by == outcome.name and outcome.trials:
         return "Events" if level == "success" else "Others"
-    if groups > 2:
-        return words.again(by, level)
+    if groups > 2:  # the caption names the variable, but a number alone would still be a riddle
+        return words.level(by, level) if words.level(by, level).isalpha() else words.again(by, level)
     return capital(words.setting(by, level)) if by in words.labels else words.setting(by, level)
 
 
@@ -119,8 +119,8 @@ def _outcome_rows(words: Words) -> list[list[str]]:
 def _quartiles(groups: list[list[float]]) -> list[str]:
     """Each group's median and quartiles, all at the precision of the first."""
     write = formats.writer(dict(zip(("estimate", "conf_low", "conf_high"), groups[0])), "number")
-    if all(each.is_integer() for group in groups for each in group):
-        write = formats.value
+    if all(math.isnan(each) or (4 * each).is_integer() for group in groups for each in group):  # of whole numbers
+        write = partial(formats.value, digits=3)
     return ["" if math.isnan(mid) else f"{write(mid)} ({write(low)} to {write(high)})" for mid, low, high in groups]
 
 

@@ -9,6 +9,7 @@ from analysis.reporting.associations import ordering
 from analysis.reporting.document import Document
 from analysis.reporting.performance import Performance
 from analysis.reporting.results import Results
+from analysis.reporting.terms import in_words
 
 _MOST_NAMED = 20
 _MODELS = {
@@ -56,7 +57,7 @@ def _model(words: Words) -> list[str]:
     on += f", with the interaction{'s' * (len(crossed) > 1)} {series(crossed, _MOST_NAMED)}" if crossed else ""
     references = [words.setting(name, variables[name].reference) for name in words.variables if words.levels(name)]
     factors = model.design.factors
-    forms = [code for code, factor in factors.items() if not factor.counts and factor.expression.column is None]
+    forms = [in_words(words, each) for each in factors.values() if not each.counts and each.expression.column is None]
     straight = [
         name
         for name in words.variables
@@ -68,7 +69,7 @@ def _model(words: Words) -> list[str]:
         * bool(references),
         f"We fitted {words.names(straight, _MOST_NAMED)} as {'linear terms' if straight[1:] else 'a linear term'}."
         * bool(straight),
-        f"The transformed term{'s were' if forms[1:] else ' was'} {series(forms, _MOST_NAMED)}." * bool(forms),
+        f"The model {'also ' * bool(straight)}held {series(forms, _MOST_NAMED)}." * bool(forms),
     ]
 
 
@@ -126,8 +127,9 @@ def _inference(results: Results) -> list[str]:
     model, words = results.model, results.words
     if not words.variables:
         return []
-    method = "t" if model.family == "gaussian" else "Wald"
-    intervals = f"We give 95% {method} confidence intervals and two-sided {method} p-values"
+    intervals = "We give 95% Wald confidence intervals and two-sided Wald p-values"
+    if model.family == "gaussian":
+        intervals = "We give 95% confidence intervals and two-sided p-values from the t distribution"
     if choose_interval(model) == "profile":
         intervals = "We give 95% penalised profile-likelihood intervals and penalised likelihood-ratio p-values"
     joint = f"; overall tests were {results.test_method} tests" if results.test_method else ""

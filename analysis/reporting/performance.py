@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from functools import partial
 
 import pandas as pd
 
@@ -21,7 +22,11 @@ from analysis.reporting.request import Request
 SEED = 0
 _RESAMPLES, _FEW_RESAMPLES = 200, 20
 _MANY_ROWS = 50_000  # optimism and its Monte Carlo error are then far below the last digit shown
+_ROUNDING = 1e-6  # a mean error this small, against the typical error, is zero by the score equations
 _METRICS: dict[str, tuple[str, Style]] = {
+    "r2": ("R²", "auc"),
+    "rmse": ("Root mean squared error", "number"),
+    "mean_error": ("Mean error (observed − predicted)", "number"),
     "auc": ("AUC", "auc"),
     "brier": ("Brier score", "number"),
     "calibration_intercept": ("Calibration intercept", "auc"),
@@ -33,6 +38,14 @@ _METRICS: dict[str, tuple[str, Style]] = {
     "accuracy": ("Accuracy, %", "percent"),
     "baseline_accuracy": ("Accuracy of always predicting the commonest outcome, %", "percent"),
 }
+_READING = {
+    "r2": "An R² of 1 is perfect, and one of 0 is no better than always predicting the mean of those rows.",
+    "auc": "An AUC of 0.5 is chance and 1 is perfect ranking.",
+    "brier": "A lower Brier score is better.",
+    "calibration_slope": "Good calibration has an intercept of 0 and a slope of 1; a slope under 1 means that "
+    "predictions are too extreme.",
+}
+_CI = "95% CI "
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +62,12 @@ class Performance:
     def of(cls, request: Request) -> "Performance":
         model, threshold = request.model, request.threshold
         apparent = corrected = new = None
+        numeric = not refusal(model, "prediction_errors")
+        judge = diagnostics.prediction_errors if numeric else partial(diagnostics.performance, threshold=threshold)
         if request.test_data is not None:
-            new = diagnostics.performance(model, request.test_data, threshold)
-        if not (refusal(model, "performance") or refusal(model, "apparent performance")):
-            apparent = diagnostics.performance(model, None, threshold)
+            new = judge(model, request.test_data)
+        if not refusal(model, "apparent performance") and (request.predicts or not numeric):
+            apparent = judge(model, None)
         uncorrected = ""
         if request.predicts:
             resamples = _RESAMPLES if model.design.size <= _MANY_ROWS else _FEW_RESAMPLES
@@ -69,11 +84,12 @@ class Performance:
         target = words.event if words.model.outcome.binary else words.outcome
         about = f"the model of {target}"
         if self.new is not None:
-            figures = _figures(self.new["estimate"], self.new, self._commonest(self.new))
-            return [f"On new data ({counted(self.new.attrs['n'], words.unit)}), {about} had {figures}."]
+            figures = self._figures(self.new)
+            size = counted(self.new.attrs["n"], words.unit)
+            return [f"On new data ({size}), {about} had {figures}.", _drift(self.new)]
         if self.corrected is not None and self.apparent is not None:
-            figures = _figures(self.corrected["corrected"], None, "")
-            apparent = with_limits(self.apparent.loc["auc"], "auc", lead="95% CI ")
+            figures = self._figures(self.corrected)
+            apparent = with_limits(self.apparent.loc["auc"], "auc", lead=_CI)
             return [f"Corrected for optimism, {about} had {figures}.", f"The apparent AUC was {apparent}."]
         if sentence := self._apparent():
             return [sentence, "That is not corrected for optimism, so expect less on new data."]
@@ -89,7 +105,7 @@ class Performance:
 
     def _apparent(self) -> str:
         model, words = self.request.model, self.request.words
-        if self.apparent is not None:
+        if self.apparent is not None and model.family != "gaussian":
             return f"The apparent {self._line(self.apparent)}."
         statistics = inference.fit_statistics(model)
         if model.family == "gaussian":
@@ -103,7 +119,9 @@ class Performance:
 
     def _line(self, table: pd.DataFrame) -> str:
         estimates = table["estimate"]
-        auc = f"AUC was {with_limits(table.loc['auc'], 'auc', lead='95% CI ')}" if "auc" in estimates else ""
+        if "r2" in estimates:
+            return f"R² was {_cell(table, 'r2', 'auc', _CI)} and the root mean squared error {self._rmse(table)}"
+        auc = f"AUC was {with_limits(table.loc['auc'], 'auc', lead=_CI)}" if "auc" in estimates else ""
         if "accuracy" not in estimates:
             return auc
         accuracy = f"accuracy was {_accuracy(estimates, self._commonest(table))}"
@@ -112,6 +130,24 @@ class Performance:
         return (
             f"{auc} and the Brier score {number(estimates['brier'])}; at a threshold of {self._threshold}, {accuracy}"
         )
+
+    def _rmse(self, table: pd.DataFrame) -> str:
+        mean = self.request.words.mean
+        return number(table.loc["rmse", "estimate"]) + ("" if mean.style == "percent" else mean.suffix)
+
+    def _figures(self, table: pd.DataFrame) -> str:
+        """The headline figures of a table of `performance`, `prediction_errors` or `validate`."""
+        estimates = table["corrected" if "corrected" in table else "estimate"]
+        if "r2" in estimates:
+            return f"an R² of {_cell(table, 'r2', 'auc', _CI)} and a root mean squared error of {self._rmse(table)}"
+        if "auc" not in estimates:
+            return f"an accuracy of {_accuracy(estimates, self._commonest(table))}"
+        parts = [f"an AUC of {_cell(table, 'auc', 'auc', _CI)}"]
+        if math.isfinite(estimates.get("calibration_slope", math.nan)):
+            parts.append(f"a calibration slope of {fixed(estimates['calibration_slope'], 2)}")
+        if "brier" in estimates:
+            parts.append(f"a Brier score of {number(estimates['brier'])}")
+        return series(parts)
 
     @property
     def _threshold(self) -> str:
@@ -142,7 +178,8 @@ class Performance:
             if metric == "sensitivity" and any(metric in table.index for table in columns.values()):
                 rows.append([strong(f"At a threshold of {self._threshold}")])
             if any(cells := [_cell(table, metric, style) for table in columns.values()]):
-                rows.append([name, *cells])
+                units = words.bracketed(words.model.outcome.name) if metric == "rmse" else ""
+                rows.append([escape(name + units), *cells])
         document.table(escape(f"How well the model predicts {words.outcome}."), ["Measure", *columns], rows)
         notes = ["Apparent figures come from the rows that were fitted, and flatter the model."]
         notes *= self.apparent is not None
@@ -151,15 +188,9 @@ class Performance:
         if self.new is not None:
             attrs = self.new.attrs
             events = f" with {counted(attrs['events'], 'event')}" if "events" in attrs else ""
-            dropped = f"; {count(attrs['dropped'])} more could not be used" if attrs["dropped"] else ""
+            dropped = f"; {count(attrs['dropped'])} more lacked a value or a prediction" if attrs["dropped"] else ""
             notes.append(f"The new data are {counted(attrs['n'], words.unit)}{events}{dropped}.")
-        if any("auc" in table.index for table in columns.values()):
-            notes.append("An AUC of 0.5 is chance and 1 is perfect ranking.")
-        if any("calibration_slope" in table.index for table in columns.values()):
-            notes.append(
-                "A lower Brier score is better. Good calibration has an intercept of 0 and a slope of 1; a slope "
-                "under 1 means that predictions are too extreme."
-            )
+        notes += [text for metric, text in _READING.items() if any(metric in each.index for each in columns.values())]
         document.say(*notes, self._why_uncorrected())
 
     def _curves(self, document: Document) -> None:
@@ -186,29 +217,30 @@ def _accuracy(estimates: pd.Series, commonest: str) -> str:
     return f"{percent(estimates['accuracy'])}%, against {baseline}% for always predicting {commonest}"
 
 
-def _figures(estimates: pd.Series, table: pd.DataFrame | None, commonest: str) -> str:
-    """The headline figures, with the AUC's limits where `table` has them."""
-    if "auc" not in estimates:
-        return f"an accuracy of {_accuracy(estimates, commonest)}"
-    auc = fixed(estimates["auc"], 2) if table is None else with_limits(table.loc["auc"], "auc", lead="95% CI ")
-    parts = [f"an AUC of {auc}"]
-    if math.isfinite(estimates.get("calibration_slope", math.nan)):
-        parts.append(f"a calibration slope of {fixed(estimates['calibration_slope'], 2)}")
-    if "brier" in estimates:
-        parts.append(f"a Brier score of {number(estimates['brier'])}")
-    return series(parts)
+def _drift(new: pd.DataFrame) -> str:
+    """Whether the predictions for new data were too high or too low overall, which neither AUC nor slope shows."""
+    for metric, name in (("calibration_intercept", "calibration intercept"), ("mean_error", "mean error")):
+        if metric in new.index and new.loc[metric, "conf_low"] * new.loc[metric, "conf_high"] > 0:
+            side = "low" if new.loc[metric, "estimate"] > 0 else "high"
+            return (
+                f"Its predictions were too {side} on average: the {name} was {_cell(new, metric, _METRICS[metric][1])}."
+            )
+    return ""
 
 
-def _cell(table: pd.DataFrame, metric: str, style: Style) -> str:
+def _cell(table: pd.DataFrame, metric: str, style: Style, lead: str = "") -> str:
     if metric not in table.index:
         return ""
     row = table.loc[metric]
+    if metric == "mean_error" and abs(row["estimate"]) < _ROUNDING * table.loc["rmse", "estimate"]:
+        return "0"
     estimate = row["corrected" if "corrected" in row else "estimate"]
     if math.isnan(estimate) and metric in ("ppv", "npv"):
         return f"{formats.NOT_ESTIMABLE} (no such prediction)"
-    if "corrected" in row or math.isnan(row["conf_low"]):
+    maximised = metric == "r2" and table.attrs["basis"] == "apparent"  # so limits for fixed predictions do not hold
+    if "corrected" in row or maximised or math.isnan(row["conf_low"]):
         return fixed(estimate, 2) if style == "auc" else percent(estimate) if style == "percent" else number(estimate)
-    return with_limits(row, style)
+    return with_limits(row, style, lead=lead)
 
 
 def _troubles(corrected: pd.DataFrame) -> list[str]:

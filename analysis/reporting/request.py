@@ -9,7 +9,7 @@ import pandas as pd
 
 from analysis import effects
 from analysis.errors import AnalysisError, check_choice, check_fraction, listing, suggestion, warn
-from analysis.model.abilities import refusal, require
+from analysis.model.abilities import require
 from analysis.model.fitted import Fit
 from analysis.plot.words import Words, check_labels
 
@@ -61,11 +61,6 @@ class Request:
                 require(self.model, "level_means")
             elif by is not None and not self.words.levels(by):  # a number that interacts is shown at its quartiles
                 by = None
-        if self.test_data is not None and refusal(self.model, "performance"):
-            raise AnalysisError(
-                f"test_data= judges predicted categories, which a {self.model.family} model does not give. Leave "
-                "it out, and compare model.predict(test_data) with the outcome."
-            )
         # One set of labels may serve many models, so only a near miss for a column without a label is a slip.
         known = [*design.variables, self.model.outcome.name, *design.outcome.variables, *design.roles.named().values()]
         unlabelled = [name for name in known if name not in self.words.labels]

@@ -64,9 +64,9 @@ def withheld(document: Document, words: Words, status: str) -> None:
     document.say(*_facts(words, status))
 
 
-def summary(document: Document, results: Results, performance: Performance, status: str) -> None:
-    facts = escape(" ".join(filter(None, _facts(results.words, status))))
+def summary(document: Document, results: Results, performance: Performance, status: str, doubts: str) -> None:
     for room in range(_MOST_VARIABLES, -1, -1):  # the less room, the fewer names and details
+        facts = escape(" ".join(filter(None, [*_facts(results.words, status), doubts if room else ""])))
         paragraphs = [*_answer(results, performance, room).markdown(), facts]
         if len(" ".join(paragraphs).split()) < MOST_WORDS:
             break
@@ -129,8 +129,7 @@ def _change(estimate: Estimate, measure: Measure) -> str:
 def _mean(estimate: Estimate, measure: Measure) -> str:
     if not math.isfinite(estimate["estimate"]):
         return formats.NOT_ESTIMABLE
-    unit = measure.unit if measure.unit == "%" else f" {measure.unit}".rstrip()
-    return formats.writer(estimate, measure.style)(estimate["estimate"]) + unit
+    return formats.writer(estimate, measure.style)(estimate["estimate"]) + measure.suffix
 
 
 def _exposure_lines(results: Results) -> list[Line]:
@@ -192,26 +191,41 @@ def _on_the_link(results: Results, exposure: str, partners: list[str], room: int
     every = _exposure_lines(results)
     lines = [line for line in every if formats.is_estimable(line.adjusted["estimate"], measure.style)] or every
     lacking = [line for line in every if line not in lines]
-    if len(lines) > min(room, _MOST_VALUES - 1) and len(lines) > 1:
-        text = f"{_range(lines, measure)} across the comparisons of {words.name(exposure)}"
-        details = [_overall(results, exposure)]
-    else:
-        cells = [with_limits(line.adjusted, measure.style, lead=_CI * (line is lines[0])) for line in lines]
-        text = "was " + series(f"{cell} {_versus(words, line, named=True)}" for cell, line in zip(cells, lines))
+    if len(lines) <= max(min(room, _MOST_VALUES - 1), 1):
+        text = f"was {_listed(words, lines, ' and ')}"
         details = [_BOTH_WAYS * all(spans(line.adjusted, measure.null) for line in lines)]
+    else:
+        ends = [end(lines, key=lambda line: round(line.adjusted["estimate"], 10)) for end in (min, max)]
+        text = f"ranged from {_listed(words, ends, ' to ')}"
+        if not room:
+            text = f"{_range(lines, measure)} across the comparisons of {words.name(exposure)}"
+        details = [_overall(results, exposure)]
     if lacking:
         details.append(f"Its other comparisons are not estimable ({results.why_not(lacking[0])}).")
     lead = f"The {measure.name} for {words.subject} {text}{adjusted}."
     return _Answer(lead, [*details, *partners, _ASSOCIATIONS])
 
 
-def _versus(words: Words, line: Line, *, named: bool = False) -> str:
-    """Such as "black against white"; or with the variable `named`, "for race = black against white"."""
+def _listed(words: Words, lines: Sequence[Line], last: str) -> str:
+    """Such as "2.75 (95% CI 1.05 to 7.23) for race = black and 2.88 (1.30 to 6.38) for other, each against white"."""
+    variable, parts = lines[0].row.variable, []
+    shared = len(lines) > 1 and len({line.row.against for line in lines}) == 1
+
+    def against(line: Line) -> str:
+        return "against " + words.group(variable, line.row.against, again=True).removeprefix("for ").removeprefix("at ")
+
+    for place, line in enumerate(lines):
+        estimate = with_limits(line.adjusted, words.effect.style, lead="" if place else _CI)
+        group = words.group(variable, line.row.value, again=place > 0 and not words.is_flag(variable))
+        where = f"where {words.settings(line.row.where)}" if line.row.where else ""
+        parts.append(" ".join(filter(None, [estimate, group, "" if shared else against(line), where])))
+    return last.join(filter(None, [", ".join(parts[:-1]), parts[-1]])) + f", each {against(lines[0])}" * shared
+
+
+def _versus(words: Words, line: Line) -> str:
+    """Such as "black against white", or "per 10 years"."""
     row = line.row
     text = line.label(words) if row.step else f"{line.label(words)} against {words.level(row.variable, row.against)}"
-    if named:
-        against = words.group(row.variable, row.against, again=True).removeprefix("for ").removeprefix("at ")
-        text = f"{words.group(row.variable, row.value)} against {against}"
     return f"{text} where {words.settings(row.where)}" if row.where else text
 
 
@@ -222,7 +236,7 @@ def _range(lines: Sequence[Line], measure: Measure) -> str:
     ends = (each(found, key=lambda row: row["estimate"]) for each in (min, max))
     low, high = (formats.writer(row, measure.style)(row["estimate"]) for row in ends)
     where = " where estimable" * (len(found) < len(lines))
-    return f"{f'ranged from {low} to {high}' if low != high else f'was {low}'}{f' {measure.unit}'.rstrip()}{where}"
+    return f"{f'ranged from {low} to {high}' if low != high else f'was {low}'}{measure.suffix}{where}"
 
 
 def _overall(results: Results, variable: str) -> str:
@@ -350,7 +364,9 @@ def _item(results: Results, chosen: tuple[Block, list[Line]], measure: Measure) 
     p = results.overall_p(block.variable) if len(lines) > 2 or outcome else math.nan
     tested = "" if math.isnan(p) else f" (overall {p_equals(p)})"
     if len(lines) <= 2:
-        found = (f"{_versus(words, line)}: {results.cell(line, measure.style)}" for line in lines)
+        curved = block.is_step and any(each.variable == block.variable and not each.is_step for each in results.blocks)
+        average = ", on average along its curve" * curved
+        found = (f"{_versus(words, line)}{average}: {results.cell(line, measure.style)}" for line in lines)
         return f", {'; '.join(found)}{outcome}{tested}"
     what = _versus(words, replace(lines[0], row=replace(lines[0].row, where={})))
     if len(block.lines) > 2:
@@ -370,5 +386,4 @@ def _without_predictors(words: Words) -> str:
     if not words.has_risks or model.options.offset:
         return "The model has no predictors, so there is nothing to compare."
     (estimate,) = records(inference.predictions(model, pd.DataFrame(index=[0])), 1)
-    unit = words.mean.unit if words.mean.unit == "%" else f" {words.mean.unit}".rstrip()
-    return f"The {words.mean_of} was {with_limits(estimate, words.mean.style, unit=unit, lead=_CI)}."
+    return f"The {words.mean_of} was {with_limits(estimate, words.mean.style, unit=words.mean.suffix, lead=_CI)}."
