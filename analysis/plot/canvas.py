@@ -104,6 +104,15 @@ def new_axes(width: float = WIDTH, height: float = 3.6) -> Axes:
         return Figure((width, height)).subplots()
 
 
+def legend(ax: Axes, lines: list[Any], names: list[str], title: str = "") -> None:
+    """A legend beside the Axes. The names are set afterwards, since matplotlib drops those that begin with "_"."""
+    box = ax.legend(
+        lines, ["x"] * len(lines), title=wrapped(title, 26) or None, loc="upper left", bbox_to_anchor=(1, 1)
+    )
+    for text, name in zip(box.get_texts(), names):
+        text.set_text(wrapped(name, 26))
+
+
 @dataclass(frozen=True)
 class Chart:
     """A figure's drawing, and the size in inches that suits it."""

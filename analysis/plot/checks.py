@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from analysis.design.columns import Array
 from analysis.plot import formats
-from analysis.plot.canvas import ACCENT, GREY, INK, PALE, SERIES, Chart, plain, wrapped
+from analysis.plot.canvas import ACCENT, GREY, INK, PALE, SERIES, Chart, legend, plain, wrapped
 from analysis.plot.intervals import MOST_LINES
 from analysis.plot.words import Words, shown
 
@@ -99,15 +99,6 @@ def binned_chart(words: Words, table: pd.DataFrame) -> Chart:
         ax.set_xlabel(plain(title, 80))
 
     return Chart(paint, 2.9)
-
-
-def legend(ax: Axes, lines: list[Any], names: list[str], title: str = "") -> None:
-    """A legend beside the Axes. The names are set afterwards, since matplotlib drops those that begin with "_"."""
-    box = ax.legend(
-        lines, ["x"] * len(lines), title=wrapped(title, 26) or None, loc="upper left", bbox_to_anchor=(1, 1)
-    )
-    for text, name in zip(box.get_texts(), names):
-        text.set_text(wrapped(name, 26))
 
 
 def most_influential(table: pd.DataFrame) -> int | None:

@@ -12,8 +12,7 @@ import pandas as pd
 from analysis.design.rows import sample
 from analysis.plot import formats
 from analysis.plot.arranging import Block, Means, outcomes_of
-from analysis.plot.canvas import GREY, INK, SERIES, Chart, plain, wrapped
-from analysis.plot.checks import legend
+from analysis.plot.canvas import GREY, INK, SERIES, Chart, legend, plain, wrapped
 from analysis.plot.intervals import Mark, intervals, ratio_ticks, scale_of
 from analysis.plot.words import Measure, Words, capital
 

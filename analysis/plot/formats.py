@@ -10,6 +10,7 @@ from typing import Any, Literal
 Style = Literal["ratio", "percent", "number", "auc"]
 
 NOT_ESTIMABLE = "not estimable"
+CI = "95% CI "  # opens the first limits of a sentence
 LARGEST_RATIO = 1000.0  # beyond this, or its inverse, the digits of a ratio tell a reader nothing
 _MOST_DECIMALS = 6  # beyond these a small number is written with a power of ten
 _LARGEST_PLAIN = 1e12

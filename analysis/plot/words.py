@@ -19,6 +19,8 @@ _NO = re.compile(r"0(\.0)?|-1|(0\W?_?)?(n|no|false)", re.IGNORECASE)
 _UNIT = re.compile(r"(.+?) \(([^\s()-]{1,12})\)")
 _CURRENCIES = ("$", "£", "€", "¥", "₩")  # units that stand before their number
 _LONGEST_LEVEL = 80
+_MOST_ORDERED = 12  # categories of an ordinal outcome that are all spelt out
+_OTHERS = {2: "other", 3: "other two", 4: "other three", 5: "other four"}
 
 
 def series(items: Iterable[str], most: int = 1000) -> str:
@@ -212,6 +214,29 @@ class Words:
         known = self.model.design.variables
         kin = {variable, *known[variable].factors, *(name for name in known if variable in known[name].factors)}
         return [name for name in self.variables if name not in kin]
+
+    @property
+    def the_others(self) -> str:
+        """What each variable is adjusted for."""
+        return f"the {_OTHERS.get(len(self.variables), 'others')}"
+
+    def standardised_for(self, variables: list[str], most: int = 10, word: str = "standardised") -> str:
+        """Such as ", standardised for race and age"; nothing where there is nothing to adjust for."""
+        named = self.names(variables) if len(variables) <= most else f"{len(variables)} other variables"
+        return f", {word} for {named}" if variables else ""
+
+    @property
+    def ordering(self) -> str:
+        """An ordinal outcome's categories: "low < middle < high"."""
+        outcome = self.model.outcome
+        levels = [self.level(outcome.name, level) for level in outcome.levels]
+        return " < ".join(levels if len(levels) <= _MOST_ORDERED else [*levels[:3], "…", *levels[-2:]])
+
+    @property
+    def prevalence(self) -> str:
+        """The prevalence to which a fit was corrected; nothing for any other fit."""
+        share = self.model.correction and self.model.correction.prevalence
+        return f"{formats.value(100 * share)}%" if share else ""
 
     @property
     def difference(self) -> Measure:

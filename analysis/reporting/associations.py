@@ -20,12 +20,6 @@ _MOST_CURVES = 6
 _MOST_NAMED = 5
 _MOST_COLUMNS = 8  # outcomes side by side
 _MOST_OUTCOMES = 12  # with a block each
-_SPELT = {2: "other", 3: "other two", 4: "other three", 5: "other four"}
-
-
-def the_others(words: Words) -> str:
-    """What each variable is adjusted for."""
-    return f"the {_SPELT.get(len(words.variables), 'others')}"
 
 
 def column(measure: Measure, kind: str = "") -> str:
@@ -41,7 +35,7 @@ def associations(document: Document, results: Results) -> None:
         _probabilities(document, results)
     effects_table(document, results, results.blocks)
     document.say(*_notes(results))
-    adjusted = f", each variable adjusted for {the_others(words)}" * _adjusts(words, results.blocks)
+    adjusted = f", each variable adjusted for {words.the_others}" * _adjusts(words, results.blocks)
     caption = f"{capital(words.effect.plural)} for {words.subject}{adjusted}, with 95% limits."
     caption += f" The dashed line, at {words.effect.null:g}, marks no difference."
     caption += " A factor with very many levels shows only its commonest." * any(each.hidden for each in results.blocks)
@@ -94,7 +88,7 @@ def effects_table(document: Document, results: Results, blocks: Sequence[Block])
 
     caption = f"{capital(measure.plural)} for {words.subject}"
     if model.family == "ordinal":
-        caption += f" ({ordering(words)})"
+        caption += f" ({words.ordering})"
     document.table(escape(caption + "."), header, _rows(words, blocks, cells, words.equation, overall))
 
 
@@ -107,12 +101,6 @@ def _is_group(words: Words, line: Line) -> bool:
     """Whether a line is about a group of rows that can be counted, and not about a value of a number."""
     names = [*line.row.where, *[line.row.variable] * (not line.row.step)]
     return bool(names) and all(map(words.levels, names))
-
-
-def ordering(words: Words) -> str:
-    outcome = words.model.outcome
-    levels = [words.level(outcome.name, level) for level in outcome.levels]
-    return " < ".join(levels if len(levels) <= _MOST_OUTCOMES else [*levels[:3], "…", *levels[-2:]])
 
 
 def _counts(words: Words) -> tuple[str, Callable[[float, float], str]]:
@@ -138,7 +126,7 @@ def _notes(results: Results) -> list[str]:
     model, words, blocks, exposure = results.model, results.words, results.blocks, results.request.exposure
     notes = []
     if adjusts := _adjusts(words, blocks):
-        notes.append(f"Each variable is adjusted for {the_others(words)}; crude estimates use the same rows.")
+        notes.append(f"Each variable is adjusted for {words.the_others}; crude estimates use the same rows.")
     if any(block.where for block in blocks):
         crude = ", in the crude model too" * adjusts
         notes.append(f"A variable that interacts is shown at named values of its partners{crude}.")
@@ -194,7 +182,7 @@ def _probabilities(document: Document, results: Results) -> None:
         rows.append([strong(words.heading(name))])
         for value, row in zip(means.values, means.estimates[0].T):
             rows.append([escape(words.level(name, value)), *(percent(each["estimate"]) for each in row)])
-    standardised = f", standardised for {the_others(words)}" * (len(words.variables) > 1)
+    standardised = f", standardised for {words.the_others}" * (len(words.variables) > 1)
     quartiles = " A number is set to its lower and upper quartile." * (not all(map(words.levels, words.variables)))
     caption = f"{capital(words.mean_of)}, in %, for each variable{standardised}.{quartiles}"
     header = ["Variable", *(escape(words.level(model.outcome.name, each)) for each in outcomes)]
@@ -245,7 +233,7 @@ def _marginal(document: Document, results: Results) -> None:
         no_limits(line.mean for block in blocks for line in block.lines),
     )
     if factors and results.request.exposure is None and not model.outcome.several:
-        standardised = f", standardised for {the_others(words)}" * adjusts
+        standardised = f", standardised for {words.the_others}" * adjusts
         caption = f"The {words.mean_of} at each level of each factor{standardised}, with 95% limits."
         chart = charts.levels_chart(words, factors)
         document.figure("levels", chart.detached, escape(caption), f"The {words.mean_of} by level")

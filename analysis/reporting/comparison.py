@@ -8,7 +8,7 @@ from analysis.model.abilities import refusal
 from analysis.plot import estimates as charts
 from analysis.plot.arranging import records
 from analysis.plot.formats import p_equals, p_value, ratio, with_limits
-from analysis.plot.words import Words, capital
+from analysis.plot.words import capital
 from analysis.reporting.associations import at_offsets, column, effects_table, no_limits
 from analysis.reporting.document import Document
 from analysis.reporting.markup import escape, strong
@@ -45,12 +45,6 @@ def main_comparison(document: Document, results: Results) -> None:
     document.say(*(interaction(results, exposure, partner) for partner in partners), _imposed(results, partners))
 
 
-def standardised_for(words: Words, variables: list[str], most: int = 10, word: str = "standardised") -> str:
-    """Such as ", standardised for race and age"; nothing where there is nothing to adjust for."""
-    named = words.names(variables) if len(variables) <= most else f"{len(variables)} other variables"
-    return f", {word} for {named}" if variables else ""
-
-
 def _standardised(document: Document, results: Results, compared: Compared) -> None:
     words, means = results.words, compared.means
     measures = [words.difference, words.ratio][: compared.contrasts.shape[-1]]
@@ -73,7 +67,7 @@ def _standardised(document: Document, results: Results, compared: Compared) -> N
     if results.request.values is None and (hidden := len(words.levels(means.variable)) - len(means.values)) > 0:
         rows.append([f"*{hidden:,} rarer levels*"])
     within = f" within each group of {words.name(means.by)}" if means.by else ""
-    subject = f"{words.mean_of} by {words.name(means.variable)}{within}{standardised_for(words, others)}"
+    subject = f"{words.mean_of} by {words.name(means.variable)}{within}{words.standardised_for(others)}"
     document.table(
         escape(f"{capital(subject)}." + " The p-value is that of the difference." * (len(measures) > 1)), header, rows
     )

@@ -18,6 +18,7 @@ from analysis.reporting.document import Document
 from analysis.reporting.files import PathLike, check_path
 from analysis.reporting.methods import methods
 from analysis.reporting.performance import SEED, Performance
+from analysis.reporting.reproduction import reproduction
 from analysis.reporting.request import Request
 from analysis.reporting.results import Results
 
@@ -113,7 +114,7 @@ def _compose(request: Request) -> Report:
         appendix.coefficients(document, model)
         appendix.statistics(document, model)
     appendix.cross_check(document, model, check)
-    appendix.reproduction(document, request, SEED if performance and performance.corrected is not None else None)
+    reproduction(document, request, SEED if performance and performance.corrected is not None else None)
     return Report(check.status, document)
 
 

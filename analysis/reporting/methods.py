@@ -2,10 +2,8 @@
 
 from analysis.errors import counted
 from analysis.inference.hypotheses import choose_interval
-from analysis.plot import formats
 from analysis.plot.formats import count
 from analysis.plot.words import Words, series
-from analysis.reporting.associations import ordering
 from analysis.reporting.document import Document
 from analysis.reporting.performance import Performance
 from analysis.reporting.results import Results
@@ -42,7 +40,7 @@ def _model(words: Words) -> list[str]:
     subject = f"the {words.mean_of}"
     if outcome.several:
         subject = words.outcome
-        subject += f" ({ordering(words)})" if model.family == "ordinal" else ""
+        subject += f" ({words.ordering})" if model.family == "ordinal" else ""
         subject += "" if outcome.baseline is None else f" (baseline: {words.level(outcome.name, outcome.baseline)})"
     elif model.options.design:
         subject = f"the odds of {words.event}"
@@ -91,15 +89,9 @@ def _rows(words: Words) -> list[str]:
         sentences.append(
             "The model's intercept and slope were then recalibrated."
             if correction.prevalence is None
-            else f"The intercept and averages were corrected to a prevalence of {prevalence(words)}, taken as known."
+            else f"The intercept and averages were corrected to a prevalence of {words.prevalence}, taken as known."
         )
     return sentences
-
-
-def prevalence(words: Words) -> str:
-    """The prevalence to which a fit was corrected; nothing for any other fit."""
-    share = words.model.correction and words.model.correction.prevalence
-    return f"{formats.value(100 * share)}%" if share else ""
 
 
 def _estimation(words: Words) -> str:

@@ -12,7 +12,7 @@ from analysis.errors import AnalysisError, counted
 from analysis.model.abilities import refusal
 from analysis.plot import checks as charts
 from analysis.plot import formats
-from analysis.plot.formats import Style, count, fixed, number, percent, with_limits
+from analysis.plot.formats import CI, Style, count, fixed, number, percent, with_limits
 from analysis.plot.words import series
 from analysis.reporting import notices
 from analysis.reporting.document import Document
@@ -45,7 +45,6 @@ _READING = {
     "calibration_slope": "Good calibration has an intercept of 0 and a slope of 1; a slope under 1 means that "
     "predictions are too extreme.",
 }
-_CI = "95% CI "
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +88,7 @@ class Performance:
             return [f"On new data ({size}), {about} had {figures}.", _drift(self.new)]
         if self.corrected is not None and self.apparent is not None:
             figures = self._figures(self.corrected)
-            apparent = with_limits(self.apparent.loc["auc"], "auc", lead=_CI)
+            apparent = with_limits(self.apparent.loc["auc"], "auc", lead=CI)
             return [f"Corrected for optimism, {about} had {figures}.", f"The apparent AUC was {apparent}."]
         if sentence := self._apparent():
             return [sentence, "That is not corrected for optimism, so expect less on new data."]
@@ -120,8 +119,8 @@ class Performance:
     def _line(self, table: pd.DataFrame) -> str:
         estimates = table["estimate"]
         if "r2" in estimates:
-            return f"R² was {_cell(table, 'r2', 'auc', _CI)} and the root mean squared error {self._rmse(table)}"
-        auc = f"AUC was {with_limits(table.loc['auc'], 'auc', lead=_CI)}" if "auc" in estimates else ""
+            return f"R² was {_cell(table, 'r2', 'auc', CI)} and the root mean squared error {self._rmse(table)}"
+        auc = f"AUC was {with_limits(table.loc['auc'], 'auc', lead=CI)}" if "auc" in estimates else ""
         if "accuracy" not in estimates:
             return auc
         accuracy = f"accuracy was {_accuracy(estimates, self._commonest(table))}"
@@ -139,10 +138,10 @@ class Performance:
         """The headline figures of a table of `performance`, `prediction_errors` or `validate`."""
         estimates = table["corrected" if "corrected" in table else "estimate"]
         if "r2" in estimates:
-            return f"an R² of {_cell(table, 'r2', 'auc', _CI)} and a root mean squared error of {self._rmse(table)}"
+            return f"an R² of {_cell(table, 'r2', 'auc', CI)} and a root mean squared error of {self._rmse(table)}"
         if "auc" not in estimates:
             return f"an accuracy of {_accuracy(estimates, self._commonest(table))}"
-        parts = [f"an AUC of {_cell(table, 'auc', 'auc', _CI)}"]
+        parts = [f"an AUC of {_cell(table, 'auc', 'auc', CI)}"]
         if math.isfinite(estimates.get("calibration_slope", math.nan)):
             parts.append(f"a calibration slope of {fixed(estimates['calibration_slope'], 2)}")
         if "brier" in estimates:

@@ -218,3 +218,12 @@ def test_both_forms_of_the_matrix_are_patsys(study, terms):
     assert sparse.issparse(lean) == ("site" in terms)
     for matrix in (ours.dense(rows), lean.toarray() if sparse.issparse(lean) else lean):
         assert_allclose(matrix, patsy.dmatrix(terms, study), atol=1e-12)
+
+
+def test_boundary_check_survives_a_wrong_answer_from_nnls(monkeypatch):
+    table = pd.DataFrame({"x": [0, 0, 1, 1, 2], "y": [0, 1, 0, 1, 1], "n": [8, 2, 3, 7, 10]})
+    model = analysis.fit("y ~ x", table, counts="n", link="log")
+    monkeypatch.setattr("scipy.optimize.nnls", lambda matrix, *_, **__: (np.zeros(matrix.shape[1]), 0.0))
+    check = analysis.cross_check(model)
+    assert ("condition", "gain from leaving the boundary") in check.table.index
+    assert check.status == "agrees"
