@@ -49,9 +49,7 @@ def explain_adjustment(model: Fit, variable: str, values: Any = None, level: flo
     gap = conditional - marginal
     confounding = crude.values - marginal.values
     estimates = [crude.values, marginal.values, conditional.values, confounding, gap.values]
-    # With nothing to adjust for, the gap is rounding, and so is its error.
-    gap_errors = np.where(gap.errors > 1e-9 * conditional.errors, gap.errors, np.nan)
-    errors = [crude.errors, marginal.errors, conditional.errors, np.nan * confounding, gap_errors]
+    errors = [crude.errors, marginal.errors, conditional.errors, np.nan * confounding, gap.errors]
     labels = [(contrast_label(value, values[0]), quantity) for value in values[1:] for quantity in _QUANTITIES]
     index = labelled(labels, ["contrast", "quantity"])
     return estimate_table(np.ravel(estimates, "F"), np.ravel(errors, "F"), model.covariance.df, index, level)

@@ -78,7 +78,8 @@ class Quartiles:
         (low, high), found = self.range(variable), self.at(variable, [0.25, 0.5, 0.75])
         found = found if found[0] < found[-1] else [low, high]
         digits = 1 - math.floor(math.log10(found[-1] - found[0] or 1.0))
-        return sorted({min(max(round(value, digits), low), high) for value in found})
+        # Rounding twice sends a value that lies halfway the same way, whatever its last bits are.
+        return sorted({min(max(round(round(value, digits + 6), digits), low), high) for value in found})
 
 
 def quartiles(model: Fit, variable: str) -> list[float]:

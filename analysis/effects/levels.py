@@ -19,6 +19,7 @@ from analysis.model.estimates import COLUMNS, Estimates, estimate_table
 from analysis.model.fitted import Fit
 
 _PAIRS_AT_ONCE = 2_000
+_SMALL_GAP = 1e-8  # variance of a difference, against that of its two means, below which it may be only rounding
 
 
 def means_at(population: Population, variable: Variable, values: Sequence[Any]) -> Estimates:
@@ -110,15 +111,19 @@ def level_contrasts(
 
 
 def _pair_errors(means: Estimates, later: Array, earlier: Array) -> Array:
+    """From the covariance of the means, except for the pairs that may have no error, which are subtracted singly."""
     covariance = means.covariance
-    if covariance.pinned or covariance.unknown is not None:  # whether an error exists depends on the pair's direction
-        starts = range(0, len(later), _PAIRS_AT_ONCE)
-        pairs = (slice(start, start + _PAIRS_AT_ONCE) for start in starts)
-        return np.concatenate([(means[later[each]] - means[earlier[each]]).errors for each in pairs])
     known = np.isfinite(means.jacobian).all(axis=1)
     centred = means.jacobian - means.jacobian[known.argmax()]  # spares cancellation
     between = centred @ covariance.matrix @ centred.T
-    return np.sqrt(np.maximum(between.diagonal()[later] + between.diagonal()[earlier] - 2 * between[later, earlier], 0))
+    variances = between.diagonal()[later] + between.diagonal()[earlier] - 2 * between[later, earlier]
+    errors, own = np.sqrt(variances), means.errors**2
+    singular = covariance.boundary is not None or covariance.unknown is not None
+    doubtful = np.flatnonzero(singular | (variances <= _SMALL_GAP * (own[later] + own[earlier])))
+    for start in range(0, len(doubtful), _PAIRS_AT_ONCE):
+        pairs = doubtful[start : start + _PAIRS_AT_ONCE]
+        errors[pairs] = (means[later[pairs]] - means[earlier[pairs]]).errors
+    return errors
 
 
 def _adjusted(p_values: Array, method: str | None) -> Array:

@@ -17,6 +17,7 @@ from analysis.model.estimates import Estimates, join
 from analysis.model.fitted import Fit
 from analysis.model.fitting import fit_quietly
 from analysis.model.options import Options
+from analysis.model.outcome import NotBinary
 from analysis.model.totals import tally_cells
 
 
@@ -91,14 +92,8 @@ def two_by_two(
         raise AnalysisError('two_by_two takes the names of two columns, as in two_by_two(data, "ill", "smoke").')
     references = None if reference is None else {exposure: reference}
     options = Options("binomial", event=event, reference=references, counts=counts, engine="irls")
-    with computing():
-        model = fit_quietly(f"Q({outcome!r}) ~ C(Q({exposure!r}))", data, options, {})
+    model = _fit_cross_table(data, outcome, exposure, options)
     variable = model.design.variable(exposure)
-    if len(variable.levels) != 2:
-        raise AnalysisError(
-            f"A two-by-two table needs an exposure with two values, and {exposure!r} has {listing(variable.levels)}. "
-            "Keep two of them, or fit a model and use risk_effects."
-        )
     for finding in model.findings:
         if finding.code == "rows-dropped" and finding.severity == "warning":
             warn(finding.message)
@@ -117,3 +112,21 @@ def two_by_two(
         )
     table.attrs.update(contrast=contrast_label(*values[::-1]), n=model.nobs, dropped=model.design.attrition.dropped)
     return table
+
+
+def _fit_cross_table(data: Any, outcome: str, exposure: str, options: Options) -> Fit:
+    """The saturated model, whose intake checks and counts the two columns as that of any fit does."""
+    try:
+        with computing():
+            model = fit_quietly(f"Q({outcome!r}) ~ C(Q({exposure!r}))", data, options, {})
+    except NotBinary:
+        raise AnalysisError(
+            f"A two-by-two table needs an outcome with two values, and {outcome!r} has more. "
+            "Derive a yes/no column from it, or fit a model of several outcomes and use risk_effects."
+        ) from None
+    if len(levels := model.design.variable(exposure).levels) != 2:
+        raise AnalysisError(
+            f"A two-by-two table needs an exposure with two values, and {exposure!r} has {listing(levels)}. "
+            "Keep two of them, or fit a model and use risk_effects."
+        )
+    return model

@@ -65,6 +65,8 @@ def _estimates(model: Fit, change: Change, values: Array, jacobian: Array, own: 
         extreme = (np.abs(values) < _AT_THE_LIMIT) | (np.abs(values - 1) < _AT_THE_LIMIT)
         certain |= extreme & (model.solution.edge is not None)
         values = np.where(certain & extreme, np.abs(values.round()), values)
+    elif model.link == "identity" and model.outcome.binary:  # or a ratio would be divided by rounding
+        values = np.where(np.abs(values - values.round()) < _AT_THE_LIMIT, values.round() + 0.0, values)
     if model.covariance.model_based is not None:  # so that no contrast takes such a mean as known
         certain |= model.covariance.is_degenerate(jacobian.reshape(values.size, -1)).reshape(values.shape)
     jacobian[certain | ~np.isfinite(values)] = np.nan

@@ -65,10 +65,6 @@ class Covariance:
     model_based: Array | None = None
 
     @property
-    def pinned(self) -> bool:
-        return self.boundary is not None
-
-    @property
     def is_plain(self) -> bool:
         """Whether the standard error of each entry of θ is simply the root of its diagonal entry."""
         vanishing = self.model_based is not None and self.matrix.diagonal() < DEGENERATE * self.model_based.diagonal()

@@ -13,6 +13,7 @@ from analysis.families.links import Array
 from analysis.model.covariance import Covariance
 
 COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"])
+_CANCELLED = 1e-12  # a difference of two Jacobians, against either, that rounding can explain
 _NEARLY_NORMAL = 30_000  # degrees of freedom from which a short series gives the tail of t to nine digits
 
 
@@ -28,7 +29,10 @@ class Estimates:
         return replace(self, values=self.values[place], jacobian=self.jacobian[place])
 
     def __sub__(self, other: "Estimates") -> "Estimates":
-        return replace(self, values=self.values - other.values, jacobian=self.jacobian - other.jacobian)
+        """The difference. Where the two move in step, as when only limits tell them apart, it has no error."""
+        jacobian, reach = self.jacobian - other.jacobian, np.sqrt(np.abs(self.covariance.matrix.diagonal()))
+        jacobian[np.abs(jacobian) @ reach <= _CANCELLED * (np.abs(self.jacobian) @ reach)] = np.nan
+        return replace(self, values=self.values - other.values, jacobian=jacobian)
 
     def __mul__(self, factor: Any) -> "Estimates":
         return self.mapped(self.values * factor, np.broadcast_to(factor, self.values.shape))
@@ -42,10 +46,6 @@ class Estimates:
 
     def logit(self) -> "Estimates":
         return self.mapped(special.logit(self.values), 1 / (self.values * (1 - self.values)))
-
-    def moved(self, source: int, destination: int) -> "Estimates":
-        values, jacobian = (np.moveaxis(each, source, destination) for each in (self.values, self.jacobian))
-        return replace(self, values=values, jacobian=jacobian)
 
     @property
     def errors(self) -> Array:
@@ -110,10 +110,10 @@ def estimate_table(
     return pd.DataFrame(columns.T, index=index, columns=COLUMNS.copy(), copy=False)
 
 
-def labelled(labels: Sequence[Any], names: Sequence[str]) -> pd.Index:
-    """An index of labels, or of tuples of them, which keeps their order and their types."""
+def labelled(labels: Sequence[tuple[Any, ...]], names: Sequence[str]) -> pd.Index:
+    """An index from one tuple of labels for each row, which keeps their order and their types."""
     if len(names) == 1:
-        return pd.Index([each[0] if isinstance(each, tuple) else each for each in labels], name=names[0])
+        return pd.Index([label for (label,) in labels], name=names[0], tupleize_cols=False)
     levels, codes = [], []
     for column in list(zip(*labels)) or [()] * len(names):
         places: dict[Any, int] = {}

@@ -23,6 +23,10 @@ _EVENTS = {("0", "1"), ("-1", "1"), ("no", "yes"), ("n", "y"), ("false", "true")
 _FEW_OUTCOMES = 10  # up to here an outcome is never taken for an identifier
 
 
+class NotBinary(AnalysisError):
+    """The outcome has more than the two values that were asked of it."""
+
+
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """`levels` is empty for a number. For a binary outcome it is the other value and then the `event`."""
@@ -118,7 +122,7 @@ def learn_outcome(design: Design, options: Options) -> Outcome:
             "Check the column, and which rows were dropped or selected."
         )
     if options.event is not None and len(values) != 2 and not options.trials:
-        raise AnalysisError(
+        raise NotBinary(
             f"event= needs an outcome with two values, and {name!r} has more. To model one value against the rest, "
             f"write I({code} == {options.event!r}) left of '~'."
         )
@@ -141,7 +145,7 @@ def learn_outcome(design: Design, options: Options) -> Outcome:
     if text:
         check_not_numbers(name, values, "leave out family=")
     if family == "binomial" or text:
-        raise AnalysisError(_unsuited(name, family, values))
+        raise _unsuited(name, family, values)
     if family == "poisson":
         _check_counts(
             design, name, robust=bool(options.cluster or options.weights or options.cov not in (None, "model"))
@@ -160,14 +164,14 @@ def _guess_family(options: Options, example: Values, values: tuple[Any, ...], ca
     return "ordinal" if ordered else "multinomial"
 
 
-def _unsuited(name: str, family: str, values: tuple[Any, ...]) -> str:
+def _unsuited(name: str, family: str, values: tuple[Any, ...]) -> AnalysisError:
     if family != "binomial":
-        return (
+        return AnalysisError(
             f"The {family} family needs numbers, but the outcome {name!r} holds {listing(values)}. "
             'Use family="multinomial" or "ordinal", or convert it to numbers.'
         )
     held = f"holds {listing(values)}" if values else "has more"
-    return (
+    return NotBinary(
         f"The binomial family needs an outcome with two values, but {name!r} {held}. For successes out of a total "
         'give trials=; for categories use family="multinomial" or "ordinal"; for counts, family="poisson".'
     )

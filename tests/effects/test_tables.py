@@ -126,3 +126,16 @@ def test_adjusted_p_values_match_statsmodels(data, ours, theirs):
     assert_allclose(
         analysis.level_contrasts(model, "band", adjust=ours)["p_value"], multipletests(raw, method=theirs)[1]
     )
+
+
+def test_levels_that_are_tuples_stay_single_labels(data):
+    data = data.assign(cell=list(zip(data["h"], data["t"])))
+    table = analysis.level_means(analysis.fit("y ~ cell", data), "cell")
+    assert table.index.names == ["level"]
+    assert table["estimate"].to_dict() == pytest.approx(data.groupby("cell")["y"].mean().to_dict())
+
+
+@pytest.mark.parametrize("event", [None, "high"])
+def test_two_by_two_says_how_to_make_an_outcome_binary(data, event):
+    with pytest.raises(analysis.AnalysisError, match=r"two-by-two.*'grade' has more.*Derive"):
+        analysis.two_by_two(data, "grade", "t", event=event)
