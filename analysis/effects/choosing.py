@@ -26,6 +26,11 @@ def variables(model: Fit) -> list[Variable]:
     return [variable for variable in model.design.variables.values() if variable.listed]
 
 
+def measured(model: Fit) -> list[Variable]:
+    """The listed variables that have a mean or levels, which dates do not."""
+    return [variable for variable in variables(model) if variable.kind != "date"]
+
+
 def settable(model: Fit, name: str) -> Variable:
     variable = model.design.variable(name)
     if variable.kind == "date":
@@ -88,10 +93,11 @@ def quartiles(model: Fit, variable: str) -> list[float]:
 
 
 def round_step(model: Fit, variable: str) -> float:
-    """The unit in which to state a number's effect: a power of ten near its interquartile range, within its range."""
+    """The step for a number's effect: the largest power of ten within its range and twice its interquartile range."""
     chosen, where = settable(model, variable), Quartiles(model)
     (low, high), found = where.range(chosen), where.of(chosen)
-    return 10.0 ** min(round(math.log10(found[-1] - found[0] or 1.0)), math.floor(math.log10(high - low or 1)))
+    widest = min(2 * (found[-1] - found[0]) or 1.0, high - low or 1.0)
+    return 10.0 ** math.floor(math.log10(widest) + 1e-9)
 
 
 def value_of(variable: Variable, value: Any, option: str) -> Any:

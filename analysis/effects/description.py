@@ -9,7 +9,7 @@ import pandas as pd
 from analysis.design.columns import level_text
 from analysis.design.rows import Rows, is_ones, ones
 from analysis.design.variables import Variable
-from analysis.effects.choosing import SAMPLE_ROWS, Quartiles, groups_of, quantiles_among, variables
+from analysis.effects.choosing import SAMPLE_ROWS, Quartiles, groups_of, measured, quantiles_among
 from analysis.effects.groups import Column, Shares, Spread, spreads, standardised_difference
 from analysis.families.links import Array
 from analysis.model.abilities import question
@@ -63,7 +63,7 @@ def describe(model: Fit, by: str | None = None) -> pd.DataFrame:
     def shares(rows: Rows) -> Array:
         return np.vstack([np.ones(len(rows)), grouped(rows)])
 
-    columns = [column_of(each) for each in variables(model) if each.name != name and each.kind != "date"]
+    columns = [column_of(each) for each in measured(model) if each.name != name]
     if name != outcome.name:
         columns.append(Column(outcome.name, () if outcome.binary else outcome.levels, lambda rows: rows.y))
     everyone, *found = spreads(table, [Column("", (), lambda rows: rows.y), *columns], shares)
@@ -73,10 +73,8 @@ def describe(model: Fit, by: str | None = None) -> pd.DataFrame:
         if column.name == outcome.name and outcome.binary:
             events = table.total(lambda rows: (shares(rows) * rows.subjects) @ outcome_shares(rows).T)
             risks = np.hstack([1 - spread.mean, spread.mean])
-            column, spread = (
-                Column(column.name, _outcome_levels(model), column.values),
-                Spread(risks, risks * (1 - risks), events),
-            )
+            column = Column(column.name, _outcome_levels(model), column.values)
+            spread = Spread(risks, risks * (1 - risks), events)
         missing = _missing(model, column.name)
         for level, statistic, row, gap in _statistics(column, spread, sampled, members):
             labels.append((column.name, level, statistic))

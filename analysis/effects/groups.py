@@ -34,9 +34,8 @@ class Spread:
 def spreads(table: Table, columns: Sequence[Column], shares: Shares) -> list[Spread]:
     """The variance of a number is that of a sample of its subjects; that of a share p is p(1 − p)."""
     first = table.gather(lambda part: len(part) and [float(each.values(part[:1])[0]) for each in columns])
-    centres: list[float] = next(
-        filter(None, first), []
-    )  # any value of its own keeps a number's squares from cancelling
+    # Any value of its own, taken as the centre, keeps a number's squares from cancelling.
+    centres: list[float] = next(filter(None, first), [])
 
     def sums(rows: Rows) -> tuple[Any, ...]:
         member = shares(rows)

@@ -14,6 +14,7 @@ from analysis.design.layout import lay_out
 from analysis.design.rows import CHUNK_ROWS, Rows, add_up, ones, sample
 from analysis.design.summaries import tally
 from analysis.design.variables import Variable
+from analysis.effects.choosing import measured
 from analysis.effects.scenarios import DERIVATIVE, Alter, Part, Setting, setting_of
 from analysis.families.links import Array
 from analysis.model.estimates import labelled
@@ -31,12 +32,12 @@ class People:
         return part.layout.block(self.rows if alter is None else alter(self.rows))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _AtMeans(People):
     """One row with each number at its mean. Its columns are averaged over the `shares` of each factor's levels."""
 
-    design: Design = None  # type: ignore[assignment]
-    shares: Sequence[tuple[Variable, Array]] = ()
+    design: Design
+    shares: Sequence[tuple[Variable, Array]]
 
     def block(self, part: Part, alter: Alter | None = None) -> Block:
         columns = []
@@ -79,8 +80,7 @@ class Population:
         return tuple(map(np.array, zip(*means)))
 
     def _at_means(self) -> Iterator[People]:
-        design = self.model.design
-        variables = [each for each in design.variables.values() if each.listed and each.kind != "date"]
+        design, variables = self.model.design, measured(self.model)
 
         def sums(people: People) -> tuple[Array, ...]:
             rows = people.rows
@@ -97,7 +97,7 @@ class Population:
             found = list(zip(variables, means))
             row = setting_of(design, {each: [mean] for each, mean in found if not each.levels}).apply(0, one)
             row = replace(row, offset=None if one.offset is None else np.array([offset]))
-            yield _AtMeans(row, False, design, [(each, shares) for each, shares in found if each.levels])
+            yield _AtMeans(row, design=design, shares=[(each, shares) for each, shares in found if each.levels])
 
     def index(self, labels: Sequence[tuple[Any, ...]], names: Sequence[str], outcomes: Sequence[Any] = ()) -> Any:
         """The index of a table whose rows run over the groups, then the `outcomes` if any, then the labels."""

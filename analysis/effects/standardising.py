@@ -58,18 +58,18 @@ def _estimates(model: Fit, change: Change, values: Array, jacobian: Array, own: 
         jacobian[..., change.part.places] = 0
     _add_columns(jacobian, change, own)
     jacobian = model.problem.basis.pull(jacobian.reshape(*values.shape, -1))
-    certain = ~jacobian.any(axis=-1)
+    errorless = ~jacobian.any(axis=-1)
     if change.slope:  # flat at every row, as under a step or complete separation: there is no slope to report
-        values = np.where(certain, np.nan, values)
+        values = np.where(errorless, np.nan, values)
     elif model.solution.cone is not None or model.solution.edge is not None:
         extreme = (np.abs(values) < _AT_THE_LIMIT) | (np.abs(values - 1) < _AT_THE_LIMIT)
-        certain |= extreme & (model.solution.edge is not None)
-        values = np.where(certain & extreme, np.abs(values.round()), values)
+        errorless |= extreme & (model.solution.edge is not None)
+        values = np.where(errorless & extreme, np.abs(values.round()), values)
     elif model.link == "identity" and model.outcome.binary:  # or a ratio would be divided by rounding
         values = np.where(np.abs(values - values.round()) < _AT_THE_LIMIT, values.round() + 0.0, values)
     if model.covariance.model_based is not None:  # so that no contrast takes such a mean as known
-        certain |= model.covariance.is_degenerate(jacobian.reshape(values.size, -1)).reshape(values.shape)
-    jacobian[certain | ~np.isfinite(values)] = np.nan
+        errorless |= model.covariance.is_degenerate(jacobian.reshape(values.size, -1)).reshape(values.shape)
+    jacobian[errorless | ~np.isfinite(values)] = np.nan
     return Estimates(values, jacobian, model.covariance)
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from analysis.design.rows import Local, Rows, whole
-from analysis.effects.choosing import variables
+from analysis.effects.choosing import measured
 from analysis.effects.description import column_of, outcome_shares
 from analysis.effects.groups import spreads, standardised_difference
 from analysis.errors import AnalysisError, check_choice, warn
@@ -83,7 +83,7 @@ def propensity(model: Fit, estimand: str = "ATE") -> Propensity:
 
 
 def _balance(model: Fit, rows: Rows, weighted: Rows) -> pd.DataFrame:
-    listed = [each for each in variables(model) if each.kind != "date"]
+    listed = measured(model)
     before, after = (spreads(Local([each]), list(map(column_of, listed)), outcome_shares) for each in (rows, weighted))
     labels, values = [], []
     for variable, was, now in zip(listed, before, after):

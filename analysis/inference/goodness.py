@@ -52,11 +52,10 @@ def _tjur(model: Fit) -> float:
     """The mean fitted risk of the events, less that of the others."""
     if model.options.design or model.correction:
         return np.nan
-    kernel, theta, share = model.problem.kernel, model.solution.theta[None], model.totals.means[0]
+    share = model.totals.means[0]
 
     def lean(block: Block, rows: Rows) -> float:
-        risk = kernel.family.mean(kernel.predictors(block, rows, theta))[0, 0]
-        return (risk * rows.weight) @ (rows.y - share)
+        return (model.fitted_mean(block, rows) * rows.weight) @ (rows.y - share)
 
     return model.problem.matrix.total(lean) / (model.totals.weight * share * (1 - share))
 

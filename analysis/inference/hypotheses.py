@@ -84,8 +84,8 @@ def coefficients(
     if not isinstance(exponentiate, bool | np.bool_):
         raise AnalysisError(f"exponentiate is True or False; got {exponentiate!r}. Name the others, as in level=0.9.")
     if choose_interval(model, interval) == "profile":
-        absent = np.where(np.isin(model.places, model.problem.basis.places), 0, np.nan)
-        functions = of_coefficients(model, np.diag(absent == 0))
+        absent = np.where(model.in_basis, 0, np.nan)
+        functions = of_coefficients(model, np.diag(model.in_basis))
         options: Any = {"ratio": exponentiate, "interval": "profile", "constants": absent, "as_coded": True}
         return linear_table(model, functions, model.labels.copy(), level, **options)
     index = model.labels.copy()

@@ -63,7 +63,7 @@ def iteration_trace(model: Fit, steps: int | None = None) -> pd.DataFrame:
         raise AnalysisError(f"steps must be a whole number of at least 1, such as steps=10; got {steps!r}.")
     problem, places = model.problem.with_kernel(cone=None), model.places
     basis, gaussian = problem.basis, model.family == "gaussian"
-    absent, rows = np.where(np.isin(places, basis.places), 0, np.nan), []
+    absent, rows = np.where(model.in_basis, 0, np.nan), []
     for solution in islice(_scoring(problem), steps):
         variances = basis.expand(basis.expand(solution.inverse).T).diagonal() * model.covariance.dispersion
         llf = model.llf if gaussian else solution.loglik + model.likelihood_constant

@@ -7,6 +7,7 @@ from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from analysis.design.rows import computing
+from analysis.engines.boundary import is_bounded
 from analysis.errors import AnalysisError
 
 if TYPE_CHECKING:
@@ -57,10 +58,7 @@ _TRAITS: dict[str, tuple[Callable[[Fit], Any], str]] = {
         "it needs a gaussian or poisson model. See performance for this fit",
     ),
     "not logit": (lambda m: m.link != "logit", "it is about odds, so it needs the logit link. Refit without link="),
-    "bounded link": (
-        lambda m: m.family == "binomial" and m.link in ("log", "identity"),
-        "it needs the logit, probit or cloglog link",
-    ),
+    "bounded link": (lambda m: is_bounded(m.problem), "it needs the logit, probit or cloglog link"),
     "gaussian": (lambda m: m.family == "gaussian", "least squares is unbiased at any sample size"),
     "not ordinal": (
         lambda m: m.family != "ordinal" or len(m.outcome.levels) < 3,

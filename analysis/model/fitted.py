@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from analysis.design.blocks import Block
 from analysis.design.columns import level_text
 from analysis.design.designs import Design
 from analysis.design.rank import NEGLIGIBLE
-from analysis.design.rows import computing
+from analysis.design.rows import Rows, computing
 from analysis.engines.irls import Solution
 from analysis.engines.problem import Problem
 from analysis.families.links import Array
@@ -129,6 +130,11 @@ class Fit:
             return np.append(np.arange(1, width), width * np.arange(1, count))
         return np.arange(count * width)
 
+    @property
+    def in_basis(self) -> Array:
+        """Which of `params` were fitted, and not set aside as aliased."""
+        return np.isin(self.places, self.problem.basis.places)
+
     @cached_property
     def labels(self) -> pd.Index:
         names, levels = self.design.coding.names, self.outcome.levels
@@ -184,6 +190,11 @@ class Fit:
     @cached_property
     def surface(self) -> Surface:
         return surface_of(self.problem, self.solution, self.correction.slope if self.correction else 1.0)
+
+    def fitted_mean(self, block: Block, rows: Rows) -> Array:
+        """The mean of a single outcome, for a block of the problem's own matrix."""
+        kernel = self.problem.kernel
+        return kernel.family.mean(kernel.predictors(block, rows, self.solution.theta[None]))[0, 0]
 
     def is_estimable(self, functions: Array) -> Array:
         """Whether linear functions of β are the same for every solution that aliasing allows."""

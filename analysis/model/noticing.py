@@ -61,10 +61,7 @@ def _not_converged(model: Fit) -> Iterator[Finding]:
 
 def _count_fitted(model: Fit, holds: Callable[[Array], Array]) -> float:
     """The subjects whose fitted mean meets a condition."""
-    kernel, theta = model.problem.kernel, model.solution.theta[None]
-    return model.problem.matrix.total(
-        lambda block, rows: rows.subjects @ holds(kernel.family.mean(kernel.predictors(block, rows, theta))[0, 0])
-    )
+    return model.problem.matrix.total(lambda block, rows: rows.subjects @ holds(model.fitted_mean(block, rows)))
 
 
 def _boundary(model: Fit) -> Iterator[Finding]:
@@ -166,19 +163,14 @@ def _few_events(model: Fit) -> Iterator[Finding]:
 def dispersion(model: Fit) -> tuple[float, float, float] | None:
     """Pearson's chi-squared over its degrees of freedom, those degrees and the p-value; for counts and `trials`."""
     df = model.totals.units - model.problem.kernel.size
-    of_counts = model.outcome.trials or (model.family == "poisson" and not model.outcome.binary)
-    if (
-        not of_counts
-        or df <= 0
-        or model.options.weights
-        or model.totals.subjects == model.totals.units * model.outcome.trials
-    ):
+    grouped = model.totals.subjects > model.totals.units  # some row holds several trials
+    of_counts = grouped or (model.family == "poisson" and not model.outcome.binary)
+    if not of_counts or df <= 0 or model.options.weights:
         return None
-    kernel, theta = model.problem.kernel, model.solution.theta[None]
 
     def pearson(block: Block, rows: Rows) -> Any:
-        mean = kernel.family.mean(kernel.predictors(block, rows, theta))[0, 0]
-        variance = kernel.family.variance(mean)  # type: ignore[attr-defined]
+        mean = model.fitted_mean(block, rows)
+        variance = model.problem.family.variance(mean)  # type: ignore[attr-defined]
         return rows.weight @ np.where(variance > 0, (rows.y - mean) ** 2 / variance, 0)
 
     statistic = by_row(model.design, model.problem).total(pearson)

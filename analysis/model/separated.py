@@ -7,6 +7,7 @@ import numpy as np
 
 from analysis.design.blocks import Block
 from analysis.design.rows import Rows
+from analysis.engines.boundary import is_bounded
 from analysis.errors import counted, listing
 from analysis.families.links import FAR
 from analysis.findings import Finding
@@ -49,10 +50,8 @@ def _what_happens(model: Fit, counts: Any) -> str:
 
 def penalty_for(model: Fit) -> str:
     """The penalty that this kind of fit allows, as the option to write."""
-    bounded = model.family == "binomial" and model.link in ("log", "identity")
-    return (
-        "a ridge penalty (ridge=)" if model.outcome.several or bounded or model.options.weights else 'penalty="firth"'
-    )
+    no_firth = model.outcome.several or is_bounded(model.problem) or model.options.weights
+    return "a ridge penalty (ridge=)" if no_firth else 'penalty="firth"'
 
 
 def _by_combination(model: Fit, names: list[str]) -> str:
@@ -74,7 +73,7 @@ def separation_finding(model: Fit) -> Iterator[Finding]:
     if model.solution.cone is None:
         return
     coding, finite = model.design.coding, np.isfinite(model.coefficient_arrays[0])
-    diverges = ~finite & np.isin(model.places, model.problem.basis.places)
+    diverges = ~finite & model.in_basis
     columns = model.places[diverges] % len(coding.names)
     terms = [term for term, place in coding.terms.items() if ((columns >= place.start) & (columns < place.stop)).any()]
     names = list(dict.fromkeys(name for term in terms for name in _term_variables(model, term)))
