@@ -13,6 +13,7 @@ from scipy import linalg, sparse
 from analysis.design.rows import is_ones, whole
 from analysis.diagnostics.recount import Recount, Sums
 from analysis.engines import witness
+from analysis.engines.boundary import is_bounded
 from analysis.engines.cone import nonnegative_shares
 from analysis.families.links import Array
 from analysis.model.fitted import Fit
@@ -25,6 +26,7 @@ _EXACT_FIT = 1e-8  # residuals this small against the fitted values are mostly r
 _STRIDE = 1e-3  # a Newton step in η that no finite maximum leaves
 _CLIPPING = 5.0  # the least mean that statsmodels is given, in units of the machine's precision
 _DEPENDENT = 1e-9  # singular value, against the largest, below which the rows on an edge repeat each other
+_LOWER = 1e-13  # share of a log-likelihood by which one is lower than another beyond rounding
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -54,10 +56,17 @@ def testify(model: Fit, recount: Recount) -> Testimony:
     if theta is not None:
         sums = _sum(model, recount, theta)
         # statsmodels also reports convergence outside [0, 1], and far out where its clipped means stop changing.
-        if not sums.clipped and not sums.overshoot and np.isfinite(sums.loglik):
+        if not (sums.clipped or sums.overshoot) and np.isfinite(sums.loglik) and not _stalled(model, recount, sums):
             return _conclude(model, recount, theta, sums, refitted=True)
     theta = model.solution.theta
     return _conclude(model, recount, theta, _sum(model, recount, theta), refitted=False)
+
+
+def _stalled(model: Fit, recount: Recount, sums: Sums) -> bool:
+    """Whether, by its own likelihood, statsmodels stopped below our estimate. Its scoring sticks near a risk of 1."""
+    if not is_bounded(model.problem):
+        return False
+    return _sum(model, recount, model.solution.theta).loglik > sums.loglik + _LOWER * abs(sums.loglik)
 
 
 def _sum(model: Fit, recount: Recount, theta: Array) -> Sums:

@@ -18,6 +18,8 @@ SMALL_CELLS = 25_000  # rows × columns up to which statsmodels takes a few mill
 MOST_CELLS = 250_000_000  # a dense matrix of 2 GB, of which statsmodels makes several copies
 MOST_REPEATED = 1_000_000  # subjects, for the models that take no weights; they then need about a minute
 _AGREES = 1e-8  # decrement at statsmodels' answer: within 1e-4 standard errors of the maximum
+# Near the edge of [0, 1] its scoring creeps, and standard errors change fast with the estimate.
+_AGREES_IF_BOUNDED = 1e-14
 
 
 def solve(problem: Problem, engine: str) -> Solution:
@@ -64,7 +66,7 @@ def _by_statsmodels(problem: Problem) -> Solution | None:
     except (ValueError, ArithmeticError, IndexError, np.linalg.LinAlgError):
         return None
     run = problem.maximise(theta, tolerance=np.inf)
-    if not run.decrement[0] < _AGREES * problem.target.unit:
+    if not run.decrement[0] < (_AGREES_IF_BOUNDED if is_bounded(problem) else _AGREES) * problem.target.unit:
         return None
     solution = irls.conclude(problem, theta, run.state, True)
     return replace(solution, engine="statsmodels") if irls.is_ordinary(problem, solution, run.decrement) else None

@@ -227,3 +227,13 @@ def test_boundary_check_survives_a_wrong_answer_from_nnls(monkeypatch):
     check = analysis.cross_check(model)
     assert ("condition", "gain from leaving the boundary") in check.table.index
     assert check.status == "agrees"
+
+
+@pytest.mark.parametrize(("seed", "link"), [(181, "identity"), (351, "log"), (572, "log")])
+def test_statsmodels_stopping_short_near_the_edge_is_no_disagreement(seed, link):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(size=30)
+    table = pd.DataFrame({"x": x, "y": rng.random(30) < 0.9 - 0.5 * x})
+    model = analysis.fit("y ~ x", table, link=link)
+    np.testing.assert_allclose(model.bse, analysis.fit("y ~ x", table, link=link, engine="irls").bse, rtol=1e-5)
+    assert analysis.cross_check(model).status == "agrees"
