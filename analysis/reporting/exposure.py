@@ -7,7 +7,7 @@ from analysis import effects
 from analysis.plot import formats
 from analysis.plot.arranging import Estimate, Line
 from analysis.plot.formats import CI, p_equals, with_limits
-from analysis.plot.words import POINTS, Measure, Words, series
+from analysis.plot.words import POINTS, Measure, series
 from analysis.reporting.answers import ASSOCIATIONS, Answer, leading_outcome, range_of
 from analysis.reporting.comparison import interaction
 from analysis.reporting.results import Compared, Results, has_limits, spans
@@ -106,11 +106,11 @@ def _on_the_link(results: Results, exposure: str, partners: list[str], room: int
     lines = [line for line in every if formats.is_estimable(line.adjusted["estimate"], measure.style)] or every
     lacking = [line for line in every if line not in lines]
     if len(lines) <= max(min(room, _MOST_VALUES - 1), 1):
-        text = f"was {_listed(words, lines, ' and ')}"
+        text = f"was {_listed(results, lines, ' and ')}"
         details = [_BOTH_WAYS * all(spans(line.adjusted, measure.null) for line in lines)]
     else:
         ends = [end(lines, key=lambda line: round(line.adjusted["estimate"], 10)) for end in (min, max)]
-        text = f"ranged from {_listed(words, ends, ' to ')}"
+        text = f"ranged from {_listed(results, ends, ' to ')}"
         if not room:
             text = f"{range_of(lines, measure)} across the comparisons of {words.name(exposure)}"
         details = [_overall(results, exposure)]
@@ -120,9 +120,10 @@ def _on_the_link(results: Results, exposure: str, partners: list[str], room: int
     return Answer(lead, [*details, *partners, ASSOCIATIONS])
 
 
-def _listed(words: Words, lines: Sequence[Line], last: str) -> str:
+def _listed(results: Results, lines: Sequence[Line], last: str) -> str:
     """Such as "2.75 (95% CI 1.05 to 7.23) for race = black and 2.88 (1.30 to 6.38) for other, each against white"."""
-    variable, parts = lines[0].row.variable, []
+    words, variable, parts = results.words, lines[0].row.variable, []
+    outcomes = {line: block.outcome for block in results.exposure_blocks for line in block.lines}
     shared = len(lines) > 1 and len({line.row.against for line in lines}) == 1
 
     def against(line: Line) -> str:
@@ -132,7 +133,8 @@ def _listed(words: Words, lines: Sequence[Line], last: str) -> str:
         estimate = with_limits(line.adjusted, words.effect.style, lead="" if place else CI)
         group = words.group(variable, line.row.value, again=place > 0 and not words.is_flag(variable))
         where = f"where {words.settings(line.row.where)}" if line.row.where else ""
-        parts.append(" ".join(filter(None, [estimate, group, "" if shared else against(line), where])))
+        outcome = "" if outcomes[line] is None else f"({words.equation(outcomes[line])})"
+        parts.append(" ".join(filter(None, [estimate, group, "" if shared else against(line), where, outcome])))
     return last.join(filter(None, [", ".join(parts[:-1]), parts[-1]])) + f", each {against(lines[0])}" * shared
 
 

@@ -43,7 +43,15 @@ class TestEffectsTable:
         table = analysis.effects_table(model, variable="x", values=(2, -1)).xs("adjusted", level="model")
         assert_allclose(table["estimate"], [1, np.exp(-3 * model.params["x"])])
 
-    @pytest.mark.parametrize(("x", "step"), [(np.arange(20, 80), 10), (np.arange(1, 8), 1), (np.arange(9) / 500, 0.01)])
+    @pytest.mark.parametrize(
+        ("x", "step"),
+        [
+            (np.arange(20, 80), 10),
+            (np.arange(1, 8), 1),
+            (np.arange(9) / 500, 0.01),
+            (np.array([30, 110, 130, 150, 250]), 10),
+        ],
+    )
     def test_round_step_stays_within_the_range(self, x, step):
         assert round_step(analysis.fit("y ~ x", pd.DataFrame({"x": x, "y": np.sin(x)})), "x") == step
 

@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 
 import analysis
+from analysis.reporting.exposure import _on_the_link
+from analysis.reporting.request import Request
+from analysis.reporting.results import Results
 
 
 def summary(text):
@@ -123,3 +126,10 @@ def test_long_labels_of_a_figure_wrap_and_lose_nothing(births):
     first = ax.get_yticklabels()[0].get_text()
     assert first.replace("\n", " ") == f"{label.capitalize()}, per 10 years"
     assert np.diff(ax.get_yticks()).tolist() == pytest.approx([1.4, 1, 1])
+
+
+def test_ratios_of_several_outcomes_each_name_their_outcome():
+    table = pd.DataFrame({"g": list("aabbbccc"), "y": list("uvuvwuvw"), "n": [9, 3, 4, 8, 2, 5, 5, 5]})
+    results = Results(Request(analysis.fit("y ~ g", table, counts="n"), exposure="g").checked())
+    lead = _on_the_link(results, "g", [], 5).lead
+    assert "6.00 (95% CI 1.02 to 35.4) for g = b against g = a (y = v against u)" in lead
