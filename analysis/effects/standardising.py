@@ -23,6 +23,7 @@ from analysis.model.fitted import Fit
 from analysis.model.surface import Surface
 
 _WORKING_VALUES = 100_000  # J × K × S × n for which the working arrays stay in cache
+_MOST_SEARCHED = 2e8  # margins × dimensions × scenarios
 _AT_THE_LIMIT = 1e-11  # distance from 0 or 1 that only the rounding of weights explains
 
 
@@ -88,6 +89,12 @@ def _total(values: Array, weight: Array) -> Array:
     return values.sum(axis=-1) if is_ones(weight) else values @ weight
 
 
+def _is_hopeless(surface: Surface, scenarios: int) -> bool:
+    """Whether separation ties up so many rows that an open one is all but certain, and the search for it too long."""
+    margins, size = (0, 0) if surface.cone is None else surface.cone.margins.shape
+    return margins > 2 * size and margins * size * scenarios > _MOST_SEARCHED
+
+
 def _means(surface: Surface, people: People, block: Block, change: Change, batch: int) -> tuple[Array, ...]:
     rows, places = people.rows, change.part.places
 
@@ -97,7 +104,10 @@ def _means(surface: Surface, people: People, block: Block, change: Change, batch
         return block.dot(beta)[:, None]
 
     rest, found = unchanged(surface.beta), []
-    for start in range(0, len(change.alters if change.constant is None else change.constant), batch):
+    count, loose = len(change.alters if change.constant is None else change.constant), surface.is_loose(places)
+    if loose and _is_hopeless(surface, count):
+        surface = replace(surface, cone=None, beta=np.nan * surface.beta)
+    for start in range(0, count, batch):
         blocks = [people.block(change.part, alter) for alter in change.alters[start : start + batch]]
 
         def dot(beta: Array, blocks: list[Block] = blocks, start: int = start) -> Array:
@@ -107,7 +117,9 @@ def _means(surface: Surface, people: People, block: Block, change: Change, batch
                 changed = (beta[:, places] @ change.constant[start : start + batch].T)[..., None]
             return changed + (rest if beta is surface.beta else unchanged(beta))
 
-        mean, slope = surface.family.mean_and_slope(surface.predictors(dot, rows.offset))
+        mean, slope = surface.family.mean_and_slope(
+            surface.predictors(dot, rows.offset, fitted=people.fitted and not loose)
+        )
         total = _total(mean, rows.weight)
         slope = weighted(slope, rows.weight).swapaxes(1, 2)
         own = [_tdot(each, slope[:, s]) for s, each in enumerate(blocks)]

@@ -13,16 +13,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from analysis.design.rank import NEGLIGIBLE
+from analysis.design.rank import NEGLIGIBLE, dense_rank
 from analysis.families.links import Array
+
+FOR_COEFFICIENTS = 2e10  # operations; enough for every coefficient of a cone of 250 dimensions
+FOR_ROWS = 1e9  # for each chunk of rows
 
 _INSIDE = 1e-8  # distance, for vectors of unit length, at which one counts as a combination of the margins
 _OPTIMAL = 1e-11  # the slope, along any margin, that rounding leaves at the nearest combination
 _MANY_PER_DIMENSION = 10  # rows from which it pays to settle the easy ones all at once
 _OPENINGS = (3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0)
 _JOINING = 64  # margins with which a search begins; their number doubles in each round
-_WIDE = 40  # dimensions and rows from which a linear program is cheaper than a search for each row
-_MOST_ENTRIES = 300_000  # of the margins, up to which that holds
+_NARROW = 32  # dimensions up to which every sign is decided, whatever the effort
+_MOST_CONDITION = 1e6  # of a basis among the margins, so that rounding stays far below _INSIDE
 _NEIGHBOURS = 256  # rows on which each proof is tried, so that the work grows no faster than the rows
 
 
@@ -45,49 +48,53 @@ class Cone:
         along = functions @ self.null.T
         return np.where(np.abs(along) > NEGLIGIBLE * (np.abs(functions) @ (1 / self.scale))[:, None], along, 0)
 
-    def signs(self, components: Array) -> Array:
-        """For each row: 0 if it stays finite, +1 or −1 if it diverges that way, NaN if the sign is open."""
+    def signs(self, components: Array, effort: float = FOR_COEFFICIENTS) -> Array:
+        """For each row: 0 if it stays finite, +1 or −1 if it diverges that way, NaN if the sign is open.
+
+        A sign is given only with a proof. Where finding one takes more operations than `effort`, it stays NaN too.
+        """
         signs, lengths = np.zeros(len(components)), np.linalg.norm(components, axis=1)
         moving = np.flatnonzero(lengths)
         units = components[moving] / lengths[moving, None]
         lean = np.where(units @ self.inside < 0, -1.0, 1.0)
-        signs[moving] = np.where(self._are_combinations(units * lean[:, None]), lean, np.nan)
+        signs[moving] = np.where(self._are_combinations(units * lean[:, None], effort), lean, np.nan)
         return signs
 
-    def _are_combinations(self, units: Array) -> Array:
-        if len(self.margins) == len(self.null):
-            return np.linalg.solve(self.margins.T, units.T).min(axis=0) > -_INSIDE
-        answer = np.isin(fingerprints(units), self._fingerprints)  # a row of the fit is a margin itself
-        if (~answer).sum() > _MANY_PER_DIMENSION * len(self.null):
-            along = units @ self._axis
+    def _are_combinations(self, units: Array, effort: float) -> Array:
+        inverse, complete = self._corner
+        answer = (units @ inverse).min(axis=1, initial=0) > -_INSIDE if len(inverse) else np.zeros(len(units), bool)
+        if complete:
+            return answer
+        prints, known = fingerprints(units), self._fingerprints  # a row of the fit is a margin itself
+        answer |= known[np.searchsorted(known[:-1], prints)] == prints
+        size, along = len(self.null), units @ self._axis
+        if size <= _NARROW and (~answer).sum() > _MANY_PER_DIMENSION * size:
             answer |= np.abs(units - along[:, None] * self._axis).sum(axis=1) < self._opening * along
         waiting = np.flatnonzero(~answer)
-        waiting = waiting[~self._refute(units[waiting])]
-        answer[waiting] = self._prove(units[waiting])
+        searches = len(waiting) if size <= _NARROW else int(effort / (size**2 * len(self._tightest)))
+        if len(waiting) <= searches * _NEIGHBOURS:
+            waiting = waiting[np.argsort(-along[waiting], kind="stable")] if searches < len(waiting) else waiting
+            answer[waiting] = self._prove(units[waiting], searches)
         return answer
 
-    def _refute(self, units: Array) -> Array:
-        """Rows that some direction of the cone makes negative. Minimising their sum finds many at a time."""
-        refuted = np.zeros(len(units), bool)
-        if min(units.shape) < _WIDE or np.count_nonzero(self.margins) > _MOST_ENTRIES:
-            return refuted
-        from scipy import optimize
+    @cached_property
+    def _corner(self) -> tuple[Array, bool]:
+        """The inverse of some independent margins, if the tightest hold enough; and whether they imply all the rest.
 
-        sides, zeros, total = sparse.csr_array(-self.margins), np.zeros(len(self.margins)), self.margins.mean(axis=0)
-        while not refuted.all():
-            z = optimize.linprog(units[~refuted].sum(axis=0), sides, zeros, total[None], [1], (None, None)).x
-            if z is None:
-                break
-            z += self.inside * max(0, (sides @ z / (self.margins @ self.inside)).max())  # undo the solver's tolerance
-            found = (units @ z < -_INSIDE * np.linalg.norm(z)) & ~refuted
-            refuted |= found
-            if found.sum() < 2:
-                break
-        return refuted
+        They do when levels are separated one by one, however many those are.
+        """
+        size, candidates = len(self.null), self.margins[self._tightest]
+        basis = (
+            candidates if len(candidates) == size else candidates[: 2 * size][dense_rank(candidates[: 2 * size].T).kept]
+        )
+        if len(basis) != size or (len(candidates) > size and np.linalg.cond(basis, 1) > _MOST_CONDITION):
+            return basis[:0], False
+        inverse = np.linalg.inv(basis)
+        return inverse, all((each @ inverse).min() > -_INSIDE for each in (candidates[-1:], self.margins))
 
     @cached_property
     def _fingerprints(self) -> Array:
-        return fingerprints(self.margins)
+        return np.sort(fingerprints(self.margins))
 
     @cached_property
     def _compact(self) -> Any:
@@ -115,14 +122,16 @@ class Cone:
         for opening in _OPENINGS:
             corners = self._axis + opening * np.vstack([across, -across])
             corners /= np.linalg.norm(corners, axis=1, keepdims=True)
-            if self._prove(corners[:2]).all() and self._prove(corners).all():
+            if self._prove(corners[:2], 2).all() and self._prove(corners, len(corners)).all():
                 return opening
         return 0.0
 
-    def _prove(self, units: Array) -> Array:
+    def _prove(self, units: Array, searches: int) -> Array:
         """Decide each row by its nearest combination. Each answer comes with a proof, which often settles others."""
         answer, waiting = np.zeros(len(units), bool), np.arange(len(units))
-        while len(waiting):
+        for _ in range(searches):
+            if not len(waiting):
+                break
             used, residual = self._nearest(units[waiting[0]])
             near = waiting[:_NEIGHBOURS]
             if (distance := np.linalg.norm(residual)) > _INSIDE:

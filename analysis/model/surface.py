@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from analysis.design.rank import NEGLIGIBLE
-from analysis.engines.cone import Cone
+from analysis.engines.cone import FOR_ROWS, Cone
 from analysis.engines.irls import Solution
 from analysis.engines.kernel import difference, sign_along
 from analysis.engines.problem import Problem
@@ -48,6 +48,10 @@ class Surface:
             eta[:, self.is_unseen(dot)] = np.nan
         return eta
 
+    def is_loose(self, columns: Array) -> bool:
+        """Whether aliasing or separation leaves a coefficient of these columns undetermined."""
+        return bool(self.diverging[..., columns].any() or (self.aliased is not None and self.aliased[columns].any()))
+
     def is_unseen(self, dot: Dot) -> Array:
         assert self.aliased is not None
         return np.abs(dot(self.aliased[None])[0]) > _UNSEEN
@@ -63,7 +67,8 @@ class Surface:
         if len(moving):
             _, first, kind = np.unique(key.ravel()[moving].round(12), return_index=True, return_inverse=True)
             along = np.array([difference(dot(each), up, down).ravel()[moving[first]] for each in self.diverging]).T
-            signs.ravel()[moving] = self.cone.signs(np.where(np.abs(along) > NEGLIGIBLE / 100, along, 0))[kind]
+            along[np.abs(along) <= NEGLIGIBLE / 100] = 0
+            signs.ravel()[moving] = self.cone.signs(along, FOR_ROWS / len(self.beta) ** 2)[kind]
         return signs
 
 

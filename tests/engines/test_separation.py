@@ -147,3 +147,25 @@ def test_signs_of_many_levels_beside_a_perfect_predictor():
     expected = limits_by_linear_programs(margins("logit", np.asarray(patsy.dmatrix("C(site) + x", data)), y))
     assert min(np.isnan(expected).sum(), np.isinf(expected).sum()) > 5
     assert_array_equal(analysis.fit("y ~ C(site) + x", data).params, expected)
+
+
+def test_many_empty_levels_of_two_factors_keep_every_standardised_risk():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(
+        {"site": np.arange(4000) % 400, "kind": rng.integers(0, 4, 4000), "y": rng.integers(0, 2, 4000)}
+    )
+    data["y"] *= (data["site"] < 100) & (data["kind"] < 3)
+    rest = data.query("site < 100 and kind < 3")
+    found = analysis.level_means(analysis.fit("y ~ C(site) + C(kind)", data), "kind")["estimate"]
+    plain = analysis.fit("y ~ C(site) + C(kind)", rest)
+    risks = [plain.predict(pd.DataFrame({"site": range(100), "kind": kind})).sum() / 400 for kind in range(3)]
+    assert_allclose(found, [*risks, 0], atol=1e-8)
+
+
+def test_a_perfect_predictor_beside_many_levels_gives_no_made_up_effect():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"site": np.arange(6000) % 200, "x": rng.normal(size=6000), "y": rng.integers(0, 2, 6000)})
+    model = analysis.fit("y ~ C(site) + x + leak", data.assign(leak=data["y"]))
+    assert model.params["leak"] == np.inf
+    assert_array_equal(model.predict(data.assign(leak=data["y"])), data["y"])
+    assert analysis.marginal_effects(model)["std_error"].isna().all()
