@@ -5,6 +5,7 @@ follows it as it fades. Rows that end on the edge are then held exactly there fo
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,11 +14,13 @@ from analysis.design.rank import dense_rank
 from analysis.design.rows import Rows
 from analysis.engines.newton import Run
 from analysis.engines.problem import Problem
+from analysis.families.glm import SLACK
 from analysis.families.links import Array
 
 _BARRIERS = 10.0 ** -np.arange(1, 14.5, 1.5)
 _CLOSE = 1e-10  # room left to the nearest row, at which the barrier has done its work
 _ACTIVE = 1e-7  # room below which a row is then taken to lie on the edge
+_ROOM_USED = 0.9  # by one step, at most
 _ROWS_A_CHUNK = 200
 _COST_OF_MOVING = 1e-6  # keeps a start from going far into the region, where the likelihood is flat
 
@@ -90,14 +93,26 @@ def _roomiest_move(sides: Array, bounds: Array, fixed: Array) -> tuple[Array, fl
     return (np.zeros(size), 0.0) if found.x is None else (found.x[:size] - found.x[size:-1], found.x[-1])
 
 
+def _short_of_the_edge(problem: Problem, theta: Array, step: Array) -> Array:
+    """The share of each step that leaves every row some of its room, which spares a long run of halvings."""
+    kernel, (low, high) = problem.kernel, problem.family.link.bounds
+
+    def fastest(block: Block, rows: Rows) -> list[Array]:
+        eta, move = kernel.predictors(block, rows, theta)[0], kernel.linear(block, step)[0]
+        return [np.maximum(move / (high + SLACK - eta), move / (low - SLACK - eta)).max(axis=1)]
+
+    return _ROOM_USED / np.maximum(np.max(problem.matrix.total(fastest), axis=0), _ROOM_USED)
+
+
 def follow_barrier(problem: Problem, theta: Array, held: Array | None = None) -> Run:
     """Maximise from an interior point as the barrier fades."""
     typical = problem.matrix.table.total(lambda rows: rows.weight.sum()) / problem.matrix.size
+    longest = partial(_short_of_the_edge, problem) if is_bounded(problem) else None
     for barrier in _BARRIERS:
         family = replace(problem.family, barrier=barrier * typical)  # type: ignore[type-var]
         stage = problem.with_kernel(family=family)
         tolerance = 1e-3 * barrier * typical / problem.target.unit
-        run = stage.maximise(theta, tolerance=tolerance, held=None if held is None else held[None])
+        run = stage.maximise(theta, tolerance=tolerance, held=None if held is None else held[None], longest=longest)
         theta = run.theta[0]
         if barrier < 1e-7 and (not is_bounded(problem) or touches_edge(problem, theta, _CLOSE)):
             break

@@ -111,11 +111,13 @@ def maximise(
     free: Array | None = None,
     held: Array | None = None,
     impatient: bool = False,
+    longest: Callable[[Array, Array], Array] | None = None,
 ) -> Run:
     """Climb from `start`, (batch, size), moving only the `free` coordinates and keeping `held`·θ fixed.
 
     `unit` is the size of one observation's log-likelihood. An `impatient` run gives up on a member that crawls or
-    keeps overshooting, so that the caller can look for separation or a boundary.
+    keeps overshooting, so that the caller can look for separation or a boundary. `longest` gives the share of each
+    step, from points and their steps, that is worth trying first.
     """
     batch = len(start)
     theta, active = start.copy(), np.arange(batch)
@@ -134,7 +136,7 @@ def maximise(
                 done |= (now < 1e-6) & (now < 1e-3 * before) & np.isfinite(before)
             crawls = (now < _CRAWL) & (now > 0.2 * before) if impatient else False
             converged[pick], stopped[pick] = done, done | crawls | ~np.isfinite(now)
-            decrement[pick], length[pick] = now * unit, 1.0
+            decrement[pick], length[pick] = now * unit, 1.0 if longest is None else longest(theta[pick], step[pick])
         active = active[~stopped[active]]
         if not len(active):
             break
