@@ -71,7 +71,7 @@ def calls(rows: int, folder: Path) -> dict[str, Callable[[], object]]:
 
 def best(call: Callable[[], object]) -> float:
     times: list[float] = []
-    while sum(times) < 0.3 or (len(times) < 2 and sum(times) < 5):
+    while sum(times) < 0.3 or (len(times) < 2 and sum(times) < 10):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)

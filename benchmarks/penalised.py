@@ -1,7 +1,7 @@
-"""Firth's logistic regression with profile limits, from the data, against the package firthmodels with numba.
+"""Firth's logistic regression with profile limits, from the data, against the package firthmodels.
 
-Our table always has the penalised likelihood-ratio p-values too. firthmodels is timed with and without them. It
-takes no formulas, so it is given the numeric matrix ready made.
+Our table always has the penalised likelihood-ratio p-values too. firthmodels is timed without them, both as it
+installs and with its optional numba backend. It takes no formulas, so it is given the numeric matrix ready made.
 """
 
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from benchmarks.timing import Case
 BLAS = ThreadpoolController()
 
 
-def _case(rows: int, columns: int, *, tests: bool) -> Case:
+def _case(rows: int, columns: int, backend: str) -> Case:
     rng = np.random.default_rng(0)
     x = rng.normal(size=(rows, columns))
     x[:, ::2] = x[:, ::2] > 0.5
@@ -26,15 +26,15 @@ def _case(rows: int, columns: int, *, tests: bool) -> Case:
     data, formula = pd.DataFrame(x, columns=names).assign(y=y), "y ~ " + " + ".join(names)
 
     def theirs() -> np.ndarray:
-        model = FirthLogisticRegression().fit(x, y)
-        return np.roll((model.lrt() if tests else model).conf_int(method="pl"), 1, axis=0)  # its intercept is last
+        model = FirthLogisticRegression(backend=backend).fit(x, y)
+        return np.roll(model.conf_int(method="pl"), 1, axis=0)  # its intercept is last
 
     def on_one_thread() -> np.ndarray:
         with BLAS.limit(limits=1):
             return theirs()
 
     return Case(
-        f"profile limits{' and tests' * tests}, {rows:,} rows, {columns} columns",
+        f"{rows:,} rows, {columns} columns, {backend} backend",
         ours=lambda: analysis.coefficients(analysis.fit(formula, data, penalty="firth")),
         peers={"firthmodels": theirs, "with BLAS on one thread": on_one_thread},
         agree=lambda table, limits: np.allclose(table[["conf_low", "conf_high"]], limits, atol=1e-3),
@@ -44,4 +44,4 @@ def _case(rows: int, columns: int, *, tests: bool) -> Case:
 def cases() -> Iterator[Case]:
     for rows in (200, 25_000):
         for columns in (5, 12):
-            yield from (_case(rows, columns, tests=tests) for tests in (False, True))
+            yield from (_case(rows, columns, backend) for backend in ("numpy", "numba"))

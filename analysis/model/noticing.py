@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
@@ -264,9 +265,12 @@ def _sparse_levels(model: Fit) -> Iterator[Finding]:
 
 
 def _integer_coded(model: Fit) -> Iterator[Finding]:
-    spans = {code: span for code in model.design.factors if (span := _span_of_codes(model.design, code))}
+    design = model.design
+    uses = Counter(name for factor in design.factors.values() for name in factor.expression.variables)
+    bare = {code: each.name for code, each in design.factors.items() if each.expression.column and not each.counts}
+    spans = {code: span for code, name in bare.items() if uses[name] == 1 and (span := _span_of_codes(design, name))}
     if spans:
-        names = tuple(model.design.factors[code].name for code in spans)
+        names = tuple(bare[code] for code in spans)
         subjects = listing((f"{name} ({span})" for name, span in zip(names, spans.values())), quote=False)
         yield Finding(
             "integer-coded",
@@ -278,13 +282,8 @@ def _integer_coded(model: Fit) -> Iterator[Finding]:
         )
 
 
-def _span_of_codes(design: Design, code: str) -> str | None:
-    """Such as "1 to 4", for a column that enters only as a bare number and takes a few consecutive values."""
-    name = design.factors[code].expression.column
-    if name is None or design.factors[code].counts:
-        return None
-    if sum(name in other.expression.variables for other in design.factors.values()) > 1:
-        return None
+def _span_of_codes(design: Design, name: str) -> str | None:
+    """Such as "1 to 4", for a column that takes a few consecutive values."""
     values = list(level_counts(design.distinct, lambda part: part.variables[name], _MOST_CODES))
     consecutive = len(values) >= 3 and values[0] in (0, 1) and (np.diff(values) == 1).all()
     return f"{values[0]:g} to {values[-1]:g}" if consecutive else None
