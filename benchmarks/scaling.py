@@ -51,7 +51,7 @@ def measure(name: str, rows: int | None) -> dict[str, float]:
     start = time.perf_counter()
     block.max()
     reading = (time.perf_counter() - start) * used / block.nbytes
-    found = {"rows": len(job.data), "seconds": min(times), "extra": extra, "used": used / 2**20}
+    found = {"rows": len(job.data), "seconds": min(times), "extra": extra, "used": float(used) / 2**20}
     return found | {"passes": _passes(job), "reading": reading}
 
 

@@ -4,7 +4,8 @@
 each group of factors, one integer code a row, with X = Z·coding. Sums over rows are taken in Z's "level space" and
 multiplied by the coding once.
 
-Every method takes a batch: coefficients are (batch, columns), and values for rows are (batch, rows).
+Every method takes a batch: coefficients are (batch, columns), and values for rows are (batch, rows). Sums over rows use
+`np.dot`, because `@` keeps the interpreter's lock when its result is small, and the threads would then take turns.
 """
 
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from scipy import sparse
 from analysis.design.columns import Array
 
 _MOST_PAIRS = 2_000_000  # values in the table of products of columns, which turns a batch of XᵀWX into one product
-_SYMMETRIC_FROM = 16  # columns from which BLAS's symmetric product repays a square root
+_SYMMETRIC_FROM = 12  # columns from which BLAS's symmetric product repays a square root
 
 
 @lru_cache(maxsize=16)
@@ -39,7 +40,7 @@ class Dense:
 
     def tdot(self, values: Array) -> Array:
         """Xᵀv."""
-        return values @ self.x.T
+        return np.dot(values, self.x.T)
 
     @cached_property
     def _pairs(self) -> Array:
@@ -57,14 +58,14 @@ class Dense:
     def gram(self, weights: Array) -> Array:
         """XᵀWX, or a summand of it that `Layout.assemble` completes."""
         if self._pairs_pay(len(weights)):
-            return (weights @ self._pairs.T)[:, _triangle(len(self.x))[2]]
+            return np.dot(weights, self._pairs.T)[:, _triangle(len(self.x))[2]]
         result = np.empty((len(weights), len(self.x), len(self.x)))
         for out, w in zip(result, weights):
             if len(self.x) >= _SYMMETRIC_FROM and w.min() >= 0:
                 rooted = self.x * np.sqrt(w)
-                np.matmul(rooted, rooted.T, out=out)
+                np.dot(rooted, rooted.T, out=out)
             else:
-                np.matmul(self.x * w, self.x.T, out=out)
+                np.dot(self.x * w, self.x.T, out=out)
         return result
 
     def quadratic(self, matrices: Array) -> Array:

@@ -22,7 +22,7 @@ _WORTHWHILE_SHARE = 0.4  # distinct rows, as a share of all, above which merging
 def _likely_distinct(columns: Sequence[Values], size: int) -> float:
     """Chao's estimate of the number of distinct rows, from the repeats in a sample."""
     rng = np.random.default_rng(0)
-    picked = np.unique(rng.integers(0, size, _SAMPLE))
+    picked = pd.unique(rng.integers(0, size, _SAMPLE))
     mixed = np.zeros(len(picked), np.uint64)
     for place, column in enumerate(columns):
         values = (column.codes if isinstance(column, Coded) else column)[picked].astype(float)

@@ -86,7 +86,7 @@ def _tdot(block: Block, values: Array) -> Array:
 
 
 def _total(values: Array, weight: Array) -> Array:
-    return values.sum(axis=-1) if is_ones(weight) else values @ weight
+    return values.sum(axis=-1) if is_ones(weight) else np.dot(values, weight)
 
 
 def _is_hopeless(surface: Surface, scenarios: int) -> bool:

@@ -41,7 +41,7 @@ class Margin(NamedTuple):
 def weighted_sum(values: Array, w: Array) -> Array:
     if w.strides == (0,):
         return values.sum(axis=-1)
-    return values @ w if w.ndim == 1 else np.einsum("bn,bn->b", values, w)
+    return np.dot(values, w) if w.ndim == 1 else np.einsum("bn,bn->b", values, w)
 
 
 def weighted(values: Array, w: Array) -> Array:

@@ -1,6 +1,7 @@
 """Families for an outcome with J categories, coded 0 to J − 1 in the order of its levels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -49,7 +50,7 @@ class Multinomial(Family):
     def pairs(self) -> list[tuple[int, int]]:
         return [(j, k) for j in range(self.predictors) for k in range(j, self.predictors)]
 
-    @property
+    @cached_property
     def _others(self) -> Array:
         return np.flatnonzero(np.arange(self.outcomes) != self.baseline)
 

@@ -268,7 +268,9 @@ def _integer_coded(model: Fit) -> Iterator[Finding]:
     design = model.design
     uses = Counter(name for factor in design.factors.values() for name in factor.expression.variables)
     bare = {code: each.name for code, each in design.factors.items() if each.expression.column and not each.counts}
-    spans = {code: span for code, name in bare.items() if uses[name] == 1 and (span := _span_of_codes(design, name))}
+    bare = {code: name for code, name in bare.items() if uses[name] == 1}
+    likely = set().union(*design.distinct.gather(lambda part: _with_small_codes(part, list(bare.values()))))
+    spans = {code: span for code, name in bare.items() if name in likely and (span := _span_of_codes(design, name))}
     if spans:
         names = tuple(bare[code] for code in spans)
         subjects = listing((f"{name} ({span})" for name, span in zip(names, spans.values())), quote=False)
@@ -280,6 +282,12 @@ def _integer_coded(model: Fit) -> Iterator[Finding]:
             f"{' and so on' * (len(spans) > 1)}; linearity_test compares the two.",
             names,
         )
+
+
+def _with_small_codes(rows: Rows, names: list[str]) -> set[str]:
+    """A glance that rules out measurements and 0/1 columns."""
+    columns: dict[str, Any] = {name: rows.variables[name] for name in names if len(rows)}
+    return {name for name, x in columns.items() if float(x[0]).is_integer() and 2 <= x.max() <= _MOST_CODES}
 
 
 def _span_of_codes(design: Design, name: str) -> str | None:
