@@ -6,7 +6,8 @@ import numpy as np
 
 from analysis.design.rows import CHUNK_ROWS, add_up, in_parallel
 from analysis.diagnostics.scoring import CERTAIN, Scored
-from analysis.engines.newton import State, direction, invert, maximise
+from analysis.engines.cholesky import invert
+from analysis.engines.newton import State, direction, maximise
 from analysis.families.glm import Binomial
 from analysis.families.links import LINKS, Array
 

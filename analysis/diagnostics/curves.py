@@ -9,7 +9,7 @@ from scipy import special
 from analysis.diagnostics.calibration import Bins, narrow_bins, overlap, regress
 from analysis.diagnostics.metrics import ranked, wilson
 from analysis.diagnostics.scoring import TIE, Scored, has_risks, log_odds, score
-from analysis.engines.newton import invert
+from analysis.engines.cholesky import invert
 from analysis.families.glm import Binomial
 from analysis.families.links import LINKS, Array
 from analysis.model.abilities import question

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.design.formula import term_name
-from analysis.engines.newton import invert
+from analysis.engines.cholesky import invert
 from analysis.families.links import Array
 from analysis.model.abilities import question
 from analysis.model.fitted import Fit

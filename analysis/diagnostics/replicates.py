@@ -18,7 +18,8 @@ from analysis.design.layout import Matrix
 from analysis.design.rows import WORKERS, Local, Rows, add_up, in_parallel
 from analysis.engines import irls
 from analysis.engines.boundary import is_bounded
-from analysis.engines.newton import Run, State, invert, maximise
+from analysis.engines.cholesky import invert
+from analysis.engines.newton import Run, State, maximise
 from analysis.engines.posing import pose
 from analysis.engines.problem import Problem
 from analysis.errors import AnalysisError

@@ -6,8 +6,9 @@ import numpy as np
 
 from analysis.design.rank import dense_rank
 from analysis.engines.boundary import follow_barrier, interior_point, is_bounded, maximise_within, touches_edge
+from analysis.engines.cholesky import invert
 from analysis.engines.cone import Cone
-from analysis.engines.newton import LIKELIHOOD_ONLY, State, invert
+from analysis.engines.newton import LIKELIHOOD_ONLY, State
 from analysis.engines.problem import Problem
 from analysis.engines.separation import find_cone, ruled_out
 from analysis.errors import AnalysisError
@@ -75,9 +76,8 @@ def _first_guess(problem: Problem) -> Array:
     if problem.pilot is None or is_bounded(problem) or isinstance(problem.family, Gaussian):
         return problem.start
     run = replace(problem, matrix=problem.pilot).maximise(problem.start, tolerance=_ROUGH)
-    variances = invert(run.state.curvature[0]).diagonal()
     # A rare level may be separated in the pilot alone, and would then be a poor start.
-    settled = run.converged[0] and (np.abs(run.step[0]) < 0.3 * np.minimum(np.sqrt(variances), 1 / problem.scale)).all()
+    settled = run.converged[0] and (np.abs(run.step[0]) * problem.scale < 0.3).all()
     return run.best[0] if settled and run.evaluations <= 8 else problem.start
 
 

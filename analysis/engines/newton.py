@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
+from analysis.engines.cholesky import solve
 from analysis.families.links import Array
 
 EXACT = 1e-16  # decrement at which estimates and standard errors have eight digits
@@ -57,23 +57,6 @@ class Run:
         return self.state.value + np.where(self.converged, self.decrement / 2, 0)
 
 
-def _solve(unit: Array, right: Array) -> Array:
-    """Solve a batch of systems of unit diagonal. One that is singular to rounding is damped until it is not."""
-    size = unit.shape[1]
-    if len(unit) > 1 and size <= 64:
-        return np.linalg.solve(unit + _NOISE * np.eye(size), right)
-    solutions = np.full_like(right, np.nan)
-    for out, matrix, each in zip(solutions, unit, right):
-        for damping in (0, 1e-13, 1e-10, 1e-7, 1e-3, 1):
-            _, solution, failed = lapack.dposv(
-                matrix.T + damping * np.eye(size) if damping else matrix.T, each, lower=1
-            )
-            if not failed:
-                out[:] = solution
-                break
-    return solutions
-
-
 def direction(gradient: Array, curvature: Array, held: Array | None = None) -> tuple[Array, Array | None]:
     """The Newton step that leaves `held`·θ as it is; `held` is (batch, constraints, size).
 
@@ -88,14 +71,14 @@ def direction(gradient: Array, curvature: Array, held: Array | None = None) -> t
     np.einsum("bjj->bj", unit)[:] = 1
     right = (gradient * scale)[:, :, None]
     if held is None:
-        return _solve(unit, right)[:, :, 0] * scale, None
+        return solve(unit, right)[:, :, 0] * scale, None
     normals = held * scale[:, None, :]
     lengths = np.sqrt((normals**2).sum(axis=2, keepdims=True))
     normals /= lengths
     across = normals.transpose(0, 2, 1)
     # Neither change moves the answer. They keep a direction that is held from making the system singular.
     right = right - across @ (normals @ right) / normals.shape[1]
-    solved = _solve(unit + across @ normals, np.concatenate([right, across], axis=2))
+    solved = solve(unit + across @ normals, np.concatenate([right, across], axis=2))
     inner = normals @ solved[:, :, 1:]
     tangent = solved[:, :, 1:] / inner if held.shape[1] == 1 else solved[:, :, 1:] @ np.linalg.pinv(inner)
     step = solved[:, :, :1] - tangent @ (normals @ solved[:, :, :1])
@@ -166,19 +149,3 @@ def _step(gradient: Array, curvature: Array, free: Array | None, held: Array | N
     step, inner = np.zeros_like(gradient), curvature.take(free, axis=1).take(free, axis=2)
     step[:, free] = direction(gradient[:, free], inner, None if held is None else held[:, :, free])[0]
     return step
-
-
-def invert(matrix: Array) -> Array:
-    """The inverse of a positive definite matrix; all NaN where rounding leaves it in doubt."""
-    if not len(matrix):
-        return matrix
-    scale = matrix.diagonal() ** -0.5
-    factor, failed = lapack.dpotrf((matrix * scale * scale[:, None]).T, lower=1, overwrite_a=1)
-    if failed or not factor.diagonal().min() ** 2 > _NOISE:
-        return np.full_like(matrix, np.nan)
-    lower = lapack.dpotri(factor, lower=1, overwrite_c=1)[0]
-    inverse = lower + lower.T
-    np.einsum("jj->j", inverse)[:] = lower.diagonal()
-    inverse *= scale
-    inverse *= scale[:, None]
-    return inverse
