@@ -86,6 +86,14 @@ def _indicator(values: Array, codes: Array, size: int) -> Any:
     return sparse.csc_array((np.ascontiguousarray(values), codes, starts), shape=(size, len(codes)))
 
 
+def _by_cell(values: Array, cells: Array, size: int) -> Array:
+    """The sum of each vector within each cell. `bincount` is slower, since it first scans the cells for their range."""
+    sums = np.zeros((len(values), size))
+    for out, each in zip(sums, values):
+        np.add.at(out, cells, each)
+    return sums
+
+
 class Band(NamedTuple):
     """Columns `start` to `start + size` of Z: the indicators of a `group`'s cells, times the row `number`."""
 
@@ -120,7 +128,7 @@ class Compact:
         sums = [self.numbers.tdot(values)]
         for band in self.bands:
             codes = self.codes[band.group]
-            sums.append(np.array([np.bincount(codes, each, band.size) for each in self._times(band, values)]))
+            sums.append(_by_cell(self._times(band, values), codes, band.size))
         return (self.coding.T @ np.hstack(sums).T).T
 
     @cached_property
@@ -135,9 +143,9 @@ class Compact:
             blocks[band] = np.array([_indicator(w, codes, band.size) @ self._by_row for w in scaled])
             for other in self.bands[:place]:
                 if other.group != band.group:
-                    cells, size = codes * other.size + self.codes[other.group], band.size * other.size
-                    sums = [np.bincount(cells, w, size) for w in self._times(other, scaled)]
-                    blocks[band, other] = np.reshape(sums, (len(weights), band.size, other.size))
+                    cells = codes * other.size + self.codes[other.group]
+                    sums = _by_cell(self._times(other, scaled), cells, band.size * other.size)
+                    blocks[band, other] = sums.reshape(len(weights), band.size, other.size)
         return blocks
 
     def quadratic(self, matrices: Array) -> Array:

@@ -182,7 +182,9 @@ class Matrix:
     @property
     def chunk(self) -> int:
         layout = self.layout
-        rows = min(CHUNK_ROWS, max(512, _CHUNK_VALUES // max(len(layout.products), self.depth)))
+        # Sums by level are many short calls, and between any two the threads must pass the interpreter's lock.
+        most = 2 * CHUNK_ROWS if not layout.dense and self.size > 4 * CHUNK_ROWS else CHUNK_ROWS
+        rows = min(most, max(512, _CHUNK_VALUES // max(len(layout.products), self.depth)))
         sizes = sorted(band.size for band in layout.bands)
         # A chunk must be long enough to repay clearing and adding its table of level by level.
         return max(rows, sum(sizes[-1:]) * sum(sizes[:-1]) // self.depth, 4 * len(layout.products))
