@@ -177,9 +177,26 @@ class Compact:
         return sparse.hstack([sparse.csr_array(each) for each in sums], format="csr") @ sparse.csr_array(self.coding)
 
 
+def _assemble_narrow(blocks: dict[Any, Array], bands: list[Band], coding: Array) -> Array:
+    """Block by block, since with few columns ZᵀWZ is far larger than the result, and nearly all zeros."""
+    numbers = coding[: blocks[None].shape[1]]
+    half = numbers.T @ blocks[None] @ numbers / 2
+    for place, band in enumerate(bands):
+        right = blocks[band] @ numbers
+        for other in bands[: place + 1]:
+            if other.group == band.group:  # a row is in one cell, so the block is diagonal
+                right += blocks[band][:, :, other.number, None] * coding[other.place] / (1 + (other is band))
+            else:
+                right += blocks[band, other] @ coding[other.place]
+        half += coding[band.place].T @ right
+    return half + half.transpose(0, 2, 1)
+
+
 def assemble(blocks: dict[Any, Array], bands: list[Band], coding: Any) -> Array:
     """XᵀWX from the summed blocks of `Compact.gram`."""
     batch, count, _ = blocks[None].shape
+    if not sparse.issparse(coding):
+        return _assemble_narrow(blocks, bands, coding)
     levels = np.zeros((batch, coding.shape[0], coding.shape[0]))
     levels[:, :count, :count] = blocks[None]
     for place, band in enumerate(bands):
@@ -193,8 +210,6 @@ def assemble(blocks: dict[Any, Array], bands: list[Band], coding: Any) -> Array:
             else:
                 levels[:, band.place, other.place] = blocks[band, other]
                 levels[:, other.place, band.place] = blocks[band, other].transpose(0, 2, 1)
-    if not sparse.issparse(coding):
-        return coding.T @ levels @ coding
     if (np.diff(coding.indptr) == 1).all() and (coding.data == 1).all():  # Treatment coding just picks levels
         return levels.take(coding.indices, axis=1).take(coding.indices, axis=2)
     return np.array([coding.T @ (coding.T @ each).T for each in levels])

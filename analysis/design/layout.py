@@ -23,6 +23,8 @@ from analysis.design.rows import CHUNK_ROWS, Local, Rows, Table, add_up, in_para
 Product = tuple[tuple[str, int], ...]  # numeric factors, and the column taken of each
 
 _MERGED_CELLS = 64  # small factors share a group up to this many cells
+_MANY_CELLS = 512  # or up to this many, if they interact with no number and their tables with other groups stay small
+_SMALL_TABLES = 16_384
 _DENSE_CODING = 40_000  # entries up to which a dense coding matrix beats the overhead of a sparse one
 _CACHED_VALUES = 3_000_000  # blocks are kept between passes up to this size, and rebuilt on each beyond it
 _CHUNK_VALUES = 1_000_000
@@ -105,12 +107,21 @@ def _levels(subterm: Subterm) -> dict[str, int]:
 
 
 def _group(subterms: Sequence[Subterm]) -> list[dict[str, int]]:
+    if all(len(_levels(subterm)) in (0, len(subterm)) for subterm in subterms):
+        groups = _merge(subterms, _MANY_CELLS)
+        sizes = [math.prod(group.values()) for group in groups]
+        if sum(map(math.prod, itertools.combinations(sizes, 2))) <= _SMALL_TABLES:
+            return groups
+    return _merge(subterms, _MERGED_CELLS)
+
+
+def _merge(subterms: Sequence[Subterm], most: int) -> list[dict[str, int]]:
     groups: list[dict[str, int]] = []
     for wanted in sorted(filter(None, map(_levels, subterms)), key=lambda each: -math.prod(each.values())):
         if any(wanted.keys() <= group.keys() for group in groups):
             continue
         for group in groups:
-            if math.prod((group | wanted).values()) <= _MERGED_CELLS:
+            if math.prod((group | wanted).values()) <= most:
                 group |= wanted
                 break
         else:

@@ -17,6 +17,8 @@ from analysis.families.links import Array
 
 EXACT = 1e-16  # decrement at which estimates and standard errors have eight digits
 LIKELIHOOD_ONLY = 1e-10  # enough where only the maximised value is wanted
+# Under quadratic convergence, the ratio of two successive decrements is the relative error left in the standard errors.
+_NEARLY_EXACT, _SETTLED_CURVATURE = 1e-12, 2e-9
 _ROUNDING = 1e-9  # a decrement below this that no longer falls has reached the limit of the arithmetic
 _NOISE = 1e-13  # relative error of a summed log-likelihood
 _CRAWL = 0.05  # below this, a decrement that falls only linearly suggests a maximum at infinity
@@ -115,6 +117,7 @@ def maximise(
             step[pick] = _step(state.gradient[pick], state.curvature[pick], free, None if held is None else held[pick])
             before, now = decrement[pick] / unit, np.abs((state.gradient[pick] * step[pick]).sum(axis=1)) / unit
             done = (now <= tolerance) | ((now < min(_ROUNDING, 1e7 * tolerance)) & (now > 0.9 * before))
+            done |= (now < _NEARLY_EXACT) & (now < _SETTLED_CURVATURE * before) & np.isfinite(before)
             if tolerance == LIKELIHOOD_ONLY:  # once convergence is quadratic, the promised gain is itself accurate
                 done |= (now < 1e-6) & (now < 1e-3 * before) & np.isfinite(before)
             crawls = (now < _CRAWL) & (now > 0.2 * before) if impatient else False
