@@ -153,4 +153,7 @@ def _wide_anova(rows: int, columns: int) -> Case:
 def cases() -> Iterator[Case]:
     for rows in (500, 50_000):
         yield from _cases(rows)
+    yield from (
+        case for case in _cases(1_000_000) if case.name.startswith(("predictions", "fit_statistics", "lr_test"))
+    )
     yield _wide_anova(5_000, 100)

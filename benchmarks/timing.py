@@ -42,7 +42,7 @@ def race(contenders: dict[str, Callable[[], Any]]) -> tuple[dict[str, float], di
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
 
 
 def judge(case: Case) -> tuple[str, bool]:
