@@ -32,6 +32,10 @@ class Expression:
     learnt: tuple[tuple[str, Any], ...] = ()
     by_row: bool = True
 
+    @classmethod
+    def of_column(cls, code: str, name: str, *, categorical: bool = False) -> "Expression":
+        return cls(code, "_column0", {"_column0": name}, categorical=categorical)
+
     @property
     def variables(self) -> tuple[str, ...]:
         return tuple(self.columns.values())

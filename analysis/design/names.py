@@ -187,7 +187,7 @@ def _holds_comparison(tree: ast.AST) -> bool:
 def resolve(code: str, data: pd.DataFrame, caller: Mapping[str, Any], extra: dict[str, Any]) -> Expression:
     """Bind the names in a factor's code: to columns first, then to the caller's values, then to patsy's."""
     if code.isidentifier() and code in data.columns:
-        return Expression(code, "_column0", {"_column0": code})
+        return Expression.of_column(code, code)
     node, resolver = ast.parse(code, mode="eval").body, _Resolver(code, data, caller, extra)
     options: dict[str, Any] = {}
     _check_operators(code, node)

@@ -22,6 +22,7 @@ from analysis.design.columns import Array, Coded, Values, encode
 from analysis.errors import AnalysisError
 
 CHUNK_ROWS = 32_768  # long enough to hide Python's overhead, short enough to stay in the processor's cache
+SAMPLE_ROWS = 200_000  # drawn from a partitioned table, for quantiles and figures
 WORKERS = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 _ONES = np.broadcast_to(1.0, (2**40,))
 
@@ -220,6 +221,11 @@ def sample(table: Table, size: int) -> Rows:
         return part[np.sort(rng.choice(len(part), int(np.ceil(share * len(part))), replace=False))]
 
     return _join([part for part in table.gather(draw) if len(part)])
+
+
+def at_hand(table: Table, size: int = SAMPLE_ROWS) -> Rows:
+    """All the rows; or of a partitioned table, which is never put in one place, a sample of about `size`."""
+    return sample(table, size) if table.partitioned else whole(table, "This")
 
 
 def _join(parts: list[Any]) -> Any:

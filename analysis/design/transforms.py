@@ -86,6 +86,19 @@ class CubicSpline:
 
 
 @dataclass(frozen=True, eq=False)
+class Bends:
+    """The columns that turn a line into a restricted cubic spline, which is straight beyond its outer knots."""
+
+    knots: Array
+
+    def __call__(self, values: Any) -> Array:
+        knots = self.knots
+        cubes = np.maximum((np.asarray(values, dtype=float) - knots[:, None]) / np.ptp(knots), 0) ** 3
+        share = ((knots[-1] - knots[:-2]) / (knots[-1] - knots[-2]))[:, None]
+        return (cubes[:-2] - share * cubes[-2] + (share - 1) * cubes[-1]).T
+
+
+@dataclass(frozen=True, eq=False)
 class Memorised:
     """Any other transform that follows patsy's protocol, held as plain state because patsy's refuse pickling."""
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from analysis.design.transforms import Bends
 from analysis.diagnostics.calibration import Bins, narrow_bins, overlap, regress
 from analysis.diagnostics.metrics import ranked, wilson
 from analysis.diagnostics.scoring import TIE, Scored, has_risks, log_odds, score
@@ -94,12 +95,7 @@ def calibration_curve(model: Fit, data: Any = None, level: float = 0.95) -> pd.D
 
 def _spline(odds: Array, knots: Array) -> Array:
     """A constant, the log odds, and cubic pieces that leave the curve straight beyond the outer knots."""
-    columns = [np.ones_like(odds), odds]
-    if len(knots):
-        cubes = np.maximum(odds - knots[:, None], 0) ** 3
-        pieces = (cubes[:-1] - cubes[-1]) / (knots[-1] - knots[:-1, None]) / (knots[-1] - knots[0])
-        columns += list(pieces[:-1] - pieces[-1])
-    return np.array(columns)
+    return np.vstack([np.ones_like(odds), odds, *(Bends(knots)(odds).T if len(knots) else ())])
 
 
 def _smooth(scored: Scored, bins: Bins, z: float) -> Array | None:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from analysis.design.blocks import Block
-from analysis.design.rows import Rows, sample, whole
+from analysis.design.rows import Rows, at_hand, sample, whole
 from analysis.errors import AnalysisError
 from analysis.families.links import Array
 from analysis.model.abilities import question
@@ -18,7 +18,6 @@ from analysis.model.fitted import Fit
 from analysis.model.predicting import over_chunks
 from analysis.model.totals import outcome_columns
 
-SAMPLE_ROWS = 200_000  # drawn from a partitioned table, for a figure
 _MOST_BINS = 40
 _COLUMNS = ["fitted", "leverage", "cooks_distance", "pearson_residual", "deviance_residual"]
 
@@ -93,7 +92,7 @@ def binned_residuals(model: Fit) -> pd.DataFrame:
 
 def _rows_for_figure(model: Fit, most: int | None) -> tuple[Rows, int | None]:
     design = model.design
-    rows = sample(design.rows, most or (SAMPLE_ROWS if design.rows.partitioned else design.size))
+    rows = sample(design.rows, most) if most else at_hand(design.rows)
     return rows, len(rows) if len(rows) < design.size else None
 
 
@@ -118,7 +117,7 @@ def _by_row(model: Fit, rows: Rows, wanted: slice) -> pd.DataFrame:
     kernel, theta, inverse = problem.kernel, solution.theta[None], embedded(problem.kernel, solution.inverse)
     family: Any = kernel.family
     unit = totals.weight / totals.subjects
-    spent = kernel.size - (0 if problem.penalty is None else (solution.inverse * problem.penalty).sum())
+    spent = problem.effective_size(solution.inverse)
     dispersion = model.covariance.dispersion / unit if model.family == "gaussian" else 1.0
 
     def measures(block: Block, chunk: Rows) -> Array:

@@ -124,10 +124,9 @@ def score(model: Fit, data: Any, question: str) -> Scored:
         rows = replace(rows, weight=rows.weight * (rows.subjects.sum() / rows.weight.sum()))
     units = None if rows.cluster is None else pd.factorize(rows.cluster)[0]
     scored = Scored(rows, eta, attrs, resolution(model), robust, units, by_row)
-    if data is not None or model.correction is None or model.correction.prevalence is None:
+    if data is not None or model.population_weights is None:
         return scored
-    share, prevalence = (rows.weight * rows.y).sum() / rows.weight.sum(), model.correction.prevalence
-    return replace(scored, robust=True, shift=(prevalence / share, (1 - prevalence) / (1 - share)))
+    return replace(scored, robust=True, shift=model.population_weights)
 
 
 def _test_rows(model: Fit, data: Any) -> Rows:

@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 
 from analysis.design.columns import find_level, level_text
-from analysis.design.rows import Rows, is_ones, sample, whole
+from analysis.design.rows import Rows, at_hand, is_ones
 from analysis.design.summaries import level_counts, quantiles
 from analysis.design.variables import Variable
 from analysis.errors import AnalysisError, listing
 from analysis.families.links import Array
 from analysis.model.fitted import Fit
 
-SAMPLE_ROWS = 200_000  # of a Dask DataFrame, from which quantiles are taken
 MOST_GROUPS = 20  # values of a number by which rows may be grouped
 
 
@@ -69,8 +68,7 @@ class Quartiles:
 
     @cached_property
     def rows(self) -> Rows:
-        table = self.model.design.rows
-        return sample(table, SAMPLE_ROWS) if table.partitioned else whole(table, "A quantile")
+        return at_hand(self.model.design.rows)
 
     def at(self, variable: Variable, shares: Sequence[float]) -> list[float]:
         return quantiles_among(variable.values(self.rows), self.rows.weight, self.rows.subjects, shares).tolist()

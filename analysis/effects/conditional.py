@@ -35,7 +35,7 @@ def crude_fit(model: Fit, kept: Sequence[Variable]) -> Fit:
 
 def _plain_factor(design: Design, variable: Variable) -> Factor:
     counts = level_counts(design.distinct, variable.values) if variable.kind == "factor" else {}
-    return Factor(Expression(variable.name, "column", {"column": variable.name}), counts)
+    return Factor(Expression.of_column(variable.name, variable.name), counts)
 
 
 def columns_at(model: Fit, values: Mapping[Variable, Sequence[Any]]) -> Array:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from analysis.design.columns import level_text
-from analysis.design.rows import Rows, is_ones, ones
+from analysis.design.rows import SAMPLE_ROWS, Rows, at_hand, is_ones, ones
 from analysis.design.variables import Variable
-from analysis.effects.choosing import SAMPLE_ROWS, Quartiles, groups_of, measured, quantiles_among
+from analysis.effects.choosing import groups_of, measured, quantiles_among
 from analysis.effects.groups import Column, Shares, Spread, spreads, standardised_difference
 from analysis.families.links import Array
 from analysis.model.abilities import question
@@ -58,7 +58,7 @@ def describe(model: Fit, by: str | None = None) -> pd.DataFrame:
     {'overall': 50.0, 'ill = 0': 33.3, 'ill = 1': 75.0, 'missing': 0.0, 'standardised_difference': 0.9}
     """
     name, levels, grouped = _grouping(model, by)
-    outcome, table, sampled = model.outcome, model.design.rows, Quartiles(model).rows
+    outcome, table, sampled = model.outcome, model.design.rows, at_hand(model.design.rows)
 
     def shares(rows: Rows) -> Array:
         return np.vstack([np.ones(len(rows)), grouped(rows)])

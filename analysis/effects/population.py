@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -65,14 +64,14 @@ class Population:
         """The weighted sums that `function` gives for at most `chunk` rows, as means with a first axis of groups."""
         if self.at_means:
             return tuple(map(np.array, zip(*map(function, self._at_means()))))
-        by, setting, reweigh = self.by, self.setting, _reweighing(self.model)
+        by, setting, factors = self.by, self.setting, self.model.population_weights
 
         def of_chunk(rows: Rows) -> tuple[Array, ...]:
             people = People(rows, True) if setting is None else People(setting.apply(0, rows))
             return rows.weight.sum(), *function(people)
 
         def sums(rows: Rows) -> dict[int, Any]:
-            groups = _groups(reweigh(replace(rows, index=None)), by)
+            groups = _groups(_reweighed(replace(rows, index=None), factors), by)
             return {group: add_up(map(of_chunk, part.chunks(chunk))) for group, part in groups}
 
         totals = self.model.design.distinct.total(sums, chunk * (1 if by is None else min(len(by.levels), 8)))
@@ -117,14 +116,8 @@ def _groups(rows: Rows, by: Variable | None) -> Iterator[tuple[int, Rows]]:
             yield group, rows[positions]
 
 
-def _reweighing(model: Fit) -> Alter:
-    """After a correction for prevalence, cases and controls count as they do in the population."""
-    prevalence = None if model.correction is None else model.correction.prevalence
-    if prevalence is None:
-        return lambda rows: rows
-    sampled = model.totals.means[0]
-    return partial(_reweighed, prevalence / sampled, (1 - prevalence) / (1 - sampled))
-
-
-def _reweighed(case: float, control: float, rows: Rows) -> Rows:
+def _reweighed(rows: Rows, factors: tuple[float, float] | None) -> Rows:
+    if factors is None:
+        return rows
+    case, control = factors
     return replace(rows, weight=rows.weight * (control + (case - control) * rows.y))

@@ -123,7 +123,7 @@ def maximise_within(problem: Problem, theta: Array) -> tuple[Array, Array | None
     """From an interior point: the maximum, the independent rows of X that lie on the edge, and whether it converged."""
     run = follow_barrier(problem, theta)
     theta, edge, converged = run.theta[0], None, bool(run.converged[0])
-    free = slice(None) if problem.kernel.cone is None else problem.kernel.cone.free
+    free = problem.free
     while True:  # a row that touches the edge without pressing on it arrives only in the last climb
         sides, bounds, _ = _nearest_rows(problem, theta, _ACTIVE)
         independent = dense_rank((sides / problem.scale).T).kept if len(sides) else np.empty(0, np.intp)

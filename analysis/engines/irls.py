@@ -43,8 +43,7 @@ def can_diverge(problem: Problem) -> bool:
 
 def movable(problem: Problem, edge: Array | None) -> Array:
     """A row for each direction that neither diverges nor leaves the edge."""
-    cone = problem.kernel.cone
-    span = np.eye(problem.kernel.size)[slice(None) if cone is None else cone.free]
+    span = np.eye(problem.kernel.size)[problem.free]
     return span if edge is None else dense_rank(edge @ span.T).null @ span
 
 

@@ -20,7 +20,7 @@ LIKELIHOOD_ONLY = 1e-10  # enough where only the maximised value is wanted
 # Under quadratic convergence, the ratio of two successive decrements is the relative error left in the standard errors.
 _NEARLY_EXACT, _SETTLED_CURVATURE = 1e-12, 2e-9
 _ROUNDING = 1e-9  # a decrement below this that no longer falls has reached the limit of the arithmetic
-_NOISE = 1e-13  # relative error of a summed log-likelihood
+NOISE = 1e-13  # relative error of a summed log-likelihood
 _CRAWL = 0.05  # below this, a decrement that falls only linearly suggests a maximum at infinity
 _MOST_EVALUATIONS = 400
 _IMPATIENT_HALVINGS = 8
@@ -129,7 +129,7 @@ def maximise(
         pick = slice(None) if len(active) == batch else active
         trial = theta[pick] + length[pick, None] * step[pick]
         found, old = objective(trial, active), state.value[pick]
-        better = (found.value >= old - _NOISE * (np.abs(old) + unit)) & np.isfinite(found.gradient.sum(axis=1))
+        better = (found.value >= old - NOISE * (np.abs(old) + unit)) & np.isfinite(found.gradient.sum(axis=1))
         moved = active[better]
         if len(moved) == batch:
             theta, state = trial, found

@@ -90,6 +90,15 @@ class Problem:
         rows = min(self.matrix.size, self.matrix.chunk) * len(self.family.pairs)
         return max(1, min(_BATCH_VALUES // rows, 20 * _BATCH_VALUES // (self.kernel.size**2 + 1)))
 
+    @property
+    def free(self) -> Any:
+        """An index of the coordinates that move: all but those that stand for a separation."""
+        return slice(None) if self.kernel.cone is None else self.kernel.cone.free
+
+    def effective_size(self, inverse: Array) -> float:
+        """The parameters spent, which a ridge makes fewer than the coordinates."""
+        return self.kernel.size - (0 if self.penalty is None else (inverse * self.penalty).sum())
+
     def with_kernel(self, **changes: Any) -> "Problem":
         return replace(self, kernel=replace(self.kernel, **changes))
 

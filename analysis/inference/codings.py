@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,9 @@ from analysis.design.designs import Design
 from analysis.design.expressions import Expression
 from analysis.design.formula import Term
 from analysis.design.layout import lay_out
-from analysis.design.rows import Rows, sample, whole
+from analysis.design.rows import Rows, at_hand
 from analysis.design.summaries import level_counts, quantiles
+from analysis.design.transforms import Bends
 from analysis.errors import AnalysisError, listing, warn
 from analysis.families.links import Array
 from analysis.inference.constraints import flat_names
@@ -75,7 +76,7 @@ def _as_levels(design: Design, name: str, codes: list[str], most: int) -> tuple[
             "Group it first, or see linearity_test for a continuous variable."
         )
     code, terms = f"C({name})", list(design.coding.terms)
-    factor = Factor(Expression(code, "_column0", {"_column0": name}, categorical=True), counts)
+    factor = Factor(Expression.of_column(code, name, categorical=True), counts)
     swapped = [each for term in terms for each in _substituted([term], codes, code) or [term]]
     return design.with_factors({code: factor}, _distinct(swapped)), code
 
@@ -104,22 +105,9 @@ def _scores(design: Design, name: str, levels: tuple[Any, ...], given: Any) -> A
     return np.array(given, dtype=float)[:, None]
 
 
-@dataclass(frozen=True, eq=False)
-class _Bends:
-    """The columns that turn a line into a restricted cubic spline, which is straight beyond its outer knots."""
-
-    knots: Array
-
-    def __call__(self, values: Any) -> Array:
-        knots = self.knots
-        cubes = np.maximum((np.asarray(values, dtype=float) - knots[:, None]) / np.ptp(knots), 0) ** 3
-        share = ((knots[-1] - knots[:-2]) / (knots[-1] - knots[-2]))[:, None]
-        return (cubes[:-2] - share * cubes[-2] + (share - 1) * cubes[-1]).T
-
-
 def _with_spline(design: Design, code: str) -> tuple[Design, Array]:
     """The design with a spline beside the numeric factor `code`, wherever that stands; and the knots."""
-    rows = sample(design.rows, _KNOT_ROWS) if design.rows.partitioned else whole(design.rows, "linearity_test")
+    rows = at_hand(design.rows, _KNOT_ROWS)
     values = rows.factors[code]
     knots = np.unique(quantiles(values, rows.subjects, _KNOT_SHARES))
     if len(knots) < len(_KNOT_SHARES):  # most rows share a few values
@@ -127,7 +115,7 @@ def _with_spline(design: Design, code: str) -> tuple[Design, Array]:
     if len(knots) < 3:
         raise AnalysisError(f"{code} takes too few values to bend. Test the variable that it was made from.")
     line, bent, terms = design.factors[code].expression, f"bends({code})", list(design.coding.terms)
-    constants = line.constants | {"_bends": _Bends(knots)}
+    constants = line.constants | {"_bends": Bends(knots)}
     factor = Factor(
         replace(line, code=bent, source=f"_bends({line.source})", constants=constants), width=len(knots) - 2
     )
@@ -143,7 +131,7 @@ def _line_and_curve(design: Design, name: str, codes: list[str]) -> tuple[Design
         raise AnalysisError(f"{name!r} is made from dates. Compute a number from them as a column, and test that.")
     code = next((each for each in codes if design.factors[each].expression.column), name)
     straight = _substituted(terms, codes, code) + _substituted(terms, codes, None) * (code not in codes)
-    added = {code: Factor(Expression(code, "_column0", {"_column0": name}))} if code not in codes else {}
+    added = {code: Factor(Expression.of_column(code, name))} if code not in codes else {}
     curve = design.with_factors(added, _distinct([*terms, *straight]))
     line = curve.with_terms(_distinct([*(term for term in terms if not set(term) & set(codes)), *straight]))
     return line, curve, {"against": "fitted curve"}

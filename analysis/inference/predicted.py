@@ -53,10 +53,7 @@ class _Predictor:
         variance = np.maximum(self._between(block, covariance.matrix, 0, 0), 0)
         unknown = (np.abs(eta[0]) == FAR) & (self.surface.cone is not None)
         if covariance.unknown is not None:
-            along = self.kernel.linear(block, covariance.unknown)[0].T
-            unknown |= replace(covariance, unknown=np.ones((1, 1)), boundary=None, model_based=None).is_unknown(
-                along, variance
-            )
+            unknown |= covariance.rests_on_one_row(self.kernel.linear(block, covariance.unknown)[0, 0], variance)
         if covariance.model_based is not None:
             unknown |= variance < DEGENERATE * self._between(block, covariance.model_based, 0, 0)
         if covariance.boundary is not None:

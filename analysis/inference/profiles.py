@@ -82,7 +82,7 @@ def _together(
     problem: Problem, top: float, theta: Array, functions: Array, sides: Array, target: float, settled: float
 ) -> Array:
     """The limit on each side, or for side 0 the maximum at the present value. NaN where the steps do not settle."""
-    free = slice(None) if problem.kernel.cone is None else problem.kernel.cone.free
+    free = problem.free
     found, active = np.full(len(sides), np.nan), np.arange(len(sides))
     for _ in range(_MOST_STEPS):
         state = problem.objective(theta)
@@ -167,7 +167,7 @@ def _alone(model: Fit, function: Array, value: float, side: float, null: float, 
     problem = model.problem if finite else model.problem.with_kernel(cone=None)
     # The curvature of the model without predictors is a sound yardstick even where the fit's own is not.
     inside = problem.with_kernel(cone=None).likelihood(problem.start[None], expected=True).curvature
-    free = slice(None) if problem.kernel.cone is None else problem.kernel.cone.free
+    free = problem.free
     curvature = inside[:, free][:, :, free] if np.isfinite(inside).all() else np.diag(problem.scale[free] ** 2)[None]
     tangent = np.zeros(len(function))
     tangent[free] = direction(0 * curvature[:, 0], curvature, function[None, None, free])[1][0, :, 0]  # type: ignore[index]

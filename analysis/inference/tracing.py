@@ -8,6 +8,7 @@ import pandas as pd
 
 from analysis.engines.boundary import is_bounded
 from analysis.engines.irls import Solution, conclude
+from analysis.engines.newton import NOISE
 from analysis.engines.problem import Problem
 from analysis.errors import AnalysisError
 from analysis.model.abilities import question
@@ -16,7 +17,6 @@ from analysis.model.fitted import Fit
 
 _STEPS_IF_SEPARATED, _STEPS = 25, 200
 _STILL = 1e-9  # a step this small, against the linear predictor, changes no printed digit
-_NOISE = 1e-13  # relative error of a summed log-likelihood
 _MOST_HALVINGS = 60
 
 
@@ -29,7 +29,7 @@ def _scoring(problem: Problem) -> Iterator[Solution]:
     while np.isfinite(step := solution.inverse @ state.gradient[0]).all():
         for _ in range(_MOST_HALVINGS):
             state = problem.objective((theta + step)[None])
-            if state.value[0] >= solution.value - _NOISE * abs(solution.value):
+            if state.value[0] >= solution.value - NOISE * abs(solution.value):
                 break
             step = step / 2
         else:

@@ -83,11 +83,14 @@ class Covariance:
             return np.zeros(len(jacobian), bool)
         return np.maximum(variances, 0) < DEGENERATE * _quadratic(jacobian, self.model_based)
 
+    def rests_on_one_row(self, along: Array, variances: Array) -> Array:
+        """Whether functions that move this far `along` the `unknown` direction do so by more than rounding."""
+        return np.abs(along) > 100 * (NEGLIGIBLE * np.sqrt(np.abs(variances) / self.dispersion))
+
     def is_unknown(self, jacobian: Array, variances: Array) -> Array:
         unknown = self._vanishes(jacobian, variances)
         if self.unknown is not None:
-            share = NEGLIGIBLE * np.sqrt(np.abs(variances) / self.dispersion)
-            unknown |= np.abs(jacobian @ self.unknown[0]) > 100 * share
+            unknown |= self.rests_on_one_row(jacobian @ self.unknown[0], variances)
         if self.boundary is not None:
             unknown |= self.boundary.holds(jacobian)
         return unknown
@@ -119,8 +122,8 @@ def residual_squares(design: Design, problem: Problem, solution: Solution) -> fl
 
 
 def estimate_covariance(design: Design, problem: Problem, solution: Solution, totals: Totals, kind: str) -> Covariance:
-    inverse, size, gaussian = solution.inverse, problem.kernel.size, isinstance(problem.family, Gaussian)
-    spent = size if problem.penalty is None else size - (inverse * problem.penalty).sum()
+    inverse, gaussian = solution.inverse, isinstance(problem.family, Gaussian)
+    spent = problem.effective_size(inverse)
     dispersion, df, unknown = 1.0, np.inf, None
     if gaussian:
         df = totals.subjects - spent

@@ -191,6 +191,14 @@ class Fit:
     def surface(self) -> Surface:
         return surface_of(self.problem, self.solution, self.correction.slope if self.correction else 1.0)
 
+    @property
+    def population_weights(self) -> tuple[float, float] | None:
+        """After a correction for prevalence, the factors by which a case and a control count as in the population."""
+        if self.correction is None or (prevalence := self.correction.prevalence) is None:
+            return None
+        sampled = self.totals.means[0]
+        return prevalence / sampled, (1 - prevalence) / (1 - sampled)
+
     def fitted_mean(self, block: Block, rows: Rows) -> Array:
         """The mean of a single outcome, for a block of the problem's own matrix."""
         kernel = self.problem.kernel
