@@ -1,20 +1,12 @@
 from . import plot as plot
-from .diagnostics import CrossCheck as CrossCheck
+from .crosscheck import CrossCheck as CrossCheck
+from .crosscheck import cross_check as cross_check
 from .diagnostics import binned_residuals as binned_residuals
-from .diagnostics import calibration_curve as calibration_curve
 from .diagnostics import collinearity as collinearity
-from .diagnostics import cross_check as cross_check
 from .diagnostics import influence as influence
-from .diagnostics import performance as performance
-from .diagnostics import recalibrate as recalibrate
 from .diagnostics import residuals as residuals
-from .diagnostics import roc_curve as roc_curve
 from .diagnostics import simulate_bias as simulate_bias
-from .diagnostics import validate as validate
-from .effects import Propensity as Propensity
 from .effects import compare_links as compare_links
-from .effects import correct_for_prevalence as correct_for_prevalence
-from .effects import describe as describe
 from .effects import effect_curve as effect_curve
 from .effects import effects_table as effects_table
 from .effects import explain_adjustment as explain_adjustment
@@ -22,7 +14,6 @@ from .effects import level_contrasts as level_contrasts
 from .effects import level_effects as level_effects
 from .effects import level_means as level_means
 from .effects import marginal_effects as marginal_effects
-from .effects import propensity as propensity
 from .effects import risk_effects as risk_effects
 from .effects import two_by_two as two_by_two
 from .errors import AnalysisError as AnalysisError
@@ -47,7 +38,16 @@ from .inference import proportional_odds_test as proportional_odds_test
 from .inference import wald_test as wald_test
 from .model.fitted import Fit as Fit
 from .model.fitting import fit as fit
+from .prediction import calibration_curve as calibration_curve
+from .prediction import performance as performance
+from .prediction import recalibrate as recalibrate
+from .prediction import roc_curve as roc_curve
+from .prediction import validate as validate
 from .reading import read_table as read_table
 from .reporting import report as report
+from .study import Propensity as Propensity
+from .study import correct_for_prevalence as correct_for_prevalence
+from .study import describe as describe
+from .study import propensity as propensity
 
 __version__: str

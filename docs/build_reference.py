@@ -22,9 +22,9 @@ logarithm. A question that does not suit a fit raises an `AnalysisError` with th
 # The subpackages or modules whose names each section lists.
 SECTIONS = {
     "Reading, fitting and reporting": ("reading", "model", "reporting"),
-    "Effects": ("effects",),
+    "Effects": ("effects", "study"),
     "Estimates and tests": ("inference",),
-    "Checks and performance": ("diagnostics",),
+    "Checks and performance": ("diagnostics", "prediction", "crosscheck"),
     "Figures": ("plot",),
     "Errors and findings": ("errors", "findings"),
 }

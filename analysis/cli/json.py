@@ -6,8 +6,8 @@ from dataclasses import asdict
 from typing import Any
 
 import analysis
-from analysis.design.columns import level_text
 from analysis.model.fitted import Fit
+from analysis.rows.columns import level_text
 
 
 def as_json(model: Fit, warned: list[str], cross_check: str | None) -> str:

@@ -8,12 +8,12 @@ from typing import Any
 
 from analysis.cli.arguments import Arguments
 from analysis.cli.flags import FLAGS
-from analysis.design.formula import parse
-from analysis.design.intake import Roles
-from analysis.design.names import candidate_names
+from analysis.design.formula.names import candidate_names
+from analysis.design.formula.parser import parse
+from analysis.design.model_frame import SpecialColumns
 from analysis.errors import AnalysisError, listing
 from analysis.reading import is_partitioned, query_names, read_columns, read_partitions, read_table, select_rows
-from analysis.reading.partitions import PARQUET_SUFFIXES
+from analysis.reading.formats.parquet_folder import PARQUET_SUFFIXES
 
 
 def load(path: str, arguments: Arguments, query: str | None, *, on_cluster: bool = False) -> Any:
@@ -31,7 +31,7 @@ def _names(arguments: Arguments, query: str | None) -> list[str]:
     """Every name in the job that could be a column."""
     formula = parse(arguments.formula)
     names = [name for code in (formula.outcome, *formula.factors) for name in candidate_names(code)]
-    names += [arguments.options[role.name] for role in fields(Roles) if role.name in arguments.options]
+    names += [arguments.options[role.name] for role in fields(SpecialColumns) if role.name in arguments.options]
     return list(dict.fromkeys(names + ([] if query is None else query_names(query))))
 
 

@@ -11,22 +11,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis.design.coding import code_terms
-from analysis.design.columns import Values, encode, is_missing
-from analysis.design.designs import Design
-from analysis.design.expressions import Expression
-from analysis.design.formula import Formula
-from analysis.design.intake import Attrition, Roles, check_columns, check_finite, take_in
-from analysis.design.learning import Undefined, learn
-from analysis.design.levels import learn_factors
-from analysis.design.names import resolve
-from analysis.design.partitions import is_dask, read_partitions
-from analysis.design.rows import Local, Rows, Table, add_up
-from analysis.design.summaries import level_counts
+from analysis.design.contrasts import code_terms
+from analysis.design.factor_levels import learn_factors
+from analysis.design.formula.expressions import Expression
+from analysis.design.formula.learnt_constants import Undefined, learn
+from analysis.design.formula.names import resolve
+from analysis.design.formula.parser import Formula
+from analysis.design.model_design import Design
+from analysis.design.model_frame import DroppedRows, SpecialColumns, check_columns, check_finite, read_model_frame
 from analysis.errors import AnalysisError, listing
+from analysis.rows.columns import Values, encode, is_missing
+from analysis.rows.partitions import is_dask, read_partitions
+from analysis.rows.rows import Rows
+from analysis.rows.summaries import level_counts
+from analysis.rows.table import Local, Table, add_up
 
 
-def build(formula: Formula, data: Any, caller: Mapping[str, Any], roles: Roles, reference: Mapping[str, Any]) -> Design:
+def build(
+    formula: Formula,
+    data: Any,
+    caller: Mapping[str, Any],
+    special_columns: SpecialColumns,
+    reference: Mapping[str, Any],
+) -> Design:
     """The design, with the outcome's raw values among the factors of its rows."""
     if not isinstance(data, pd.DataFrame) and not is_dask(data):
         raise AnalysisError(
@@ -37,29 +44,44 @@ def build(formula: Formula, data: Any, caller: Mapping[str, Any], roles: Roles, 
     header = data._meta if is_dask(data) else data
     expressions = [resolve(code, header, caller, extra) for code in [formula.outcome, *formula.factors]]
     names = list(dict.fromkeys(name for each in expressions for name in each.variables))
-    used = list(dict.fromkeys([*names, *roles.named().values()]))
+    used = list(dict.fromkeys([*names, *special_columns.named().values()]))
     check_columns(header, [name for name in used if name not in extra])
 
     def read(frame: pd.DataFrame) -> Any:
-        return take_in(frame, names, roles, expressions[0].column)
+        return read_model_frame(frame, names, special_columns, expressions[0].column)
 
-    intake = read_partitions(data[used], read) if is_dask(data) else Local([read(_joined(data, used, extra))])
-    attrition = add_up(intake.gather(lambda each: each.attrition))
-    table, expressions, attrition = _evaluate(intake.map(lambda each: each.rows), expressions, attrition)
+    model_frame = read_partitions(data[used], read) if is_dask(data) else Local([read(_joined(data, used, extra))])
+    dropped_rows = add_up(model_frame.gather(lambda each: each.dropped_rows))
+    table, expressions, dropped_rows = _evaluate(model_frame.map(lambda each: each.rows), expressions, dropped_rows)
     examples = next(filter(None, table.gather(lambda part: len(part) and _examples(part))))
-    factors = learn_factors(table, expressions[1:], examples[1], reference, attrition.read - attrition.dropped)
+    factors = learn_factors(table, expressions[1:], examples[1], reference, dropped_rows.read - dropped_rows.dropped)
     coding = code_terms(formula.terms, factors)
-    clusters = tuple(level_counts(table, lambda part: part.variables[str(roles.cluster)])) if roles.cluster else ()
+    clusters = (
+        tuple(level_counts(table, lambda part: part.variables[str(special_columns.cluster)]))
+        if special_columns.cluster
+        else ()
+    )
 
     def finish(part: Rows) -> Rows:
         if not len(part):
             return part
         coded = {code: factor.code(part.factors[code]) for code, factor in factors.items()}
-        cluster = encode(part.variables[roles.cluster], clusters) if roles.cluster else None
+        cluster = encode(part.variables[special_columns.cluster], clusters) if special_columns.cluster else None
         return replace(part, factors=part.factors | coded, cluster=cluster)
 
     table = table.map(finish)
-    return Design(formula, expressions[0], factors, coding, roles, attrition, table, table, examples[0], len(clusters))
+    return Design(
+        formula,
+        expressions[0],
+        factors,
+        coding,
+        special_columns,
+        dropped_rows,
+        table,
+        table,
+        examples[0],
+        len(clusters),
+    )
 
 
 def _examples(part: Rows) -> tuple[dict[str, Values], dict[str, Values]]:
@@ -76,11 +98,11 @@ def _joined(data: pd.DataFrame, used: list[str], extra: dict[str, Any]) -> pd.Da
 
 
 def _evaluate(
-    table: Table, expressions: list[Expression], attrition: Attrition
-) -> tuple[Table, list[Expression], Attrition]:
+    table: Table, expressions: list[Expression], dropped_rows: DroppedRows
+) -> tuple[Table, list[Expression], DroppedRows]:
     while True:
-        if attrition.read == attrition.dropped:
-            lacking = f": values are missing in {listing(attrition.missing)}" if attrition.missing else ""
+        if dropped_rows.read == dropped_rows.dropped:
+            lacking = f": values are missing in {listing(dropped_rows.missing)}" if dropped_rows.missing else ""
             raise AnalysisError(
                 f"No rows are left to fit{lacking}. Check the data, or drop a variable that is mostly missing."
             )
@@ -92,26 +114,26 @@ def _evaluate(
             table, lost = _keep_defined(table, learnt)
             settled = all(each.source == was.source for each, was in zip(learnt, expressions))
             if not lost.dropped or (settled and any(table.gather(len))):
-                return table, learnt, attrition + lost
-        attrition += lost
+                return table, learnt, dropped_rows + lost
+        dropped_rows += lost
 
 
-def _keep_defined(table: Table, expressions: Sequence[Expression]) -> tuple[Table, Attrition]:
+def _keep_defined(table: Table, expressions: Sequence[Expression]) -> tuple[Table, DroppedRows]:
     """Evaluate the expressions, and leave out the rows where one is undefined."""
 
-    def evaluate(part: Rows) -> tuple[Rows, Attrition]:
+    def evaluate(part: Rows) -> tuple[Rows, DroppedRows]:
         if not len(part):
-            return part, Attrition()
+            return part, DroppedRows()
         part = replace(part, factors={each.code: each.evaluate(part.variables) for each in expressions})
         derived = {each.code: part.factors[each.code] for each in expressions if each.column is None}
         for code, values in derived.items():
             check_finite(code, values, part.index)
         absent = {code: mask for code, values in derived.items() if (mask := is_missing(values)).any()}
         if not absent:
-            return part, Attrition()
+            return part, DroppedRows()
         undefined = np.logical_or.reduce(list(absent.values()))
         missing = {code: part.subjects[mask].sum() for code, mask in absent.items()}
-        return part[np.flatnonzero(~undefined)], Attrition(0, part.subjects[undefined].sum(), missing)
+        return part[np.flatnonzero(~undefined)], DroppedRows(0, part.subjects[undefined].sum(), missing)
 
     both = table.map(evaluate)
     return both.map(lambda pair: pair[0]), add_up(both.gather(lambda pair: pair[1]))

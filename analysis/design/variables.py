@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from analysis.design.coding import Factor
-from analysis.design.columns import Array, Coded, Values, encode
-from analysis.design.rows import Rows, Table
-from analysis.design.summaries import level_counts
+from analysis.arrays import Array
+from analysis.design.contrasts import Factor
+from analysis.rows.columns import Coded, Values, encode
+from analysis.rows.rows import Rows
+from analysis.rows.summaries import level_counts
+from analysis.rows.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +45,11 @@ def find_variables(factors: Mapping[str, Factor], examples: Mapping[str, Values]
                 own = {key: each for key, each in factors.items() if name in each.expression.variables}
                 variables[name] = _column(name, own, examples[name], table)
         spoken_for = all(variables[name].levels and variables[name].listed for name in factor.expression.variables)
-        if factor.counts and factor.expression.column is None and not spoken_for:
+        if factor.is_categorical and factor.expression.column is None and not spoken_for:
             variables[code] = Variable(code, "factor", (code,), factor.levels, factor.reference, derived=True)
-        elif not factor.counts and any(_is_unlisted_date(variables[name]) for name in factor.expression.variables):
+        elif not factor.is_categorical and any(
+            _is_unlisted_date(variables[name]) for name in factor.expression.variables
+        ):
             variables[code] = Variable(code, "number", (code,), derived=True)
     return variables
 
@@ -57,14 +61,14 @@ def _is_unlisted_date(variable: Variable) -> bool:
 def _column(name: str, own: dict[str, Factor], example: Values, table: Table) -> Variable:
     codes = tuple(own)
     for factor in own.values():
-        if factor.counts and factor.expression.column is not None:
+        if factor.is_categorical and factor.expression.column is not None:
             return Variable(name, "factor", codes, factor.levels, factor.reference)
     kind = "O" if isinstance(example, Coded) else example.dtype.kind
-    grouped = all(factor.counts for factor in own.values())
-    most = max(len(factor.counts) for factor in own.values()) if grouped else 2
+    grouped = all(factor.is_categorical for factor in own.values())
+    most = max(len(factor.level_sizes) for factor in own.values()) if grouped else 2
     levels = tuple(level_counts(table, lambda part: part.variables[name], None if kind in "Ob" else most))
     if kind in "Mm":
-        numbers = [factor.width for factor in own.values() if not factor.counts]
+        numbers = [factor.width for factor in own.values() if not factor.is_categorical]
         return Variable(name, "date", codes, listed=numbers not in ([], [1]))
     if kind in "Ob" or (grouped and levels):
         return Variable(name, "factor", codes, levels, levels[0], listed=not grouped or len(levels) <= most)

@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from analysis.design.blocks import Block
-from analysis.design.rows import Rows, at_hand, sample, whole
+from analysis.arrays import Array
+from analysis.design.matrix.blocks import Block
 from analysis.errors import AnalysisError
-from analysis.families.links import Array
-from analysis.model.abilities import question
-from analysis.model.covariance import FULL_LEVERAGE, by_row, embedded
+from analysis.model.covariance.matrix import FULL_LEVERAGE, by_row, embedded
 from analysis.model.estimates import labelled
 from analysis.model.fitted import Fit
-from analysis.model.predicting import over_chunks
+from analysis.model.requirements import question
+from analysis.model.row_predictions import over_chunks
 from analysis.model.totals import outcome_columns
+from analysis.rows.rows import Rows
+from analysis.rows.table import at_hand, sample, whole
 
 _MOST_BINS = 40
 _COLUMNS = ["fitted", "leverage", "cooks_distance", "pearson_residual", "deviance_residual"]
@@ -72,16 +73,16 @@ def binned_residuals(model: Fit) -> pd.DataFrame:
     [0.113, 0.139]
     """
     rows, drawn = _rows_for_figure(model, None)
-    kernel, theta, levels = model.problem.kernel, model.solution.theta[None], model.outcome.levels
+    likelihood, theta, levels = model.problem.likelihood, model.solution.theta[None], model.outcome.levels
     means = over_chunks(
         rows,
         by_row(model.design, model.problem).layout,
-        lambda block, chunk: kernel.family.mean(kernel.predictors(block, chunk, theta))[:, 0],
+        lambda block, chunk: likelihood.family.mean(likelihood.linear_predictors(block, chunk, theta))[:, 0],
         len(levels),
     )
     parts = [_binned(model, rows, mean, y) for mean, y in zip(means, outcome_columns(model.outcome, rows.y))]
     index: pd.Index = pd.RangeIndex(len(parts[0]), name="bin")
-    if model.outcome.several:
+    if model.outcome.is_multiclass:
         index = labelled(
             [(level, j) for level, part in zip(levels, parts) for j in range(len(part))], ["outcome", "bin"]
         )
@@ -103,7 +104,7 @@ def _binned(model: Fit, rows: Rows, mean: Array, y: Array) -> Array:
     ends = np.cumsum(subjects[order])
     tops = mean[order[np.searchsorted(ends, ends[-1] * np.arange(1, bins) / bins)]]
     codes = np.searchsorted(tops + 1e-9 * np.abs(tops), mean)
-    if model.family == "gaussian" and not model.outcome.binary:
+    if model.family == "gaussian" and not model.outcome.is_binary:
         variance: Any = model.covariance.dispersion * model.totals.subjects / model.totals.weight
     else:
         variance = np.maximum(mean * (1 - mean), 0) if model.outcome.levels or model.outcome.trials else mean
@@ -114,14 +115,18 @@ def _binned(model: Fit, rows: Rows, mean: Array, y: Array) -> Array:
 
 def _by_row(model: Fit, rows: Rows, wanted: slice) -> pd.DataFrame:
     problem, solution, totals = model.problem, model.solution, model.totals
-    kernel, theta, inverse = problem.kernel, solution.theta[None], embedded(problem.kernel, solution.inverse)
-    family: Any = kernel.family
+    likelihood, theta, inverse = (
+        problem.likelihood,
+        solution.theta[None],
+        embedded(problem.likelihood, solution.inverse),
+    )
+    family: Any = likelihood.family
     unit = totals.weight / totals.subjects
     spent = problem.effective_size(solution.inverse)
     dispersion = model.covariance.dispersion / unit if model.family == "gaussian" else 1.0
 
     def measures(block: Block, chunk: Rows) -> Array:
-        eta = kernel.predictors(block, chunk, theta)
+        eta = likelihood.linear_predictors(block, chunk, theta)
         mean, information, pearson, deviance = _unit_measures(family, eta[0, 0], chunk.y)
         weight = chunk.weight / chunk.count
         leverage = np.minimum(weight * information * block.quadratic(inverse)[0], 1)

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis.effects.choosing import against_reference, contrast_label, settable
 from analysis.effects.conditional import columns_at, crude_fit
 from analysis.effects.levels import means_at
-from analysis.effects.population import Population
-from analysis.model.abilities import question
+from analysis.effects.standardisation.population import Population
+from analysis.effects.variable_choice import against_reference, contrast_label, settable
 from analysis.model.estimates import estimate_table, labelled
 from analysis.model.fitted import Fit
+from analysis.model.requirements import question
 
 _QUANTITIES = ("crude", "marginal", "conditional", "confounding", "noncollapsibility")
 
@@ -39,8 +39,8 @@ def explain_adjustment(model: Fit, variable: str, values: Any = None, level: flo
     """
     chosen = settable(model, variable)
     values = against_reference(model, chosen, values)
-    odds = means_at(Population(model), chosen, values)[0, 0].logit()
-    marginal = odds[1:] - odds[:1]
+    log_odds = means_at(Population(model), chosen, values)[0, 0].logit()
+    marginal = log_odds[1:] - log_odds[:1]
     on_link = []
     for each in (crude_fit(model, [chosen]), model):
         columns = columns_at(each, {chosen: values})

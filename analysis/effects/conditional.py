@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from analysis.design.coding import Factor
-from analysis.design.designs import Design
-from analysis.design.expressions import Expression
-from analysis.design.summaries import level_counts
+from analysis.arrays import Array
+from analysis.design.contrasts import Factor
+from analysis.design.formula.expressions import Expression
+from analysis.design.model_design import Design
 from analysis.design.variables import Variable
-from analysis.effects.population import Population
-from analysis.effects.scenarios import setting_change
-from analysis.effects.standardising import average_columns
-from analysis.families.links import Array
+from analysis.effects.standardisation.averages import average_columns
+from analysis.effects.standardisation.counterfactuals import setting_change
+from analysis.effects.standardisation.population import Population
 from analysis.model.fitted import Fit
 from analysis.model.fitting import refit
+from analysis.rows.summaries import level_counts
 
 
 def crude_fit(model: Fit, kept: Sequence[Variable]) -> Fit:

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from analysis.effects.choosing import Quartiles, check_varies, groups_of, settable
 from analysis.effects.levels import mean_table, means_at
-from analysis.effects.population import Population
-from analysis.effects.scenarios import setting_change
-from analysis.effects.standardising import average_columns, outcomes_of
+from analysis.effects.standardisation.averages import average_columns, outcomes_of
+from analysis.effects.standardisation.counterfactuals import setting_change
+from analysis.effects.standardisation.population import Population
+from analysis.effects.variable_choice import Quartiles, check_varies, groups_of, settable
 from analysis.errors import AnalysisError
-from analysis.model.abilities import question, refusal
 from analysis.model.fitted import Fit
+from analysis.model.requirements import question, refusal
 
 _POINTS = 41
 _TAIL = 0.005  # share of the rows beyond each end of the curve, so that one outlier does not set the axis

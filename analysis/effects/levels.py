@@ -6,17 +6,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis.design.columns import level_text
+from analysis.arrays import Array
 from analysis.design.variables import Variable
-from analysis.effects.choosing import groups_of, settable, values_of
-from analysis.effects.population import Population
-from analysis.effects.scenarios import setting_change
-from analysis.effects.standardising import average_columns, equations_of, in_each_equation, outcomes_of, standardise
+from analysis.effects.standardisation.averages import (
+    average_columns,
+    equations_of,
+    in_each_equation,
+    outcomes_of,
+    standardise,
+)
+from analysis.effects.standardisation.counterfactuals import setting_change
+from analysis.effects.standardisation.population import Population
+from analysis.effects.variable_choice import groups_of, settable, values_of
 from analysis.errors import check_choice
-from analysis.families.links import Array
-from analysis.model.abilities import question
 from analysis.model.estimates import COLUMNS, Estimates, estimate_table
 from analysis.model.fitted import Fit
+from analysis.model.requirements import question
+from analysis.rows.columns import level_text
 
 _PAIRS_AT_ONCE = 2_000
 _SMALL_GAP = 1e-8  # variance of a difference, against that of its two means, below which it may be only rounding
@@ -29,7 +35,7 @@ def means_at(population: Population, variable: Variable, values: Sequence[Any]) 
 
 def mean_table(model: Fit, means: Estimates, index: pd.Index, level: float) -> pd.DataFrame:
     """The table of some means, with limits that stay where such a mean can lie."""
-    if not model.outcome.binary and not model.outcome.several:
+    if not model.outcome.is_binary and not model.outcome.is_multiclass:
         return means.table(index, level, within="log" if model.family == "poisson" else None)
     table = means.table(index, level, within={"log": "log", "identity": "clip"}.get(model.link, "logit"))
     if model.link in ("log", "identity"):  # these links promise a probability only among the fitted rows

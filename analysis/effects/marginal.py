@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from analysis.design.variables import Variable
-from analysis.effects.choosing import against_reference, contrast_label, groups_of, settable, value_of, variables
-from analysis.effects.population import Population
-from analysis.effects.scenarios import Change, setting_change, setting_of, slope_change
-from analysis.effects.standardising import average_columns, in_each_equation, outcomes_of, standardise
+from analysis.effects.standardisation.averages import average_columns, in_each_equation, outcomes_of, standardise
+from analysis.effects.standardisation.counterfactuals import Counterfactual, setting_change, setting_of, slope_change
+from analysis.effects.standardisation.population import Population
+from analysis.effects.variable_choice import against_reference, contrast_label, groups_of, settable, value_of, variables
 from analysis.errors import AnalysisError, check_choice
-from analysis.model.abilities import question
 from analysis.model.estimates import Estimates, join
 from analysis.model.fitted import Fit
+from analysis.model.requirements import question
 
 
 @question
@@ -54,7 +54,7 @@ def marginal_effects(
     return effects.table(population.index(labels, ["variable", "contrast"], outcomes_of(model)), level)
 
 
-def _change(model: Fit, variable: Variable) -> tuple[Change, list[str]]:
+def _change(model: Fit, variable: Variable) -> tuple[Counterfactual, list[str]]:
     if not variable.levels:
         return slope_change(model, settable(model, variable.name)), ["slope"]
     values = against_reference(model, variable, None)
@@ -73,9 +73,9 @@ def _population(model: Fit, at: Any, by: str | None) -> Population:
     return replace(population, setting=setting_of(model.design, values))
 
 
-def _at_mean_probability(population: Population, changes: Sequence[Change]) -> Estimates:
+def _at_mean_probability(population: Population, changes: Sequence[Counterfactual]) -> Estimates:
     model = population.model
-    if model.outcome.several:
+    if model.outcome.is_multiclass:
         raise AnalysisError('Several outcomes have no one mean probability. Use at="average" or at="means".')
     parts = []
     for change in changes:
@@ -84,7 +84,7 @@ def _at_mean_probability(population: Population, changes: Sequence[Change]) -> E
         parts.append(model.linear(functions * change.unit) * (1 / change.unit))
     moves, (mean,) = join(parts, 2), standardise(population, [setting_change(model.design, {})])
     link = model.outcome.family.link
-    eta = link.inverse(mean.values)
+    eta = link.function(mean.values)
     slope = mean.mapped(link.slope(eta), np.broadcast_to(link.bend(eta), eta.shape))
     values = np.where(np.isfinite(moves.values), moves.values * slope.values, np.nan)
     jacobian = moves.jacobian * slope.values[..., None] + slope.jacobian * moves.values[..., None]

@@ -5,20 +5,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis.design.rows import computing
-from analysis.effects.choosing import against_reference, contrast_label, groups_of, settable
 from analysis.effects.levels import means_at
-from analysis.effects.population import Population
-from analysis.effects.standardising import outcomes_of
+from analysis.effects.standardisation.averages import outcomes_of
+from analysis.effects.standardisation.population import Population
+from analysis.effects.variable_choice import against_reference, contrast_label, groups_of, settable
 from analysis.errors import AnalysisError, listing, warn
-from analysis.model.abilities import question, require
-from analysis.model.covariance import Covariance
+from analysis.model.covariance.matrix import Covariance
 from analysis.model.estimates import Estimates, join
 from analysis.model.fitted import Fit
 from analysis.model.fitting import fit_quietly
 from analysis.model.options import Options
 from analysis.model.outcome import NotBinary
+from analysis.model.requirements import question, require
 from analysis.model.totals import tally_cells
+from analysis.rows.threads import computing
 
 
 def _compare(means: Estimates, count: int) -> tuple[Estimates, Any]:
@@ -37,7 +37,7 @@ def comparisons(
     chosen = settable(model, variable)
     population, values = Population(model, groups_of(model, by, chosen)), against_reference(model, chosen, values)
     measures = ["difference", "ratio"] if model.family == "poisson" else ["difference"]
-    if model.outcome.binary or model.outcome.several:
+    if model.outcome.is_binary or model.outcome.is_multiclass:
         measures = ["risk_difference", "risk_ratio", "marginal_odds_ratio"]
     found, ratio = _compare(means_at(population, chosen, values), len(measures))
     labels = [(contrast_label(value, values[0]), measure) for value in values[1:] for measure in measures]
@@ -110,7 +110,7 @@ def two_by_two(
         table = found.table(
             pd.Index(["risk_difference", "risk_ratio", "odds_ratio"], name="measure"), level, ratio=ratio
         )
-    table.attrs.update(contrast=contrast_label(*values[::-1]), n=model.nobs, dropped=model.design.attrition.dropped)
+    table.attrs.update(contrast=contrast_label(*values[::-1]), n=model.nobs, dropped=model.design.dropped_rows.dropped)
     return table
 
 

@@ -9,13 +9,13 @@ from functools import partial
 
 import numpy as np
 
-from analysis.design.blocks import Block
-from analysis.design.rank import dense_rank
-from analysis.design.rows import Rows
+from analysis.arrays import Array
+from analysis.design.matrix.blocks import Block
+from analysis.design.matrix.rank import dense_rank
 from analysis.engines.newton import Run
 from analysis.engines.problem import Problem
 from analysis.families.glm import SLACK
-from analysis.families.links import Array
+from analysis.rows.rows import Rows
 
 _BARRIERS = 10.0 ** -np.arange(1, 14.5, 1.5)
 _CLOSE = 1e-10  # room left to the nearest row, at which the barrier has done its work
@@ -31,20 +31,20 @@ def is_bounded(problem: Problem) -> bool:
 
 def _nearest_rows(problem: Problem, theta: Array, within: float) -> tuple[Array, Array, Array]:
     """Constraints c·θ ≤ b of the rows with the least room at θ, up to `within`; and that room."""
-    kernel, layout, (low, high) = problem.kernel, problem.matrix.layout, problem.family.link.bounds
-    mixture = np.random.default_rng(0).uniform(1, 2, (1, kernel.size)) / problem.scale  # tells distinct rows apart
+    likelihood, layout, (low, high) = problem.likelihood, problem.matrix.layout, problem.family.link.bounds
+    mixture = np.random.default_rng(0).uniform(1, 2, (1, likelihood.size)) / problem.scale  # tells distinct rows apart
 
     def nearest(block: Block, rows: Rows) -> list[Array]:
-        eta = kernel.predictors(block, rows, theta[None])[0, 0]
+        eta = likelihood.linear_predictors(block, rows, theta[None])[0, 0]
         room = np.minimum(high - eta, eta - low)
-        probe = kernel.linear(block, mixture)[0, 0]
+        probe = likelihood.linear(block, mixture)[0, 0]
         near = np.flatnonzero((room < within) & ((probe != 0) | (room < 0)))
         near = near[np.argsort(room[near])]
-        near = near[np.sort(np.unique(probe[near], return_index=True)[1])][: _ROWS_A_CHUNK + 2 * kernel.size]
+        near = near[np.sort(np.unique(probe[near], return_index=True)[1])][: _ROWS_A_CHUNK + 2 * likelihood.size]
         x = (
-            kernel.linear(layout.block(rows[near]), np.eye(kernel.size))[0].T
+            likelihood.linear(layout.block(rows[near]), np.eye(likelihood.size))[0].T
             if len(near)
-            else np.empty((0, kernel.size))
+            else np.empty((0, likelihood.size))
         )
         upper = high - eta[near] <= eta[near] - low
         bound = np.where(upper, high, low) - (0 if rows.offset is None else rows.offset[near])
@@ -58,10 +58,10 @@ def touches_edge(problem: Problem, theta: Array, within: float = _ACTIVE) -> boo
     return len(_nearest_rows(problem, theta, within)[2]) > 0
 
 
-def interior_point(problem: Problem, theta: Array, held: Array | None = None) -> Array | None:
-    """A point strictly inside the region and near θ, with the same `held`·θ as θ; None where there is none."""
+def interior_point(problem: Problem, theta: Array, constraints: Array | None = None) -> Array | None:
+    """A point strictly inside the region and near θ, with the same `constraints`·θ as θ; None where there is none."""
     sides, bounds, point, wanted = np.empty((0, len(theta))), np.empty(0), theta, _ACTIVE
-    fixed = np.empty((0, len(theta))) if held is None else held / problem.scale
+    fixed = np.empty((0, len(theta))) if constraints is None else constraints / problem.scale
     for _ in range(100):
         more, limits, _ = _nearest_rows(problem, point, wanted)
         if not len(more):
@@ -95,24 +95,26 @@ def _roomiest_move(sides: Array, bounds: Array, fixed: Array) -> tuple[Array, fl
 
 def _short_of_the_edge(problem: Problem, theta: Array, step: Array) -> Array:
     """The share of each step that leaves every row some of its room, which spares a long run of halvings."""
-    kernel, (low, high) = problem.kernel, problem.family.link.bounds
+    likelihood, (low, high) = problem.likelihood, problem.family.link.bounds
 
     def fastest(block: Block, rows: Rows) -> list[Array]:
-        eta, move = kernel.predictors(block, rows, theta)[0], kernel.linear(block, step)[0]
+        eta, move = likelihood.linear_predictors(block, rows, theta)[0], likelihood.linear(block, step)[0]
         return [np.maximum(move / (high + SLACK - eta), move / (low - SLACK - eta)).max(axis=1)]
 
     return _ROOM_USED / np.maximum(np.max(problem.matrix.total(fastest), axis=0), _ROOM_USED)
 
 
-def follow_barrier(problem: Problem, theta: Array, held: Array | None = None) -> Run:
+def follow_barrier(problem: Problem, theta: Array, constraints: Array | None = None) -> Run:
     """Maximise from an interior point as the barrier fades."""
     typical = problem.matrix.table.total(lambda rows: rows.weight.sum()) / problem.matrix.size
     longest = partial(_short_of_the_edge, problem) if is_bounded(problem) else None
     for barrier in _BARRIERS:
         family = replace(problem.family, barrier=barrier * typical)  # type: ignore[type-var]
-        stage = problem.with_kernel(family=family)
-        tolerance = 1e-3 * barrier * typical / problem.target.unit
-        run = stage.maximise(theta, tolerance=tolerance, held=None if held is None else held[None], longest=longest)
+        stage = problem.with_likelihood(family=family)
+        tolerance = 1e-3 * barrier * typical / problem.target.loglik_scale
+        run = stage.maximise(
+            theta, tolerance=tolerance, constraints=None if constraints is None else constraints[None], longest=longest
+        )
         theta = run.theta[0]
         if barrier < 1e-7 and (not is_bounded(problem) or touches_edge(problem, theta, _CLOSE)):
             break
@@ -132,7 +134,7 @@ def maximise_within(problem: Problem, theta: Array) -> tuple[Array, Array | None
         edge, on_edge = sides[independent], theta.copy()
         shift = np.linalg.lstsq((edge / problem.scale)[:, free], bounds[independent] - edge @ theta)[0]
         on_edge[free] += shift / problem.scale[free]
-        last = problem.maximise(on_edge, held=edge[None])
-        if not last.value[0] >= problem.objective(theta[None]).value[0] - 1e-9 * problem.target.unit:
+        last = problem.maximise(on_edge, constraints=edge[None])
+        if not last.value[0] >= problem.objective(theta[None]).value[0] - 1e-9 * problem.target.loglik_scale:
             return theta, edge, converged
         theta, converged = last.theta[0], converged or bool(last.converged[0])

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from analysis.design.rows import Local, is_ones, whole
 from analysis.engines import irls
 from analysis.engines.boundary import is_bounded
 from analysis.engines.irls import Solution
@@ -13,6 +12,8 @@ from analysis.engines.statsmodels import Arrays
 from analysis.errors import AnalysisError
 from analysis.families.glm import GLM
 from analysis.families.multiclass import Multinomial, Ordinal
+from analysis.rows.rows import is_ones
+from analysis.rows.table import Local, whole
 
 SMALL_CELLS = 25_000  # rows × columns up to which statsmodels takes a few milliseconds
 MOST_CELLS = 250_000_000  # a dense matrix of 2 GB, of which statsmodels makes several copies
@@ -33,13 +34,17 @@ def solve(problem: Problem, engine: str) -> Solution:
 def _suits_statsmodels(problem: Problem) -> bool:
     table, target = problem.matrix.table, problem.target
     ordinary = isinstance(problem.family, GLM) and not target.firth and not target.ridge
-    small = problem.matrix.size * problem.kernel.size <= SMALL_CELLS
+    small = problem.matrix.size * problem.likelihood.size <= SMALL_CELLS
     return ordinary and small and isinstance(table, Local) and not table.partitioned
 
 
 def _arrays(problem: Problem) -> Arrays:
     """The problem with dense columns of unit size, which statsmodels' absolute tolerances assume."""
-    rows, family, used = whole(problem.matrix.table, 'engine="statsmodels"'), problem.family, problem.kernel.columns[0]
+    rows, family, used = (
+        whole(problem.matrix.table, 'engine="statsmodels"'),
+        problem.family,
+        problem.likelihood.columns[0],
+    )
     repeated = isinstance(family, Multinomial | Ordinal)
     if repeated and (rows.weight % 1).any():
         raise AnalysisError(f'statsmodels\' {family.name} model ignores weights. Use engine="irls" or "auto".')
@@ -52,7 +57,7 @@ def _arrays(problem: Problem) -> Arrays:
         raise AnalysisError(
             f'engine="statsmodels" needs a dense matrix, limited to {MOST_CELLS:,} cells. Use engine="irls" or "auto".'
         )
-    picks = np.eye(problem.kernel.width)[used] / problem.scale[: len(used), None]
+    picks = np.eye(problem.likelihood.width)[used] / problem.scale[: len(used), None]
     x = problem.matrix.layout.block(rows).dot(picks).T
     weight = None if is_ones(rows.weight) else rows.weight if repeated else rows.weight / rows.weight.mean()
     return Arrays(family, x, rows.y, weight, rows.offset)
@@ -66,7 +71,7 @@ def _by_statsmodels(problem: Problem) -> Solution | None:
     except (ValueError, ArithmeticError, IndexError, np.linalg.LinAlgError):
         return None
     run = problem.maximise(theta, tolerance=np.inf)
-    if not run.decrement[0] < (_AGREES_IF_BOUNDED if is_bounded(problem) else _AGREES) * problem.target.unit:
+    if not run.decrement[0] < (_AGREES_IF_BOUNDED if is_bounded(problem) else _AGREES) * problem.target.loglik_scale:
         return None
-    solution = irls.conclude(problem, theta, run.state, True)
+    solution = irls.make_solution(problem, theta, run.state, True)
     return replace(solution, engine="statsmodels") if irls.is_ordinary(problem, solution, run.decrement) else None

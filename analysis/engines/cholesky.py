@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from analysis.families.links import Array
+from analysis.arrays import Array
 
 SINGULAR = 1e-13  # a pivot, in a matrix of unit diagonal, that rounding can explain
 _DAMPINGS = (0, SINGULAR, 1e-10, 1e-7, 1e-3, 1)

@@ -4,23 +4,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from analysis.design.rank import dense_rank
+from analysis.arrays import Array
+from analysis.design.matrix.rank import dense_rank
 from analysis.engines.boundary import follow_barrier, interior_point, is_bounded, maximise_within, touches_edge
 from analysis.engines.cholesky import invert
-from analysis.engines.cone import Cone
 from analysis.engines.newton import LIKELIHOOD_ONLY, State
 from analysis.engines.problem import Problem
-from analysis.engines.separation import find_cone, ruled_out
+from analysis.engines.separation.detection import find_separation, ruled_out
+from analysis.engines.separation.directions import Separation
 from analysis.errors import AnalysisError
 from analysis.families.glm import Binomial, Gaussian, Poisson
-from analysis.families.links import Array
 
 _ROUGH = 1e-2  # a pilot fit need only come nearer than its own sampling error
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """A maximum, or under separation the finite part of the limit, with its `cone`.
+    """A maximum, or under separation the finite part of the limit, with its `separation`.
 
     `inverse` is the inverse information, and zero along directions that diverge or are pinned by the `edge`.
     `value` includes the penalty, and `loglik` does not; both leave out the family's constant.
@@ -32,7 +32,7 @@ class Solution:
     loglik: float
     converged: bool
     engine: str = "irls"
-    cone: Cone | None = None
+    separation: Separation | None = None
     edge: Array | None = None
 
 
@@ -43,24 +43,31 @@ def can_diverge(problem: Problem) -> bool:
 
 def movable(problem: Problem, edge: Array | None) -> Array:
     """A row for each direction that neither diverges nor leaves the edge."""
-    span = np.eye(problem.kernel.size)[problem.free]
+    span = np.eye(problem.likelihood.size)[problem.free]
     return span if edge is None else dense_rank(edge @ span.T).null @ span
 
 
-def conclude(problem: Problem, theta: Array, state: State, converged: bool, edge: Array | None = None) -> Solution:
+def make_solution(problem: Problem, theta: Array, state: State, converged: bool, edge: Array | None = None) -> Solution:
     """Wrap up a maximum. Standard errors use the expected information of a GLM, with a ridge but not Firth's term."""
-    information, loglik, family, cone = state.curvature[0], state.loglik[0], problem.family, problem.kernel.cone
+    information, loglik, family, separation = (
+        state.information[0],
+        state.loglik[0],
+        problem.family,
+        problem.likelihood.separation,
+    )
     if problem.target.firth or (isinstance(family, Binomial) and family.link.name != "logit"):
-        expected = problem.likelihood(theta[None], expected=True)
-        information = expected.curvature[0] if problem.penalty is None else expected.curvature[0] + problem.penalty
+        expected = problem.log_likelihood(theta[None], expected=True)
+        information = (
+            expected.information[0] if problem.ridge_matrix is None else expected.information[0] + problem.ridge_matrix
+        )
         loglik = expected.loglik[0]
-    if cone is None and edge is None:
+    if separation is None and edge is None:
         inverse = invert(information)
     else:
         span = movable(problem, edge)
         inverse = span.T @ invert(span @ information @ span.T) @ span
     converged = converged and not np.isnan(inverse[:1]).any()
-    return Solution(theta, inverse, float(state.value[0]), float(loglik), converged, cone=cone, edge=edge)
+    return Solution(theta, inverse, float(state.value[0]), float(loglik), converged, separation=separation, edge=edge)
 
 
 def is_ordinary(problem: Problem, solution: Solution, decrement: Array) -> bool:
@@ -83,9 +90,9 @@ def _first_guess(problem: Problem) -> Array:
 def solve(problem: Problem, start: Array | None = None) -> Solution:
     bounded = is_bounded(problem)
     theta = _first_guess(problem) if start is None or bounded else start
-    run = problem.maximise(theta, impatient=bounded or can_diverge(problem))
+    run = problem.maximise(theta, stop_if_diverging=bounded or can_diverge(problem))
     if run.converged[0]:
-        solution = conclude(problem, run.best[0], run.state, True)
+        solution = make_solution(problem, run.best[0], run.state, True)
         if is_ordinary(problem, solution, run.decrement):
             return solution
     if bounded:
@@ -98,9 +105,9 @@ def solve(problem: Problem, start: Array | None = None) -> Solution:
             "give an offset on the scale of the link, such as the logarithm of the exposure."
         )
     if can_diverge(problem):
-        problem = problem.with_kernel(cone=find_cone(problem, run.theta[0], run.step[0]))
+        problem = problem.with_likelihood(separation=find_separation(problem, run.theta[0], run.step[0]))
     run = problem.maximise(run.theta[0])
-    return conclude(problem, run.best[0], run.state, bool(run.converged[0]))
+    return make_solution(problem, run.best[0], run.state, bool(run.converged[0]))
 
 
 def _feasible_start(problem: Problem) -> Array:
@@ -116,25 +123,28 @@ def _feasible_start(problem: Problem) -> Array:
 def _solve_bounded(problem: Problem) -> Solution:
     start = _feasible_start(problem)
     if can_diverge(problem):  # only a risk that goes to 0 can diverge, exactly as a Poisson mean does
-        problem = problem.with_kernel(cone=solve(problem.with_kernel(family=Poisson())).cone)
+        problem = problem.with_likelihood(separation=solve(problem.with_likelihood(family=Poisson())).separation)
     theta, edge, converged = maximise_within(problem, start)
-    return conclude(problem, theta, problem.objective(theta[None]), converged, edge)
+    return make_solution(problem, theta, problem.objective(theta[None]), converged, edge)
 
 
-def supremum(problem: Problem, start: Array | None = None, held: Array | None = None) -> float:
-    """The least upper bound of the objective, with `held`·θ kept as it is at `start`; −∞ if nothing is feasible.
+def supremum(problem: Problem, start: Array | None = None, constraints: Array | None = None) -> float:
+    """The least upper bound of the objective, with `constraints`·θ kept as it is at `start`; −∞ if nothing is feasible.
 
     A separated likelihood needs no special care here: Newton's method walks along the cone until the gain is spent.
     """
     theta = problem.start if start is None else start
     run = problem.maximise(
-        theta, tolerance=LIKELIHOOD_ONLY, held=None if held is None else held[None], impatient=is_bounded(problem)
+        theta,
+        tolerance=LIKELIHOOD_ONLY,
+        constraints=None if constraints is None else constraints[None],
+        stop_if_diverging=is_bounded(problem),
     )
     if run.converged[0]:
         return float(run.value[0])
     if not is_bounded(problem):
-        return supremum(problem) if held is None and start is not None else float("nan")
-    inside = interior_point(problem, theta if held is not None else problem.start, held)
+        return supremum(problem) if constraints is None and start is not None else float("nan")
+    inside = interior_point(problem, theta if constraints is not None else problem.start, constraints)
     if inside is None:
         return -np.inf
-    return float(problem.objective(follow_barrier(problem, inside, held).theta).value[0])
+    return float(problem.objective(follow_barrier(problem, inside, constraints).theta).value[0])

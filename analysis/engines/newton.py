@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from analysis.arrays import Array
 from analysis.engines.cholesky import solve
-from analysis.families.links import Array
 
 EXACT = 1e-16  # decrement at which estimates and standard errors have eight digits
 LIKELIHOOD_ONLY = 1e-10  # enough where only the maximised value is wanted
@@ -31,7 +31,7 @@ class State(NamedTuple):
 
     value: Array
     gradient: Array
-    curvature: Array
+    information: Array
     loglik: Array
 
 
@@ -59,8 +59,8 @@ class Run:
         return self.state.value + np.where(self.converged, self.decrement / 2, 0)
 
 
-def direction(gradient: Array, curvature: Array, held: Array | None = None) -> tuple[Array, Array | None]:
-    """The Newton step that leaves `held`·θ as it is; `held` is (batch, constraints, size).
+def direction(gradient: Array, curvature: Array, constraints: Array | None = None) -> tuple[Array, Array | None]:
+    """The Newton step that leaves `constraints`·θ as it is; `constraints` is (batch, constraints, size).
 
     Also how the constrained maximum moves as each held value changes, (batch, size, constraints).
     """
@@ -72,9 +72,9 @@ def direction(gradient: Array, curvature: Array, held: Array | None = None) -> t
     unit *= scale[:, None, :]
     np.einsum("bjj->bj", unit)[:] = 1
     right = (gradient * scale)[:, :, None]
-    if held is None:
+    if constraints is None:
         return solve(unit, right)[:, :, 0] * scale, None
-    normals = held * scale[:, None, :]
+    normals = constraints * scale[:, None, :]
     lengths = np.sqrt((normals**2).sum(axis=2, keepdims=True))
     normals /= lengths
     across = normals.transpose(0, 2, 1)
@@ -82,7 +82,7 @@ def direction(gradient: Array, curvature: Array, held: Array | None = None) -> t
     right = right - across @ (normals @ right) / normals.shape[1]
     solved = solve(unit + across @ normals, np.concatenate([right, across], axis=2))
     inner = normals @ solved[:, :, 1:]
-    tangent = solved[:, :, 1:] / inner if held.shape[1] == 1 else solved[:, :, 1:] @ np.linalg.pinv(inner)
+    tangent = solved[:, :, 1:] / inner if constraints.shape[1] == 1 else solved[:, :, 1:] @ np.linalg.pinv(inner)
     step = solved[:, :, :1] - tangent @ (normals @ solved[:, :, :1])
     return step[:, :, 0] * scale, tangent * scale[:, :, None] / lengths.transpose(0, 2, 1)
 
@@ -94,15 +94,15 @@ def maximise(
     unit: float = 1.0,
     tolerance: float = EXACT,
     free: Array | None = None,
-    held: Array | None = None,
-    impatient: bool = False,
+    constraints: Array | None = None,
+    stop_if_diverging: bool = False,
     longest: Callable[[Array, Array], Array] | None = None,
 ) -> Run:
-    """Climb from `start`, (batch, size), moving only the `free` coordinates and keeping `held`·θ fixed.
+    """Climb from `start`, (batch, size), moving only the `free` coordinates and keeping `constraints`·θ fixed.
 
-    `unit` is the size of one observation's log-likelihood. An `impatient` run gives up on a member that crawls or
-    keeps overshooting, so that the caller can look for separation or a boundary. `longest` gives the share of each
-    step, from points and their steps, that is worth trying first.
+    `unit` is the size of one observation's log-likelihood. An `stop_if_diverging` run gives up on a member that
+    crawls or keeps overshooting, so that the caller can look for separation or a boundary. `longest` gives the
+    share of each step, from points and their steps, that is worth trying first.
     """
     batch = len(start)
     theta, active = start.copy(), np.arange(batch)
@@ -114,13 +114,15 @@ def maximise(
     for evaluations in range(1, _MOST_EVALUATIONS):  # noqa: B007
         if len(moved):
             pick = slice(None) if len(moved) == batch else moved
-            step[pick] = _step(state.gradient[pick], state.curvature[pick], free, None if held is None else held[pick])
+            step[pick] = _step(
+                state.gradient[pick], state.information[pick], free, None if constraints is None else constraints[pick]
+            )
             before, now = decrement[pick] / unit, np.abs((state.gradient[pick] * step[pick]).sum(axis=1)) / unit
             done = (now <= tolerance) | ((now < min(_ROUNDING, 1e7 * tolerance)) & (now > 0.9 * before))
             done |= (now < _NEARLY_EXACT) & (now < _SETTLED_CURVATURE * before) & np.isfinite(before)
             if tolerance == LIKELIHOOD_ONLY:  # once convergence is quadratic, the promised gain is itself accurate
                 done |= (now < 1e-6) & (now < 1e-3 * before) & np.isfinite(before)
-            crawls = (now < _CRAWL) & (now > 0.2 * before) if impatient else False
+            crawls = (now < _CRAWL) & (now > 0.2 * before) if stop_if_diverging else False
             converged[pick], stopped[pick] = done, done | crawls | ~np.isfinite(now)
             decrement[pick], length[pick] = now * unit, 1.0 if longest is None else longest(theta[pick], step[pick])
         active = active[~stopped[active]]
@@ -141,14 +143,14 @@ def maximise(
         halvings[failed] += 1
         length[failed] *= np.where(length[failed] > 0.01, 0.5, 0.05)
         converged[failed] = (decrement[failed] < _ROUNDING * unit) & np.isfinite(found.value[~better])
-        stuck = (length[failed] < 1e-40) | (impatient & (halvings[failed] > _IMPATIENT_HALVINGS))
+        stuck = (length[failed] < 1e-40) | (stop_if_diverging & (halvings[failed] > _IMPATIENT_HALVINGS))
         stopped[failed] = converged[failed] | stuck
     return Run(theta, state, step, decrement, converged, evaluations)
 
 
-def _step(gradient: Array, curvature: Array, free: Array | None, held: Array | None) -> Array:
+def _step(gradient: Array, curvature: Array, free: Array | None, constraints: Array | None) -> Array:
     if free is None:
-        return direction(gradient, curvature, held)[0]
+        return direction(gradient, curvature, constraints)[0]
     step, inner = np.zeros_like(gradient), curvature.take(free, axis=1).take(free, axis=2)
-    step[:, free] = direction(gradient[:, free], inner, None if held is None else held[:, :, free])[0]
+    step[:, free] = direction(gradient[:, free], inner, None if constraints is None else constraints[:, :, free])[0]
     return step

@@ -10,26 +10,26 @@ from typing import Any
 
 import numpy as np
 
-from analysis.design.blocks import Block
-from analysis.design.layout import Matrix
-from analysis.design.rank import Rank
-from analysis.design.rows import Rows
-from analysis.engines.kernel import Kernel
+from analysis.arrays import Array
+from analysis.design.matrix.blocks import Block
+from analysis.design.matrix.layout import Matrix
+from analysis.design.matrix.rank import Rank
+from analysis.engines.likelihood import BlockLikelihood
 from analysis.engines.newton import Run, State, maximise
 from analysis.families.base import Family, weighted
-from analysis.families.links import Array
+from analysis.rows.rows import Rows
 
 _BATCH_VALUES = 150_000  # rows × members for which a batch's working arrays stay in cache
 
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """θ[j] multiplies entry `places[j]` of β, except that θ[`blended`] multiply the rows of `blends`."""
+    """θ[j] multiplies entry `places[j]` of β, but θ[`blended`] multiply the rows of `orthogonalised_columns`."""
 
     size: int
     places: Array
     blended: Array
-    blends: Array
+    orthogonalised_columns: Array
 
     def expand(self, theta: Array) -> Array:
         """θ to β, along the last axis."""
@@ -37,7 +37,7 @@ class Basis:
         beta[..., self.places] = theta
         if len(self.blended):
             beta[..., self.places[self.blended]] = 0
-            beta += theta[..., self.blended] @ self.blends
+            beta += theta[..., self.blended] @ self.orthogonalised_columns
         return beta
 
     def contract(self, beta: Array) -> Array:
@@ -50,17 +50,17 @@ class Basis:
         """Linear functions of β, as functions of θ."""
         result = functions[..., self.places]
         if len(self.blended):
-            result[..., self.blended] = functions @ self.blends.T
+            result[..., self.blended] = functions @ self.orthogonalised_columns.T
         return result
 
 
 @dataclass(frozen=True)
 class Target:
-    """What is fitted, apart from the columns. `means` are the outcome's, and `unit` is one row's log-likelihood."""
+    """What is fitted, apart from the columns. `means` are the outcome's, and `loglik_scale` is one row's share."""
 
     family: Family
     means: Array
-    unit: float = 1.0
+    loglik_scale: float = 1.0
     firth: bool = False
     ridge: float = 0.0
 
@@ -70,88 +70,94 @@ class Problem:
     """`scale` is the size of each coordinate's column. `constant` gives the column of ones, if the model spans it."""
 
     matrix: Matrix
-    kernel: Kernel
+    likelihood: BlockLikelihood
     target: Target
     rank: Rank
     basis: Basis
     scale: Array
     start: Array
     constant: Array | None
-    penalty: Array | None
+    ridge_matrix: Array | None
     pilot: Matrix | None
 
     @property
     def family(self) -> Family:
-        return self.kernel.family
+        return self.likelihood.family
 
     @property
     def batch(self) -> int:
         """How many fits are worth running together."""
         rows = min(self.matrix.size, self.matrix.chunk) * len(self.family.pairs)
-        return max(1, min(_BATCH_VALUES // rows, 20 * _BATCH_VALUES // (self.kernel.size**2 + 1)))
+        return max(1, min(_BATCH_VALUES // rows, 20 * _BATCH_VALUES // (self.likelihood.size**2 + 1)))
 
     @property
     def free(self) -> Any:
         """An index of the coordinates that move: all but those that stand for a separation."""
-        return slice(None) if self.kernel.cone is None else self.kernel.cone.free
+        return slice(None) if self.likelihood.separation is None else self.likelihood.separation.free
 
     def effective_size(self, inverse: Array) -> float:
         """The parameters spent, which a ridge makes fewer than the coordinates."""
-        return self.kernel.size - (0 if self.penalty is None else (inverse * self.penalty).sum())
+        return self.likelihood.size - (0 if self.ridge_matrix is None else (inverse * self.ridge_matrix).sum())
 
-    def with_kernel(self, **changes: Any) -> "Problem":
-        return replace(self, kernel=replace(self.kernel, **changes))
+    def with_likelihood(self, **changes: Any) -> "Problem":
+        return replace(self, likelihood=replace(self.likelihood, **changes))
 
-    def likelihood(
+    def log_likelihood(
         self, theta: Array, *, expected: bool = False, weight: Callable[[Rows], Array] | None = None
     ) -> State:
         """One pass over the data. `weight` gives the rows other weights, perhaps different for each member."""
-        kernel = self.kernel
+        likelihood = self.likelihood
         loglik, score, information = self.matrix.total(
-            lambda block, rows: kernel.sums(block, rows, theta, weight and weight(rows), expected)
+            lambda block, rows: likelihood.evaluate(block, rows, theta, weight and weight(rows), expected)
         )
-        return State(loglik, score, kernel.assemble(self.matrix.layout, information, kernel.family.pairs), loglik)
+        return State(
+            loglik, score, likelihood.assemble(self.matrix.layout, information, likelihood.family.pairs), loglik
+        )
 
     def objective(self, theta: Array, weight: Callable[[Rows], Array] | None = None) -> State:
-        state = self.likelihood(theta, expected=self.target.firth, weight=weight)
+        state = self.log_likelihood(theta, expected=self.target.firth, weight=weight)
         if self.target.firth:
             return self._with_firth(theta, state, weight)
-        if self.penalty is None:
+        if self.ridge_matrix is None:
             return state
-        pull = theta @ self.penalty
+        pull = theta @ self.ridge_matrix
         value = state.value - (pull * theta).sum(axis=1) / 2
-        return State(value, state.gradient - pull, state.curvature + self.penalty, state.loglik)
+        return State(value, state.gradient - pull, state.information + self.ridge_matrix, state.loglik)
 
     def _with_firth(self, theta: Array, state: State, weight: Callable[[Rows], Array] | None) -> State:
         """Add ½ log det XᵀWX. Its gradient is ½ Xᵀ(h·(log w)′), where h are the leverages.
 
         The curvature keeps the part ½ h·(log w)″ of its Hessian, which is all of it in a saturated model.
         """
-        kernel, scale = self.kernel, np.einsum("bjj->bj", state.curvature) ** -0.5
-        unit = state.curvature * scale[:, :, None] * scale[:, None, :]
+        likelihood, scale = self.likelihood, np.einsum("bjj->bj", state.information) ** -0.5
+        unit = state.information * scale[:, :, None] * scale[:, None, :]
         sign, logdet = np.linalg.slogdet(unit)
         usable = (sign > 0) & np.isfinite(logdet)
-        unit[~usable] = np.eye(kernel.size)
-        inverse = np.zeros((len(theta), kernel.width, kernel.width))
-        used = kernel.columns[0]
+        unit[~usable] = np.eye(likelihood.size)
+        inverse = np.zeros((len(theta), likelihood.width, likelihood.width))
+        used = likelihood.columns[0]
         inverse[:, used[:, None], used] = np.linalg.inv(unit) * scale[:, :, None] * scale[:, None, :]
 
         def adjust(block: Block, rows: Rows) -> tuple[Array, Any]:
-            eta, family = kernel.predictors(block, rows, theta), kernel.family
+            eta, family = likelihood.linear_predictors(block, rows, theta), likelihood.family
             w = rows.weight if weight is None else weight(rows)
             information, excess, slope, bend = family.jeffreys(eta, rows.y)  # type: ignore[attr-defined]
             half = weighted(information * block.quadratic(inverse) / 2, w)
             extra = excess * w - half * bend
-            return kernel.score(block, half * slope), kernel.information(block, extra, family.pairs)
+            return likelihood.score(block, half * slope), likelihood.information(block, extra, family.pairs)
 
         score, extra = self.matrix.total(adjust)
         value = np.where(usable, state.value + logdet / 2 - np.log(scale).sum(axis=1), -np.inf)
-        curvature = state.curvature + kernel.assemble(self.matrix.layout, extra, kernel.family.pairs)
+        curvature = state.information + likelihood.assemble(self.matrix.layout, extra, likelihood.family.pairs)
         return State(value, state.gradient + score, curvature, state.loglik)
 
     def maximise(self, start: Array, **options: Any) -> Run:
         """The Newton loop on this problem, from one start or a batch of them."""
-        free = None if self.kernel.cone is None else self.kernel.cone.free
+        free = None if self.likelihood.separation is None else self.likelihood.separation.free
         return maximise(
-            lambda theta, _: self.objective(theta), np.atleast_2d(start), unit=self.target.unit, free=free, **options
+            lambda theta, _: self.objective(theta),
+            np.atleast_2d(start),
+            unit=self.target.loglik_scale,
+            free=free,
+            **options,
         )

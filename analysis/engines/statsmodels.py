@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from analysis.arrays import Array
 from analysis.errors import silenced
 from analysis.families.base import Family
 from analysis.families.glm import Binomial, Gaussian, Poisson
-from analysis.families.links import Array
 from analysis.families.multiclass import Multinomial, OneVsRest, Ordinal
 
 _LINKS = {"logit": "Logit", "probit": "Probit", "cloglog": "CLogLog", "log": "Log", "identity": "Identity"}

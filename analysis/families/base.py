@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analysis.families.links import FAR, Array, Link
+from analysis.arrays import Array
+from analysis.families.links import FAR, Link
 
 ZERO = -1  # stands for a linear predictor that is always 0
 
@@ -26,7 +27,7 @@ class Derivatives(NamedTuple):
     weights: Array  # (pairs, batch, rows)
 
 
-class Margin(NamedTuple):
+class Inequality(NamedTuple):
     """The likelihood of these `rows` rises with η[up] − η[down], at the rate `pull`.
 
     The score is the sum of all pulls. Data are separated when some direction lowers no margin and raises one.
@@ -54,13 +55,13 @@ class Family(ABC):
     link: Link
 
     @property
-    def predictors(self) -> int:
+    def n_predictors(self) -> int:
         return 1
 
     @property
     def pairs(self) -> list[tuple[int, int]]:
         """The pairs of predictors whose second derivative is not always zero."""
-        return [(k, k) for k in range(self.predictors)]
+        return [(k, k) for k in range(self.n_predictors)]
 
     @abstractmethod
     def derivatives(self, eta: Array, y: Array, w: Array, *, expected: bool = False) -> Derivatives:
@@ -79,15 +80,15 @@ class Family(ABC):
         mean = self.mean(eta)
         return mean, (mean * (1 - mean) if self.link.name == "logit" else self.link.slope(eta))[None]
 
-    def curvature(self, eta: Array, move: Array) -> Array:
+    def mean_second_derivative(self, eta: Array, move: Array) -> Array:
         """The derivative of the slope as η moves along `move`."""
         return (self.link.slope(eta) * self.link.bend(eta) * move)[None]
 
-    def margins(self, eta: Array, y: Array, w: Array) -> list[Margin]:
+    def inequalities(self, eta: Array, y: Array, w: Array) -> list[Inequality]:
         """For one fit, whose η is (K, rows). A family that cannot separate has none."""
         return []
 
     def limit(self, eta: Array, sign: Sign) -> Array:
         """η with the predictors that diverge moved to ±FAR, or NaN where their sign is open."""
-        signs = np.array([np.broadcast_to(sign(k, ZERO), eta.shape[1:]) for k in range(self.predictors)])
+        signs = np.array([np.broadcast_to(sign(k, ZERO), eta.shape[1:]) for k in range(self.n_predictors)])
         return np.where(signs == 0, eta, signs * FAR)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from analysis.families.base import ZERO, Derivatives, Family, Margin, weighted, weighted_sum
-from analysis.families.links import LINKS, Array, Link
+from analysis.arrays import Array
+from analysis.families.base import ZERO, Derivatives, Family, Inequality, weighted, weighted_sum
+from analysis.families.links import LINKS, Link
 
 _LARGEST_EXPONENT = 700.0
 # Under the log and identity links the edge of [0, 1] is moved out by this much, so that logarithms stay finite on it.
@@ -48,9 +49,12 @@ class Poisson(Family):
     def variance(self, mean: Array) -> Array:
         return mean
 
-    def margins(self, eta: Array, y: Array, w: Array) -> list[Margin]:
+    def inequalities(self, eta: Array, y: Array, w: Array) -> list[Inequality]:
         positive = np.flatnonzero(y > 0)
-        return [Margin(0, ZERO, positive, (w * y)[positive]), Margin(ZERO, 0, np.arange(len(y)), w * np.exp(eta[0]))]
+        return [
+            Inequality(0, ZERO, positive, (w * y)[positive]),
+            Inequality(ZERO, 0, np.arange(len(y)), w * np.exp(eta[0])),
+        ]
 
     def jeffreys(self, eta: Array, y: Array) -> tuple[Array, Any, Any, Any]:
         return np.exp(eta), 0.0, 1.0, 0.0
@@ -95,7 +99,7 @@ class Binomial(Family):
         return Derivatives(loglik, rise - fall, np.maximum(rise * (a - bend) + fall * (b + bend), 0))
 
     def null_predictors(self, means: Array) -> Array:
-        return self.link.inverse(means)
+        return self.link.function(means)
 
     def variance(self, mean: Array) -> Array:
         return mean * (1 - mean)
@@ -108,7 +112,7 @@ class Binomial(Family):
         mean = self.link.mean(eta)
         return np.where(self.on_edge(eta), np.round(mean), mean) if self.bounded else mean
 
-    def margins(self, eta: Array, y: Array, w: Array) -> list[Margin]:
+    def inequalities(self, eta: Array, y: Array, w: Array) -> list[Inequality]:
         if self.link.name == "identity":
             return []
         if self.link.name == "logit":
@@ -118,7 +122,7 @@ class Binomial(Family):
         else:
             _, _, a, b = self._ratios(eta[0])
         some, not_all = np.flatnonzero(y > 0), np.flatnonzero(y < 1)
-        return [Margin(0, ZERO, some, (w * y * a)[some]), Margin(ZERO, 0, not_all, (w * (1 - y) * b)[not_all])]
+        return [Inequality(0, ZERO, some, (w * y * a)[some]), Inequality(ZERO, 0, not_all, (w * (1 - y) * b)[not_all])]
 
     def jeffreys(self, eta: Array, y: Array) -> tuple[Array, Any, Any, Any]:
         """What Firth's penalty needs: the expected information w, observed minus expected, (log w)′ and (log w)″."""

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
-Array = NDArray[Any]
+from analysis.arrays import Array
 
 FAR = 800.0  # a linear predictor at which every mean has reached its limit exactly, yet arithmetic stays finite
 _LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
@@ -24,7 +23,7 @@ class Link:
 
     name: str
     mean: Callable[[Array], Array]
-    inverse: Callable[[Any], Any]
+    function: Callable[[Any], Any]
     slope: Callable[[Array], Array]
     bend: Callable[[Array], Any]
     bend_slope: Callable[[Array], Any]
@@ -76,7 +75,7 @@ LINKS = {
         Link(
             "logit",
             mean=_logistic,
-            inverse=special.logit,
+            function=special.logit,
             slope=_logistic_slope,
             bend=lambda eta: -np.tanh(eta / 2),
             bend_slope=lambda eta: -2 * _logistic_slope(eta),
@@ -85,7 +84,7 @@ LINKS = {
         Link(
             "probit",
             mean=special.ndtr,
-            inverse=special.ndtri,
+            function=special.ndtri,
             slope=lambda eta: np.exp(-0.5 * eta**2 - _LOG_ROOT_TWO_PI),
             bend=np.negative,
             bend_slope=lambda eta: -1.0,
@@ -94,7 +93,7 @@ LINKS = {
         Link(
             "cloglog",
             mean=lambda eta: -np.expm1(-_hazard(eta)),
-            inverse=lambda mean: np.log(-np.log1p(-mean)),
+            function=lambda mean: np.log(-np.log1p(-mean)),
             slope=lambda eta: np.exp(np.minimum(eta, 20) - _hazard(eta)),
             bend=lambda eta: 1 - _hazard(eta),
             bend_slope=lambda eta: -_hazard(eta),
@@ -103,7 +102,7 @@ LINKS = {
         Link(
             "log",
             mean=np.exp,
-            inverse=np.log,
+            function=np.log,
             slope=np.exp,
             bend=lambda eta: 1.0,
             bend_slope=lambda eta: 0.0,
@@ -113,7 +112,7 @@ LINKS = {
         Link(
             "identity",
             mean=lambda eta: eta,
-            inverse=lambda mean: mean,
+            function=lambda mean: mean,
             slope=np.ones_like,
             bend=lambda eta: 0.0,
             bend_slope=lambda eta: 0.0,

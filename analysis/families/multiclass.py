@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from analysis.families.base import ZERO, Derivatives, Family, Margin, Sign, weighted, weighted_sum
+from analysis.arrays import Array
+from analysis.families.base import ZERO, Derivatives, Family, Inequality, Sign, weighted, weighted_sum
 from analysis.families.glm import Binomial
-from analysis.families.links import FAR, LINKS, Array, Link
+from analysis.families.links import FAR, LINKS, Link
 
 
 def _softmax(scores: Array) -> Array:
@@ -43,12 +44,12 @@ class Multinomial(Family):
     link: Link = LINKS["logit"]
 
     @property
-    def predictors(self) -> int:
+    def n_predictors(self) -> int:
         return self.outcomes - 1
 
     @property
     def pairs(self) -> list[tuple[int, int]]:
-        return [(j, k) for j in range(self.predictors) for k in range(j, self.predictors)]
+        return [(j, k) for j in range(self.n_predictors) for k in range(j, self.n_predictors)]
 
     @cached_property
     def _others(self) -> Array:
@@ -69,7 +70,7 @@ class Multinomial(Family):
         loglik = weighted_sum((observed * eta).sum(axis=0) - top - np.log(total), w)
         weights, start = np.empty((len(self.pairs), *top.shape)), 0
         for j, share in enumerate(weighted(-shares, w)):
-            stop = start + self.predictors - j
+            stop = start + self.n_predictors - j
             np.multiply(share, shares[j:], out=weights[start:stop])
             weights[start] -= share
             start = stop
@@ -85,16 +86,16 @@ class Multinomial(Family):
         shares = self.mean(eta)
         return shares, _softmax_slope(shares)[:, self._others]
 
-    def curvature(self, eta: Array, move: Array) -> Array:
+    def mean_second_derivative(self, eta: Array, move: Array) -> Array:
         return _softmax_curvature(self.mean(eta), self._scores(np.broadcast_to(move, eta.shape)))[:, self._others]
 
-    def margins(self, eta: Array, y: Array, w: Array) -> list[Margin]:
-        pulls, margins = self.mean(eta) * w, []
+    def inequalities(self, eta: Array, y: Array, w: Array) -> list[Inequality]:
+        pulls, inequalities = self.mean(eta) * w, []
         for own in range(self.outcomes):
             rows = np.flatnonzero(y == own)
             others = (other for other in range(self.outcomes) if other != own)
-            margins += [Margin(self._predictor(own), self._predictor(j), rows, pulls[j, rows]) for j in others]
-        return margins
+            inequalities += [Inequality(self._predictor(own), self._predictor(j), rows, pulls[j, rows]) for j in others]
+        return inequalities
 
     def limit(self, eta: Array, sign: Sign) -> Array:
         """A category that another outruns has probability 0. Those left must stay a finite distance apart."""
@@ -120,14 +121,14 @@ class OneVsRest(Family):
     link: Link = LINKS["logit"]
 
     @property
-    def predictors(self) -> int:
+    def n_predictors(self) -> int:
         return self.outcomes
 
     def derivatives(self, eta: Array, y: Array, w: Array, *, expected: bool = False) -> Derivatives:
         return Binomial().derivatives(eta, _indicators(y, np.arange(self.outcomes)), w)
 
     def null_predictors(self, means: Array) -> Array:
-        return self.link.inverse(means)
+        return self.link.function(means)
 
     def mean(self, eta: Array) -> Array:
         risks = self.link.mean(eta)
@@ -137,16 +138,16 @@ class OneVsRest(Family):
         shares = self.mean(eta)
         return shares, _softmax_slope(shares) * self.link.mean(-eta)
 
-    def curvature(self, eta: Array, move: Array) -> Array:
+    def mean_second_derivative(self, eta: Array, move: Array) -> Array:
         shares, rest = self.mean(eta), self.link.mean(-eta)
         return _softmax_curvature(shares, rest * move) * rest - _softmax_slope(shares) * self.link.slope(eta) * move
 
-    def margins(self, eta: Array, y: Array, w: Array) -> list[Margin]:
-        margins = []
+    def inequalities(self, eta: Array, y: Array, w: Array) -> list[Inequality]:
+        inequalities = []
         for k in range(self.outcomes):
-            rise, fall = Binomial().margins(eta[k : k + 1], (y == k).astype(float), w)
-            margins += [rise._replace(up=k), fall._replace(down=k)]
-        return margins
+            rise, fall = Binomial().inequalities(eta[k : k + 1], (y == k).astype(float), w)
+            inequalities += [rise._replace(up=k), fall._replace(down=k)]
+        return inequalities
 
     def score_covariance(self, eta: Array, w: Array) -> Array:
         """Between the separate logits' scores, (K, K, rows): their own variances, and multinomial correlations."""
@@ -172,7 +173,7 @@ class Ordinal(Family):
     barrier: float = 0.0
 
     @property
-    def predictors(self) -> int:
+    def n_predictors(self) -> int:
         return self.outcomes
 
     @property
@@ -226,7 +227,7 @@ class Ordinal(Family):
         return Derivatives(loglik, score, np.concatenate(weights))
 
     def null_predictors(self, means: Array) -> Array:
-        return np.concatenate([[0.0], self.link.inverse(np.cumsum(means)[:-1])])
+        return np.concatenate([[0.0], self.link.function(np.cumsum(means)[:-1])])
 
     def mean(self, eta: Array) -> Array:
         cuts = self._cuts(eta)
@@ -243,17 +244,17 @@ class Ordinal(Family):
     def mean_and_slope(self, eta: Array) -> tuple[Array, Array]:
         return self.mean(eta), self._spread(self.link.slope(eta[1:] - eta[0]))
 
-    def curvature(self, eta: Array, move: Array) -> Array:
+    def mean_second_derivative(self, eta: Array, move: Array) -> Array:
         cuts = eta[1:] - eta[0]
         return self._spread(self.link.slope(cuts) * self.link.bend(cuts) * (move[1:] - move[0]))
 
-    def margins(self, eta: Array, y: Array, w: Array) -> list[Margin]:
+    def inequalities(self, eta: Array, y: Array, w: Array) -> list[Inequality]:
         _, _, _, fall, rise = self._own(eta, y)
-        margins = []
+        inequalities = []
         for k in range(1, self.outcomes):
             below, above = np.flatnonzero(y == k - 1), np.flatnonzero(y == k)
-            margins += [Margin(k, 0, below, (w * rise)[below]), Margin(0, k, above, (w * fall)[above])]
-        return margins
+            inequalities += [Inequality(k, 0, below, (w * rise)[below]), Inequality(0, k, above, (w * fall)[above])]
+        return inequalities
 
     def limit(self, eta: Array, sign: Sign) -> Array:
         signs = np.array([np.broadcast_to(sign(k, 0), eta.shape[1:]) for k in range(1, self.outcomes)])

@@ -2,13 +2,13 @@
 
 from analysis.inference.aliasing import is_estimable, minimum_norm, null_space
 from analysis.inference.codings import compare_codings, linearity_test
-from analysis.inference.comparing import compare_estimates, compare_models, lr_test
-from analysis.inference.goodness import fit_statistics
-from analysis.inference.hypotheses import choose_interval, coefficients, contrast, linear_table, wald_test
-from analysis.inference.predicted import predictions
-from analysis.inference.terms import anova, joint_test
-from analysis.inference.thresholds import proportional_odds_test
-from analysis.inference.tracing import iteration_trace
+from analysis.inference.iterations import iteration_trace
+from analysis.inference.linear_combinations import choose_interval, coefficients, contrast, linear_table, wald_test
+from analysis.inference.model_comparison import compare_estimates, compare_models, lr_test
+from analysis.inference.prediction_intervals import predictions
+from analysis.inference.proportional_odds import proportional_odds_test
+from analysis.inference.statistics import fit_statistics
+from analysis.inference.term_tests import anova, joint_test
 
 __all__ = [
     "anova",

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from analysis.design.rank import NEGLIGIBLE
-from analysis.families.links import Array
+from analysis.arrays import Array
+from analysis.design.matrix.rank import NEGLIGIBLE
 from analysis.inference.constraints import of_coefficients, read_constraints
-from analysis.inference.nesting import in_each_predictor
-from analysis.model.abilities import question
+from analysis.inference.nested_tests import in_each_predictor
 from analysis.model.estimates import labelled
 from analysis.model.fitted import Fit
+from analysis.model.requirements import question
 
 
 def _directions(model: Fit) -> Array:

@@ -9,27 +9,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis.design.coding import SCHEMES, Factor
-from analysis.design.columns import Coded, find_level, level_text
-from analysis.design.designs import Design
-from analysis.design.expressions import Expression
-from analysis.design.formula import Term
-from analysis.design.layout import lay_out
-from analysis.design.rows import Rows, at_hand
-from analysis.design.summaries import level_counts, quantiles
-from analysis.design.transforms import Bends
+from analysis.arrays import Array
+from analysis.design.contrasts import SCHEMES, Factor
+from analysis.design.formula.expressions import Expression
+from analysis.design.formula.parser import Term
+from analysis.design.formula.transforms import Bends
+from analysis.design.matrix.layout import lay_out
+from analysis.design.model_design import Design
 from analysis.errors import AnalysisError, listing, warn
-from analysis.families.links import Array
 from analysis.inference.constraints import flat_names
-from analysis.inference.goodness import fit_statistics
-from analysis.inference.nesting import one_test, tester
-from analysis.inference.pairing import has_own_matrix
-from analysis.model.abilities import question
+from analysis.inference.nested_tests import one_test, tester
+from analysis.inference.same_rows import has_own_matrix
+from analysis.inference.statistics import fit_statistics
 from analysis.model.estimates import labelled
 from analysis.model.fitted import Fit
 from analysis.model.fitting import refit
-from analysis.model.predicting import predictors_of
+from analysis.model.requirements import question
+from analysis.model.row_predictions import linear_predictors_of
 from analysis.progress import progress
+from analysis.rows.columns import Coded, find_level, level_text
+from analysis.rows.rows import Rows
+from analysis.rows.summaries import level_counts, quantiles
+from analysis.rows.table import at_hand
 
 FEW_VALUES = 10  # a number with more distinct values is taken as continuous
 MOST_CODINGS = 50  # levels, each of which costs `compare_codings` a fit and a column
@@ -67,7 +68,7 @@ def _distinct(terms: Sequence[Term]) -> list[Term]:
 def _as_levels(design: Design, name: str, codes: list[str], most: int) -> tuple[Design, str]:
     """The design with the variable as one categorical factor, and that factor's code."""
     variable, first = design.variable(name), design.factors[codes[0]]
-    if len(codes) == 1 and first.counts and (variable.derived or first.expression.column):
+    if len(codes) == 1 and first.is_categorical and (variable.derived or first.expression.column):
         return design, codes[0]
     counts = level_counts(design.distinct, lambda part: part.variables[name], most)
     if not counts:
@@ -124,7 +125,7 @@ def _with_spline(design: Design, code: str) -> tuple[Design, Array]:
 
 def _line_and_curve(design: Design, name: str, codes: list[str]) -> tuple[Design, Design, dict[str, Any]]:
     first, terms = design.factors[codes[0]], list(design.coding.terms)
-    if len(codes) == 1 and first.width == 1 and not first.counts:
+    if len(codes) == 1 and first.width == 1 and not first.is_categorical:
         curve, knots = _with_spline(design, codes[0])
         return curve.with_terms(terms), curve, {"against": "spline", "knots": knots.tolist()}
     if design.variable(name).kind == "date" or design.variable(name).derived:
@@ -197,12 +198,12 @@ def linearity_test(model: Fit, variable: str, scores: Mapping[Any, float] | Sequ
 
 def _largest_change(model: Fit, other: Fit) -> float:
     """The greatest difference between two fits' predictions for one of their rows."""
-    sides = [(each.surface, lay_out(each.design.coding.subterms)) for each in (model, other)]
+    sides = [(each.predictor, lay_out(each.design.coding.subterms)) for each in (model, other)]
 
     def largest(rows: Rows) -> list[float]:
         first, second = (
-            surface.family.mean(predictors_of(surface, layout.block(rows), rows, fitted=True))
-            for surface, layout in sides
+            predictor.family.mean(linear_predictors_of(predictor, layout.block(rows), rows, fitted=True))
+            for predictor, layout in sides
         )
         return [np.abs(first - second).max()]
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from analysis.design.columns import level_text
-from analysis.design.designs import Design
-from analysis.design.formula import linear_constraints
+from analysis.arrays import Array
+from analysis.design.formula.parser import linear_constraints
+from analysis.design.model_design import Design
 from analysis.errors import AnalysisError
-from analysis.families.links import Array
 from analysis.model.estimates import labelled
 from analysis.model.fitted import Fit
+from analysis.rows.columns import level_text
 
 
 @dataclass(frozen=True, eq=False)

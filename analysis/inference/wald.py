@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from analysis.families.links import Array
+from analysis.arrays import Array
 from analysis.model.fitted import Fit
 
 _SINGULAR = 1e-11  # share of a variance that the other functions leave unexplained, below which it is rounding
@@ -15,8 +15,8 @@ def denominator_df(model: Fit) -> float | None:
 
 
 def diverges(model: Fit, jacobian: Array) -> bool:
-    cone = model.solution.cone
-    return cone is not None and bool(cone.components(jacobian).any())
+    separation = model.solution.separation
+    return separation is not None and bool(separation.components(jacobian).any())
 
 
 def wald(model: Fit, values: Array, jacobian: Array, *, each_outcome: bool = False) -> tuple[float, int]:
@@ -27,7 +27,7 @@ def wald(model: Fit, values: Array, jacobian: Array, *, each_outcome: bool = Fal
     """
     covariance, df = model.covariance, len(values)
     if each_outcome and model.family == "one-vs-rest":
-        df -= df // model.problem.family.predictors
+        df -= df // model.problem.family.n_predictors
     if not df or diverges(model, jacobian) or (covariance.kind == "cluster" and df > covariance.df):
         return np.nan, df
     spread = jacobian @ covariance.matrix @ jacobian.T

@@ -21,28 +21,28 @@ _MOST_ROWS = 200
 def _heading(model: Fit) -> list[str]:
     outcome, options = model.outcome, model.options
     subject = f"the mean of {outcome.name}"
-    if outcome.binary:
+    if outcome.is_binary:
         event = "a success" if outcome.trials else f"{outcome.name} = {listing([outcome.event])}"
         subject = f"the probability of {event}"
     elif model.family == "ordinal":
         subject = f"{outcome.name} in the order {' < '.join(map(str, outcome.levels))}"
-    elif outcome.several:
+    elif outcome.is_multiclass:
         against = "all others" if outcome.baseline is None else listing([outcome.baseline])
         subject = f"each value of {outcome.name} against {against}"
     facts = [f"{model.nobs:,} observations"]
-    if outcome.binary:
+    if outcome.is_binary:
         facts.append(f"{model.totals.outcomes[0]:,.0f} events")
     if not options.weights and np.isfinite(model.llf):
         facts.append(f"log-likelihood {model.llf:,.2f}")
     kind = model.covariance.kind
     errors = {"model": "model-based", "cluster": f"clustered by {options.cluster}"}.get(kind, f"robust ({kind})")
     method = [f"Standard errors {errors}", "95% Wald limits", f"engine {model.engine}"]
-    method += ["Firth's penalty (coefficients() gives profile limits)"] if options.penalty else []
+    method += ["Firth's penalty (coefficients() gives profile limits)"] if options.firth else []
     method += [f"ridge {options.ridge:g}"] if options.ridge else []
     if model.correction is not None:
         prevalence = model.correction.prevalence
         method.append("recalibrated" if prevalence is None else f"corrected to a prevalence of {prevalence:g}")
-    elif options.design:
+    elif options.case_control:
         method.append("case-control sample, so the intercept is not the population's")
     kind_of_model = f"{model.family.capitalize()} model ({model.link} link) of {subject}"
     return [model.formula, kind_of_model, ", ".join(facts), "; ".join(method)]

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from analysis.arrays import Array
 from analysis.errors import check_fraction
-from analysis.families.links import Array
-from analysis.model.covariance import Covariance
+from analysis.model.covariance.matrix import Covariance
 
 COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"])
 _CANCELLED = 1e-12  # a difference of two Jacobians, against either, that rounding can explain

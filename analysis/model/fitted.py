@@ -9,22 +9,23 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from analysis.design.blocks import Block
-from analysis.design.columns import level_text
-from analysis.design.designs import Design
-from analysis.design.rank import NEGLIGIBLE
-from analysis.design.rows import Rows, computing
+from analysis.arrays import Array
+from analysis.design.matrix.blocks import Block
+from analysis.design.matrix.rank import NEGLIGIBLE
+from analysis.design.model_design import Design
 from analysis.engines.irls import Solution
 from analysis.engines.problem import Problem
-from analysis.families.links import Array
 from analysis.findings import Finding
-from analysis.model import display, exporting, predicting
-from analysis.model.covariance import Covariance, residual_squares
+from analysis.model import display, row_predictions, statsmodels_results
+from analysis.model.covariance.matrix import Covariance, residual_squares
 from analysis.model.estimates import Estimates, labelled
 from analysis.model.options import Options
 from analysis.model.outcome import Outcome
-from analysis.model.surface import Surface, surface_of
+from analysis.model.predictor import Predictor, predictor_of
 from analysis.model.totals import Totals
+from analysis.rows.columns import level_text
+from analysis.rows.rows import Rows
+from analysis.rows.threads import computing
 
 # What users of statsmodels look for on a fit, and where it is.
 _ELSEWHERE = {
@@ -98,7 +99,7 @@ class Fit:
     @property
     def df_resid(self) -> int:
         """`nobs` less the coefficients that are not aliased."""
-        return self.nobs - self.problem.kernel.size
+        return self.nobs - self.problem.likelihood.size
 
     @cached_property
     def llf(self) -> float:
@@ -118,14 +119,14 @@ class Fit:
 
     @cached_property
     def likelihood_constant(self) -> float:
-        if self.family != "poisson" or self.outcome.binary:
+        if self.family != "poisson" or self.outcome.is_binary:
             return 0.0
         return -float(self.design.rows.total(lambda rows: rows.weight @ special.gammaln(rows.y + 1)))
 
     @cached_property
     def places(self) -> Array:
         """Where each of `params` stands in the flattened β."""
-        width, count = len(self.design.coding.names), self.problem.family.predictors
+        width, count = len(self.design.coding.names), self.problem.family.n_predictors
         if self.family == "ordinal":
             return np.append(np.arange(1, width), width * np.arange(1, count))
         return np.arange(count * width)
@@ -140,7 +141,7 @@ class Fit:
         names, levels = self.design.coding.names, self.outcome.levels
         if self.family == "ordinal":
             names = (*names[1:], *(f"{level_text(low)}|{level_text(high)}" for low, high in pairwise(levels)))
-        elif self.outcome.several:
+        elif self.outcome.is_multiclass:
             return labelled([(each, name) for each in self.equations for name in names], ["outcome", "term"])
         return pd.Index(names, name="term")
 
@@ -161,7 +162,7 @@ class Fit:
         """The values and standard errors of `params` and `bse`."""
         basis, covariance = self.problem.basis, self.covariance
         values, errors = np.full((2, basis.size), np.nan)
-        if len(basis.blended) or self.solution.cone or not covariance.is_plain:
+        if len(basis.blended) or self.solution.separation or not covariance.is_plain:
             with computing():
                 found = self.linear(np.eye(basis.size)[basis.places], as_coded=True)
                 values[basis.places], errors[basis.places] = found.values, found.errors
@@ -188,8 +189,8 @@ class Fit:
         return pd.DataFrame(matrix, self.labels.copy(), self.labels.copy())
 
     @cached_property
-    def surface(self) -> Surface:
-        return surface_of(self.problem, self.solution, self.correction.slope if self.correction else 1.0)
+    def predictor(self) -> Predictor:
+        return predictor_of(self.problem, self.solution, self.correction.slope if self.correction else 1.0)
 
     @property
     def population_weights(self) -> tuple[float, float] | None:
@@ -201,15 +202,15 @@ class Fit:
 
     def fitted_mean(self, block: Block, rows: Rows) -> Array:
         """The mean of a single outcome, for a block of the problem's own matrix."""
-        kernel = self.problem.kernel
-        return kernel.family.mean(kernel.predictors(block, rows, self.solution.theta[None]))[0, 0]
+        likelihood = self.problem.likelihood
+        return likelihood.family.mean(likelihood.linear_predictors(block, rows, self.solution.theta[None]))[0, 0]
 
     def is_estimable(self, functions: Array) -> Array:
         """Whether linear functions of β are the same for every solution that aliasing allows."""
         rank = self.problem.rank
         if not self.aliased:
             return np.ones(functions.shape[:-1], bool)
-        rows = functions.reshape(*functions.shape[:-1], self.problem.family.predictors, -1).copy()
+        rows = functions.reshape(*functions.shape[:-1], self.problem.family.n_predictors, -1).copy()
         if self.family == "ordinal":  # a constant in the slopes' predictor is taken up by the thresholds
             rows[..., 0, 0] = -rows[..., 1:, 0].sum(axis=-1)
             rows = rows[..., :1, :]
@@ -218,10 +219,10 @@ class Fit:
 
     def linear(self, functions: Array, *, as_coded: bool = False) -> Estimates:
         """Linear functions of the flattened β. `as_coded` takes aliased coefficients for zero, as R's tables do."""
-        jacobian, cone = self.problem.basis.pull(functions), self.solution.cone
+        jacobian, separation = self.problem.basis.pull(functions), self.solution.separation
         values = jacobian @ self.solution.theta
-        if cone is not None:
-            signs = cone.signs(cone.components(jacobian.reshape(values.size, -1))).reshape(values.shape)
+        if separation is not None:
+            signs = separation.signs(separation.components(jacobian.reshape(values.size, -1))).reshape(values.shape)
             values = np.where(signs == 0, values, signs * np.inf)
         if not as_coded:
             values = np.where(self.is_estimable(functions), values, np.nan)
@@ -234,11 +235,11 @@ class Fit:
         where there are several. It is NaN for a row with a missing predictor, or about which the data say nothing.
         For a Dask DataFrame it is a lazy Dask collection.
         """
-        return predicting.predict(self, data, scale)
+        return row_predictions.predict(self, data, scale)
 
     def to_statsmodels(self) -> Any:
         """The same model fitted by statsmodels, as its results object, without the aliased columns."""
-        return exporting.to_statsmodels(self)
+        return statsmodels_results.to_statsmodels(self)
 
     if not TYPE_CHECKING:  # a type checker would take every attribute for valid
 

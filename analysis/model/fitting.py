@@ -8,26 +8,26 @@ from typing import Any
 
 import numpy as np
 
+from analysis.arrays import Array
 from analysis.design.build import build
-from analysis.design.coding import check_size
-from analysis.design.designs import Design
-from analysis.design.formula import Term, parse
-from analysis.design.layout import lay_out
-from analysis.design.rank import find_rank
-from analysis.design.rows import computing
-from analysis.design.summaries import moments
+from analysis.design.contrasts import check_size
+from analysis.design.formula.parser import Term, parse
+from analysis.design.matrix.layout import lay_out
+from analysis.design.matrix.rank import find_rank
+from analysis.design.model_design import Design
 from analysis.engines import choice, irls
+from analysis.engines.coordinates import LARGEST_SQUARE, OutOfScale, build_problem
 from analysis.engines.irls import Solution
-from analysis.engines.posing import LARGEST_SQUARE, OutOfScale, pose
 from analysis.engines.problem import Problem, Target
 from analysis.errors import AnalysisError, listing, warn
-from analysis.families.links import Array
-from analysis.model.covariance import estimate_covariance
+from analysis.model.covariance.matrix import estimate_covariance
+from analysis.model.findings.collection import collect_findings
 from analysis.model.fitted import Fit
-from analysis.model.noticing import notice
 from analysis.model.options import Options
 from analysis.model.outcome import Outcome, learn_outcome
 from analysis.model.totals import Totals, sum_outcome
+from analysis.rows.summaries import moments
+from analysis.rows.threads import computing
 
 _RESOLVED = 1e-6  # a spread below this share of the mean would set tolerances finer than the outcome's own rounding
 
@@ -99,9 +99,11 @@ def fit(
 def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, Any]) -> Fit:
     """`fit` without raising its findings as warnings. It must run under `computing`."""
     options.check()
-    design = build(parse(formula), data, caller, options.roles, options.reference or {})
-    if options.missing == "raise" and design.attrition.dropped:
-        lacking = listing((f"{name!r} ({size:,.0f})" for name, size in design.attrition.missing.items()), quote=False)
+    design = build(parse(formula), data, caller, options.special_columns, options.reference or {})
+    if options.missing == "raise" and design.dropped_rows.dropped:
+        lacking = listing(
+            (f"{name!r} ({size:,.0f})" for name, size in design.dropped_rows.missing.items()), quote=False
+        )
         raise AnalysisError(f'Values are missing in {lacking}. Fill them in, or use missing="drop" to drop those rows.')
     outcome = learn_outcome(design, options)
     if outcome.family.name == "ordinal" and () not in design.coding.terms:  # the thresholds are its intercepts
@@ -109,14 +111,16 @@ def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, 
     if not design.coding.names:
         raise AnalysisError("The formula has neither predictors nor an intercept. Write 'y ~ 1' for the mean alone.")
     if outcome.family.name != "ordinal":
-        check_size(len(design.coding.names) * outcome.family.predictors, "Each outcome has its own coefficients.")
+        check_size(len(design.coding.names) * outcome.family.n_predictors, "Each outcome has its own coefficients.")
     # Under sampling weights a merged row's mean outcome is weighted, and would no longer count its events.
-    apart = outcome.several or (options.weights is not None and (outcome.binary or outcome.family.name == "poisson"))
+    apart = outcome.is_multiclass or (
+        options.weights is not None and (outcome.is_binary or outcome.family.name == "poisson")
+    )
     design = design.with_outcome(design.rows.map(outcome.attach), categorical=apart)
     totals = sum_outcome(design, outcome)
-    problem = pose_design(design, _target(design, outcome, totals, options))
-    model = conclude(options, outcome, totals, design, problem, choice.solve(problem, options.engine))
-    return replace(model, findings=notice(model))
+    problem = problem_for(design, _target(design, outcome, totals, options))
+    model = make_fit(options, outcome, totals, design, problem, choice.solve(problem, options.engine))
+    return replace(model, findings=collect_findings(model))
 
 
 def _target(design: Design, outcome: Outcome, totals: Totals, options: Options) -> Target:
@@ -126,13 +130,13 @@ def _target(design: Design, outcome: Outcome, totals: Totals, options: Options) 
         if not 1 / LARGEST_SQUARE < found.variance < LARGEST_SQUARE:
             raise _out_of_scale(outcome.name)
         unit *= max(found.variance, (_RESOLVED * found.mean) ** 2)
-    return Target(outcome.family, totals.means, unit, options.penalty == "firth", float(options.ridge))
+    return Target(outcome.family, totals.means, unit, options.firth, float(options.ridge))
 
 
-def pose_design(design: Design, target: Target, **options: Any) -> Problem:
+def problem_for(design: Design, target: Target, **options: Any) -> Problem:
     layout, intercept = lay_out(design.coding.subterms), () in design.coding.terms
     try:
-        return pose(design.distinct, design.distinct_size, layout, target, intercept=intercept, **options)
+        return build_problem(design.distinct, design.distinct_size, layout, target, intercept=intercept, **options)
     except OutOfScale as error:
         raise _out_of_scale(design.coding.names[error.args[0]]) from None
 
@@ -144,7 +148,7 @@ def _out_of_scale(name: str) -> AnalysisError:
     )
 
 
-def conclude(
+def make_fit(
     options: Options, outcome: Outcome, totals: Totals, design: Design, problem: Problem, solution: Solution
 ) -> Fit:
     """A solved problem as a `Fit`, with its covariance and no findings."""
@@ -153,10 +157,10 @@ def conclude(
         kind = "cluster"
     elif options.cov is None and options.weights:
         kind = "HC0"
-    elif options.cov is None and outcome.binary:
+    elif options.cov is None and outcome.is_binary:
         kind = {"gaussian": "HC1", "poisson": "HC0"}.get(outcome.family.name, "model")
-    if solution.cone is not None:
-        problem = problem.with_kernel(cone=solution.cone)
+    if solution.separation is not None:
+        problem = problem.with_likelihood(separation=solution.separation)
     covariance = estimate_covariance(design, problem, solution, totals, kind)
     return Fit(options, outcome, totals, design, problem, solution, covariance)
 
@@ -165,19 +169,24 @@ def kept_columns(model: Fit, design: Design) -> Array | None:
     """Where another design's columns stand among the fit's, if they are simply some of its sound columns."""
     rank, place = model.problem.rank, {name: j for j, name in enumerate(model.design.coding.names)}
     same = all(model.design.factors.get(code) is factor for code, factor in design.factors.items())
-    if len(rank.aliased) or rank.blends or not same or not all(name in place for name in design.coding.names):
+    if (
+        len(rank.aliased)
+        or rank.orthogonalised_columns
+        or not same
+        or not all(name in place for name in design.coding.names)
+    ):
         return None
     return np.array([place[name] for name in design.coding.names], np.intp)
 
 
-def repose(model: Fit, design: Design) -> tuple[Problem, Array | None]:
+def restrict_problem(model: Fit, design: Design) -> tuple[Problem, Array | None]:
     """The fit's problem under another design of the same rows, and a warm start where the fit offers one."""
     problem, solution, columns = model.problem, model.solution, kept_columns(model, design)
     if columns is None:
-        return pose_design(design, problem.target), None
+        return problem_for(design, problem.target), None
     rank = find_rank(problem.rank.gram[np.ix_(columns, columns)], 1, None)
-    smaller = pose_design(design, problem.target, rank=replace(rank, scale=problem.rank.scale[columns]))
-    if solution.cone is not None or solution.edge is not None or not solution.converged or model.correction:
+    smaller = problem_for(design, problem.target, rank=replace(rank, scale=problem.rank.scale[columns]))
+    if solution.separation is not None or solution.edge is not None or not solution.converged or model.correction:
         return smaller, None
     # Move to the top of the quadratic approximation, with the other coefficients at zero.
     kept = np.isin(problem.basis.places % len(model.design.coding.names), columns)
@@ -191,5 +200,5 @@ def repose(model: Fit, design: Design) -> tuple[Problem, Array | None]:
 def refit(model: Fit, design: Design | Sequence[Term]) -> Fit:
     """The same outcome, rows and options under other terms. The formula is never evaluated again."""
     design = design if isinstance(design, Design) else model.design.with_terms(design)
-    problem, start = repose(model, design)
-    return conclude(model.options, model.outcome, model.totals, design, problem, irls.solve(problem, start))
+    problem, start = restrict_problem(model, design)
+    return make_fit(model.options, model.outcome, model.totals, design, problem, irls.solve(problem, start))

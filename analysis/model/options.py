@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from analysis.design.intake import Roles
+from analysis.design.model_frame import SpecialColumns
 from analysis.errors import AnalysisError, check_choice, listing
 
 # The links that each family allows; the first is the default.
@@ -62,8 +62,18 @@ class Options:
     engine: str = "auto"
 
     @property
-    def roles(self) -> Roles:
-        return Roles(self.counts, self.trials, self.weights, self.offset, self.cluster)
+    def special_columns(self) -> SpecialColumns:
+        return SpecialColumns(self.counts, self.trials, self.weights, self.offset, self.cluster)
+
+    @property
+    def firth(self) -> bool:
+        """Whether the likelihood carries Firth's penalty."""
+        return self.penalty == "firth"
+
+    @property
+    def case_control(self) -> bool:
+        """Whether the rows were sampled by outcome."""
+        return self.design == "case-control"
 
     def given(self) -> dict[str, Any]:
         """Those that differ from their defaults."""
@@ -74,7 +84,7 @@ class Options:
         """What can be checked before the outcome is seen."""
         for option, choices in CHOICES.items():
             check_choice(option, getattr(self, option), choices)
-        for role, name in self.roles.named().items():
+        for role, name in self.special_columns.named().items():
             if not isinstance(name, str):
                 raise AnalysisError(
                     f'{role}= takes the name of a column, such as {role}="w". Add it to the data first.'

@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 
 from analysis import limits
-from analysis.design.columns import Array, Coded, Values, as_coded, encode, find_level
-from analysis.design.designs import Design
-from analysis.design.intake import check_successes, row_label
-from analysis.design.levels import check_not_numbers
-from analysis.design.rows import Rows
-from analysis.design.summaries import level_counts
+from analysis.arrays import Array
+from analysis.design.factor_levels import check_not_numbers
+from analysis.design.model_design import Design
+from analysis.design.model_frame import check_successes, row_label
 from analysis.errors import AnalysisError, listing
 from analysis.families.base import Family
 from analysis.families.glm import Binomial, Gaussian, Poisson
 from analysis.families.links import LINKS
 from analysis.families.multiclass import Multinomial, OneVsRest, Ordinal
 from analysis.model.options import SEVERAL, Options
+from analysis.rows.columns import Coded, Values, as_coded, encode, find_level
+from analysis.rows.rows import Rows
+from analysis.rows.summaries import level_counts
 
 _EVENTS = {("0", "1"), ("-1", "1"), ("no", "yes"), ("n", "y"), ("false", "true"), ("f", "t")}
 _FEW_OUTCOMES = 10  # up to here an outcome is never taken for an identifier
@@ -38,17 +39,17 @@ class Outcome:
     trials: bool = False
 
     @property
-    def several(self) -> bool:
+    def is_multiclass(self) -> bool:
         return self.family.name in SEVERAL
 
     @property
-    def binary(self) -> bool:
+    def is_binary(self) -> bool:
         """Whether the mean is a risk: also for the linear probability model and the Poisson model of a 0/1 outcome."""
-        return self.trials or (bool(self.levels) and not self.several)
+        return self.trials or (bool(self.levels) and not self.is_multiclass)
 
     @property
     def event(self) -> Any:
-        return self.levels[1] if self.levels and not self.several else None
+        return self.levels[1] if self.levels and not self.is_multiclass else None
 
     @property
     def baseline(self) -> Any:
@@ -71,7 +72,7 @@ class Outcome:
             if isinstance(values, Coded):
                 raise AnalysisError(f"The outcome {self.name!r} must hold numbers. Convert it with pd.to_numeric.")
             return values.astype(float, copy=False)
-        if self.levels == (0, 1) and not self.several and not isinstance(values, Coded) and _is_zero_one(values):
+        if self.levels == (0, 1) and not self.is_multiclass and not isinstance(values, Coded) and _is_zero_one(values):
             return values.astype(float, copy=False)
         codes = encode(values, self.levels)
         if codes.min() < 0:
@@ -80,7 +81,7 @@ class Outcome:
                 f"The outcome {self.name!r} is {listing([coded.levels[coded.codes[place]]])} in "
                 f"{row_label(rows.index, place)}, but the model knows only {listing(self.levels)}. Recode or drop it."
             )
-        return codes if self.several else codes.astype(float)
+        return codes if self.is_multiclass else codes.astype(float)
 
 
 def _is_zero_one(values: Array) -> bool:
@@ -178,7 +179,7 @@ def _unsuited(name: str, family: str, values: tuple[Any, ...]) -> AnalysisError:
 
 
 def _check_categories(name: str, values: tuple[Any, ...], design: Design) -> None:
-    size = design.attrition.read - design.attrition.dropped
+    size = design.dropped_rows.read - design.dropped_rows.dropped
     if len(values) > _FEW_OUTCOMES and isinstance(values[0], str):
         check_not_numbers(name, values, "recode them if they are categories")
     if len(values) > limits.OUTCOME_LEVELS or len(values) > max(_FEW_OUTCOMES, size / 2):

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from analysis.design.columns import Array
-from analysis.design.designs import Design
-from analysis.design.rows import Rows
-from analysis.design.summaries import tally
+from analysis.arrays import Array
+from analysis.design.model_design import Design
 from analysis.errors import AnalysisError
 from analysis.model.outcome import Outcome
+from analysis.rows.rows import Rows
+from analysis.rows.summaries import tally
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Totals:
 
 def outcome_columns(outcome: Outcome, y: Array) -> Array:
     """The outcome as the family's means estimate it, (J, rows)."""
-    return (y == np.arange(len(outcome.levels))[:, None]) * 1.0 if outcome.several else y[None]
+    return (y == np.arange(len(outcome.levels))[:, None]) * 1.0 if outcome.is_multiclass else y[None]
 
 
 def sum_outcome(design: Design, outcome: Outcome) -> Totals:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from analysis import diagnostics, effects
+from analysis import diagnostics, effects, prediction, study
 from analysis.errors import AnalysisError
-from analysis.model.abilities import require
 from analysis.model.fitted import Fit
-from analysis.plot import arranging, checks, estimates
-from analysis.plot.words import Words, check_labels, shown
+from analysis.model.requirements import require
+from analysis.plot import diagnostic_charts, estimate_charts
+from analysis.presentation import reading_order
+from analysis.presentation.labels import Words, check_labels, shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,7 +46,7 @@ def level_means(
     'Risk of illness, % (95% CI)'
     """
     words = _words(model, labels, "level_means")
-    return estimates.means_chart(words, arranging.Means.of(model, variable, by, values)).draw(ax)
+    return estimate_charts.means_chart(words, reading_order.Means.of(model, variable, by, values)).draw(ax)
 
 
 def forest(
@@ -63,8 +64,8 @@ def forest(
     words = _words(model, labels, "forest")
     if not words.variables:
         raise AnalysisError("The model has no predictors, so there is nothing to draw. Add one to the formula.")
-    table = effects.effects_table(model, arranging.steps(model, per))
-    return estimates.forest_chart(words, arranging.link_blocks(model, table)).draw(ax)
+    table = effects.effects_table(model, reading_order.steps(model, per))
+    return estimate_charts.forest_chart(words, reading_order.link_blocks(model, table)).draw(ax)
 
 
 def effect_curve(
@@ -80,7 +81,7 @@ def effect_curve(
     'Dose (mg)'
     """
     words = _words(model, labels, "effect_curve")
-    return estimates.curve_chart(words, variable, effects.effect_curve(model, variable, by), by).draw(ax)
+    return estimate_charts.curve_chart(words, variable, effects.effect_curve(model, variable, by), by).draw(ax)
 
 
 def calibration(model: Fit, data: pd.DataFrame | None = None, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
@@ -92,7 +93,7 @@ def calibration(model: Fit, data: pd.DataFrame | None = None, *, labels: Labels 
     'Observed risk, %'
     """
     words = _words(model, labels, "calibration")
-    return checks.calibration_chart(words, diagnostics.calibration_curve(model, data)).draw(ax)
+    return diagnostic_charts.calibration_chart(words, prediction.calibration_curve(model, data)).draw(ax)
 
 
 def roc(model: Fit, data: pd.DataFrame | None = None, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
@@ -103,7 +104,7 @@ def roc(model: Fit, data: pd.DataFrame | None = None, *, labels: Labels = None, 
     >>> roc(fit("ill ~ smoke", table, counts="n"), ax=plot.new_axes()).texts[0].get_text()
     'AUC 0.71, apparent'
     """
-    return checks.roc_chart(_words(model, labels, "roc"), diagnostics.roc_curve(model, data)).draw(ax)
+    return diagnostic_charts.roc_chart(_words(model, labels, "roc"), prediction.roc_curve(model, data)).draw(ax)
 
 
 def residuals(model: Fit, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
@@ -117,9 +118,9 @@ def residuals(model: Fit, *, labels: Labels = None, ax: Axes | None = None) -> A
     'Residual of y'
     """
     words = _words(model, labels, "residuals")
-    if checks.uses_bins(words):
-        return checks.binned_chart(words, diagnostics.binned_residuals(model)).draw(ax)
-    return checks.residual_chart(words, diagnostics.residuals(model)).draw(ax)
+    if diagnostic_charts.uses_bins(words):
+        return diagnostic_charts.binned_chart(words, diagnostics.binned_residuals(model)).draw(ax)
+    return diagnostic_charts.residual_chart(words, diagnostics.residuals(model)).draw(ax)
 
 
 def influence(model: Fit, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
@@ -133,10 +134,10 @@ def influence(model: Fit, *, labels: Labels = None, ax: Axes | None = None) -> A
     'row 3'
     """
     _words(model, labels, "influence")
-    return checks.influence_chart(diagnostics.residuals(model)).draw(ax)
+    return diagnostic_charts.influence_chart(diagnostics.residuals(model)).draw(ax)
 
 
-def balance(result: effects.Propensity, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
+def balance(result: study.Propensity, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
     """Standardised differences before and after the weights of `propensity`. The grey range is within 0.1.
 
     >>> from analysis import fit, plot, propensity
@@ -144,11 +145,11 @@ def balance(result: effects.Propensity, *, labels: Labels = None, ax: Axes | Non
     >>> balance(propensity(fit("treated ~ old", table, counts="n")), ax=plot.new_axes()).get_xlabel()
     'Standardised difference'
     """
-    if not isinstance(result, effects.Propensity):
+    if not isinstance(result, study.Propensity):
         raise AnalysisError(f"plot.balance takes the result of analysis.propensity, not a {type(result).__name__}.")
     known = check_labels(labels)
     names = [
         known.get(variable, variable) + ("" if level == "" else f" = {shown(level)}")
         for variable, level in result.balance.index
     ]
-    return checks.balance_chart(result.balance, names).draw(ax)
+    return diagnostic_charts.balance_chart(result.balance, names).draw(ax)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from analysis.design.columns import Array
-from analysis.plot import formats
+from analysis.arrays import Array
 from analysis.plot.canvas import ACCENT, GREY, INK, PALE, Chart, wrapped
-from analysis.plot.words import Measure
+from analysis.presentation import formats
+from analysis.presentation.labels import Measure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

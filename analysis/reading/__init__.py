@@ -5,10 +5,10 @@ typed one column at a time (`cells`). Parquet, Stata, SPSS and SAS files carry t
 """
 
 from analysis.reading.cluster import connect
-from analysis.reading.column import check_usable
-from analysis.reading.partitions import is_partitioned, read_partitions
+from analysis.reading.formats.parquet_folder import is_partitioned, read_partitions
 from analysis.reading.query import query_names, select_rows
-from analysis.reading.table import read_columns, read_table
+from analysis.reading.reader import read_columns, read_table
+from analysis.reading.types.column import check_usable
 
 __all__ = [
     "check_usable",

@@ -17,8 +17,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.errors import AnalysisError, suggestion, warn
-from analysis.reading.column import check_usable
-from analysis.reading.names import no_such_column
+from analysis.reading.column_names import no_such_column
+from analysis.reading.types.column import check_usable
 
 _TOKEN = re.compile(
     r"""(?P<text>[rR]?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'))|`(?P<quoted>[^`]*)`"""

@@ -1,10 +1,10 @@
 """Tables to a markdown or HTML report. This layer computes no statistics."""
 
-from analysis.plot import formats
-from analysis.reporting.composing import Report, compose, report
-from analysis.reporting.document import Document
-from analysis.reporting.files import check_path, save_figure
-from analysis.reporting.markup import code_block, escape, table
+from analysis.presentation import formats
+from analysis.reporting.contents import Report, compose, report
+from analysis.reporting.output.document import Document
+from analysis.reporting.output.files import check_path, save_figure
+from analysis.reporting.output.markdown import code_block, escape, table
 
 __all__ = [
     "Document",

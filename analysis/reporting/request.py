@@ -9,9 +9,9 @@ import pandas as pd
 
 from analysis import effects
 from analysis.errors import AnalysisError, check_choice, check_fraction, listing, suggestion, warn
-from analysis.model.abilities import require
 from analysis.model.fitted import Fit
-from analysis.plot.words import Words, check_labels
+from analysis.model.requirements import require
+from analysis.presentation.labels import Words, check_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,12 @@ class Request:
             elif by is not None and not self.words.levels(by):  # a number that interacts is shown at its quartiles
                 by = None
         # One set of labels may serve many models, so only a near miss for a column without a label is a slip.
-        known = [*design.variables, self.model.outcome.name, *design.outcome.variables, *design.roles.named().values()]
+        known = [
+            *design.variables,
+            self.model.outcome.name,
+            *design.outcome.variables,
+            *design.special_columns.named().values(),
+        ]
         unlabelled = [name for name in known if name not in self.words.labels]
         for name in self.words.labels:
             if name not in known and (hint := suggestion(name, unlabelled)):

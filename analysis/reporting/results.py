@@ -9,18 +9,18 @@ from typing import Any
 import pandas as pd
 
 from analysis import effects, inference
-from analysis.design.columns import Array
-from analysis.design.formula import Term
-from analysis.design.rows import computing
+from analysis.arrays import Array
+from analysis.design.formula.parser import Term
 from analysis.errors import AnalysisError
-from analysis.model.abilities import refusal
 from analysis.model.fitted import Fit
 from analysis.model.fitting import refit
-from analysis.plot import arranging, formats
-from analysis.plot.arranging import Block, Estimate, Line, Means
-from analysis.plot.formats import NOT_ESTIMABLE, Style
-from analysis.plot.words import Words
+from analysis.model.requirements import refusal
+from analysis.presentation import formats, reading_order
+from analysis.presentation.formats import NOT_ESTIMABLE, Style
+from analysis.presentation.labels import Words
+from analysis.presentation.reading_order import Block, Estimate, Line, Means
 from analysis.reporting.request import Request
+from analysis.rows.threads import computing
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Compared:
     def of(cls, model: Fit, variable: str, by: str | None, values: Any) -> "Compared":
         means = Means.of(model, variable, by, values)
         table = effects.comparisons(model, variable, by, means.values)
-        return cls(means, arranging.records(table, *means.estimates.shape[:2], len(means.values) - 1, -1))
+        return cls(means, reading_order.records(table, *means.estimates.shape[:2], len(means.values) - 1, -1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,21 +52,21 @@ class Results:
 
     @cached_property
     def steps(self) -> dict[str, Any]:
-        return arranging.steps(self.model, self.request.per)
+        return reading_order.steps(self.model, self.request.per)
 
     @cached_property
     def blocks(self) -> list[Block]:
         """Every variable on the link's scale."""
         if refusal(self.model, "effects_table"):
             return []
-        return arranging.link_blocks(self.model, effects.effects_table(self.model, self.steps))
+        return reading_order.link_blocks(self.model, effects.effects_table(self.model, self.steps))
 
     @cached_property
     def marginal(self) -> list[Block]:
         """Every variable on the outcome's scale."""
         if refusal(self.model, "marginal_effects") or not self.words.variables:
             return []
-        return arranging.marginal_blocks(self.model, self.steps)
+        return reading_order.marginal_blocks(self.model, self.steps)
 
     @cached_property
     def overall(self) -> Compared | None:
@@ -96,7 +96,9 @@ class Results:
         if values is None and not self.words.levels(exposure):
             low, *_, high = effects.quartiles(self.model, exposure)
             values = low, high
-        return arranging.link_blocks(self.model, effects.effects_table(self.model, variable=exposure, values=values))
+        return reading_order.link_blocks(
+            self.model, effects.effects_table(self.model, variable=exposure, values=values)
+        )
 
     def _terms(self, variable: str) -> list[Term]:
         own = set(self.model.design.variables[variable].factors)
@@ -110,7 +112,7 @@ class Results:
                 if missing:
                     with computing():
                         model = refit(model, [*missing, *model.design.coding.terms])
-                same = model.problem.kernel.size == self.model.problem.kernel.size
+                same = model.problem.likelihood.size == self.model.problem.likelihood.size
                 self.tests[key] = inference.joint_test(model, terms) if same else None
             except AnalysisError:
                 self.tests[key] = None
@@ -148,12 +150,12 @@ class Results:
             size, events = (each.adjusted.get(key, math.nan) for key in ("n", "events")) if each else (math.nan,) * 2
             if size == 0:
                 return f"no rows{whose}"
-            if model.solution.cone is not None and events == 0:
+            if model.solution.separation is not None and events == 0:
                 return f"no events{whose}"
-            if model.solution.cone is not None and events == size and model.link == "logit":
+            if model.solution.separation is not None and events == size and model.link == "logit":
                 return f"only events{whose}"
         undetermined = math.isnan(line.adjusted["estimate"]) and row.variable in self._aliased
-        return "redundant" if undetermined or model.solution.cone is None else "separation"
+        return "redundant" if undetermined or model.solution.separation is None else "separation"
 
     @cached_property
     def _aliased(self) -> set[str]:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import analysis
-from analysis.design import layout
+from analysis.design.matrix import layout
 from analysis.engines.statsmodels import Arrays
 from analysis.families.glm import Binomial
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from analysis.design.build import build
-from analysis.design.designs import prepare
-from analysis.design.formula import parse
-from analysis.design.intake import Roles
-from analysis.design.layout import lay_out
+from analysis.design.formula.parser import parse
+from analysis.design.matrix.layout import lay_out
+from analysis.design.model_design import prepare
+from analysis.design.model_frame import SpecialColumns
 
 CALLER = {"np": np, "steps": [[0, 1], [1, 0.5], [-2, 0]], "cuts": [0.1, 0.4]}
 CODINGS = ["", ", Treatment", ", Sum", ", Helmert", ", Poly", ", Diff", ", Treatment(-1)", ", Sum(omit=-2)"]
@@ -58,7 +58,7 @@ def test_the_compact_design_is_patsys_matrix(formula, types, seed):
     expected = patsy.dmatrix(formula, plain, patsy.EvalEnvironment([CALLER]))
     x, names = np.asarray(expected), expected.design_info.column_names
     assume(len(names) < 400)
-    design = build(parse(f"y ~ {formula}"), data, CALLER, Roles(), {})
+    design = build(parse(f"y ~ {formula}"), data, CALLER, SpecialColumns(), {})
     assert list(design.coding.names) == names
     layout, identity = lay_out(design.coding.subterms), np.eye(len(names))
     block, rng = layout.block(design.rows.parts[0]), np.random.default_rng(seed)
@@ -68,5 +68,5 @@ def test_the_compact_design_is_patsys_matrix(formula, types, seed):
     assert_allclose(layout.assemble(block.gram(w[None]))[0], (x.T * w) @ x, atol=1e-10 * size**2)
     assert_allclose(block.quadratic(identity[None] + 1)[0], (x**2).sum(1) + x.sum(1) ** 2, atol=1e-10 * size**2)
     assert_allclose(block.grouped(w, groups, 4), (np.eye(4)[groups].T * w) @ x, atol=1e-10 * size)
-    again, _ = prepare(design, data.iloc[[5, 2]], Roles())
+    again, _ = prepare(design, data.iloc[[5, 2]], SpecialColumns())
     assert_allclose(layout.block(again).dot(identity).T, x[[5, 2]], atol=1e-12 * size)

@@ -39,7 +39,7 @@ def draw(seed):
     return (kind, rng.choice(FORMULAS), data.assign(y=y)) if len(set(y)) > 1 else draw(seed + 7_000_000)
 
 
-def margins(kind, x, y):
+def inequalities(kind, x, y):
     """A, such that the likelihood never falls along d exactly when Ad ≥ 0."""
     y = np.unique(y, return_inverse=True)[1] if kind in ("multinomial", "ordinal") else y
     if kind in ("poisson", "log"):
@@ -74,7 +74,9 @@ def check(seed):
     x = patsy.dmatrix(formula, data, return_type="dataframe")
     ranks = [np.linalg.matrix_rank(x.iloc[:, : j + 1]) for j in range(x.shape[1])]
     assert model.aliased == list(x.columns[np.diff(ranks, prepend=0) == 0]), seed
-    expected = limits_by_linear_programs(margins(kind, x.drop(columns=model.aliased).to_numpy(), data["y"].to_numpy()))
+    expected = limits_by_linear_programs(
+        inequalities(kind, x.drop(columns=model.aliased).to_numpy(), data["y"].to_numpy())
+    )
     found = model.params[~model.params.index.get_level_values("term").isin(model.aliased)].to_numpy()
     codes = {finding.code for finding in model.findings}
     assert ("separation" in codes) == expected.any(), seed
@@ -128,7 +130,7 @@ def test_new_rows_are_certain_only_where_every_separating_plane_agrees():
     rng = np.random.default_rng(0)
     old, new = (pd.DataFrame(rng.normal(size=(size, 4)), columns=list("abcd")) for size in (150, 120))
     old["y"] = old["a"] + old["b"] > 0
-    a = margins("logit", np.asarray(patsy.dmatrix("a + b + c + d", old)), old["y"].to_numpy())
+    a = inequalities("logit", np.asarray(patsy.dmatrix("a + b + c + d", old)), old["y"].to_numpy())
 
     def reaches(row):
         return -optimize.linprog(-row, -a, np.zeros(len(a)), bounds=(-1, 1)).fun > 1e-7
@@ -144,7 +146,7 @@ def test_signs_of_many_levels_beside_a_perfect_predictor():
     data = pd.DataFrame({"site": np.arange(450) % 45, "x": rng.normal(size=450)})
     data["y"] = (data["x"] + np.sin(data["site"]) > 0) * 1
     y = data["y"].to_numpy()
-    expected = limits_by_linear_programs(margins("logit", np.asarray(patsy.dmatrix("C(site) + x", data)), y))
+    expected = limits_by_linear_programs(inequalities("logit", np.asarray(patsy.dmatrix("C(site) + x", data)), y))
     assert min(np.isnan(expected).sum(), np.isinf(expected).sum()) > 5
     assert_array_equal(analysis.fit("y ~ C(site) + x", data).params, expected)
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from analysis.design.rows import computing
 from analysis.families.glm import Binomial, Gaussian, Poisson
 from analysis.families.links import LINKS
 from analysis.families.multiclass import Multinomial, OneVsRest, Ordinal
+from analysis.rows.threads import computing
 
 FAMILIES = [
     Gaussian(),
@@ -34,7 +34,7 @@ def point(family):
     """η near the null model, outcomes, weights, and a direction in which to move η."""
     rng, outcomes = np.random.default_rng(0), getattr(family, "outcomes", 0)
     means = np.full(outcomes, 1 / outcomes) if outcomes else np.array([0.4])
-    eta = family.null_predictors(means)[:, None, None] + rng.uniform(-0.2, 0.2, (family.predictors, 1, 12))
+    eta = family.null_predictors(means)[:, None, None] + rng.uniform(-0.2, 0.2, (family.n_predictors, 1, 12))
     y = np.arange(12) % outcomes if outcomes else np.arange(12) % 3 / 2
     return eta, y, rng.uniform(0.5, 2, 12), rng.normal(size=eta.shape)
 
@@ -58,4 +58,4 @@ def test_slope_and_curvature_of_the_means(family):
     eta, _, _, move = point(family)
     assert_allclose((family.mean_and_slope(eta)[1] * move).sum(axis=1), change(family.mean, eta, move), atol=1e-8)
     expected = change(lambda at: family.mean_and_slope(at)[1], eta, move)
-    assert_allclose(family.curvature(eta, move), expected, atol=1e-8)
+    assert_allclose(family.mean_second_derivative(eta, move), expected, atol=1e-8)

@@ -58,7 +58,7 @@ def simulate():
 
 
 @pytest.fixture
-def people():
+def row_block():
     return _simulate()
 
 

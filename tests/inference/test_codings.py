@@ -36,25 +36,25 @@ def test_integer_codes_are_compared_as_levels(cities):
 
 
 @pytest.mark.parametrize("right", ["a + {}", "a * {}", "{} + x:{}", "0 + a + {}"])
-def test_linearity_is_the_test_between_the_two_fits_whichever_is_asked(people, kind, right):
+def test_linearity_is_the_test_between_the_two_fits_whichever_is_asked(row_block, kind, right):
     outcome, options = kind
-    line, free = (fit(f"{outcome} ~ {right.format(term, term)}", people, **options) for term in ("step", "C(step)"))
+    line, free = (fit(f"{outcome} ~ {right.format(term, term)}", row_block, **options) for term in ("step", "C(step)"))
     found = analysis.linearity_test(free, "step")
     if "x:" in right:  # x:C(step) holds x itself, which x:step does not
-        line = fit(f"{outcome} ~ step * x", people, **options)
+        line = fit(f"{outcome} ~ step * x", row_block, **options)
     assert_allclose(analysis.linearity_test(line, "step"), found, rtol=1e-5)
     if found.attrs["test"] != "Wald":
         assert_allclose(found, analysis.lr_test(line, free), rtol=1e-5)
 
 
-def test_robust_linearity_is_the_wald_test_of_the_higher_polynomials(people):
-    model = fit("ill ~ C(step, Poly) + x", people, cov="HC3")
+def test_robust_linearity_is_the_wald_test_of_the_higher_polynomials(row_block):
+    model = fit("ill ~ C(step, Poly) + x", row_block, cov="HC3")
     expected = analysis.wald_test(model, "C(step, Poly).Quadratic = 0, C(step, Poly).Cubic = 0")
     assert_allclose(analysis.linearity_test(model, "step"), expected)
 
 
-def test_a_number_keeps_its_spacing_and_a_factor_takes_equal_steps_or_scores(people):
-    data = people.assign(dose=2.0 ** people["step"])
+def test_a_number_keeps_its_spacing_and_a_factor_takes_equal_steps_or_scores(row_block):
+    data = row_block.assign(dose=2.0 ** row_block["step"])
     free = fit("ill ~ C(dose)", data)
     by_dose = analysis.lr_test(fit("ill ~ dose", data), free)
     assert_allclose(analysis.linearity_test(fit("ill ~ dose", data), "dose"), by_dose)
@@ -65,24 +65,24 @@ def test_a_number_keeps_its_spacing_and_a_factor_takes_equal_steps_or_scores(peo
 
 
 @pytest.mark.parametrize("curve", ["x + I(x**2)", "bs(x, df=5)", "cr(x, df=4, constraints='center')"])
-def test_fitted_curve_is_tested_against_a_line(people, curve):
-    model = fit(f"ill ~ a + {curve}", people)
-    assert_allclose(analysis.linearity_test(model, "x"), analysis.lr_test(fit("ill ~ a + x", people), model))
+def test_fitted_curve_is_tested_against_a_line(row_block, curve):
+    model = fit(f"ill ~ a + {curve}", row_block)
+    assert_allclose(analysis.linearity_test(model, "x"), analysis.lr_test(fit("ill ~ a + x", row_block), model))
 
 
-def test_line_is_in_the_transformed_term(people):
-    found = analysis.linearity_test(fit("score ~ np.log(w)", people), "w")
-    assert_allclose(found, analysis.linearity_test(fit("score ~ v", people.assign(v=np.log(people["w"]))), "v"))
+def test_line_is_in_the_transformed_term(row_block):
+    found = analysis.linearity_test(fit("score ~ np.log(w)", row_block), "w")
+    assert_allclose(found, analysis.linearity_test(fit("score ~ v", row_block.assign(v=np.log(row_block["w"]))), "v"))
 
 
-def test_number_that_is_mostly_zero_still_gets_a_spline(people):
-    found = analysis.linearity_test(fit("score ~ v", people.assign(v=np.maximum(people["x"] - 1, 0))), "v")
+def test_number_that_is_mostly_zero_still_gets_a_spline(row_block):
+    found = analysis.linearity_test(fit("score ~ v", row_block.assign(v=np.maximum(row_block["x"] - 1, 0))), "v")
     assert found["df"] == 2
 
 
-def test_alphabetical_order_is_not_assumed_silently(people):
+def test_alphabetical_order_is_not_assumed_silently(row_block):
     with pytest.warns(analysis.AnalysisWarning, match="alphabetical"):
-        analysis.linearity_test(fit("ill ~ a", people), "a")
+        analysis.linearity_test(fit("ill ~ a", row_block), "a")
 
 
 @pytest.mark.parametrize(
@@ -99,9 +99,9 @@ def test_alphabetical_order_is_not_assumed_silently(people):
         ("x", "iteration_trace", [0], "steps"),
     ],
 )
-def test_bad_input_names_the_cause(people, right, question, arguments, message):
+def test_bad_input_names_the_cause(row_block, right, question, arguments, message):
     with pytest.raises(AnalysisError, match=message):
-        getattr(analysis, question)(fit(f"ill ~ {right}", people), *arguments)
+        getattr(analysis, question)(fit(f"ill ~ {right}", row_block), *arguments)
 
 
 def test_dummy_trap(cities):
@@ -116,20 +116,22 @@ def test_dummy_trap(cities):
             question(model, "Seoul")
 
 
-def test_design_of_full_rank_has_no_null_space(people, kind):
-    model = fit(f"{kind[0]} ~ a + x", people, **kind[1])
+def test_design_of_full_rank_has_no_null_space(row_block, kind):
+    model = fit(f"{kind[0]} ~ a + x", row_block, **kind[1])
     assert analysis.null_space(model).shape == (len(model.params), 0)
     pd.testing.assert_series_equal(analysis.minimum_norm(model), model.params)
 
 
-def test_minimum_norm_is_the_pseudo_inverse_solution(people):
-    x = np.column_stack([np.ones(len(people)), people["x"], people["w"], 100 * people["x"] - people["w"] + 3])
-    model = fit("score ~ x + w + I(100 * x - w + 3)", people)
-    assert_allclose(analysis.minimum_norm(model), np.linalg.pinv(x, 1e-10) @ people["score"], atol=1e-10)
+def test_minimum_norm_is_the_pseudo_inverse_solution(row_block):
+    x = np.column_stack(
+        [np.ones(len(row_block)), row_block["x"], row_block["w"], 100 * row_block["x"] - row_block["w"] + 3]
+    )
+    model = fit("score ~ x + w + I(100 * x - w + 3)", row_block)
+    assert_allclose(analysis.minimum_norm(model), np.linalg.pinv(x, 1e-10) @ row_block["score"], atol=1e-10)
 
 
-def test_null_space_of_several_outcomes(people):
-    data = people.assign(u=people["x"] + 2)
+def test_null_space_of_several_outcomes(row_block):
+    data = row_block.assign(u=row_block["x"] + 2)
     ordinal = fit("grade ~ x + u", data, family="ordinal")
     assert_allclose(analysis.null_space(ordinal)["u"] * 2, [1, -1, -2, -2])  # θ − xβ is unchanged
     multinomial = fit("grade ~ x + u", data, family="multinomial")
@@ -146,8 +148,8 @@ def test_trace_of_separated_data_never_settles():
     assert len(trace) == 25
 
 
-def test_trace_ends_at_the_fit(people, kind):
-    model = fit(f"{kind[0]} ~ a + b + I(2 * (b == 'yes'))", people, **kind[1])
+def test_trace_ends_at_the_fit(row_block, kind):
+    model = fit(f"{kind[0]} ~ a + b + I(2 * (b == 'yes'))", row_block, **kind[1])
     trace = analysis.iteration_trace(model)
     last = trace.loc[trace.index[-1][0]]
     assert_allclose(last["estimate"], model.params, atol=1e-7)

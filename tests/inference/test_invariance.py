@@ -76,16 +76,16 @@ def test_counts_equal_the_expanded_data(simulate, kind, seed):
     assert_same(ask(kind, "a * b + x", data, coded=True, counts="copies"), ask(kind, "a * b + x", expanded, coded=True))
 
 
-def test_trials_equal_the_expanded_data(people):
-    expanded = people.loc[people.index.repeat(people["copies"])]
+def test_trials_equal_the_expanded_data(row_block):
+    expanded = row_block.loc[row_block.index.repeat(row_block["copies"])]
     expanded["hits"] = (expanded.groupby(level=0).cumcount() < expanded["hits"]).astype(int)
-    found = ask(("hits", {"trials": "copies"}), "a * b + x", people, coded=True)
+    found = ask(("hits", {"trials": "copies"}), "a * b + x", row_block, coded=True)
     assert_same(found, ask(("hits", {}), "a * b + x", expanded, coded=True))
 
 
-def test_reference_option_and_term_order_change_nothing(people):
-    first = analysis.anova(analysis.fit("ill ~ a * b + x", people))
-    second = analysis.anova(analysis.fit("ill ~ x + b + a + a:b", people, reference={"a": "north", "b": "yes"}))
+def test_reference_option_and_term_order_change_nothing(row_block):
+    first = analysis.anova(analysis.fit("ill ~ a * b + x", row_block))
+    second = analysis.anova(analysis.fit("ill ~ x + b + a + a:b", row_block, reference={"a": "north", "b": "yes"}))
     assert_allclose(second.loc[first.index], first, rtol=1e-6)
 
 
@@ -99,8 +99,8 @@ def test_merged_rows_change_nothing(simulate):
 
 
 @pytest.mark.parametrize("options", [{}, {"cov": "HC1"}, {"penalty": "firth"}])
-def test_raw_cubic_in_the_year_tests_as_a_centred_one(people, options):
-    data = people.assign(year=2000 + 5 * people["x"])
+def test_raw_cubic_in_the_year_tests_as_a_centred_one(row_block, options):
+    data = row_block.assign(year=2000 + 5 * row_block["x"])
     raw = analysis.fit("ill ~ a + year + I(year**2) + I(year**3)", data, **options)
     centred = analysis.fit("ill ~ a + x + I(x**2) + I(x**3)", data, **options)
     assert_allclose(analysis.anova(raw).iloc[[0, 3]], analysis.anova(centred).iloc[[0, 3]], rtol=1e-5)
@@ -110,25 +110,25 @@ def test_raw_cubic_in_the_year_tests_as_a_centred_one(people, options):
     assert_allclose(found, analysis.wald_test(centred, "x = 0, I(x ** 2) = 0, I(x ** 3) = 0"), rtol=1e-5)
 
 
-def test_partitions_change_nothing(people, kind):
+def test_partitions_change_nothing(row_block, kind):
     frames = pytest.importorskip("dask.dataframe")
-    parts = frames.from_pandas(people.sort_values("a", ignore_index=True), npartitions=3)
-    assert_same(ask(kind, "a * b + x", parts, coded=True), ask(kind, "a * b + x", people, coded=True))
+    parts = frames.from_pandas(row_block.sort_values("a", ignore_index=True), npartitions=3)
+    assert_same(ask(kind, "a * b + x", parts, coded=True), ask(kind, "a * b + x", row_block, coded=True))
 
 
-def test_partitions_that_are_read_again_for_each_pass(people, monkeypatch):
+def test_partitions_that_are_read_again_for_each_pass(row_block, monkeypatch):
     frames = pytest.importorskip("dask.dataframe")
-    monkeypatch.setattr("analysis.design.partitions.KEPT_BYTES", 0)
-    parts = frames.from_pandas(people, npartitions=2)
+    monkeypatch.setattr("analysis.rows.partitions.KEPT_BYTES", 0)
+    parts = frames.from_pandas(row_block, npartitions=2)
     found = ask(("ill", {}), "a + b + x", parts, coded=False)
-    assert_same(found, ask(("ill", {}), "a + b + x", people, coded=False))
+    assert_same(found, ask(("ill", {}), "a + b + x", row_block, coded=False))
 
 
 @pytest.mark.parametrize("options", [{"family": "gaussian"}, {"family": "multinomial"}])
-def test_predictions_of_partitions_are_lazy(people, options):
+def test_predictions_of_partitions_are_lazy(row_block, options):
     frames = pytest.importorskip("dask.dataframe")
-    parts = frames.from_pandas(people, npartitions=3)
-    expected = analysis.predictions(analysis.fit("grade ~ a + x", people, **options))
+    parts = frames.from_pandas(row_block, npartitions=3)
+    expected = analysis.predictions(analysis.fit("grade ~ a + x", row_block, **options))
     model = analysis.fit("grade ~ a + x", parts, **options)
     for lazy in (analysis.predictions(model), analysis.predictions(model, parts)):
         found = lazy.compute()

@@ -31,7 +31,7 @@ def model(births):
 
 
 @pytest.fixture
-def people(births):
+def row_block(births):
     rng = np.random.default_rng(0)
     return births.assign(
         size=np.array(ORDER)[np.digitize(births["bwt"], [2500, 3300])],
@@ -102,9 +102,9 @@ KINDS = {
 
 @pytest.mark.parametrize("options", [{}, {"exposure": "smoke"}, {"exposure": "age", "purpose": "predict"}], ids=str)
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_of_fit_is_reported_in_its_own_terms(people, kind, options):
+def test_every_kind_of_fit_is_reported_in_its_own_terms(row_block, kind, options):
     outcome, fitting, present, absent = KINDS[kind]
-    composed = compose(analysis.fit(f"{outcome} ~ smoke + race + age", people, **fitting), **options)
+    composed = compose(analysis.fit(f"{outcome} ~ smoke + race + age", row_block, **fitting), **options)
     text = composed.markdown
     assert composed.status == "agrees"
     assert present in text
@@ -190,8 +190,8 @@ def test_separated_reference_still_shows_the_finite_ratios():
     ("formula", "reason"),
     [("I(low * (1 - smoke)) ~ smoke + age", "no events for smoke = 1"), ("low ~ smoke + copy", "cannot tell it apart")],
 )
-def test_inestimable_exposure_withholds_the_answer(people, formula, reason):
-    summary = section(analysis.report(analysis.fit(formula, people), exposure="smoke"), "Summary")
+def test_inestimable_exposure_withholds_the_answer(row_block, formula, reason):
+    summary = section(analysis.report(analysis.fit(formula, row_block), exposure="smoke"), "Summary")
     assert re.match(rf"\n\*\*[^\n]*is not estimable[^\n]*{reason}", summary)
     assert "CI" not in summary
 
@@ -227,11 +227,11 @@ def test_appendix_is_enough_to_recompute_predictions(births):
     np.testing.assert_allclose(special.expit(x @ beta), model.predict(), atol=1e-4)
 
 
-def test_recorded_calls_reproduce_the_report(people):
-    model = analysis.fit("size ~ smoke + race", people, order=ORDER, reference={"race": "other"}, weights="w")
+def test_recorded_calls_reproduce_the_report(row_block):
+    model = analysis.fit("size ~ smoke + race", row_block, order=ORDER, reference={"race": "other"}, weights="w")
     text = analysis.report(model, exposure="smoke", values=np.array([1, 0]), labels={"smoke": "it's `smoke`"})
     *fitting, reporting = text.split("```python\n")[1].split("\n```")[0].splitlines()
-    names = {"analysis": analysis, "data": people}
+    names = {"analysis": analysis, "data": row_block}
     exec("\n".join(fitting), names)
     assert eval(reporting, names) == text
 

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import analysis
-from analysis.reporting.exposure import _on_the_link
 from analysis.reporting.request import Request
 from analysis.reporting.results import Results
+from analysis.reporting.sections.summary.exposure import _on_the_link
 
 
 def summary(text):

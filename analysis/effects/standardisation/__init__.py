@@ -1,0 +1,1 @@
+"""Set variables, predict and average: the one computation behind every effect."""

@@ -1,0 +1,102 @@
+"""The finding of a separated fit, in the user's words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from analysis.design.matrix.blocks import Block
+from analysis.engines.boundary import is_bounded
+from analysis.errors import counted, listing
+from analysis.families.links import FAR
+from analysis.findings import Finding
+from analysis.model.fitted import Fit
+from analysis.model.totals import tally_cells
+from analysis.rows.rows import Rows
+
+_MOST_CAUSES = 5
+
+
+def _term_variables(model: Fit, term: tuple[str, ...]) -> tuple[str, ...]:
+    variables = model.design.variables.values()
+    return tuple(each.name for each in variables if each.listed and set(each.factors) & set(term))
+
+
+def pure_cells(model: Fit, terms: list[tuple[str, ...]]) -> Iterator[tuple[dict[str, Any], str]]:
+    """The levels, or combinations of levels, in which an outcome never or always occurs; and which of the two."""
+    variables, seen = model.design.variables, list[dict[str, Any]]()
+    for names in dict.fromkeys(_term_variables(model, term) for term in sorted(terms, key=len)):
+        if not names or not all(variables[name].levels for name in names):
+            continue
+        table = tally_cells(model.design, model.outcome, names)
+        decisive = table[1:] if model.family != "ordinal" else table[[1, -1]]
+        none = (decisive < 1e-9) & (model.family != "ordinal")
+        every = (decisive > table[0] - 1e-9) & (model.family != "poisson" and model.link != "log")
+        for place in np.argwhere((none | every).any(axis=0) & (table[0] > 0)):
+            cell = {name: variables[name].levels[code] for name, code in zip(names, place)}
+            if not any(earlier.items() <= cell.items() for earlier in seen):
+                seen.append(cell)
+                yield cell, _what_happens(model, table[(slice(None), *place)])
+
+
+def _what_happens(model: Fit, counts: Any) -> str:
+    rows = counted(counts[0], "row")
+    if not model.outcome.is_multiclass:
+        return f"{'no' if counts[1] < 1e-9 else 'only'} events in {rows}"
+    present = [level for level, size in zip(model.outcome.levels, counts[1:]) if size]
+    absent = [level for level in model.outcome.levels if level not in present]
+    return f"only {listing(present)} in {rows}" if len(present) == 1 else f"no {listing(absent, 3)} in {rows}"
+
+
+def penalty_for(model: Fit) -> str:
+    """The penalty that this kind of fit allows, as the option to write."""
+    no_firth = model.outcome.is_multiclass or is_bounded(model.problem) or model.options.weights
+    return "a ridge penalty (ridge=)" if no_firth else 'penalty="firth"'
+
+
+def _by_combination(model: Fit, names: list[str]) -> str:
+    likelihood, theta = model.problem.likelihood, model.solution.theta[None]
+
+    def certain(block: Block, rows: Rows) -> Any:
+        return rows.subjects @ (np.abs(likelihood.linear_predictors(block, rows, theta)[:, 0]) > FAR / 2).any(axis=0)
+
+    verb, rest = "predict", "the outcome perfectly"
+    if model.outcome.is_multiclass:
+        verb, rest = "rule", "out at least one outcome"
+    elif model.link == "log":
+        verb, rest = "rule", "out any event"
+    verb, count = f"together {verb}" if len(names) > 1 else f"{verb}s", model.problem.matrix.total(certain)
+    return f"{listing(names, quote=False)} {verb} {rest} in {count:,.0f} of {model.nobs:,} rows"
+
+
+def separation_finding(model: Fit) -> Iterator[Finding]:
+    if model.solution.separation is None:
+        return
+    coding, finite = model.design.coding, np.isfinite(model.coefficient_arrays[0])
+    diverges = ~finite & model.in_basis
+    columns = model.places[diverges] % len(coding.names)
+    terms = [term for term, place in coding.terms.items() if ((columns >= place.start) & (columns < place.stop)).any()]
+    names = list(dict.fromkeys(name for term in terms for name in _term_variables(model, term)))
+    cells = list(pure_cells(model, terms))
+    causes = [
+        f"{' with '.join(f'{name} = {listing([level])}' for name, level in cell.items())} has {what}"
+        for cell, what in cells[:_MOST_CAUSES]
+    ]
+    causes += [f"and so on for {counted(len(cells) - _MOST_CAUSES, 'more group')}"] if len(cells) > _MOST_CAUSES else []
+    if not cells or set(names) - {name for cell, _ in cells for name in cell}:
+        causes.append(_by_combination(model, names))
+    labels = [label if isinstance(label, str) else f"{label[0]}: {label[1]}" for label in model.labels[diverges]]
+    effect = "So no coefficient has a finite estimate"
+    if finite.any():
+        effect = (
+            f"So {counted(len(labels), 'coefficient')} {'have' if len(labels) > 1 else 'has'} no finite estimate, and "
+            f"ratios that involve {'them' if len(labels) > 1 else 'it'} are not estimable; the other estimates stand"
+        )
+    remedy = "Merge such levels with others" if cells else "Use fewer predictors"
+    yield Finding(
+        "separation",
+        "warning",
+        f"The data are separated: {'; '.join(causes)}. {effect}. {remedy}, remove a predictor that restates the "
+        f"outcome, or refit with {penalty_for(model)}.",
+        tuple(labels),
+    )

@@ -1,0 +1,121 @@
+"""A value for each row of the fitted data or of new data, aligned on the caller's index."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from analysis.arrays import Array
+from analysis.design.matrix.blocks import Block
+from analysis.design.matrix.layout import Layout, lay_out
+from analysis.design.model_design import Design, prepare
+from analysis.design.model_frame import SpecialColumns
+from analysis.errors import AnalysisError, check_choice
+from analysis.families.links import FAR
+from analysis.families.multiclass import OneVsRest
+from analysis.model.predictor import Predictor
+from analysis.model.requirements import require
+from analysis.rows.partitions import Partitions, is_dask, lazily
+from analysis.rows.rows import Rows
+from analysis.rows.table import CHUNK_ROWS, Local, whole
+from analysis.rows.threads import computing, in_parallel
+
+if TYPE_CHECKING:
+    from analysis.model.fitted import Fit
+
+_ROUNDING = 1e-4  # by which a fitted risk on the boundary can miss it when the columns are nearly collinear
+
+
+def linear_predictors_of(predictor: Predictor, block: Block, rows: Rows, *, fitted: bool) -> Array:
+    """η for a block of the design's own columns, (K, rows)."""
+    return predictor.linear_predictors(lambda beta: block.dot(beta)[:, None], rows.offset, fitted=fitted)[:, 0]
+
+
+def over_chunks(rows: Rows, layout: Layout, function: Callable[[Block, Rows], Array], width: int) -> Array:
+    """Join the results, each (width, rows), of a function of each chunk."""
+    chunks = rows.chunks(max(512, min(CHUNK_ROWS, 30 * CHUNK_ROWS // max(len(layout.products), width, 1))))
+    parts = list(in_parallel(lambda chunk: function(layout.block(chunk), chunk), chunks))
+    return np.concatenate(parts, axis=-1) if parts else np.empty((width, 0))
+
+
+def new_rows(design: Design, data: Any, *, outcome: bool = False) -> tuple[Rows, Array]:
+    """New data under a fit's coding, and the positions of its complete rows.
+
+    With the `outcome` come the counts, trials and weights; without it only the offset is read.
+    """
+    if not isinstance(data, pd.DataFrame):
+        raise AnalysisError(f"New data must be a pandas DataFrame, not {type(data).__name__}.")
+    special_columns = (
+        replace(design.special_columns, cluster=None)
+        if outcome
+        else SpecialColumns(offset=design.special_columns.offset)
+    )
+    return prepare(design, data, special_columns, outcome=outcome)
+
+
+def for_each_row(model: Fit, data: Any, values: Callable[[Rows, bool], Array], frame: Callable[..., Any]) -> Any:
+    """`frame(array, index)` of `values(rows, fitted)`, with NaN for incomplete rows; lazy for Dask data."""
+    design = replace(model.design, rows=Local([]), distinct=Local([]))  # the coding alone travels to the workers
+
+    def of_fitted(rows: Rows) -> Any:
+        return frame(values(rows, True), rows.index.copy())  # type: ignore[union-attr]
+
+    def of_new(table: pd.DataFrame) -> Any:
+        rows, positions = new_rows(design, table)
+        found = values(rows, False)
+        full = np.full((len(found), len(table)), np.nan)
+        full[:, positions] = found
+        return frame(full, table.index.copy())
+
+    with computing():
+        if is_dask(data):
+            return lazily(Partitions(data.to_delayed()), of_new, of_new(data._meta))
+        if data is not None:
+            return of_new(data)
+        if model.design.rows.partitioned:
+            return lazily(model.design.rows, of_fitted, of_fitted(model.design.rows.gather(lambda part: part[:0])[0]))
+        return of_fitted(whole(model.design.rows, "predict"))
+
+
+def predict(model: Fit, data: Any, scale: str) -> Any:
+    check_choice("scale", scale, ("response", "link"))
+    if scale == "response":
+        require(model, "predict")
+    predictor, layout, outcome = model.predictor, lay_out(model.design.coding.subterms), model.outcome
+    columns = None
+    if outcome.is_multiclass and (scale == "response" or model.family != "ordinal"):
+        columns = pd.Index(outcome.levels if scale == "response" else model.equations, name="outcome")
+
+    def on_scale(block: Block, rows: Rows, fitted: bool) -> Array:
+        if scale == "link":
+            return _link_scale(predictor, block, rows, fitted)
+        mean = predictor.family.mean(linear_predictors_of(predictor, block, rows, fitted=fitted))
+        if predictor.family.name != "binomial":
+            return mean
+        # The log and identity links promise a probability only among the fitted rows.
+        return np.where(np.abs(mean - 0.5) > 0.5 + _ROUNDING * fitted, np.nan, np.clip(mean, 0, 1))
+
+    def values(rows: Rows, fitted: bool) -> Array:
+        width = 1 if columns is None else len(columns)
+        return over_chunks(rows, layout, lambda block, chunk: on_scale(block, chunk, fitted), width)
+
+    def frame(found: Array, index: pd.Index) -> Any:
+        return (
+            pd.Series(found[0], index, name=outcome.name) if columns is None else pd.DataFrame(found.T, index, columns)
+        )
+
+    return for_each_row(model, data, values, frame)
+
+
+def _link_scale(predictor: Predictor, block: Block, rows: Rows, fitted: bool) -> Array:
+    """Each predictor on its own, infinite where it diverges. Of an ordinal model only xβ."""
+    count = 1 if predictor.family.name == "ordinal" else len(predictor.beta)
+    separately = replace(
+        predictor, family=OneVsRest(count), beta=predictor.beta[:count], diverging=predictor.diverging[:, :count]
+    )
+    eta = linear_predictors_of(separately, block, rows, fitted=fitted and len(predictor.beta) == 1)
+    return eta if predictor.separation is None else np.where(np.abs(eta) == FAR, eta * np.inf, eta)

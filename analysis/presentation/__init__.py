@@ -1,0 +1,1 @@
+"""What a reader sees: labels, number formats, and rows in reading order."""

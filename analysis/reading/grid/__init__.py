@@ -1,0 +1,1 @@
+"""A grid of text cells, and which of its rows are the header and the data."""

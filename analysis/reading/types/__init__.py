@@ -1,0 +1,1 @@
+"""A column of cells to numbers, dates, truth values or words."""

@@ -1,0 +1,1 @@
+"""The Summary, and the answer with which it opens."""

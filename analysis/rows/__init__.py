@@ -1,0 +1,1 @@
+"""The rows of a model in memory, on threads or on Dask, and the one sum over them."""

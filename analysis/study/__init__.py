@@ -1,0 +1,7 @@
+"""Who is in the study and how they came to be there: Table 1, balance, propensity scores, case-control samples."""
+
+from analysis.study.case_control import correct_for_prevalence
+from analysis.study.propensity_scores import Propensity, propensity
+from analysis.study.table_one import describe
+
+__all__ = ["Propensity", "correct_for_prevalence", "describe", "propensity"]

@@ -1,0 +1,44 @@
+"""From a case-control sample back to its population (Prentice and Pyke 1979; King and Zeng 2001)."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from analysis.errors import AnalysisError, check_fraction
+from analysis.model.fitted import Correction, Fit
+from analysis.model.requirements import question
+
+
+@question
+def correct_for_prevalence(model: Fit, prevalence: float) -> Fit:
+    """A new fit whose intercept, risks and averages are those of a population with this share of cases.
+
+    Sampling by outcome moves only the intercept of a logit, by the difference between the log odds of being a case
+    in the sample and in the population. Averages then weight cases and controls as the population does. The
+    prevalence is taken as known. A model-based variance of the intercept loses 1/cases + 1/controls, since those
+    numbers were fixed by design; a robust one is kept, which errs on the wide side.
+
+    >>> import pandas as pd
+    >>> from analysis import fit
+    >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [80, 50, 20, 50]})
+    >>> sample = fit("ill ~ smoke", table, counts="n", design="case-control")
+    >>> correct_for_prevalence(sample, 0.01).predict(pd.DataFrame({"smoke": [0, 1]})).round(4).tolist()
+    [0.0063, 0.0246]
+    """
+    check_fraction("prevalence", prevalence, 0.05)
+    constant, sampled = model.problem.constant, model.totals.means[0]
+    if constant is None:
+        raise AnalysisError("The correction moves the intercept, and this model has none. Refit with an intercept.")
+    theta = model.solution.theta + (special.logit(prevalence) - special.logit(sampled)) * constant
+    covariance = model.covariance
+    if covariance.kind == "model":
+        fixed = 1 / (model.totals.weight * sampled * (1 - sampled))
+        covariance = replace(covariance, matrix=covariance.matrix - fixed * np.outer(constant, constant))
+    return replace(
+        model,
+        options=replace(model.options, design="case-control"),
+        solution=replace(model.solution, theta=theta),
+        covariance=covariance,
+        correction=Correction(float(prevalence), source=model),
+    )

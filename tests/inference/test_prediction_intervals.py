@@ -1,0 +1,97 @@
+import dataclasses
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import analysis
+
+UNCERTAINTY = ["std_error", "statistic", "p_value", "conf_low", "conf_high"]
+
+
+def test_errors_are_the_delta_method_of_predict(row_block, kind):
+    model, new = analysis.fit(f"{kind[0]} ~ a * b + x", row_block, **kind[1]), row_block.query("abs(x) < 0.5").head(4)
+
+    def predicted(theta):
+        moved = dataclasses.replace(model, solution=dataclasses.replace(model.solution, theta=theta))
+        return moved.predict(new).to_numpy().T.ravel()
+
+    theta = model.solution.theta
+    jacobian = (
+        np.array([predicted(theta + step) - predicted(theta - step) for step in 1e-6 * np.eye(len(theta))]) / 2e-6
+    )
+    table = analysis.predictions(model, new)
+    assert_allclose(table["estimate"], predicted(theta))
+    assert_allclose(table["std_error"] ** 2, np.diag(jacobian.T @ model.covariance.matrix @ jacobian), rtol=1e-6)
+
+
+def test_limits_of_a_probability_stay_in_range_far_from_the_data(row_block, kind):
+    model = analysis.fit(f"{kind[0]} ~ x", row_block, **kind[1])
+    table = analysis.predictions(model, pd.DataFrame({"x": np.linspace(-90, 90, 721), "shift": 0.0}), level=0.999)
+    if model.outcome.levels:
+        table = table[table["estimate"].between(0, 1)]
+        assert table[["conf_low", "conf_high"]].stack().between(0, 1).all()
+    assert ((table["conf_low"] <= table["estimate"] + 1e-15) & (table["estimate"] <= table["conf_high"] + 1e-15)).all()
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "multinomial", "ordinal", "one-vs-rest"])
+def test_risk_at_its_limit_has_no_error_and_the_others_keep_theirs(row_block, family):
+    row_block.loc[row_block["a"] == "east", "ill"] = 0
+    new = pd.DataFrame({"a": ["east", "west"], "x": 0.2})
+    table = analysis.predictions(analysis.fit("ill ~ a + x", row_block, family=family), new)
+    rest = analysis.predictions(analysis.fit("ill ~ a + x", row_block.query("a != 'east'"), family=family), new.tail(1))
+    assert table["estimate"].iloc[::2].isin([0, 1]).all()
+    assert table[UNCERTAINTY].iloc[::2].isna().all(axis=None)
+    assert_allclose(table.iloc[1::2], rest, rtol=1e-5)
+
+
+@pytest.mark.parametrize("link", ["log", "identity"])
+def test_risk_on_the_boundary_has_no_error(link):
+    table = pd.DataFrame({"arm": ["a", "b"], "ill": [8, 3], "n": 8})
+    found = analysis.predictions(analysis.fit("ill ~ arm", table, trials="n", link=link))
+    assert_allclose(found[["estimate", "std_error"]], [[1, np.nan], [3 / 8, np.sqrt(15 / 512)]], rtol=1e-6)
+
+
+def test_level_of_one_row_has_no_hc3_error(row_block):
+    row_block.loc[0, "a"] = "south"
+    errors = analysis.predictions(analysis.fit("score ~ a + x", row_block, cov="HC3"))["std_error"]
+    assert errors.isna().tolist() == [True] + [False] * (len(row_block) - 1)
+
+
+def test_empty_cell_and_missing_rows_stay_in_place(row_block):
+    model = analysis.fit("ill ~ a * b", row_block.query("not (a == 'west' and b == 'no')"))
+    new = pd.DataFrame({"a": ["west", None, "east"], "b": "no"}, index=["q", "q", "p"])
+    table = analysis.predictions(model, new)
+    assert list(table.index) == ["q", "q", "p"]
+    assert table.isna().sum(axis=1).tolist() == [6, 6, 0]
+    assert analysis.predictions(model, new.head(0)).shape == (0, 6)
+
+
+def test_outcome_comes_before_the_callers_own_levels(row_block):
+    model = analysis.fit("grade ~ x", row_block, family="ordinal")
+    new = row_block.set_index(["a", "site"]).head(5)
+    table = analysis.predictions(model, new)
+    assert table.index.names == ["outcome", "a", "site"]
+    assert_allclose(table["estimate"].xs(2), model.predict(new)[2])
+    assert analysis.predictions(model, row_block.head(0)).shape == (0, 6)
+
+
+def test_many_levels_give_the_errors_of_their_means():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"g": rng.integers(0, 300, 40_000), "y": rng.normal(size=40_000)})
+    model = analysis.fit("y ~ C(g, Sum)", data)
+    expected = np.sqrt(model.rss / model.df_resid / data.groupby("g")["y"].transform("size"))
+    assert_allclose(analysis.predictions(model)["std_error"], expected)
+
+
+def test_level_with_a_constant_outcome_has_no_robust_error(row_block):
+    row_block.loc[row_block["a"] == "east", "ill"] = 1
+    table = analysis.predictions(analysis.fit("ill ~ a", row_block, family="gaussian"))
+    assert table["std_error"].isna().tolist() == (row_block["a"] == "east").tolist()
+
+
+def test_level_that_is_one_cluster_has_no_clustered_error(row_block):
+    row_block.loc[row_block["a"] == "east", "site"] = -1
+    table = analysis.predictions(analysis.fit("grade ~ a", row_block, family="multinomial", cluster="site"))
+    assert table["std_error"].isna().tolist() == 3 * (row_block["a"] == "east").tolist()
