@@ -1,4 +1,4 @@
-"""The one exception, the one warning, and the wording that their messages share."""
+"""The one exception, the one warning, and the checks of options that raise them."""
 
 import contextlib
 import difflib
@@ -11,6 +11,8 @@ from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
 
+from analysis.messages import Joined, Message, Option, Text, listing
+
 _PACKAGE = str(Path(__file__).parent)
 _FILTERS = threading.RLock()
 
@@ -18,18 +20,28 @@ _FILTERS = threading.RLock()
 class AnalysisError(ValueError):
     """Bad input, or a question that the fit cannot answer. The message names the cause and the remedy."""
 
+    def __init__(self, cause: Text, remedy: Text | None = None) -> None:
+        # The parts are kept as data: the command line spells their options as flags, and a report gives only the cause.
+        self.cause = cause
+        self.message = Joined([cause, remedy])
+        super().__init__(str(self.message))
+
 
 class AnalysisWarning(UserWarning):
     """Something in the data that changes how the results may be read."""
 
+    def __init__(self, message: Text) -> None:
+        self.message = message
+        super().__init__(str(message))
 
-def warn(message: str) -> None:
+
+def warn(message: Text) -> None:
     """Raise an `AnalysisWarning` that points at the caller's own line."""
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, AnalysisWarning, stacklevel=level)
+    warnings.warn(AnalysisWarning(message), stacklevel=level)
 
 
 @contextlib.contextmanager
@@ -38,29 +50,6 @@ def silenced() -> Iterator[None]:
     with _FILTERS, warnings.catch_warnings(action="ignore"):
         warnings.simplefilter("always", AnalysisWarning)
         yield
-
-
-def listing(values: Iterable[Any], most: int = 8, *, quote: bool = True) -> str:
-    """Values for a message, cut short when there are many.
-
-    >>> listing(["a", "b", "c"]), listing(range(9), most=2)
-    ("'a', 'b' and 'c'", '0, 1 and 7 more')
-    """
-    values = list(values)
-    words = [repr(value) if quote and isinstance(value, str) else str(value) for value in values[:most]]
-    words = [word if len(word) <= 200 else word[:200] + "…" for word in words]
-    if len(values) > most:
-        words.append(f"{len(values) - most:,} more")
-    return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
-
-
-def counted(number: float, noun: str) -> str:
-    """A whole number with its noun.
-
-    >>> counted(1, "row"), counted(1200.0, "row")
-    ('1 row', '1,200 rows')
-    """
-    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
 
 
 def suggestion(name: object, choices: Iterable[Any]) -> str:
@@ -79,13 +68,23 @@ def check_choice(option: str, value: object, choices: Iterable[Any]) -> None:
     choices = list(choices)
     if not isinstance(value, str | None) or value not in choices:
         named = [choice for choice in choices if choice is not None]
-        raise AnalysisError(f"Unknown {option}={value!r}.{suggestion(value, named)} The choices are {listing(named)}.")
+        raise AnalysisError(
+            Message("Unknown {given}.{nearest}", given=Option(option, value), nearest=suggestion(value, named)),
+            Message("The choices are {choices}.", choices=listing(named)),
+        )
 
 
 def check_fraction(option: str, value: object, example: float) -> None:
     """Refuse anything but a number strictly between 0 and 1."""
     if not isinstance(value, float) or not 0 < value < 1:
-        raise AnalysisError(f"{option} must lie strictly between 0 and 1, such as {option}={example}; got {value!r}.")
+        raise AnalysisError(
+            Message(
+                "{name} must lie strictly between 0 and 1, such as {example}; got {value!r}.",
+                name=option,
+                example=Option(option, example),
+                value=value,
+            )
+        )
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

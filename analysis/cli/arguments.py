@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from analysis.cli.flags import FLAGS, Flag, Group
-from analysis.errors import AnalysisError, listing, suggestion
+from analysis.errors import AnalysisError, suggestion
+from analysis.messages import listing
 from analysis.version import VERSION
 
 _COMMANDS = {

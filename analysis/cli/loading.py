@@ -11,7 +11,8 @@ from analysis.cli.flags import FLAGS
 from analysis.design.formula.names import candidate_names
 from analysis.design.formula.parser import parse
 from analysis.design.model_frame import SpecialColumns
-from analysis.errors import AnalysisError, listing
+from analysis.errors import AnalysisError
+from analysis.messages import listing
 from analysis.reading import is_partitioned, query_names, read_columns, read_partitions, read_table, select_rows
 from analysis.reading.formats.parquet_folder import PARQUET_SUFFIXES
 

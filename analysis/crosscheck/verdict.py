@@ -11,7 +11,7 @@ import pandas as pd
 from analysis.crosscheck.reference.reference_fit import ReferenceFit, Unresolved, fit_reference
 from analysis.crosscheck.reference.reference_sums import ReferenceSums
 from analysis.engines import irls
-from analysis.errors import listing
+from analysis.messages import listing
 from analysis.model.estimates import labelled
 from analysis.model.fitted import Fit
 from analysis.model.fitting import make_fit, refit

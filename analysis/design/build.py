@@ -19,7 +19,8 @@ from analysis.design.formula.names import resolve
 from analysis.design.formula.parser import Formula
 from analysis.design.model_design import Design
 from analysis.design.model_frame import DroppedRows, SpecialColumns, check_columns, check_finite, read_model_frame
-from analysis.errors import AnalysisError, listing
+from analysis.errors import AnalysisError
+from analysis.messages import listing
 from analysis.rows.columns import Values, encode, is_missing
 from analysis.rows.partitions import is_dask, read_partitions
 from analysis.rows.rows import Rows
@@ -109,7 +110,7 @@ def _evaluate(
         try:
             learnt = [learn(each, table) for each in expressions]
         except Undefined as error:
-            table, lost = _keep_defined(table, [error.args[0]])
+            table, lost = _keep_defined(table, [error.argument])
         else:
             table, lost = _keep_defined(table, learnt)
             settled = all(each.source == was.source for each, was in zip(learnt, expressions))

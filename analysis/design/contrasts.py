@@ -13,7 +13,8 @@ from analysis import limits
 from analysis.arrays import Array
 from analysis.design.formula.expressions import Expression, explained
 from analysis.design.formula.parser import Term, term_name
-from analysis.errors import AnalysisError, listing
+from analysis.errors import AnalysisError
+from analysis.messages import listing
 from analysis.rows.columns import UNSEEN, Coded, Values, as_coded, encode
 
 _ROUNDING = 1e-14  # Poly's zeros come out as 1e-17, which would hide an empty column

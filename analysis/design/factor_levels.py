@@ -7,7 +7,8 @@ import pandas as pd
 
 from analysis.design.contrasts import Factor, choose_contrast
 from analysis.design.formula.expressions import Expression
-from analysis.errors import AnalysisError, listing, suggestion
+from analysis.errors import AnalysisError, suggestion
+from analysis.messages import listing
 from analysis.rows.columns import Coded, Values, as_coded, find_level
 from analysis.rows.summaries import level_counts
 from analysis.rows.table import Table

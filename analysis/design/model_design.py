@@ -14,7 +14,8 @@ from analysis.design.formula.expressions import Expression
 from analysis.design.formula.parser import Formula, Term
 from analysis.design.model_frame import DroppedRows, SpecialColumns, check_columns, check_finite, read_model_frame
 from analysis.design.variables import Variable, find_variables
-from analysis.errors import AnalysisError, listing, suggestion
+from analysis.errors import AnalysisError, suggestion
+from analysis.messages import listing
 from analysis.rows.collapse import collapse
 from analysis.rows.columns import Values, is_missing
 from analysis.rows.rows import Rows

@@ -9,7 +9,8 @@ import pandas as pd
 
 from analysis.arrays import Array
 from analysis.design.formula.names import no_column
-from analysis.errors import AnalysisError, listing
+from analysis.errors import AnalysisError
+from analysis.messages import listing
 from analysis.reading.types.column import check_usable
 from analysis.rows.columns import Coded, Values, read_column
 from analysis.rows.rows import Rows, is_ones, ones

@@ -9,7 +9,8 @@ from analysis.effects.levels import means_at
 from analysis.effects.standardisation.averages import outcomes_of
 from analysis.effects.standardisation.population import Population
 from analysis.effects.variable_choice import against_reference, contrast_label, groups_of, settable
-from analysis.errors import AnalysisError, listing, warn
+from analysis.errors import AnalysisError, warn
+from analysis.messages import listing
 from analysis.model.covariance.matrix import Covariance
 from analysis.model.estimates import Estimates, join
 from analysis.model.fitted import Fit

@@ -11,7 +11,8 @@ import numpy as np
 
 from analysis.arrays import Array
 from analysis.design.variables import Variable
-from analysis.errors import AnalysisError, listing
+from analysis.errors import AnalysisError
+from analysis.messages import listing
 from analysis.model.fitted import Fit
 from analysis.rows.columns import find_level, level_text
 from analysis.rows.rows import Rows, is_ones

@@ -12,7 +12,6 @@ from analysis.design.matrix.rank import Rank, find_rank, is_sound
 from analysis.engines.likelihood import BlockLikelihood
 from analysis.engines.newton import direction
 from analysis.engines.problem import Basis, Problem, Target
-from analysis.errors import AnalysisError
 from analysis.families.base import Family
 from analysis.families.multiclass import Ordinal
 from analysis.rows.rows import Rows
@@ -37,7 +36,7 @@ def _measure(matrix: Matrix, among: Array | None = None) -> Callable[[Array], tu
     return measure
 
 
-class OutOfScale(AnalysisError):
+class OutOfScale(ArithmeticError):
     """The column at position `args[0]` is too large or too small to be squared."""
 
 

@@ -16,11 +16,12 @@ from analysis.design.formula.parser import Term
 from analysis.design.formula.transforms import Bends
 from analysis.design.matrix.layout import lay_out
 from analysis.design.model_design import Design
-from analysis.errors import AnalysisError, listing, warn
+from analysis.errors import AnalysisError, warn
 from analysis.inference.constraints import flat_names
 from analysis.inference.nested_tests import one_test, tester
 from analysis.inference.same_rows import has_own_matrix
 from analysis.inference.statistics import fit_statistics
+from analysis.messages import listing
 from analysis.model.estimates import labelled
 from analysis.model.fitted import Fit
 from analysis.model.fitting import refit

@@ -8,10 +8,11 @@ from scipy import linalg
 
 from analysis.arrays import Array
 from analysis.design.matrix.rank import dense_rank
-from analysis.errors import AnalysisError, check_choice, listing
+from analysis.errors import AnalysisError, check_choice
 from analysis.inference.constraints import Constraints, of_coefficients, read_constraints
 from analysis.inference.profile_likelihood import profile
 from analysis.inference.wald import denominator_df, diverges, wald
+from analysis.messages import listing
 from analysis.model.estimates import COLUMNS, critical_value, estimate_table, single_test, two_sided
 from analysis.model.fitted import Fit
 from analysis.model.requirements import question, refusal, require

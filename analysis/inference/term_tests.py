@@ -8,9 +8,10 @@ import pandas as pd
 
 from analysis.design.formula.parser import Term, term_name
 from analysis.design.model_design import Design
-from analysis.errors import AnalysisError, listing, suggestion
+from analysis.errors import AnalysisError, suggestion
 from analysis.inference.constraints import respelt
 from analysis.inference.nested_tests import Test, one_test, table_of_tests, tester
+from analysis.messages import listing
 from analysis.model.fitted import Fit
 from analysis.model.requirements import question, require
 from analysis.progress import progress

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from analysis.errors import listing
+from analysis.messages import listing
 from analysis.model.estimates import estimate_table
 
 if TYPE_CHECKING:

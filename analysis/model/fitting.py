@@ -19,7 +19,8 @@ from analysis.engines import choice, irls
 from analysis.engines.coordinates import LARGEST_SQUARE, OutOfScale, build_problem
 from analysis.engines.irls import Solution
 from analysis.engines.problem import Problem, Target
-from analysis.errors import AnalysisError, listing, warn
+from analysis.errors import AnalysisError, warn
+from analysis.messages import listing
 from analysis.model.covariance.matrix import estimate_covariance
 from analysis.model.findings.collection import collect_findings
 from analysis.model.fitted import Fit

@@ -7,7 +7,8 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from analysis.design.model_frame import SpecialColumns
-from analysis.errors import AnalysisError, check_choice, listing
+from analysis.errors import AnalysisError, check_choice
+from analysis.messages import listing
 
 # The links that each family allows; the first is the default.
 FAMILY_LINKS = {

@@ -10,11 +10,12 @@ from analysis.arrays import Array
 from analysis.design.factor_levels import check_not_numbers
 from analysis.design.model_design import Design
 from analysis.design.model_frame import check_successes, row_label
-from analysis.errors import AnalysisError, listing
+from analysis.errors import AnalysisError
 from analysis.families.base import Family
 from analysis.families.glm import Binomial, Gaussian, Poisson
 from analysis.families.links import LINKS
 from analysis.families.multiclass import Multinomial, OneVsRest, Ordinal
+from analysis.messages import listing
 from analysis.model.options import SEVERAL, Options
 from analysis.rows.columns import Coded, Values, as_coded, encode, find_level
 from analysis.rows.rows import Rows

@@ -14,9 +14,10 @@ from analysis.arrays import Array
 from analysis.design.matrix.blocks import Block
 from analysis.design.matrix.layout import lay_out
 from analysis.design.model_design import prepare
-from analysis.errors import AnalysisError, listing, warn
+from analysis.errors import AnalysisError, warn
 from analysis.families.base import weighted_sum
 from analysis.families.links import FAR, Link
+from analysis.messages import listing
 from analysis.model.fitted import Fit
 from analysis.model.requirements import refusal
 from analysis.model.row_predictions import linear_predictors_of, over_chunks

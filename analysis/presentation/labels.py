@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from analysis.errors import AnalysisError, listing
+from analysis.errors import AnalysisError
+from analysis.messages import listing
 from analysis.model.fitted import Fit
 from analysis.model.requirements import refusal
 from analysis.presentation import formats

@@ -3,7 +3,7 @@
 import re
 
 from analysis.design.contrasts import Factor
-from analysis.errors import counted
+from analysis.messages import counted
 from analysis.presentation.labels import Words
 
 _FORMS = {

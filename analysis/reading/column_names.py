@@ -5,7 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from analysis.errors import AnalysisError, listing, suggestion, warn
+from analysis.errors import AnalysisError, suggestion, warn
+from analysis.messages import listing
 from analysis.reading.read_options import Options, as_list
 from analysis.reading.types.column import Request
 from analysis.reading.types.words import tidy

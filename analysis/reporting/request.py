@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from analysis import effects
-from analysis.errors import AnalysisError, check_choice, check_fraction, listing, suggestion, warn
+from analysis.errors import AnalysisError, check_choice, check_fraction, suggestion, warn
+from analysis.messages import listing
 from analysis.model.fitted import Fit
 from analysis.model.requirements import require
 from analysis.presentation.labels import Words, check_labels

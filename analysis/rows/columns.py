@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.arrays import Array
-from analysis.errors import AnalysisError, listing, suggestion
+from analysis.errors import AnalysisError, suggestion
+from analysis.messages import listing
 
 MISSING, UNSEEN = -1, -2  # codes that stand for no level
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal"}

@@ -102,7 +102,11 @@ class _Learner(ast.NodeTransformer):
 
 
 class Undefined(AnalysisError):
-    """A transform's argument, `args[0]`, is not finite in some rows. They must go before it is learnt."""
+    """A transform's `argument` is not finite in some rows. They must go before it is learnt."""
+
+    def __init__(self, argument: Expression) -> None:
+        super().__init__(str(argument))
+        self.argument = argument
 
 
 def _pack(*args: Any, **kwargs: Any) -> tuple[Any, dict[str, Any]]:

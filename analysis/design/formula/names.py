@@ -13,7 +13,8 @@ import patsy.builtins
 
 from analysis.design.contrasts import NamedContrast
 from analysis.design.formula.expressions import Expression, explained
-from analysis.errors import AnalysisError, listing, suggestion
+from analysis.errors import AnalysisError, suggestion
+from analysis.messages import listing
 
 _PATSY = {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__}
 _DEFAULTS = vars(builtins) | {"np": np, "pd": pd} | _PATSY

@@ -13,7 +13,8 @@ from patsy.parse_formula import parse_formula
 
 from analysis import limits
 from analysis.arrays import Array
-from analysis.errors import AnalysisError, listing
+from analysis.errors import AnalysisError
+from analysis.messages import listing
 
 Term: TypeAlias = tuple[str, ...]  # the code of each factor; the intercept has none
 

@@ -13,7 +13,8 @@ from analysis.design.matrix.layout import Layout, lay_out
 from analysis.design.model_design import Design, evaluate_factors
 from analysis.design.variables import Variable
 from analysis.effects.standardisation.derivatives import differentiate
-from analysis.errors import AnalysisError, listing
+from analysis.errors import AnalysisError
+from analysis.messages import listing
 from analysis.model.fitted import Fit
 from analysis.rows.columns import Values, is_missing, level_text, repeat_like
 from analysis.rows.rows import Rows, ones

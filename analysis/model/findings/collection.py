@@ -14,8 +14,8 @@ from analysis.arrays import Array
 from analysis.design.contrasts import Factor
 from analysis.design.matrix.blocks import Block
 from analysis.design.model_design import Design
-from analysis.errors import counted, listing
 from analysis.findings import Finding
+from analysis.messages import counted, listing
 from analysis.model.covariance.matrix import by_row
 from analysis.model.findings.separation import penalty_for, separation_finding
 from analysis.model.fitted import Fit

@@ -7,9 +7,9 @@ import numpy as np
 
 from analysis.design.matrix.blocks import Block
 from analysis.engines.boundary import is_bounded
-from analysis.errors import counted, listing
 from analysis.families.links import FAR
 from analysis.findings import Finding
+from analysis.messages import counted, listing
 from analysis.model.fitted import Fit
 from analysis.model.totals import tally_cells
 from analysis.rows.rows import Rows

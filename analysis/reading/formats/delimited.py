@@ -22,7 +22,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from analysis.errors import AnalysisError, listing
+from analysis.errors import AnalysisError
+from analysis.messages import listing
 from analysis.reading.formats.textual import Parsed, read_grid
 from analysis.reading.grid.body import Columns
 from analysis.reading.grid.header import PREVIEW_ROWS

@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from analysis.errors import AnalysisError, import_extra, listing
+from analysis.errors import AnalysisError, import_extra
+from analysis.messages import listing
 from analysis.reading.column_names import no_such_column, requests
 from analysis.reading.formats.stored import arrow_to_pandas, parquet_header
 from analysis.reading.read_options import Options

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from analysis.errors import AnalysisError, listing
+from analysis.errors import AnalysisError
+from analysis.messages import listing
 from analysis.reading.column_names import requests
 from analysis.reading.formats.textual import Parsed
 from analysis.reading.read_options import Options

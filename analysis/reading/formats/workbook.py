@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from analysis import limits
-from analysis.errors import AnalysisError, listing, suggestion, warn
+from analysis.errors import AnalysisError, suggestion, warn
+from analysis.messages import listing
 from analysis.reading.column_names import match
 from analysis.reading.formats.textual import Parsed, read_grid
 from analysis.reading.grid.header import PREVIEW_ROWS

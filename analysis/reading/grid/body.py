@@ -8,7 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from analysis.errors import AnalysisError, listing, warn
+from analysis.errors import AnalysisError, warn
+from analysis.messages import listing
 from analysis.reading.column_names import fold
 from analysis.reading.grid.header import Row
 from analysis.reading.grid.text_grid import Grid

@@ -7,7 +7,8 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-from analysis.errors import AnalysisError, listing
+from analysis.errors import AnalysisError
+from analysis.messages import listing
 from analysis.reading.column_names import match
 from analysis.reading.read_options import Options
 from analysis.reading.types.words import MISSING_NUMBERS

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from analysis.errors import listing
+from analysis.messages import listing
 from analysis.reading.types.column import Column, Request, Source
 from analysis.reading.types.dates import MONTH, find_dates
 from analysis.reading.types.numerals import Numbers, find_numbers, has_leading_zero, to_numbers

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from analysis.errors import listing
+from analysis.messages import listing
 
 # Among numbers or dates, in any letter case.
 MISSING_NUMBERS = (

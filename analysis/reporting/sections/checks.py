@@ -9,7 +9,8 @@ import pandas as pd
 
 from analysis import diagnostics, inference
 from analysis.design.formula.parser import term_name
-from analysis.errors import AnalysisError, counted
+from analysis.errors import AnalysisError
+from analysis.messages import counted
 from analysis.model.findings.collection import EVENTS_PER_PARAMETER, dispersion, events_per_parameter
 from analysis.model.requirements import refusal
 from analysis.plot import diagnostic_charts as charts

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from analysis import study
-from analysis.errors import counted
+from analysis.messages import counted
 from analysis.presentation import formats
 from analysis.presentation.formats import count, fixed, percent
 from analysis.presentation.labels import Words, capital, series

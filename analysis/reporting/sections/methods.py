@@ -1,7 +1,7 @@
 """The section Methods: one paragraph for a manuscript, from the fit alone."""
 
-from analysis.errors import counted
 from analysis.inference.linear_combinations import choose_interval
+from analysis.messages import counted
 from analysis.presentation.formats import count
 from analysis.presentation.labels import Words, series
 from analysis.presentation.term_names import in_words

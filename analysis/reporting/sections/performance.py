@@ -8,7 +8,8 @@ from functools import partial
 import pandas as pd
 
 from analysis import diagnostics, inference, prediction
-from analysis.errors import AnalysisError, counted
+from analysis.errors import AnalysisError
+from analysis.messages import counted
 from analysis.model.requirements import refusal
 from analysis.plot import diagnostic_charts as charts
 from analysis.presentation import formats

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from analysis import inference
-from analysis.errors import counted
+from analysis.messages import counted
 from analysis.presentation.formats import CI, p_equals, percent, with_limits
 from analysis.presentation.labels import Measure, Words, capital
 from analysis.presentation.reading_order import Block, Line, records

@@ -1,6 +1,6 @@
 """The Summary: the answer in bold and what it rests on, in at most 120 words."""
 
-from analysis.errors import counted
+from analysis.messages import counted
 from analysis.presentation.formats import count, percent
 from analysis.presentation.labels import Words, series
 from analysis.reporting.output.document import Document

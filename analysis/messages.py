@@ -1,0 +1,222 @@
+"""Sentences as data: a whole-sentence template and its values, put into words only when somebody reads them.
+
+The same message reads differently in different places. Python spells an option `event='yes'`, the command line spells
+it `--event yes`, and a report puts the reader's label in place of a column's name. Each place has its own `Wording`,
+so no code ever has to search or rewrite the finished text.
+
+A template is a format string. A field that holds `=` is an option, written as in Python:
+
+>>> message = Message('{name} has {rows:,} gaps. Use {missing="drop"} or {weights=}.', name=Name("age"), rows=1200)
+>>> str(message)
+'age has 1,200 gaps. Use missing="drop" or weights=.'
+
+Only the template is ever formatted, so braces in a user's text are harmless as long as that text is passed as a value.
+"""
+
+import ast
+import enum
+import string
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+_LONGEST_VALUE = 200  # characters of one value that a message shows
+
+
+class Unset(enum.Enum):
+    """Marks an option that is named without a value."""
+
+    UNSET = enum.auto()
+
+
+class Phrase(ABC):
+    """Something whose words depend on who reads it. `str` gives those for a Python programmer."""
+
+    @abstractmethod
+    def worded(self, wording: "Wording") -> str:
+        """The text in this wording."""
+
+    def __str__(self) -> str:
+        return self.worded(Wording())
+
+
+Text: TypeAlias = str | Phrase  # a plain string is final, and is shown as it stands
+
+
+class Message(Phrase):
+    """A template, which is a whole sentence or several, and the values of its fields."""
+
+    def __init__(self, template: str, /, **values: Any) -> None:
+        self.template = template
+        self.values = values
+
+    def worded(self, wording: "Wording") -> str:
+        return wording.fill(self.template, self.values)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(self.template)
+
+    def __repr__(self) -> str:
+        return f"Message({str(self)!r})"
+
+
+class Plural(Message):
+    """A message with one template for a `count` of one, and another for any other count.
+
+    >>> str(Plural("{count:,} row was dropped.", "{count:,} rows were dropped.", count=2))
+    '2 rows were dropped.'
+    """
+
+    def __init__(self, singular: str, plural: str, /, *, count: float, **values: Any) -> None:
+        super().__init__(singular, count=count, **values)
+        self.plural = plural
+
+    def worded(self, wording: "Wording") -> str:
+        return wording.fill(self.template if self.values["count"] == 1 else self.plural, self.values)
+
+
+@dataclass(frozen=True)
+class Option(Phrase):
+    """A keyword argument, perhaps with a value to suggest. `written` is its spelling in a template."""
+
+    keyword: str
+    value: Any = Unset.UNSET
+    written: str | None = None
+
+    def worded(self, wording: "Wording") -> str:
+        return wording.option(self)
+
+
+@dataclass(frozen=True)
+class ByInterface(Phrase):
+    """Advice that differs between a Python program and the command line, beyond the spelling of options."""
+
+    python: Text
+    command_line: Text
+
+    def worded(self, wording: "Wording") -> str:
+        return wording.text(wording.choose(self))
+
+
+@dataclass(frozen=True)
+class Name(Phrase):
+    """A variable, which a report calls by its label."""
+
+    variable: str
+
+    def worded(self, wording: "Wording") -> str:
+        return wording.name(self.variable)
+
+
+@dataclass(frozen=True)
+class Level(Phrase):
+    """A variable at one of its levels, as in "city = 'Seoul'"."""
+
+    variable: str
+    level: Any
+
+    def worded(self, wording: "Wording") -> str:
+        return wording.level(self.variable, self.level)
+
+
+@dataclass(frozen=True)
+class Coefficient(Phrase):
+    """A column of the design by patsy's name, such as `C(race)[T.2]`."""
+
+    column: str
+
+    def worded(self, wording: "Wording") -> str:
+        return wording.coefficient(self.column)
+
+
+@dataclass(frozen=True)
+class Series(Phrase):
+    """Items in a sentence, "a, b and c", of which the `most` first are named."""
+
+    items: Sequence[Text]
+    most: int = 8
+
+    def worded(self, wording: "Wording") -> str:
+        return listing(map(wording.text, self.items), self.most, quote=False)
+
+
+@dataclass(frozen=True)
+class Joined(Phrase):
+    """Sentences or clauses one after another. Those that are None or empty are passed over."""
+
+    parts: Sequence[Text | None]
+    separator: str = " "
+
+    def worded(self, wording: "Wording") -> str:
+        texts = [wording.text(part) for part in self.parts if part is not None]
+        return self.separator.join(text for text in texts if text)
+
+
+class Wording:
+    """How phrases are put into words for a Python programmer. The command line and the report override parts of it."""
+
+    def text(self, text: Text) -> str:
+        return text.worded(self) if isinstance(text, Phrase) else text
+
+    def fill(self, template: str, values: dict[str, Any]) -> str:
+        """The template with each field replaced by the words for its value."""
+        formatter = string.Formatter()
+        pieces = []
+        for literal, field, style, conversion in formatter.parse(template):
+            pieces.append(literal)
+            if field is None:
+                continue
+            value = _read_option(field) if "=" in field else values[field]
+            if isinstance(value, Phrase):
+                value = value.worded(self)
+            pieces.append(format(formatter.convert_field(value, conversion), style or ""))
+        return "".join(pieces)
+
+    def option(self, option: Option) -> str:
+        if option.written is not None:
+            return option.written
+        return f"{option.keyword}=" if option.value is Unset.UNSET else f"{option.keyword}={option.value!r}"
+
+    def choose(self, advice: ByInterface) -> Text:
+        return advice.python
+
+    def name(self, variable: str) -> str:
+        return variable
+
+    def level(self, variable: str, level: Any) -> str:
+        return f"{self.name(variable)} = {listing([level])}"
+
+    def coefficient(self, column: str) -> str:
+        return column
+
+
+def _read_option(field: str) -> Option:
+    keyword, _, value = field.partition("=")
+    return Option(keyword, ast.literal_eval(value) if value else Unset.UNSET, written=field)
+
+
+def listing(values: Iterable[Any], most: int = 8, *, quote: bool = True) -> str:
+    """Values for a message, cut short when there are many.
+
+    >>> listing(["a", "b", "c"]), listing(range(9), most=2)
+    ("'a', 'b' and 'c'", '0, 1 and 7 more')
+    """
+    values = list(values)
+    words = [repr(value) if quote and isinstance(value, str) else str(value) for value in values[:most]]
+    words = [word if len(word) <= _LONGEST_VALUE else word[:_LONGEST_VALUE] + "…" for word in words]
+    if len(values) > most:
+        words.append(f"{len(values) - most:,} more")
+    return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
+
+
+def counted(number: float, noun: str) -> str:
+    """A whole number with its noun.
+
+    >>> counted(1, "row"), counted(1200.0, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
