@@ -12,6 +12,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from analysis.messages import Joined, Message, Option, Text, listing
+from analysis.terminal import printable
 
 _PACKAGE = str(Path(__file__).parent)
 _FILTERS = threading.RLock()
@@ -24,7 +25,7 @@ class AnalysisError(ValueError):
         # The parts are kept as data: the command line spells their options as flags, and a report gives only the cause.
         self.cause = cause
         self.message = Joined([cause, remedy])
-        super().__init__(str(self.message))
+        super().__init__(printable(str(self.message)))
 
 
 class AnalysisWarning(UserWarning):
@@ -32,7 +33,7 @@ class AnalysisWarning(UserWarning):
 
     def __init__(self, message: Text) -> None:
         self.message = message
-        super().__init__(str(message))
+        super().__init__(printable(str(message)))
 
 
 def warn(message: Text) -> None:

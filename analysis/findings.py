@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from analysis.terminal import printable
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -18,4 +20,4 @@ class Finding:
     terms: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return f"{self.severity.capitalize()} ({self.code}): {self.message}"
+        return printable(f"{self.severity.capitalize()} ({self.code}): {self.message}")

@@ -1,11 +1,9 @@
-"""The words of a command to `Arguments`, and back to the command that a report records."""
+"""The words of a command to `Arguments`."""
 
 import argparse
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NoReturn
 
 from analysis.cli.flags import FLAGS, Flag, Group
@@ -24,7 +22,7 @@ _TITLES: dict[Group, str] = {
     "rows": "the rows",
     "reading": "reading the file",
 }
-_PATHS = ("test_data", "output")
+PATH_OPTIONS = ("test_data", "output")
 _EPILOG = """examples:
   analysis fit births.csv "low ~ smoke + race + age" --reference race=white
   analysis report births.csv "low ~ smoke + race + age" --exposure smoke -o births.md
@@ -45,19 +43,6 @@ class Arguments:
     def of(self, group: Group) -> dict[str, Any]:
         return {keyword: value for keyword, value in self.options.items() if FLAGS[keyword].group == group}
 
-    def reproduction(self) -> list[str]:
-        """The command in one standard form, without what belongs to this machine or does not change the report."""
-        command = ["analysis", self.command, _portable(self.file), self.formula]
-        for keyword, words in self.words.items():
-            flag = FLAGS[keyword]
-            if keyword in ("scheduler", "json"):
-                continue
-            if flag.metavar is None:
-                command.append(flag.name if words else flag.name.replace("--", "--no-"))
-            else:
-                command += flag_words(flag, [_portable(words[0])] if keyword in _PATHS else words)
-        return command
-
 
 def flag_words(flag: Flag, words: list[str]) -> Iterator[str]:
     """A flag with its values, in a form that is parsed back to them."""
@@ -65,17 +50,6 @@ def flag_words(flag: Flag, words: list[str]) -> Iterator[str]:
         yield from (f"{flag.names[-1]}={word}" for word in words)
     else:
         yield from (flag.name, *words)
-
-
-def _portable(name: str) -> str:
-    """A path from the working folder, or failing that from the file's own folder."""
-    path = Path(os.path.expanduser(name))
-    if not path.is_absolute():
-        return name
-    if path.is_relative_to(Path.cwd()):
-        return path.relative_to(Path.cwd()).as_posix()
-    first_pattern = next((j for j, part in enumerate(path.parts) if "*" in part), len(path.parts) - 1)
-    return "/".join(path.parts[first_pattern:])
 
 
 class _Parser(argparse.ArgumentParser):
@@ -131,7 +105,7 @@ def parse_arguments(argv: list[str]) -> Arguments:
         raise AnalysisError(_unexpected(parsed.command, extra))
     words = {keyword: given for keyword in FLAGS if (given := getattr(parsed, keyword, None)) is not None}
     for keyword in words:
-        if FLAGS[keyword].metavar and keyword not in _PATHS:
+        if FLAGS[keyword].metavar and keyword not in PATH_OPTIONS:
             words[keyword] = list(map(_as_typed, words[keyword]))
     options = {key: FLAGS[key].value(given) if FLAGS[key].metavar else given for key, given in words.items()}
     return Arguments(parsed.command, parsed.file, _as_typed(parsed.formula), words, options)

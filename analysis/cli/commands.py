@@ -1,7 +1,6 @@
 """`analysis fit` and `analysis report`."""
 
 import contextlib
-import os
 import re
 import warnings
 from dataclasses import dataclass, replace
@@ -10,7 +9,8 @@ from functools import partial
 import analysis
 from analysis.cli.arguments import Arguments
 from analysis.cli.json import as_json
-from analysis.cli.loading import load
+from analysis.cli.loading import load, source_files
+from analysis.cli.recording import recorded_command
 from analysis.cli.spelling import with_flags
 from analysis.errors import AnalysisError, AnalysisWarning, check_fraction, warn
 from analysis.model.fitted import Fit
@@ -56,14 +56,10 @@ def _check(arguments: Arguments) -> None:
         raise AnalysisError("--test-where chooses rows of the test data. Name that file with --test-data.")
     if arguments.command == "report" and "json" in options and "output" not in options:
         raise AnalysisError("--json takes the place of the printed report. Name a file for the report with -o.")
-    output = os.path.expanduser(options.get("output", ""))
-    for source in map(os.path.expanduser, (arguments.file, options.get("test_data", ""))):
-        if os.path.exists(output) and os.path.exists(source) and os.path.samefile(output, source):
-            raise AnalysisError(f"The report would overwrite the data, {source!r}. Give -o another name.")
     if "output" in options:
         from analysis.reporting import check_path
 
-        check_path(options["output"])
+        check_path(options["output"], sources=source_files(arguments))
 
 
 def _fit(arguments: Arguments) -> Fit:
@@ -74,7 +70,7 @@ def _fit(arguments: Arguments) -> Fit:
         # A formula can reach its caller's names, so it is called from a frame that has none.
         model = eval("_()", {"_": partial(analysis.fit, arguments.formula, data, **options)})
     under_the_table = model.findings if arguments.command == "fit" and "json" not in arguments.options else ()
-    for message in (str(each.message) for each in caught if each.category is AnalysisWarning):
+    for message in (str(each.message.message) for each in caught if isinstance(each.message, AnalysisWarning)):
         if all(message != finding.message for finding in under_the_table):
             warn(message)
     if prevalence is not None:
@@ -98,7 +94,7 @@ def _report(model: Fit, arguments: Arguments) -> tuple[str, str | None]:
     query = options.pop("test_where", arguments.options.get("where"))
     if "test_data" in options:
         options["test_data"] = load(options["test_data"], arguments, query)
-    report = compose(model, command=arguments.reproduction(), **options)
+    report = compose(model, command=recorded_command(arguments), **options)
     if (path := arguments.options.get("output")) is None:
         return report.markdown, report.status
     report.write(path)

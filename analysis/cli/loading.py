@@ -3,6 +3,7 @@
 import glob
 import os
 import warnings
+from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
@@ -14,7 +15,7 @@ from analysis.design.model_frame import SpecialColumns
 from analysis.errors import AnalysisError
 from analysis.messages import listing
 from analysis.reading import is_partitioned, query_names, read_columns, read_partitions, read_table, select_rows
-from analysis.reading.formats.parquet_folder import PARQUET_SUFFIXES
+from analysis.reading.formats.parquet_folder import PARQUET_SUFFIXES, parquet_files
 
 
 def load(path: str, arguments: Arguments, query: str | None, *, on_cluster: bool = False) -> Any:
@@ -26,6 +27,15 @@ def load(path: str, arguments: Arguments, query: str | None, *, on_cluster: bool
         data = _read_file(path, names, options)
         data.index += 1  # so that a message's "row 1" is the first
     return data if query is None else select_rows(data, query)
+
+
+def source_files(arguments: Arguments) -> Iterator[str]:
+    """Every file that the job reads, which its output must not replace."""
+    for path in filter(None, [arguments.file, arguments.options.get("test_data")]):
+        if is_partitioned(path):
+            yield from parquet_files(os.path.expanduser(path))
+        else:
+            yield path
 
 
 def _names(arguments: Arguments, query: str | None) -> list[str]:

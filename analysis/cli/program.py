@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import errno
 import gc
 import io
 import os
@@ -12,9 +13,11 @@ from collections.abc import Iterator, Sequence
 from analysis.cli.arguments import parse_arguments
 from analysis.cli.spelling import with_flags
 from analysis.errors import AnalysisError, AnalysisWarning
+from analysis.terminal import printable
 
 SUCCESS, BAD_INPUT, DISAGREEMENT, INTERRUPTED = 0, 2, 3, 130
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
+_CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)  # Windows gives the second
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -71,17 +74,17 @@ def _warnings_told() -> Iterator[list[str]]:
 
 def _show(text: str) -> None:
     try:
-        print(text, end="", flush=True)
+        print(printable(text), end="", flush=True)
     except OSError as error:
         _discard(sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):  # a reader such as `head` may stop when it has enough
+        if error.errno not in _CLOSED_PIPE:  # a reader such as `head` may stop when it has enough
             raise AnalysisError(f"Cannot write the output: {error.strerror}.") from error
 
 
 def _tell(message: str) -> None:
     try:
         if sys.stderr is not None:
-            print(f"analysis: {message}", file=sys.stderr, flush=True)
+            print(f"analysis: {printable(message)}", file=sys.stderr, flush=True)
     except OSError:
         _discard(sys.stderr.fileno())
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from analysis.messages import listing
 from analysis.model.estimates import estimate_table
+from analysis.terminal import printable
 
 if TYPE_CHECKING:
     from analysis.model.fitted import Fit
@@ -59,7 +60,7 @@ def _cells(model: Fit) -> pd.DataFrame:
 def as_text(model: Fit) -> str:
     table = _cells(model).to_string(max_rows=_MOST_ROWS, index_names=False)
     findings = [textwrap.fill(str(finding), 100, subsequent_indent="  ") for finding in model.findings]
-    return "\n\n".join(["\n".join(_heading(model)), table, *findings])
+    return printable("\n\n".join(["\n".join(_heading(model)), table, *findings]))
 
 
 def as_html(model: Fit) -> str:

@@ -3,7 +3,8 @@
 from analysis.presentation import formats
 from analysis.reporting.contents import Report, compose, report
 from analysis.reporting.output.document import Document
-from analysis.reporting.output.files import check_path, save_figure
+from analysis.reporting.output.figure_files import save_figure
+from analysis.reporting.output.file_formats import check_path
 from analysis.reporting.output.markdown import code_block, escape, table
 
 __all__ = [

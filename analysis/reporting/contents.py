@@ -10,7 +10,7 @@ from analysis import crosscheck
 from analysis.model.fitted import Fit
 from analysis.presentation.labels import series
 from analysis.reporting.output.document import Document
-from analysis.reporting.output.files import PathLike, check_path
+from analysis.reporting.output.file_formats import check_path
 from analysis.reporting.request import Request
 from analysis.reporting.results import Results
 from analysis.reporting.sections import appendix, cautions
@@ -22,6 +22,7 @@ from analysis.reporting.sections.methods import methods
 from analysis.reporting.sections.performance import SEED, Performance
 from analysis.reporting.sections.reproduction import reproduction
 from analysis.reporting.sections.summary import section as summary
+from analysis.writing import PathLike
 
 _MOST_IN_TITLE = 3
 

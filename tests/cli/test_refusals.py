@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from analysis.cli.arguments import parse_arguments
 from analysis.cli.flags import FLAGS
+from analysis.cli.recording import recorded_command
 from analysis.cli.spelling import with_flags
 
 
@@ -110,4 +111,4 @@ def test_suggested_and_recorded_flags_parse_back_to_their_values(event, order, l
     flags = with_flags(" ".join(f"{keyword}={value!r}" for keyword, value in options.items()))
     arguments = parse_arguments(["report", "a.csv", "y ~ x", *shlex.split(flags)])
     assert arguments.options == options
-    assert parse_arguments(arguments.reproduction()[1:]) == arguments
+    assert parse_arguments(recorded_command(arguments)[1:]) == arguments

@@ -125,3 +125,48 @@ def test_saved_figure_has_no_date_or_maker(model, tmp_path):
     svg = (tmp_path / "roc.svg").read_text("utf-8")
     assert ">AUC 0.63, apparent</text>" in svg
     assert not re.search("date|Matplotlib", svg)
+
+
+class TestFilesOfTheUserAmongTheFigures:
+    @pytest.fixture
+    def figure(self, tmp_path):
+        document("a").write(tmp_path / "r.md")
+        return tmp_path / "r-figures" / "1-a.svg"
+
+    @pytest.mark.parametrize("later", [["a"], ["b"], []])
+    def test_figure_that_was_retouched_is_kept(self, tmp_path, figure, later):
+        retouched = figure.read_bytes().replace(b"#ffffff", b"#ffeeee")
+        figure.write_bytes(retouched)
+        document(*later).write(tmp_path / "r.md")
+        assert figure.read_bytes() == retouched
+
+    def test_new_figure_takes_another_name_and_says_so(self, tmp_path, figure):
+        figure.write_text("mine")
+        for _ in range(2):
+            with pytest.warns(analysis.AnalysisWarning, match="'1-a.svg'.*'1-a-2.svg'"):
+                assert "(r-figures/1-a-2.svg)" in document("a").write(tmp_path / "r.md")
+        assert sorted(contents(figure.parent)) == ["1-a-2.svg", "1-a.svg"]
+
+    def test_copy_of_a_figure_is_kept(self, tmp_path, figure):
+        figure.with_name("2-best.svg").write_bytes(figure.read_bytes())
+        document().write(tmp_path / "r.md")
+        assert list(contents(figure.parent)) == ["2-best.svg"]
+
+    @pytest.mark.skipif(os.name != "posix", reason="needs links")
+    def test_link_is_kept_even_if_it_leads_nowhere(self, tmp_path, figure):
+        figure.unlink()
+        figure.symlink_to("elsewhere.svg")
+        document("a").write(tmp_path / "r.md")
+        assert figure.is_symlink() and not figure.exists()
+
+    def test_reports_that_share_the_folder_keep_their_own_figures(self, tmp_path, figure):
+        before = figure.read_bytes()
+        for _ in range(2):
+            document("a", draw=lambda: plot.new_axes(3, 3)).write(tmp_path / "r.txt")
+        assert figure.read_bytes() == before
+
+    def test_own_figure_is_known_without_its_report_and_with_other_line_ends(self, tmp_path, figure):
+        (tmp_path / "r.md").unlink()
+        figure.write_bytes(figure.read_bytes().replace(b"\n", b"\r\n"))
+        document().write(tmp_path / "r.md")
+        assert list(contents(tmp_path)) == ["r.md"]

@@ -78,10 +78,8 @@ def _as_frame(table: pa.Table, names: dict[str, str], start: int) -> pd.DataFram
     return frame
 
 
-def _fragments(path: str) -> tuple[list[Any], pa.Schema]:
-    """The files in natural order, and the columns that their folders' names give."""
-    import pyarrow.dataset
-
+def parquet_files(path: str) -> list[str]:
+    """The Parquet files of a folder or glob, in natural order."""
     files: list[Path] = []
     for entry in [Path(path)] if os.path.isdir(path) else map(Path, glob.glob(path, recursive=True)):
         found = entry.rglob("*") if entry.is_dir() else [entry]
@@ -95,7 +93,14 @@ def _fragments(path: str) -> tuple[list[Any], pa.Schema]:
         ]
     if not files:
         raise AnalysisError(f"There are no Parquet files ({', '.join(PARQUET_SUFFIXES)}) in {path!r}.")
-    paths = sorted({str(file.absolute()) for file in files}, key=lambda name: (len(name), name))
+    return sorted({str(file.absolute()) for file in files}, key=lambda name: (len(name), name))
+
+
+def _fragments(path: str) -> tuple[list[Any], pa.Schema]:
+    """The files in natural order, and the columns that their folders' names give."""
+    import pyarrow.dataset
+
+    paths = parquet_files(path)
     current = paths[0]
     try:
         dataset = pyarrow.dataset.dataset(paths, format="parquet")

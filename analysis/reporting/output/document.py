@@ -1,18 +1,16 @@
-"""A document under construction: markdown with numbered tables and figures, and its two forms on disk."""
+"""A document under construction: markdown with numbered tables and figures."""
 
-import contextlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from analysis.plot.canvas import as_svg, house_style, one_line
 from analysis.reporting.output import markdown as markup
-from analysis.reporting.output.files import HTML, PathLike, check_path, write_together
-from analysis.reporting.output.html import as_page
+from analysis.reporting.output.file_formats import Contents, check_path, write_document
 from analysis.reporting.output.markdown import escape
+from analysis.writing import PathLike
 
 
 @dataclass(frozen=True)
@@ -71,45 +69,23 @@ class Document:
 
     def text(self, folder: str | None = None) -> str:
         """The markdown, with links to the figures in `folder`; without one, the figures are left out."""
+        if folder is None:
+            return self._markdown({})
+        return self._markdown({figure.file: f"{quote(folder)}/{figure.file}" for figure in self._figures})
+
+    def write(self, path: PathLike) -> str:
+        """Write `NAME.md` with its figures in `NAME-figures`, or one `NAME.html`. Returns the markdown."""
+        checked = check_path(path)
+        figures = {figure.file: figure.svg() for figure in self._figures}
+        return write_document(Contents(self.title, figures, self._markdown), checked)
+
+    def _markdown(self, addresses: Mapping[str, str]) -> str:
+        """The text, with those figures whose file has an address."""
         parts = []
         for block in self._blocks:
             if isinstance(block, str):
                 parts.append(block)
-            elif folder is not None:
-                parts += [f"![{escape(block.alt)}]({_address(folder)}/{block.file})", block.caption]
+            elif block.file in addresses:
+                parts.append(f"![{escape(block.alt)}]({addresses[block.file]})")
+                parts.append(block.caption)
         return "\n\n".join(parts) + "\n"
-
-    def write(self, path: PathLike) -> str:
-        """Write `NAME.md` with its figures in `NAME-figures`, or one `NAME.html`. Returns the markdown."""
-        target = check_path(path)
-        images = {figure.file: figure.svg() for figure in self._figures}
-        if target.suffix.lower() in HTML:
-            page = as_page(self.title, self.text("."), {f"./{file}": svg for file, svg in images.items()})
-            write_together(target, _encoded(page), {})
-            return self.text()
-        folder = target.with_name(f"{target.stem}-figures")
-        text = self.text(folder.name)
-        files = dict.fromkeys(_figures_of(target, folder)) | {folder / file: svg for file, svg in images.items()}
-        write_together(target, _encoded(text), files)
-        if files and not images:
-            with contextlib.suppress(OSError):  # the folder may hold files of the user's
-                folder.rmdir()
-        return text
-
-
-def _encoded(text: str) -> bytes:
-    return text.encode(errors="replace")
-
-
-def _address(folder: str) -> str:
-    return quote(folder, errors="replace")
-
-
-def _figures_of(earlier: Path, folder: Path) -> list[Path]:
-    """The figures that an earlier document shows. Only these may be removed from the folder."""
-    try:
-        text = earlier.read_text("utf-8", "replace") if earlier.is_file() else ""
-    except OSError:
-        return []
-    files = re.findall(rf"\]\({re.escape(_address(folder.name))}/(\d+-[a-z0-9-]*\.svg)\)", text)
-    return [folder / file for file in files if (folder / file).is_file()]

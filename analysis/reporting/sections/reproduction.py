@@ -1,6 +1,7 @@
 """The end of the Appendix: versions, a checksum of the data, and the command or calls that repeat the report."""
 
 import hashlib
+import re
 import shlex
 from collections.abc import Mapping
 from importlib import metadata
@@ -16,9 +17,12 @@ from analysis.reporting.output.markdown import code_block
 from analysis.reporting.request import Request
 from analysis.rows.columns import Coded
 from analysis.rows.rows import Rows
+from analysis.terminal import CONTROL_CHARACTER
 from analysis.version import VERSION
 
 _LIBRARIES = ("statsmodels", "patsy", "pandas", "numpy", "scipy", "matplotlib")
+# Control characters, and the stand-ins that Python uses for bytes of a file's name that are not UTF-8.
+_UNPRINTABLE = re.compile(f"((?:{CONTROL_CHARACTER.pattern}|[\udc80-\udcff])+)")
 
 
 def reproduction(document: Document, request: Request, seed: int | None) -> None:
@@ -34,7 +38,25 @@ def reproduction(document: Document, request: Request, seed: int | None) -> None
     if request.command is None:
         document.add(code_block(_python(request), "python"))
     else:
-        document.add(code_block(shlex.join(request.command), "sh"))
+        document.add(code_block(" ".join(map(_shell_word, request.command)), "sh"))
+
+
+def _shell_word(word: str) -> str:
+    r"""A word as a POSIX shell reads it. What a document cannot hold is left to `printf`.
+
+    >>> print(_shell_word("my data.csv"), _shell_word("a\x07"))
+    'my data.csv' a"$(printf '\007')"
+    """
+    # Under an ASCII locale, Python leaves even the sound letters of a file's name undecoded.
+    decoded = word.encode(errors="surrogateescape").decode(errors="surrogateescape")
+    quoted = []
+    for piece in _UNPRINTABLE.split(decoded):
+        if _UNPRINTABLE.fullmatch(piece):
+            octal = "".join(f"\\{byte:03o}" for byte in piece.encode(errors="surrogateescape"))
+            quoted.append(f"\"$(printf '{octal}')\"")
+        elif piece:
+            quoted.append(shlex.quote(piece))
+    return "".join(quoted) or "''"
 
 
 def _python(request: Request) -> str:
