@@ -1,0 +1,1 @@
+collect_ignore = ["generator"]  # scripts that need R, not tests
