@@ -44,7 +44,7 @@ def write_files(folder: Path, rows: int) -> None:
 def fit_on_cluster(folder: Path, kill_after: float | None = None) -> tuple[pd.DataFrame, float]:
     """The estimates and standard errors, and the seconds that the fit took."""
     options = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "1.5GB", "local_directory": folder / "_spill"}
-    with Client(host="127.0.0.1", dashboard_address=None, **options) as client:
+    with Client(host="127.0.0.1", dashboard_address="127.0.0.1:0", **options) as client:
         before = set(client.run(os.getpid).values())
         killer = threading.Timer(kill_after or 0, os.kill, (min(before), signal.SIGKILL))
         if kill_after is not None:

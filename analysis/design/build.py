@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from analysis.dask_frames import empty_frame, is_dask
 from analysis.design.contrasts import code_terms
 from analysis.design.factor_levels import learn_factors
 from analysis.design.formula.expressions import Expression
@@ -22,7 +23,7 @@ from analysis.design.model_frame import DroppedRows, SpecialColumns, check_colum
 from analysis.errors import AnalysisError
 from analysis.messages import listing
 from analysis.rows.columns import Values, encode, is_missing
-from analysis.rows.partitions import is_dask, read_partitions
+from analysis.rows.partitions import read_partitions
 from analysis.rows.rows import Rows
 from analysis.rows.summaries import level_counts
 from analysis.rows.table import Local, Table, add_up
@@ -42,7 +43,7 @@ def build(
             "Read a file with analysis.read_table, or convert with pd.DataFrame(data)."
         )
     extra: dict[str, Any] = {}
-    header = data._meta if is_dask(data) else data
+    header = empty_frame(data) if is_dask(data) else data
     expressions = [resolve(code, header, caller, extra) for code in [formula.outcome, *formula.factors]]
     names = list(dict.fromkeys(name for each in expressions for name in each.variables))
     used = list(dict.fromkeys([*names, *special_columns.named().values()]))

@@ -12,7 +12,7 @@ from analysis.errors import AnalysisError
 from analysis.inference.replicates import SPENT, Replicator, check_repeats, patterns_of
 from analysis.model.fitted import Fit
 from analysis.model.requirements import question
-from analysis.rows.table import whole
+from analysis.rows.table import all_rows
 
 _EXPLODED = 1e4  # a variance, against that at the truth; one that diverges reaches about 1 / SPENT
 
@@ -45,7 +45,7 @@ def simulate_bias(model: Fit, replicates: int = 1000, seed: int = 0) -> pd.DataF
             "simulate_bias takes the coefficients for the truth, and some of this fit's are not finite. "
             'Refit with penalty="firth", and simulate from that.'
         )
-    rows = whole(model.design.distinct, "simulate_bias")
+    rows = all_rows(model.design.distinct, "simulate_bias")
     patterns, pattern = patterns_of(rows)
     subjects = rows.subjects * 1 if pattern is None else np.bincount(pattern, rows.subjects)
     patterns = replace(patterns, weight=subjects)

@@ -17,7 +17,7 @@ from analysis.model.requirements import question
 from analysis.model.row_predictions import over_chunks
 from analysis.model.totals import outcome_columns
 from analysis.rows.rows import Rows
-from analysis.rows.table import at_hand, sample, whole
+from analysis.rows.table import all_rows, all_rows_or_sample, sample
 
 _MOST_BINS = 40
 _COLUMNS = ["fitted", "leverage", "cooks_distance", "pearson_residual", "deviance_residual"]
@@ -37,7 +37,7 @@ def influence(model: Fit) -> pd.DataFrame:
     >>> influence(analysis.fit("y ~ x", table))["leverage"].round(2).tolist()
     [0.47, 0.33, 0.26, 0.95]
     """
-    return _by_row(model, whole(model.design.rows, "influence"), slice(1, None))
+    return _by_row(model, all_rows(model.design.rows, "influence"), slice(1, None))
 
 
 @question
@@ -93,7 +93,7 @@ def binned_residuals(model: Fit) -> pd.DataFrame:
 
 def _rows_for_figure(model: Fit, most: int | None) -> tuple[Rows, int | None]:
     design = model.design
-    rows = sample(design.rows, most) if most else at_hand(design.rows)
+    rows = sample(design.rows, most) if most else all_rows_or_sample(design.rows)
     return rows, len(rows) if len(rows) < design.size else None
 
 

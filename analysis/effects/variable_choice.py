@@ -17,7 +17,7 @@ from analysis.model.fitted import Fit
 from analysis.rows.columns import find_level, level_text
 from analysis.rows.rows import Rows, is_ones
 from analysis.rows.summaries import level_counts, quantiles
-from analysis.rows.table import at_hand
+from analysis.rows.table import all_rows_or_sample
 
 MOST_GROUPS = 20  # values of a number by which rows may be grouped
 
@@ -70,7 +70,7 @@ class Quartiles:
 
     @cached_property
     def rows(self) -> Rows:
-        return at_hand(self.model.design.rows)
+        return all_rows_or_sample(self.model.design.rows)
 
     def at(self, variable: Variable, shares: Sequence[float]) -> list[float]:
         return quantiles_among(variable.values(self.rows), self.rows.weight, self.rows.subjects, shares).tolist()

@@ -13,7 +13,7 @@ from analysis.errors import AnalysisError
 from analysis.families.glm import GLM
 from analysis.families.multiclass import Multinomial, Ordinal
 from analysis.rows.rows import is_ones
-from analysis.rows.table import Local, whole
+from analysis.rows.table import Local, all_rows
 
 SMALL_CELLS = 25_000  # rows × columns up to which statsmodels takes a few milliseconds
 MOST_CELLS = 250_000_000  # a dense matrix of 2 GB, of which statsmodels makes several copies
@@ -41,7 +41,7 @@ def _suits_statsmodels(problem: Problem) -> bool:
 def _arrays(problem: Problem) -> Arrays:
     """The problem with dense columns of unit size, which statsmodels' absolute tolerances assume."""
     rows, family, used = (
-        whole(problem.matrix.table, 'engine="statsmodels"'),
+        all_rows(problem.matrix.table, 'engine="statsmodels"'),
         problem.family,
         problem.likelihood.columns[0],
     )

@@ -31,7 +31,7 @@ from analysis.progress import progress
 from analysis.rows.columns import Coded, find_level, level_text
 from analysis.rows.rows import Rows
 from analysis.rows.summaries import level_counts, quantiles
-from analysis.rows.table import at_hand
+from analysis.rows.table import all_rows_or_sample
 
 FEW_VALUES = 10  # a number with more distinct values is taken as continuous
 MOST_CODINGS = 50  # levels, each of which costs `compare_codings` a fit and a column
@@ -109,7 +109,7 @@ def _scores(design: Design, name: str, levels: tuple[Any, ...], given: Any) -> A
 
 def _with_spline(design: Design, code: str) -> tuple[Design, Array]:
     """The design with a spline beside the numeric factor `code`, wherever that stands; and the knots."""
-    rows = at_hand(design.rows, _KNOT_ROWS)
+    rows = all_rows_or_sample(design.rows, _KNOT_ROWS)
     values = rows.factors[code]
     knots = np.unique(quantiles(values, rows.subjects, _KNOT_SHARES))
     if len(knots) < len(_KNOT_SHARES):  # most rows share a few values

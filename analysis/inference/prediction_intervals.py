@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import special
 
 from analysis.arrays import Array
+from analysis.dask_frames import is_dask
 from analysis.design.matrix.blocks import Block
 from analysis.engines.likelihood import BlockLikelihood
 from analysis.families.links import FAR
@@ -19,7 +20,6 @@ from analysis.model.fitted import Fit
 from analysis.model.predictor import Predictor
 from analysis.model.requirements import question
 from analysis.model.row_predictions import for_each_row, over_chunks
-from analysis.rows.partitions import is_dask
 from analysis.rows.rows import Rows
 
 _HELD = 1e-8  # how little a row can move, with all coefficients moving by one unit, if a boundary holds it

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.arrays import Array
+from analysis.dask_frames import empty_frame, is_dask
 from analysis.design.matrix.blocks import Block
 from analysis.design.matrix.layout import Layout, lay_out
 from analysis.design.model_design import Design, prepare
@@ -19,9 +20,9 @@ from analysis.families.links import FAR
 from analysis.families.multiclass import OneVsRest
 from analysis.model.predictor import Predictor
 from analysis.model.requirements import require
-from analysis.rows.partitions import Partitions, is_dask, lazily
+from analysis.rows.partitions import Partitions, lazily
 from analysis.rows.rows import Rows
-from analysis.rows.table import CHUNK_ROWS, Local, whole
+from analysis.rows.table import CHUNK_ROWS, Local, all_rows
 from analysis.rows.threads import computing, in_parallel
 
 if TYPE_CHECKING:
@@ -73,12 +74,12 @@ def for_each_row(model: Fit, data: Any, values: Callable[[Rows, bool], Array], f
 
     with computing():
         if is_dask(data):
-            return lazily(Partitions(data.to_delayed()), of_new, of_new(data._meta))
+            return lazily(Partitions(data.to_delayed()), of_new, of_new(empty_frame(data)))
         if data is not None:
             return of_new(data)
         if model.design.rows.partitioned:
             return lazily(model.design.rows, of_fitted, of_fitted(model.design.rows.gather(lambda part: part[:0])[0]))
-        return of_fitted(whole(model.design.rows, "predict"))
+        return of_fitted(all_rows(model.design.rows, "predict"))
 
 
 def predict(model: Fit, data: Any, scale: str) -> Any:

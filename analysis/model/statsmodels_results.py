@@ -13,7 +13,7 @@ from analysis.engines.statsmodels import Arrays
 from analysis.errors import AnalysisError
 from analysis.model.requirements import require
 from analysis.rows.rows import is_ones
-from analysis.rows.table import whole
+from analysis.rows.table import all_rows
 from analysis.rows.threads import computing
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def _repeats_rows(model: Fit) -> bool:
 
 
 def _arrays(model: Fit) -> Arrays:
-    rows, coding = whole(model.design.rows, "to_statsmodels"), model.design.coding
+    rows, coding = all_rows(model.design.rows, "to_statsmodels"), model.design.coding
     weight, y = None if is_ones(rows.weight) else rows.weight, rows.y
     if _repeats_rows(model):  # WLS would count each row once
         rows = rows[np.repeat(np.arange(len(rows)), rows.count.astype(np.intp))]

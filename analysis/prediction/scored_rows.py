@@ -23,7 +23,7 @@ from analysis.model.requirements import refusal
 from analysis.model.row_predictions import linear_predictors_of, over_chunks
 from analysis.rows.columns import as_coded
 from analysis.rows.rows import Rows, is_ones
-from analysis.rows.table import whole
+from analysis.rows.table import all_rows
 
 TIE = 1e-10  # predictions nearer than this differ by rounding alone
 CERTAIN = FAR / 2  # log odds beyond which a prediction is a limit, and not a finite number
@@ -103,7 +103,7 @@ def score_rows(model: Fit, data: Any, question: str) -> Scored:
             named = reason.replace("apparent performance", f"{question} without data=")
             raise AnalysisError(f"{named} Or give a pandas DataFrame of test rows as data=.")
         merged = not (model.options.weights or design.clusters or by_row)
-        rows = whole(design.distinct if merged else design.rows, "Apparent performance")
+        rows = all_rows(design.distinct if merged else design.rows, "Apparent performance")
     else:
         rows = _test_rows(model, data)
     predictor = model.predictor

@@ -23,7 +23,7 @@ from analysis.prediction.calibration import REMOTE, intercept_and_slope, narrow_
 from analysis.prediction.metrics import CLASSIFICATION, classification_parts, is_called, performance
 from analysis.prediction.scored_rows import CERTAIN, TIE, log_odds_of
 from analysis.rows.rows import Rows, is_ones
-from analysis.rows.table import whole
+from analysis.rows.table import all_rows
 
 # A decrement, for each subject with the rarer outcome, at which the last Newton step moves η by about 0.01. The error
 # that it leaves is the square of that.
@@ -140,7 +140,7 @@ class _Units:
 def _units(model: Fit) -> _Units:
     design, options = model.design, model.options
     merged = not (options.weights or options.trials or options.cluster)
-    rows = whole(design.distinct if merged else design.rows, "validate")
+    rows = all_rows(design.distinct if merged else design.rows, "validate")
     patterns, pattern = patterns_of(rows)
     places = np.arange(len(rows)) if pattern is None else pattern
     events, others = (np.bincount(places, rows.weight * each) for each in (rows.y, 1 - rows.y))

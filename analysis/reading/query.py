@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from analysis.dask_frames import dummy_frame, empty_frame
 from analysis.errors import AnalysisError, suggestion, warn
 from analysis.reading.column_names import no_such_column
 from analysis.reading.types.column import check_usable
@@ -46,7 +47,7 @@ def select_rows(frame: Any, query: str) -> Any:
     tree, names = _parse(query)
     for name in names.values():
         if name not in frame.columns:
-            header = (frame if isinstance(frame, pd.DataFrame) else frame._meta).attrs.get("header")
+            header = (frame if isinstance(frame, pd.DataFrame) else empty_frame(frame)).attrs.get("header")
             error = no_such_column(name, header or list(frame.columns), f"For the query {query!r}, the data have")
             raise AnalysisError(f"{error} Text in a query needs quotes.")
     check_usable(frame, names.values())
@@ -56,8 +57,8 @@ def select_rows(frame: Any, query: str) -> Any:
         if not empty:
             _warn_of_absent_text(tree, {alias: frame[name] for alias, name in names.items()})
     else:
-        _select(frame._meta_nonempty, query)  # a faulty query fails now, not on a worker
-        selected = frame.map_partitions(_select, query, meta=frame._meta, enforce_metadata=False)
+        _select(dummy_frame(frame), query)  # a faulty query fails now, not on a worker
+        selected = frame.map_partitions(_select, query, meta=empty_frame(frame), enforce_metadata=False)
         empty = not len(selected.partitions[0]) and not len(selected)
     if empty:
         raise AnalysisError(f"No rows satisfy the query {query!r}. Check the spelling and letter case of its values.")

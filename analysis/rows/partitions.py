@@ -22,10 +22,6 @@ _CLUSTER_GONE = (
 )
 
 
-def is_dask(data: object) -> bool:
-    return "dask.dataframe" in sys.modules and isinstance(data, sys.modules["dask.dataframe"].DataFrame)
-
-
 def _on_cluster() -> bool:
     try:
         return "distributed" in sys.modules and sys.modules["distributed"].default_client() is not None

@@ -71,7 +71,7 @@ class Local:
         return add_up(in_parallel(function, [piece for part in self.parts for piece in part.chunks(chunk)]))
 
 
-def whole(table: Table, purpose: str) -> Rows:
+def all_rows(table: Table, purpose: str) -> Rows:
     """All the rows at once, for the few computations that are not sums."""
     if not isinstance(table, Local) or table.partitioned:
         raise AnalysisError(
@@ -94,9 +94,9 @@ def sample(table: Table, size: int) -> Rows:
     return _join([part for part in table.gather(draw) if len(part)])
 
 
-def at_hand(table: Table, size: int = SAMPLE_ROWS) -> Rows:
+def all_rows_or_sample(table: Table, size: int = SAMPLE_ROWS) -> Rows:
     """All the rows; or of a partitioned table, which is never put in one place, a sample of about `size`."""
-    return sample(table, size) if table.partitioned else whole(table, "This")
+    return sample(table, size) if table.partitioned else all_rows(table, "This")
 
 
 def _join(parts: list[Any]) -> Any:

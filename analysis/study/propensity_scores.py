@@ -14,7 +14,7 @@ from analysis.model.estimates import labelled
 from analysis.model.fitted import Fit
 from analysis.model.requirements import question
 from analysis.rows.rows import Rows
-from analysis.rows.table import Local, whole
+from analysis.rows.table import Local, all_rows
 from analysis.study.balance import spreads, standardised_difference
 from analysis.study.table_one import column_of, outcome_shares
 
@@ -63,7 +63,7 @@ def propensity(model: Fit, estimand: str = "ATE") -> Propensity:
             "A row of a fit with trials= holds treated and untreated alike, so it has no one weight. "
             "Give each its own row, with counts=."
         )
-    rows, scores = whole(model.design.rows, "propensity"), model.predict().rename("score")
+    rows, scores = all_rows(model.design.rows, "propensity"), model.predict().rename("score")
     score = scores.to_numpy()
     own = np.where(rows.y == 1, score, 1 - score)
     tilt = {"ATE": 1.0, "ATT": score, "overlap": score * (1 - score)}[estimand] / own

@@ -14,7 +14,7 @@ from analysis.model.fitted import Fit
 from analysis.model.requirements import question
 from analysis.rows.columns import level_text
 from analysis.rows.rows import Rows, is_ones, ones
-from analysis.rows.table import SAMPLE_ROWS, at_hand
+from analysis.rows.table import SAMPLE_ROWS, all_rows_or_sample
 from analysis.study.balance import Column, Shares, Spread, spreads, standardised_difference
 
 
@@ -59,7 +59,7 @@ def describe(model: Fit, by: str | None = None) -> pd.DataFrame:
     {'overall': 50.0, 'ill = 0': 33.3, 'ill = 1': 75.0, 'missing': 0.0, 'standardised_difference': 0.9}
     """
     name, levels, grouped = _grouping(model, by)
-    outcome, table, sampled = model.outcome, model.design.rows, at_hand(model.design.rows)
+    outcome, table, sampled = model.outcome, model.design.rows, all_rows_or_sample(model.design.rows)
 
     def shares(rows: Rows) -> Array:
         return np.vstack([np.ones(len(rows)), grouped(rows)])

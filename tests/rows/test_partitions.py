@@ -180,7 +180,8 @@ def test_on_a_cluster_that_shrinks_and_then_closes(processes):
     limit = 0.3  # noqa: F841
     formula = "ill ~ ward + center(x) + I(x > limit)"
     expected = analysis.fit(formula, data, cluster="clinic")
-    place = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    # Port 0 is any free one. With no address for its dashboard, Dask still serves HTTP on port 8787.
+    place = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with Client(n_workers=2, threads_per_worker=1, processes=processes, **place) as client:
         model = analysis.fit(formula, dd.from_pandas(data, 4), cluster="clinic")
         assert_same_fit(model, expected)

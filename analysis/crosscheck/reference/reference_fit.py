@@ -17,7 +17,7 @@ from analysis.engines.boundary import is_bounded
 from analysis.engines.separation.directions import nonnegative_shares
 from analysis.model.fitted import Fit
 from analysis.rows.rows import is_ones
-from analysis.rows.table import whole
+from analysis.rows.table import all_rows
 
 REFIT_CELLS = 400_000  # rows × parameters up to which statsmodels' own fit takes a fraction of a second
 _REFIT_PARAMETERS = 300
@@ -88,7 +88,7 @@ def _own_estimate(model: Fit, reference_sums: ReferenceSums) -> Array | None:
     slow |= reference_sums.ordinal and size**2 * (length + _ORDINAL_OVERHEAD) > _ORDINAL_WORK
     if special or slow or not size or model.design.rows.partitioned or (repeats and options.weights):
         return None
-    rows = whole(model.design.rows, "A refit")
+    rows = all_rows(model.design.rows, "A refit")
     weight = None if is_ones(rows.weight) else rows.weight if repeats else rows.weight / rows.weight.mean()
     return row_likelihood.refit(
         reference_sums.family, reference_sums.columns(reference_sums.design.dense(rows)), rows.y, weight, rows.offset

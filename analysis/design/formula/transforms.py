@@ -17,7 +17,7 @@ from analysis.design.contrasts import check_size
 from analysis.errors import AnalysisError
 from analysis.rows.rows import Rows, is_ones
 from analysis.rows.summaries import Getter, moments, quantiles
-from analysis.rows.table import Table, whole
+from analysis.rows.table import Table, all_rows
 
 MOST_EXPANDED = 50_000_000  # rows that `counts` may be expanded to, for a transform that cannot take weights
 
@@ -144,7 +144,7 @@ def _rows_for_knots(table: Table, df: int | None, inner: int) -> Rows:
             "df= places knots at exact quantiles, which needs all the rows in one place. "
             "With a Dask DataFrame, name the knots instead, as in bs(age, knots=[30, 50])"
         )
-    return whole(table, "A spline")
+    return all_rows(table, "A spline")
 
 
 def _b_spline(
@@ -220,7 +220,7 @@ def expanded(table: Table, code: str) -> Rows:
     """One row for each subject, for code that knows nothing of counts."""
     if table.partitioned:
         raise needs_all_rows(code)
-    rows = whole(table, code)
+    rows = all_rows(table, code)
     if is_ones(rows.subjects):
         return rows
     if rows.subjects.sum() > MOST_EXPANDED:
