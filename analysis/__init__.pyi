@@ -36,8 +36,8 @@ from .inference import null_space as null_space
 from .inference import predictions as predictions
 from .inference import proportional_odds_test as proportional_odds_test
 from .inference import wald_test as wald_test
-from .model.fitted import Fit as Fit
 from .model.fitting import fit as fit
+from .model.public import Fit as Fit
 from .prediction import calibration_curve as calibration_curve
 from .prediction import performance as performance
 from .prediction import recalibrate as recalibrate

@@ -156,6 +156,17 @@ class Joined(Phrase):
         return self.separator.join(text for text in texts if text)
 
 
+@dataclass(frozen=True)
+class AfterColon(Phrase):
+    """A sentence that goes on from another, and so begins in lower case."""
+
+    sentence: Text
+
+    def worded(self, wording: "Wording") -> str:
+        text = wording.text(self.sentence)
+        return text[:1].lower() + text[1:]
+
+
 class Wording:
     """How phrases are put into words for a Python programmer. The command line and the report override parts of it."""
 

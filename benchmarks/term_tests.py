@@ -15,6 +15,7 @@ import statsmodels.formula.api as smf
 from scipy import stats
 
 import analysis
+from analysis import Fit
 from benchmarks.timing import Case
 
 TERMS = ["region", "grade", "age", "dose", "smoke"]
@@ -106,7 +107,11 @@ def _cases(rows: int) -> Iterator[Case]:
     yield case(
         "gaussian anova", lambda: analysis.anova(linear)["statistic"], lambda: sm.stats.anova_lm(ols, typ=2)["F"][:-1]
     )
-    yield case("coefficients", lambda: analysis.coefficients(replace(model))[limits], lambda: fresh(full).conf_int())
+    yield case(
+        "coefficients",
+        lambda: analysis.coefficients(Fit(replace(model._model)))[limits],
+        lambda: fresh(full).conf_int(),
+    )
     yield case(
         "predictions",
         lambda: analysis.predictions(model, data)[limits],
@@ -118,7 +123,9 @@ def _cases(rows: int) -> Iterator[Case]:
         lambda: full.get_prediction().summary_frame().iloc[:, -2:],
     )
     yield case(
-        "fit_statistics", lambda: analysis.fit_statistics(replace(model))[shown], lambda: statistics_of(fresh(full))
+        "fit_statistics",
+        lambda: analysis.fit_statistics(Fit(replace(model._model)))[shown],
+        lambda: statistics_of(fresh(full)),
     )
     yield case(
         "lr_test",

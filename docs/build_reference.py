@@ -28,11 +28,7 @@ SECTIONS = {
     "Figures": ("plot",),
     "Errors and findings": ("errors", "findings"),
 }
-# The other members of `Fit` serve the package's own layers.
-FIT_MEMBERS = (
-    "params", "bse", "cov_params", "predict", "llf", "nobs", "df_resid", "formula", "family", "link", "event",
-    "engine", "aliased", "to_statsmodels",
-)  # fmt: skip
+FIT_MEMBERS = [name for name in vars(analysis.Fit) if not name.startswith("_")]
 
 
 def prose(thing):

@@ -13,8 +13,9 @@ from analysis.cli.loading import load, source_files
 from analysis.cli.recording import recorded_command
 from analysis.cli.spelling import with_flags
 from analysis.errors import AnalysisError, AnalysisWarning, check_fraction, warn
-from analysis.model.fitted import Fit
 from analysis.model.options import Options
+from analysis.model.public import Fit
+from analysis.model.question import model_of
 from analysis.reading import connect
 
 
@@ -75,7 +76,8 @@ def _fit(arguments: Arguments) -> Fit:
             warn(message)
     if prevalence is not None:
         model = analysis.correct_for_prevalence(model, prevalence)
-    return replace(model, findings=tuple(replace(each, message=with_flags(each.message)) for each in model.findings))
+    findings = tuple(replace(each, message=with_flags(each.message)) for each in model.findings)
+    return Fit(replace(model_of(model, "fit"), findings=findings))
 
 
 def _summary(model: Fit, arguments: Arguments) -> tuple[str, str | None]:

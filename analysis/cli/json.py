@@ -6,7 +6,8 @@ from dataclasses import asdict
 from typing import Any
 
 import analysis
-from analysis.model.fitted import Fit
+from analysis.model.public import Fit
+from analysis.model.question import model_of
 from analysis.rows.columns import level_text
 
 
@@ -19,7 +20,7 @@ def as_json(model: Fit, warned: list[str], cross_check: str | None) -> str:
         "link": model.link,
         "event": model.event,
         "engine": model.engine,
-        "cov": model.covariance.kind,
+        "cov": model_of(model, "json").covariance.kind,
         "nobs": model.nobs,
         "df_resid": model.df_resid,
         "llf": model.llf,

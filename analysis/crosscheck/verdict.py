@@ -10,12 +10,13 @@ import pandas as pd
 
 from analysis.crosscheck.reference.reference_fit import ReferenceFit, Unresolved, fit_reference
 from analysis.crosscheck.reference.reference_sums import ReferenceSums
-from analysis.engines import irls
+from analysis.engines.statsmodels import has_model
 from analysis.messages import listing
 from analysis.model.estimates import labelled
-from analysis.model.fitted import Fit
-from analysis.model.fitting import make_fit, refit
-from analysis.model.requirements import question, refusal
+from analysis.model.model import FittedModel, Model
+from analysis.model.question import question
+from analysis.model.refitting import refit
+from analysis.model.requirements import ALSO_CORRECTED, LIKELIHOOD_TESTS
 
 COEFFICIENT_TOLERANCE = 1e-4  # in standard errors: the distance from the maximum at which a fit is accepted
 ERROR_TOLERANCE = 1e-5  # relative
@@ -42,8 +43,8 @@ class CrossCheck:
         return f"{heading}\n\n{shown.to_string(max_rows=60)}" if len(shown) else heading
 
 
-@question
-def cross_check(model: Fit) -> CrossCheck:
+@question(serves=ALSO_CORRECTED)
+def cross_check(model: Model) -> CrossCheck:
     """Compute the fit a second way, and say whether the two agree. That confirms the arithmetic, not the model.
 
     A small model is refitted by statsmodels, from its own start and on patsy's own matrix. For a large or partitioned
@@ -60,12 +61,16 @@ def cross_check(model: Fit) -> CrossCheck:
     >>> cross_check(analysis.fit("ill ~ smoke", table, counts="n")).status
     'agrees'
     """
-    if model.correction is not None:
-        if model.correction.source is None:
-            return _not_checkable("A corrected fit maximises no likelihood; check the fit from before the correction.")
-        check = cross_check(model.correction.source)
-        return CrossCheck(check.status, f"{check.method} The fit was checked before its correction.", check.table)
-    if not model.solution.converged:
+    check = _check(model.source)
+    if model.correction is None:
+        return check
+    return CrossCheck(check.status, f"{check.method} The fit was checked before its correction.", check.table)
+
+
+def _check(model: FittedModel) -> CrossCheck:
+    if not has_model(model.family):
+        return _not_checkable(f"statsmodels has no {model.family.name} model under the {model.link.name} link.")
+    if not model.maximum.converged:
         return _not_checkable("The fit did not converge, so it has no maximum to check.")
     reference_sums = ReferenceSums.of(model)
     if reference_sums.design.names != model.design.coding.names:
@@ -78,7 +83,7 @@ def cross_check(model: Fit) -> CrossCheck:
             raise Unresolved("rounding is too coarse for these columns. Centre the predictors and the outcome")
     except Unresolved as error:
         return _not_checkable(f"statsmodels cannot compute this fit: {error}.")
-    ours = [model] if model.engine == "irls" else [_by_irls(model), model]
+    ours = [model] if model.engine == "irls" else [refit(model), model]
     conditions = [
         ("condition", name, value, 0.0, value, allowed) for name, (value, allowed) in theirs.conditions.items()
     ]
@@ -96,20 +101,18 @@ def _table(rows: Sequence[_Row]) -> pd.DataFrame:
     return table.assign(agrees=table["difference"] <= table["tolerance"])
 
 
-def _by_irls(model: Fit) -> Fit:
-    return make_fit(model.options, model.outcome, model.totals, model.design, model.problem, irls.solve(model.problem))
-
-
 def _tolerance(least: float, theirs: ReferenceFit, rounding: float = 1.0) -> float:
     """A power of ten, so that a report can print it as a bound that is the same on every machine."""
     needed = max(least, _MARGIN * theirs.rounding * rounding)
     return 10.0 ** math.ceil(math.log10(needed) - 1e-9) if math.isfinite(needed) else math.inf
 
 
-def _estimates(ours: list[Fit], theirs: ReferenceFit) -> Iterator[_Row]:
+def _estimates(ours: list[FittedModel], theirs: ReferenceFit) -> Iterator[_Row]:
     """`ours` begins with the IRLS fit. Where statsmodels gave the reported one, that must agree as well."""
-    names = [label if isinstance(label, str) else f"{label[0]}: {label[1]}" for label in ours[0].labels]
-    values, errors = np.array([each.coefficient_arrays for each in ours]).transpose(1, 0, 2)
+    names = ours[0].label_texts
+    values, errors = np.array([(each.coefficients.values, each.coefficients.errors) for each in ours]).transpose(
+        1, 0, 2
+    )
     gaps = np.abs(values - theirs.params).max(axis=0) / theirs.yardsticks
     tolerance = _tolerance(COEFFICIENT_TOLERANCE, theirs)
     for j in np.flatnonzero(np.isfinite(values).any(axis=0)):
@@ -133,9 +136,9 @@ def _gap(gap: float, ours: Any, theirs: float) -> float:
     return 0.0 if (ours == theirs).all() else gap
 
 
-def _likelihoods(ours: list[Fit], theirs: ReferenceFit) -> Iterator[_Row]:
+def _likelihoods(ours: list[FittedModel], theirs: ReferenceFit) -> Iterator[_Row]:
     model = ours[0]
-    if np.isnan(theirs.loglik) and model.family == "gaussian":  # an exact fit has no finite likelihood
+    if np.isnan(theirs.loglik) and model.family.name == "gaussian":  # an exact fit has no finite likelihood
         return
     unit = model.totals.weight / model.totals.subjects
     least = max(LIKELIHOOD_TOLERANCE * unit, _SUMMING * (abs(theirs.loglik) + abs(model.likelihood_constant)))
@@ -144,27 +147,32 @@ def _likelihoods(ours: list[Fit], theirs: ReferenceFit) -> Iterator[_Row]:
     tolerance = _tolerance(least, theirs, unit * math.sqrt(model.nobs))
     gap = np.max([abs(each.llf - theirs.loglik) for each in ours])
     yield "log-likelihood", "", theirs.loglik, model.llf, gap, tolerance
-    if model.options.firth or refusal(model, "lr_test") or model.problem.constant is None or not model.design.factors:
+    if (
+        model.options.firth
+        or not LIKELIHOOD_TESTS.are_met(model)
+        or model.problem.constant is None
+        or not model.design.factors
+    ):
         return
-    null = refit(model, [()])
+    null = refit(model, model.design.with_terms([()]))
     try:
         statistic = 2 * (theirs.loglik - fit_reference(null, ReferenceSums.of(null)).loglik)
     except Unresolved:
         return
     own = 2 * (model.llf - null.llf)
-    if null.solution.converged and np.isfinite(statistic):
+    if null.maximum.converged and np.isfinite(statistic):
         yield "likelihood ratio", "", statistic, own, abs(own - statistic), 10 * tolerance
 
 
-def _method(model: Fit, theirs: ReferenceFit) -> str:
+def _method(model: FittedModel, theirs: ReferenceFit) -> str:
     solution, options = model.solution, model.options
     special = {
         "with Firth's penalty": options.firth,
         "with the ridge penalty": options.ridge,
-        "on the boundary of [0, 1]": solution.edge is not None,
-        "in the limit of the separation": solution.separation is not None,
+        "on the boundary of [0, 1]": solution.maximum.boundary is not None,
+        "in the limit of the separation": solution.maximum.separation is not None,
     }
-    robust = "" if model.covariance.kind == "model" else " Robust errors were rebuilt from statsmodels' scores."
+    robust = "" if not model.covariance.is_robust else " Robust errors were rebuilt from statsmodels' scores."
     if theirs.refitted:
         return f"The model was fitted twice: by statsmodels on patsy's design matrix, and by IRLS on ours.{robust}"
     if held := [words for words, holds in special.items() if holds]:

@@ -9,16 +9,19 @@ import pandas as pd
 from analysis.arrays import Array
 from analysis.engines.newton import Run
 from analysis.errors import AnalysisError
+from analysis.families.binomial import Binomial
+from analysis.families.glm import GLM
 from analysis.inference.replicates import SPENT, Replicator, check_repeats, patterns_of
-from analysis.model.fitted import Fit
-from analysis.model.requirements import question
+from analysis.model.model import FittedModel
+from analysis.model.question import question
+from analysis.model.requirements import BIAS_SIMULATION
 from analysis.rows.table import all_rows
 
 _EXPLODED = 1e4  # a variance, against that at the truth; one that diverges reaches about 1 / SPENT
 
 
-@question
-def simulate_bias(model: Fit, replicates: int = 1000, seed: int = 0) -> pd.DataFrame:
+@question(*BIAS_SIMULATION.needs)
+def simulate_bias(model: FittedModel, replicates: int = 1000, seed: int = 0) -> pd.DataFrame:
     """How far maximum likelihood and Firth's estimates stray at this sample size, if the fit were the truth.
 
     Each replicate keeps the predictors, draws independent outcomes from the fitted model, and is fitted both ways.
@@ -39,8 +42,8 @@ def simulate_bias(model: Fit, replicates: int = 1000, seed: int = 0) -> pd.DataF
     0.1
     """
     check_repeats("replicates", replicates, seed)
-    problem, solution = model.problem, model.solution
-    if solution.separation is not None or not solution.converged:
+    problem, solution = model.problem, model.source.solution
+    if solution.maximum.separation is not None or not solution.maximum.converged:
         raise AnalysisError(
             "simulate_bias takes the coefficients for the truth, and some of this fit's are not finite. "
             'Refit with penalty="firth", and simulate from that.'
@@ -53,19 +56,16 @@ def simulate_bias(model: Fit, replicates: int = 1000, seed: int = 0) -> pd.DataF
         Replicator(replace(problem, target=replace(problem.target, firth=each)), patterns, solution.theta, True)
         for each in (False, True)
     )
+    # The events of a 0/1 outcome are drawn as such, even where a Poisson model estimates their risk.
+    family = Binomial() if model.outcome.is_binary else model.family
+    assert isinstance(family, GLM)
     mean = problem.family.mean(plain.predictors(solution.theta[None]))[0]
-    change = problem.basis.expand(np.eye(problem.likelihood.size))
+    change = problem.basis.expand(np.eye(problem.size))
     ordinary = _variances(plain.information[None], change)
 
     def work(rng: np.random.Generator, size: int) -> tuple[Any, ...]:
         weights = np.broadcast_to(subjects, (size, len(subjects)))
-        if not model.outcome.is_binary:
-            totals = rng.poisson(weights * mean)
-        elif subjects.max() == 1:
-            totals = rng.random(weights.shape) < mean
-        else:
-            totals = rng.binomial(weights.astype(np.int64), np.minimum(mean, 1))
-        totals = totals * 1.0
+        totals = family.sample(rng, mean, weights) * 1.0
         start = plain.first_step(totals, weights)
         run = plain.climb(start, totals, weights, SPENT)
         separated, diverges = plain.diverging(run).any(axis=1), np.zeros((size, len(ordinary[0])), bool)
@@ -76,7 +76,7 @@ def simulate_bias(model: Fit, replicates: int = 1000, seed: int = 0) -> pd.DataF
 
     batches = zip(*plain.batches(replicates, seed, "Simulating", work))
     likeliest, penalised, diverges, separated = map(np.concatenate, batches)
-    truth = model.params.to_numpy()
+    truth = model.coefficients.values
     (ml_bias, ml_rmse, error), (firth_bias, firth_rmse, _) = _strays(likeliest - truth), _strays(penalised - truth)
     columns = {
         "fitted": truth,

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from analysis.arrays import Array
 from analysis.design.matrix.blocks import Block
 from analysis.errors import AnalysisError
+from analysis.families.base import MeanKind
 from analysis.model.covariance.matrix import FULL_LEVERAGE, by_row, embedded
 from analysis.model.estimates import labelled
-from analysis.model.fitted import Fit
-from analysis.model.requirements import question
+from analysis.model.model import FittedModel, Model
+from analysis.model.question import question
+from analysis.model.requirements import ROWS_IN_ONE_PLACE, SINGLE_OUTCOME
 from analysis.model.row_predictions import over_chunks
 from analysis.model.totals import outcome_columns
 from analysis.rows.rows import Rows
@@ -23,8 +24,8 @@ _MOST_BINS = 40
 _COLUMNS = ["fitted", "leverage", "cooks_distance", "pearson_residual", "deviance_residual"]
 
 
-@question
-def influence(model: Fit) -> pd.DataFrame:
+@question(SINGLE_OUTCOME, ROWS_IN_ONE_PLACE)
+def influence(model: FittedModel) -> pd.DataFrame:
     """How far each row lies from the fit and how hard it pulls on it, as R's `hatvalues` and `cooks.distance`.
 
     The index is that of the rows used; the columns are `leverage`, `cooks_distance`, `pearson_residual` and
@@ -40,8 +41,8 @@ def influence(model: Fit) -> pd.DataFrame:
     return _by_row(model, all_rows(model.design.rows, "influence"), slice(1, None))
 
 
-@question
-def residuals(model: Fit, most: int | None = None) -> pd.DataFrame:
+@question(SINGLE_OUTCOME)
+def residuals(model: FittedModel, most: int | None = None) -> pd.DataFrame:
     """`influence` with the `fitted` mean first, for figures: of about `most` rows drawn at random, or of all.
 
     A partitioned fit always gives a sample. `attrs["sample"]` is the number of rows drawn, or None for all.
@@ -59,8 +60,8 @@ def residuals(model: Fit, most: int | None = None) -> pd.DataFrame:
     return table
 
 
-@question
-def binned_residuals(model: Fit) -> pd.DataFrame:
+@question()
+def binned_residuals(model: FittedModel) -> pd.DataFrame:
     """The mean residual in groups of rows with similar fitted values (Gelman and Hill, 2007).
 
     The index is `bin`, after `outcome` where there are several. The columns are the mean `fitted` value, the mean
@@ -73,7 +74,7 @@ def binned_residuals(model: Fit) -> pd.DataFrame:
     [0.113, 0.139]
     """
     rows, drawn = _rows_for_figure(model, None)
-    likelihood, theta, levels = model.problem.likelihood, model.solution.theta[None], model.outcome.levels
+    likelihood, theta, levels = model.problem.likelihood, model.theta[None], model.outcome.levels
     means = over_chunks(
         rows,
         by_row(model.design, model.problem).layout,
@@ -91,30 +92,33 @@ def binned_residuals(model: Fit) -> pd.DataFrame:
     return table
 
 
-def _rows_for_figure(model: Fit, most: int | None) -> tuple[Rows, int | None]:
+def _rows_for_figure(model: Model, most: int | None) -> tuple[Rows, int | None]:
     design = model.design
     rows = sample(design.rows, most) if most else all_rows_or_sample(design.rows)
     return rows, len(rows) if len(rows) < design.size else None
 
 
-def _binned(model: Fit, rows: Rows, mean: Array, y: Array) -> Array:
+def _binned(model: Model, rows: Rows, mean: Array, y: Array) -> Array:
     subjects, weight = rows.subjects, rows.weight
+    family: Any = model.family
     bins = int(np.clip(np.sqrt(subjects.sum()), 2, _MOST_BINS))
     order = np.argsort(mean)
     ends = np.cumsum(subjects[order])
     tops = mean[order[np.searchsorted(ends, ends[-1] * np.arange(1, bins) / bins)]]
     codes = np.searchsorted(tops + 1e-9 * np.abs(tops), mean)
-    if model.family == "gaussian" and not model.outcome.is_binary:
+    if model.family.is_least_squares and not model.outcome.is_binary:
         variance: Any = model.covariance.dispersion * model.totals.subjects / model.totals.weight
     else:
-        variance = np.maximum(mean * (1 - mean), 0) if model.outcome.levels or model.outcome.trials else mean
+        variance = (
+            np.maximum(mean * (1 - mean), 0) if model.outcome.mean_kind is MeanKind.RISK else family.variance(mean)
+        )
     terms = weight, weight * mean, weight * (y - mean), weight**2 / subjects * variance, subjects
     total, fitted, residual, spread, size = (np.bincount(codes, each) for each in terms)
     return np.column_stack([fitted / total, residual / total, 2 * np.sqrt(spread) / total, size])[total > 0]
 
 
-def _by_row(model: Fit, rows: Rows, wanted: slice) -> pd.DataFrame:
-    problem, solution, totals = model.problem, model.solution, model.totals
+def _by_row(model: Model, rows: Rows, wanted: slice) -> pd.DataFrame:
+    problem, solution, totals = model.problem, model.source.solution, model.totals
     likelihood, theta, inverse = (
         problem.likelihood,
         solution.theta[None],
@@ -123,15 +127,15 @@ def _by_row(model: Fit, rows: Rows, wanted: slice) -> pd.DataFrame:
     family: Any = likelihood.family
     unit = totals.weight / totals.subjects
     spent = problem.effective_size(solution.inverse)
-    dispersion = model.covariance.dispersion / unit if model.family == "gaussian" else 1.0
+    dispersion = model.covariance.dispersion / unit if model.family.is_least_squares else 1.0
 
     def measures(block: Block, chunk: Rows) -> Array:
         eta = likelihood.linear_predictors(block, chunk, theta)
-        mean, information, pearson, deviance = _unit_measures(family, eta[0, 0], chunk.y)
+        mean, information, pearson, deviance = family.residuals(eta[0, 0], chunk.y)
         weight = chunk.weight / chunk.count
         leverage = np.minimum(weight * information * block.quadratic(inverse)[0], 1)
-        if solution.edge is not None:
-            leverage[family.on_edge(eta[0, 0])] = np.nan
+        if solution.maximum.boundary is not None:
+            leverage[family.on_boundary(eta[0, 0])] = np.nan
         pearson, deviance = (each * np.sqrt(weight / unit) for each in (pearson, deviance))
         cook = (pearson / (1 - leverage)) ** 2 * leverage / (dispersion * spent)
         cook[leverage > FULL_LEVERAGE] = np.nan
@@ -139,25 +143,3 @@ def _by_row(model: Fit, rows: Rows, wanted: slice) -> pd.DataFrame:
 
     found = over_chunks(rows, by_row(model.design, problem).layout, measures, len(_COLUMNS))
     return pd.DataFrame(found.T, None if rows.index is None else rows.index.copy(), _COLUMNS[wanted], copy=False)
-
-
-def _unit_measures(family: Any, eta: Array, y: Array) -> tuple[Array, Any, Array, Array]:
-    """For a weight of one: the mean, the expected information, and the Pearson and deviance residuals."""
-    mean = family.mean(eta)
-    if family.name == "gaussian":
-        return mean, 1.0, y - mean, y - mean
-    if family.name == "poisson":
-        residual, variance, information = y - mean, mean, mean
-        half = special.kl_div(y, mean)
-    else:  # from the logarithms, which keep their digits in both tails
-        log_mean, log_rest, log_slope = family.link.logs(np.clip(eta, *family.link.bounds))
-        rest = np.exp(log_rest)
-        residual, variance = y * rest - (1 - y) * mean, mean * rest
-        information = variance if family.link.name == "logit" else np.exp(2 * log_slope - log_mean - log_rest)
-        half = -np.where(y > 0, y * log_mean, 0) - np.where(y < 1, (1 - y) * log_rest, 0)
-        mixed = np.flatnonzero((y > 0) & (y < 1))
-        half[mixed] -= special.entr(y[mixed]) + special.entr(1 - y[mixed])
-    pearson = (
-        np.where(y == mean, 0, residual / np.sqrt(variance)) if (variance == 0).any() else residual / variance**0.5
-    )
-    return mean, information, pearson, np.copysign(np.sqrt(2 * np.maximum(half, 0)), residual)

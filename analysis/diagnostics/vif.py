@@ -10,12 +10,13 @@ import pandas as pd
 from analysis.arrays import Array
 from analysis.design.formula.parser import term_name
 from analysis.engines.cholesky import invert
-from analysis.model.fitted import Fit
-from analysis.model.requirements import question
+from analysis.model.model import Model
+from analysis.model.question import question
+from analysis.model.requirements import ALSO_PREVALENCE_CORRECTED
 
 
-@question
-def collinearity(model: Fit) -> pd.DataFrame:
+@question(serves=ALSO_PREVALENCE_CORRECTED)
+def collinearity(model: Model) -> pd.DataFrame:
     """How much each term's variance is inflated by its correlation with the other terms, as R's `car::vif`.
 
     The index is `term`. `gvif` is the generalised variance inflation factor, 1 at best, and `df` the term's columns.
@@ -52,20 +53,17 @@ def collinearity(model: Fit) -> pd.DataFrame:
     return pd.DataFrame({"gvif": gvif, "df": df.astype(int), "se_inflation": inflation}, index)
 
 
-def _slope_information(model: Fit) -> Array:
+def _slope_information(model: Model) -> Array:
     """The information on the kept columns, with the intercept or the thresholds taken out."""
-    problem, solution, first = model.problem, model.solution, int(() in model.design.coding.terms)
+    problem, solution, first = model.problem, model.source.solution, int(() in model.design.coding.terms)
     kept = problem.rank.kept
-    special = (
-        model.options.ridge or solution.separation is not None or solution.edge is not None or not solution.converged
-    )
-    if not special and model.family == "ordinal":
+    special = model.options.ridge or not solution.maximum.is_ordinary
+    if not special and model.family.is_ordinal:
         return invert(solution.inverse[: len(kept) - 1, : len(kept) - 1])
     if not special and not model.outcome.is_multiclass:
-        source = model.correction.source if model.correction and model.correction.source else model
-        return invert(source.solution.inverse[first:, first:])
+        return invert(solution.inverse[first:, first:])
     used = problem.likelihood.columns[0]
-    used = np.append(0, used) if model.family == "ordinal" else used
+    used = np.append(0, used) if model.family.is_ordinal else used
     used = used[kept] if model.options.ridge else used
     gram = problem.matrix.gram(lambda rows: rows.weight * 1)[np.ix_(used, used)]
     return gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / gram[0, 0] if first else gram

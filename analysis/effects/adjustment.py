@@ -9,15 +9,16 @@ from analysis.effects.conditional import columns_at, crude_fit
 from analysis.effects.levels import means_at
 from analysis.effects.standardisation.population import Population
 from analysis.effects.variable_choice import against_reference, contrast_label, settable
-from analysis.model.estimates import estimate_table, labelled
-from analysis.model.fitted import Fit
-from analysis.model.requirements import question
+from analysis.model.estimates import Estimates, labelled
+from analysis.model.model import Model
+from analysis.model.question import question
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_PREVALENCE_CORRECTED, BINARY_FAMILY, LOG_ODDS
 
 _QUANTITIES = ("crude", "marginal", "conditional", "confounding", "noncollapsibility")
 
 
-@question
-def explain_adjustment(model: Fit, variable: str, values: Any = None, level: float = 0.95) -> pd.DataFrame:
+@question(BINARY_FAMILY, LOG_ODDS, ABSOLUTE_RISKS, serves=ALSO_PREVALENCE_CORRECTED)
+def explain_adjustment(model: Model, variable: str, values: Any = None, level: float = 0.95) -> pd.DataFrame:
     """Split the gap between the crude and the adjusted log odds ratio into confounding and noncollapsibility.
 
     The index is `(contrast, quantity)`, and every estimate is on the log scale:
@@ -52,4 +53,6 @@ def explain_adjustment(model: Fit, variable: str, values: Any = None, level: flo
     errors = [crude.errors, marginal.errors, conditional.errors, np.nan * confounding, gap.errors]
     labels = [(contrast_label(value, values[0]), quantity) for value in values[1:] for quantity in _QUANTITIES]
     index = labelled(labels, ["contrast", "quantity"])
-    return estimate_table(np.ravel(estimates, "F"), np.ravel(errors, "F"), model.covariance.df, index, level)
+    return Estimates(
+        index=index, values=np.ravel(estimates, "F"), errors=np.ravel(errors, "F"), df=model.covariance.df, level=level
+    ).table()

@@ -11,12 +11,12 @@ from analysis.design.variables import Variable
 from analysis.effects.standardisation.averages import average_columns
 from analysis.effects.standardisation.counterfactuals import setting_change
 from analysis.effects.standardisation.population import Population
-from analysis.model.fitted import Fit
-from analysis.model.fitting import refit
+from analysis.model.model import Model
+from analysis.model.refitting import refit
 from analysis.rows.summaries import level_counts
 
 
-def crude_fit(model: Fit, kept: Sequence[Variable]) -> Fit:
+def crude_fit(model: Model, kept: Sequence[Variable]) -> Model:
     """The model on the same rows with only the terms that these variables make up."""
     design, names = model.design, {variable.name for variable in kept}
     own = {
@@ -30,7 +30,7 @@ def crude_fit(model: Fit, kept: Sequence[Variable]) -> Fit:
     mains = [[code for code in each.factors if code in own] for each in alone]
     added = {each.name: _plain_factor(design, each) for each, codes in zip(alone, mains) if not codes}
     terms = [(), *terms, *((code,) for codes in [*mains, added] for code in codes)]
-    return refit(model, design.with_factors(added, terms) if added else terms)
+    return refit(model, design.with_factors(added, terms) if added else design.with_terms(terms))
 
 
 def _plain_factor(design: Design, variable: Variable) -> Factor:
@@ -38,6 +38,6 @@ def _plain_factor(design: Design, variable: Variable) -> Factor:
     return Factor(Expression.of_column(variable.name, variable.name), counts)
 
 
-def columns_at(model: Fit, values: Mapping[Variable, Sequence[Any]]) -> Array:
+def columns_at(model: Model, values: Mapping[Variable, Sequence[Any]]) -> Array:
     """The mean of the columns that the variables enter, in each scenario; `model` may be a crude counterpart."""
     return average_columns(Population(model), setting_change(model.design, values))[0]

@@ -9,15 +9,16 @@ from analysis.effects.standardisation.counterfactuals import setting_change
 from analysis.effects.standardisation.population import Population
 from analysis.effects.variable_choice import Quartiles, check_varies, groups_of, settable
 from analysis.errors import AnalysisError
-from analysis.model.fitted import Fit
-from analysis.model.requirements import question, refusal
+from analysis.model.model import Model
+from analysis.model.question import question
+from analysis.model.requirements import ALSO_CORRECTED
 
 _POINTS = 41
 _TAIL = 0.005  # share of the rows beyond each end of the curve, so that one outlier does not set the axis
 
 
-@question
-def effect_curve(model: Fit, variable: str, by: str | None = None, level: float = 0.95) -> pd.DataFrame:
+@question(serves=ALSO_CORRECTED)
+def effect_curve(model: Model, variable: str, by: str | None = None, level: float = 0.95) -> pd.DataFrame:
     """`level_means` at 41 evenly spaced values of a number, across the middle 99% of its values.
 
     The index is `value`, after `by` and, with several outcomes, `outcome`. A case-control sample shows no risks, so
@@ -37,9 +38,9 @@ def effect_curve(model: Fit, variable: str, by: str | None = None, level: float 
     values = np.linspace(*((low, high) if low < high else (least, most)), _POINTS).tolist()
     population = Population(model, groups_of(model, by, chosen))
     index = population.index([(value,) for value in values], ["value"], outcomes_of(model))
-    if ratio := refusal(model, "level_means") is not None:
+    if ratio := not model.has_absolute_risks:
         columns = average_columns(population, setting_change(model.design, {chosen: [median, *values]}))
-        table = model.linear(columns[:, 1:] - columns[:, :1]).table(index, level, ratio=True)
+        table = model.linear(columns[:, 1:] - columns[:, :1]).estimates(index, level, is_ratio=True).table()
     else:
         table = mean_table(model, means_at(population, chosen, values), index, level)
     table.attrs.update(ratio=ratio, against=median if ratio else None)

@@ -19,34 +19,41 @@ from analysis.effects.standardisation.counterfactuals import setting_change
 from analysis.effects.standardisation.population import Population
 from analysis.effects.variable_choice import groups_of, settable, values_of
 from analysis.errors import check_choice
-from analysis.model.estimates import COLUMNS, Estimates, estimate_table
-from analysis.model.fitted import Fit
-from analysis.model.requirements import question
+from analysis.families.base import MeanKind
+from analysis.families.links import EffectScale
+from analysis.model.estimates import COLUMNS, Estimates, IntervalScale
+from analysis.model.linearised import Linearised
+from analysis.model.model import Model
+from analysis.model.question import question
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED
 from analysis.rows.columns import level_text
 
 _PAIRS_AT_ONCE = 2_000
 _SMALL_GAP = 1e-8  # variance of a difference, against that of its two means, below which it may be only rounding
 
 
-def means_at(population: Population, variable: Variable, values: Sequence[Any]) -> Estimates:
+def means_at(population: Population, variable: Variable, values: Sequence[Any]) -> Linearised:
     """The mean prediction with everyone set to each value, as (groups, outcomes, values)."""
     return standardise(population, [setting_change(population.model.design, {variable: values})])[0]
 
 
-def mean_table(model: Fit, means: Estimates, index: pd.Index, level: float) -> pd.DataFrame:
+def mean_table(model: Model, means: Linearised, index: pd.Index, level: float) -> pd.DataFrame:
     """The table of some means, with limits that stay where such a mean can lie."""
-    if not model.outcome.is_binary and not model.outcome.is_multiclass:
-        return means.table(index, level, within="log" if model.family == "poisson" else None)
-    table = means.table(index, level, within={"log": "log", "identity": "clip"}.get(model.link, "logit"))
-    if model.link in ("log", "identity"):  # these links promise a probability only among the fitted rows
-        table["conf_high"] = table["conf_high"].clip(upper=1)
-        table.loc[~table["estimate"].between(0, 1), COLUMNS if model.family == "binomial" else COLUMNS[-2:]] = np.nan
+    kind = model.outcome.mean_kind
+    if kind is not MeanKind.RISK:
+        scale = IntervalScale.LOG if kind is MeanKind.COUNT else IntervalScale.IDENTITY
+        return means.estimates(index, level, interval_scale=scale).table()
+    scales = {EffectScale.LOG_MEAN: IntervalScale.LOG, EffectScale.MEAN: IntervalScale.IDENTITY}
+    scale = scales.get(model.link.effect_scale, IntervalScale.LOGIT)
+    table = means.estimates(index, level, interval_scale=scale, bounds=(0, 1)).table()
+    if model.link.is_bounded:  # these links promise a probability only among the fitted rows
+        table.loc[~table["estimate"].between(0, 1), COLUMNS if model.family.is_binary else COLUMNS[-2:]] = np.nan
     return table
 
 
-@question
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
 def level_means(
-    model: Fit, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
+    model: Model, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
 ) -> pd.DataFrame:
     """The mean prediction, on the response scale, with every row set to each level of a variable.
 
@@ -68,8 +75,8 @@ def level_means(
     return table
 
 
-@question
-def level_effects(model: Fit, variable: str, level: float = 0.95) -> pd.DataFrame:
+@question(serves=ALSO_CORRECTED)
+def level_effects(model: Model, variable: str, level: float = 0.95) -> pd.DataFrame:
     """Each level's deviation from the unweighted mean of the levels, on the link scale.
 
     These are the coefficients of Sum coding, with the level that it leaves out, whatever the coding of the fit.
@@ -84,12 +91,14 @@ def level_effects(model: Fit, variable: str, level: float = 0.95) -> pd.DataFram
     values = values_of(model, chosen, None)
     columns = average_columns(population, setting_change(model.design, {chosen: values}))
     deviations = model.linear(in_each_equation(model, columns - columns.mean(axis=1, keepdims=True)))
-    return deviations.table(population.index([(value,) for value in values], ["level"], equations_of(model)), level)
+    return deviations.estimates(
+        population.index([(value,) for value in values], ["level"], equations_of(model)), level
+    ).table()
 
 
-@question
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
 def level_contrasts(
-    model: Fit, variable: str, adjust: str | None = "holm", by: str | None = None, level: float = 0.95
+    model: Model, variable: str, adjust: str | None = "holm", by: str | None = None, level: float = 0.95
 ) -> pd.DataFrame:
     """The difference between every pair of level means, as "b - a" with the later level first.
 
@@ -110,13 +119,15 @@ def level_contrasts(
     names = [level_text(value) for value in values]
     labels = [(f"{names[b]} - {names[a]}",) for a, b in zip(earlier.tolist(), later.tolist())]
     index = population.index(labels, ["contrast"], outcomes_of(model))
-    table = estimate_table(differences.ravel(), errors, model.covariance.df, index, level)
+    table = Estimates(
+        index=index, values=differences.ravel(), errors=errors, df=model.covariance.df, level=level
+    ).table()
     families = table["p_value"].to_numpy().reshape(-1, len(labels))
     table["p_value"] = np.concatenate([_adjusted(each, adjust) for each in families])
     return table
 
 
-def _pair_errors(means: Estimates, later: Array, earlier: Array) -> Array:
+def _pair_errors(means: Linearised, later: Array, earlier: Array) -> Array:
     """From the covariance of the means, except for the pairs that may have no error, which are subtracted singly."""
     covariance = means.covariance
     known = np.isfinite(means.jacobian).all(axis=1)

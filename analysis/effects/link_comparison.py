@@ -1,25 +1,22 @@
 """One binomial model under every link."""
 
-from dataclasses import replace
-
 import pandas as pd
 
 from analysis.effects.marginal import marginal_effects
 from analysis.effects.variable_choice import variables
-from analysis.engines import irls
 from analysis.errors import AnalysisError
-from analysis.families.glm import Binomial
-from analysis.families.links import LINKS
+from analysis.families.registry import LINKS
 from analysis.inference import fit_statistics
-from analysis.model.fitted import Fit
-from analysis.model.fitting import make_fit, problem_for
-from analysis.model.requirements import question
+from analysis.model.model import FittedModel, Model
+from analysis.model.question import question
+from analysis.model.refitting import refit
+from analysis.model.requirements import BINARY_FAMILY, SAMPLE_OF_A_POPULATION
 
 _STATISTICS = ["nobs", "llf", "aic", "bic", "mcfadden_r2"]
 
 
-@question
-def compare_links(model: Fit) -> pd.DataFrame:
+@question(BINARY_FAMILY, SAMPLE_OF_A_POPULATION)
+def compare_links(model: FittedModel) -> pd.DataFrame:
     """The model under the logit, probit, cloglog, log and identity links, with its average marginal effects.
 
     The index is `link`. The columns are fit statistics, a `note` that names a boundary, separation or the reason for
@@ -34,7 +31,7 @@ def compare_links(model: Fit) -> pd.DataFrame:
     rows: list[dict[str, object]] = []
     for link in LINKS:
         try:
-            other = model if link == model.link else _under(model, link)
+            other = model if link == model.link.name else refit(model, link=link)
         except AnalysisError as error:
             rows.append({"note": str(error).partition(". ")[0]})
         else:
@@ -43,19 +40,12 @@ def compare_links(model: Fit) -> pd.DataFrame:
     return table[[*_STATISTICS, *table.columns.drop(_STATISTICS, errors="ignore")]]
 
 
-def _under(model: Fit, link: str) -> Fit:
-    options = replace(model.options, link=link)
-    family = Binomial(LINKS[options.link_for("binomial")])
-    problem = problem_for(model.design, replace(model.problem.target, family=family), rank=model.problem.rank)
-    outcome = replace(model.outcome, family=family)
-    return make_fit(options, outcome, model.totals, model.design, problem, irls.solve(problem))
-
-
-def _summary(model: Fit) -> dict[str, object]:
-    solution = model.solution
-    if not solution.converged:
+def _summary(model: Model) -> dict[str, object]:
+    if not model.maximum.converged:
         return dict.fromkeys(_STATISTICS, float("nan")) | {"note": "not-converged"}
-    notes = ["separation"] * (solution.separation is not None) + ["boundary"] * (solution.edge is not None)
+    notes = ["separation"] * (model.maximum.separation is not None) + ["boundary"] * (
+        model.maximum.boundary is not None
+    )
     effects = marginal_effects(model)["estimate"].items() if variables(model) else ()
     row = fit_statistics(model)[_STATISTICS].to_dict() | {"note": ", ".join(notes)}
     return row | {f"{variable}: {contrast}": value for (variable, contrast), value in effects}

@@ -13,14 +13,15 @@ from analysis.effects.standardisation.counterfactuals import Counterfactual, set
 from analysis.effects.standardisation.population import Population
 from analysis.effects.variable_choice import against_reference, contrast_label, groups_of, settable, value_of, variables
 from analysis.errors import AnalysisError, check_choice
-from analysis.model.estimates import Estimates, join
-from analysis.model.fitted import Fit
-from analysis.model.requirements import question
+from analysis.model.linearised import Linearised, join
+from analysis.model.model import Model
+from analysis.model.question import question
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED
 
 
-@question
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
 def marginal_effects(
-    model: Fit, at: str | Mapping[str, Any] = "average", by: str | None = None, level: float = 0.95
+    model: Model, at: str | Mapping[str, Any] = "average", by: str | None = None, level: float = 0.95
 ) -> pd.DataFrame:
     """The change in the predicted mean or probability with each variable, averaged over the rows.
 
@@ -51,17 +52,17 @@ def marginal_effects(
     else:
         found = standardise(population, changes)
         effects = join([each if one.slope else each[:, :, 1:] - each[:, :, :1] for one, each in zip(changes, found)], 2)
-    return effects.table(population.index(labels, ["variable", "contrast"], outcomes_of(model)), level)
+    return effects.estimates(population.index(labels, ["variable", "contrast"], outcomes_of(model)), level).table()
 
 
-def _change(model: Fit, variable: Variable) -> tuple[Counterfactual, list[str]]:
+def _change(model: Model, variable: Variable) -> tuple[Counterfactual, list[str]]:
     if not variable.levels:
         return slope_change(model, settable(model, variable.name)), ["slope"]
     values = against_reference(model, variable, None)
     return setting_change(model.design, {variable: values}), [contrast_label(each, values[0]) for each in values[1:]]
 
 
-def _population(model: Fit, at: Any, by: str | None) -> Population:
+def _population(model: Model, at: Any, by: str | None) -> Population:
     population = Population(model, groups_of(model, by))
     if not isinstance(at, Mapping):
         check_choice("at", at, ("average", "means", "mean_probability"))
@@ -73,7 +74,7 @@ def _population(model: Fit, at: Any, by: str | None) -> Population:
     return replace(population, setting=setting_of(model.design, values))
 
 
-def _at_mean_probability(population: Population, changes: Sequence[Counterfactual]) -> Estimates:
+def _at_mean_probability(population: Population, changes: Sequence[Counterfactual]) -> Linearised:
     model = population.model
     if model.outcome.is_multiclass:
         raise AnalysisError('Several outcomes have no one mean probability. Use at="average" or at="means".')
@@ -83,9 +84,9 @@ def _at_mean_probability(population: Population, changes: Sequence[Counterfactua
         functions = in_each_equation(model, columns if change.slope else columns[:, 1:] - columns[:, :1])
         parts.append(model.linear(functions * change.unit) * (1 / change.unit))
     moves, (mean,) = join(parts, 2), standardise(population, [setting_change(model.design, {})])
-    link = model.outcome.family.link
+    link = model.family.link
     eta = link.function(mean.values)
-    slope = mean.mapped(link.slope(eta), np.broadcast_to(link.bend(eta), eta.shape))
+    slope = mean.mapped(link.slope(eta), np.broadcast_to(link.relative_curvature(eta), eta.shape))
     values = np.where(np.isfinite(moves.values), moves.values * slope.values, np.nan)
     jacobian = moves.jacobian * slope.values[..., None] + slope.jacobian * moves.values[..., None]
-    return Estimates(values, jacobian, model.covariance)
+    return Linearised(values, jacobian, model.covariance)

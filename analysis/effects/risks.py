@@ -12,44 +12,44 @@ from analysis.effects.variable_choice import against_reference, contrast_label, 
 from analysis.errors import AnalysisError, warn
 from analysis.messages import listing
 from analysis.model.covariance.matrix import Covariance
-from analysis.model.estimates import Estimates, join
-from analysis.model.fitted import Fit
 from analysis.model.fitting import fit_quietly
+from analysis.model.linearised import Linearised, join
+from analysis.model.model import Model
 from analysis.model.options import Options
 from analysis.model.outcome import NotBinary
-from analysis.model.requirements import question, require
+from analysis.model.question import question
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, RISKS
 from analysis.model.totals import tally_cells
 from analysis.rows.threads import computing
 
 
-def _compare(means: Estimates, count: int) -> tuple[Estimates, Any]:
+def _compare(means: Linearised, count: int) -> tuple[Linearised, Any]:
     """Each later mean against the first on the first `count` scales, along a new last axis; and which are ratios."""
     scales = [means, means.log(), means.logit()][:count]
     found = join([each[:, :, 1:] - each[:, :, :1] for each in scales], 3, new_axis=True)
     return found, np.broadcast_to(np.arange(count) > 0, found.values.shape).ravel()
 
 
-@question
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
 def comparisons(
-    model: Fit, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
+    model: Model, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
 ) -> pd.DataFrame:
     """`risk_effects` for any outcome: a gaussian mean has a `difference`, and a poisson mean a `ratio` too."""
-    require(model, "level_means")
     chosen = settable(model, variable)
     population, values = Population(model, groups_of(model, by, chosen)), against_reference(model, chosen, values)
-    measures = ["difference", "ratio"] if model.family == "poisson" else ["difference"]
-    if model.outcome.is_binary or model.outcome.is_multiclass:
-        measures = ["risk_difference", "risk_ratio", "marginal_odds_ratio"]
+    measures = model.outcome.mean_kind.measures
     found, ratio = _compare(means_at(population, chosen, values), len(measures))
     labels = [(contrast_label(value, values[0]), measure) for value in values[1:] for measure in measures]
-    table = found.table(population.index(labels, ["contrast", "measure"], outcomes_of(model)), level, ratio=ratio)
+    table = found.estimates(
+        population.index(labels, ["contrast", "measure"], outcomes_of(model)), level, is_ratio=ratio
+    ).table()
     table.attrs["values"] = tuple(values)
     return table
 
 
-@question
+@question(RISKS, ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
 def risk_effects(
-    model: Fit, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
+    model: Model, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
 ) -> pd.DataFrame:
     """The risk difference, risk ratio and marginal odds ratio of each level against the reference.
 
@@ -105,17 +105,17 @@ def two_by_two(
     jacobian = np.where(variances[:, None] > 0, np.eye(2), np.nan)
     with np.errstate(all="ignore"):
         found, ratio = _compare(
-            Estimates(risks, jacobian, Covariance(np.diag(variances), "model", np.inf))[None, None], 3
+            Linearised(risks, jacobian, Covariance(np.diag(variances), "model", np.inf))[None, None], 3
         )
         found.values[np.isinf(found.values)] = np.nan
-        table = found.table(
-            pd.Index(["risk_difference", "risk_ratio", "odds_ratio"], name="measure"), level, ratio=ratio
-        )
+        table = found.estimates(
+            pd.Index(["risk_difference", "risk_ratio", "odds_ratio"], name="measure"), level, is_ratio=ratio
+        ).table()
     table.attrs.update(contrast=contrast_label(*values[::-1]), n=model.nobs, dropped=model.design.dropped_rows.dropped)
     return table
 
 
-def _fit_cross_table(data: Any, outcome: str, exposure: str, options: Options) -> Fit:
+def _fit_cross_table(data: Any, outcome: str, exposure: str, options: Options) -> Model:
     """The saturated model, whose intake checks and counts the two columns as that of any fit does."""
     try:
         with computing():

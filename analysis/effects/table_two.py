@@ -15,10 +15,12 @@ from analysis.effects.conditional import columns_at, crude_fit
 from analysis.effects.standardisation.averages import equations_of, in_each_equation
 from analysis.effects.variable_choice import Quartiles, partners, settable, value_of, values_of, variables
 from analysis.errors import AnalysisError
+from analysis.families.base import MeanKind
 from analysis.inference.linear_combinations import choose_interval, linear_table
 from analysis.model.estimates import COLUMNS, labelled
-from analysis.model.fitted import Fit
-from analysis.model.requirements import question
+from analysis.model.model import Model
+from analysis.model.question import question
+from analysis.model.requirements import ALSO_PREVALENCE_CORRECTED
 from analysis.model.totals import tally_cells
 from analysis.rows.columns import level_text
 
@@ -43,9 +45,9 @@ class Row:
         return self
 
 
-@question
+@question(serves=ALSO_PREVALENCE_CORRECTED)
 def effects_table(
-    model: Fit,
+    model: Model,
     per: Mapping[str, float] | None = None,
     level: float = 0.95,
     *,
@@ -75,7 +77,7 @@ def effects_table(
     Name: (smoke, 1, crude), dtype: float64
     """
     steps, quartiles = _steps(model, per), Quartiles(model)
-    ratio, rows, blocks = model.link in ("logit", "log"), list[Row](), []
+    ratio, rows, blocks = model.link.effect_scale.is_ratio, list[Row](), []
     if variable is None and values is not None:
         raise AnalysisError("values= needs variable=, to say whose values they are.")
     for name in [each.name for each in variables(model)] if variable is None else [variable]:
@@ -99,7 +101,7 @@ def effects_table(
     return table
 
 
-def _steps(model: Fit, per: Any) -> dict[str, float]:
+def _steps(model: Model, per: Any) -> dict[str, float]:
     if not isinstance(per, Mapping | None):
         raise AnalysisError('per= takes a step for each number, such as per={"age": 10}.')
     steps = {}
@@ -112,7 +114,7 @@ def _steps(model: Fit, per: Any) -> dict[str, float]:
     return steps
 
 
-def _partner_sets(model: Fit, variable: Variable, quartiles: Quartiles) -> list[dict[Variable, Sequence[Any]]]:
+def _partner_sets(model: Model, variable: Variable, quartiles: Quartiles) -> list[dict[Variable, Sequence[Any]]]:
     others = (settable(model, name) for name in partners(model, variable.name))
     values: dict[Variable, Sequence[Any]] = {other: other.levels or quartiles.of(other) for other in others}
     if math.prod(map(len, values.values())) <= _MOST_COMBINATIONS:
@@ -120,7 +122,7 @@ def _partner_sets(model: Fit, variable: Variable, quartiles: Quartiles) -> list[
     return [{other: each} for other, each in values.items()]
 
 
-def _is_straight(model: Fit, variable: Variable, quartiles: Quartiles) -> bool:
+def _is_straight(model: Model, variable: Variable, quartiles: Quartiles) -> bool:
     """Whether each unit of a number moves the columns by the same amount."""
     factors = model.design.factors
     if len(variable.factors) == 1 and (variable.derived or factors[variable.factors[0]].expression.column):
@@ -131,7 +133,7 @@ def _is_straight(model: Fit, variable: Variable, quartiles: Quartiles) -> bool:
     return bool((np.abs(moves - _UNEVEN[:, None] * moves[-1]) <= _STRAIGHT * np.abs(columns).max(axis=0)).all())
 
 
-def _compared(model: Fit, variable: Variable, values: Any, quartiles: Quartiles) -> tuple[Sequence[Any], Any]:
+def _compared(model: Model, variable: Variable, values: Any, quartiles: Quartiles) -> tuple[Sequence[Any], Any]:
     """The values that get a row, and their reference; none for a number that has one step."""
     if values is None and variable.levels:
         return variable.levels, variable.reference
@@ -155,7 +157,7 @@ def _rows(
 
 
 def _estimates(
-    model: Fit,
+    model: Model,
     variable: Variable,
     rows: Sequence[Row],
     others: Mapping[Variable, Any],
@@ -181,7 +183,7 @@ def _estimates(
     return result
 
 
-def _counts(model: Fit, variable: Variable, rows: Sequence[Row], others: Mapping[Variable, Any]) -> Array:
+def _counts(model: Model, variable: Variable, rows: Sequence[Row], others: Mapping[Variable, Any]) -> Array:
     """The subjects and events in each row's cell of the factors, as (equations, rows, 2)."""
     factors = [each for each in (variable, *others) if each.levels]
     cells = np.append(model.totals.subjects, model.totals.outcomes)[:, None].repeat(len(rows), axis=1)
@@ -191,7 +193,11 @@ def _counts(model: Fit, variable: Variable, rows: Sequence[Row], others: Mapping
             position = {level: code for code, level in enumerate(each.levels)}
             codes.append([position[row.where.get(each.name, row.value)] for row in rows])
         cells = tally_cells(model.design, model.outcome, tuple(each.name for each in factors))[tuple(codes)]
-    events = cells[1:2] if model.outcome.is_binary or model.family == "poisson" else np.full((1, len(rows)), np.nan)
+    events = (
+        cells[1:2]
+        if model.outcome.is_binary or model.family.mean_kind is MeanKind.COUNT
+        else np.full((1, len(rows)), np.nan)
+    )
     if equations := equations_of(model):
         events = cells[[1 + model.outcome.levels.index(each) for each in equations]]
     return np.stack([np.broadcast_to(cells[0], events.shape), events], axis=2).round(6)

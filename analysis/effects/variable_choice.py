@@ -13,7 +13,7 @@ from analysis.arrays import Array
 from analysis.design.variables import Variable
 from analysis.errors import AnalysisError
 from analysis.messages import listing
-from analysis.model.fitted import Fit
+from analysis.model.model import Model
 from analysis.rows.columns import find_level, level_text
 from analysis.rows.rows import Rows, is_ones
 from analysis.rows.summaries import level_counts, quantiles
@@ -22,17 +22,17 @@ from analysis.rows.table import all_rows_or_sample
 MOST_GROUPS = 20  # values of a number by which rows may be grouped
 
 
-def variables(model: Fit) -> list[Variable]:
+def variables(model: Model) -> list[Variable]:
     """The variables that tables list, in the order of the formula."""
     return [variable for variable in model.design.variables.values() if variable.listed]
 
 
-def measured(model: Fit) -> list[Variable]:
+def measured(model: Model) -> list[Variable]:
     """The listed variables that have a mean or levels, which dates do not."""
     return [variable for variable in variables(model) if variable.kind != "date"]
 
 
-def settable(model: Fit, name: str) -> Variable:
+def settable(model: Model, name: str) -> Variable:
     variable = model.design.variable(name)
     if variable.kind == "date":
         derived = [each.name for each in variables(model) if each.derived and each.name in variable.factors]
@@ -41,7 +41,7 @@ def settable(model: Fit, name: str) -> Variable:
     return variable
 
 
-def partners(model: Fit, variable: str) -> list[str]:
+def partners(model: Model, variable: str) -> list[str]:
     """The variables that share a term with this one, so that its effect depends on their values."""
     own = model.design.variable(variable)
     shared = {code for term in model.design.coding.terms if set(term) & set(own.factors) for code in term}
@@ -64,7 +64,7 @@ def quantiles_among(values: Any, weight: Array, subjects: Array, shares: Sequenc
 class Quartiles:
     """Where a fit's numbers lie, each found once. On a Dask DataFrame the quantiles come from a sample."""
 
-    def __init__(self, model: Fit) -> None:
+    def __init__(self, model: Model) -> None:
         self.model = model
         self.of, self.range = cache(self._of), cache(self._range)
 
@@ -87,12 +87,12 @@ class Quartiles:
         return sorted({min(max(round(round(value, digits + 6), digits), low), high) for value in found})
 
 
-def quartiles(model: Fit, variable: str) -> list[float]:
+def quartiles(model: Model, variable: str) -> list[float]:
     """A number's distinct quartiles, to two digits of their span; its least and greatest value where they coincide."""
     return Quartiles(model).of(settable(model, variable))
 
 
-def round_step(model: Fit, variable: str) -> float:
+def round_step(model: Model, variable: str) -> float:
     """The step for a number's effect: the largest power of ten within its range and twice its interquartile range."""
     chosen, where = settable(model, variable), Quartiles(model)
     (low, high), found = where.range(chosen), where.of(chosen)
@@ -121,7 +121,7 @@ def check_varies(variable: Variable, low: float, high: float) -> None:
         )
 
 
-def values_of(model: Fit, variable: Variable, values: Any, least: int = 1) -> list[Any]:
+def values_of(model: Model, variable: Variable, values: Any, least: int = 1) -> list[Any]:
     """The values at which to set a variable. By default all its levels, or its lower and upper quartile."""
     if values is None:
         if variable.levels:
@@ -139,7 +139,7 @@ def values_of(model: Fit, variable: Variable, values: Any, least: int = 1) -> li
     return chosen
 
 
-def against_reference(model: Fit, variable: Variable, values: Any) -> list[Any]:
+def against_reference(model: Model, variable: Variable, values: Any) -> list[Any]:
     """Values to compare, of which the first is the reference."""
     chosen = values_of(model, variable, values, least=2)
     return (
@@ -151,7 +151,7 @@ def contrast_label(value: Any, against: Any) -> str:
     return f"{level_text(value)} - {level_text(against)}"
 
 
-def groups_of(model: Fit, by: str | None, variable: Variable | None = None) -> Variable | None:
+def groups_of(model: Model, by: str | None, variable: Variable | None = None) -> Variable | None:
     """The variable that `by=` names, with its values as levels."""
     if by is None:
         return None

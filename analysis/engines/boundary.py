@@ -14,7 +14,7 @@ from analysis.design.matrix.blocks import Block
 from analysis.design.matrix.rank import dense_rank
 from analysis.engines.newton import Run
 from analysis.engines.problem import Problem
-from analysis.families.glm import SLACK
+from analysis.families.binomial import SLACK
 from analysis.rows.rows import Rows
 
 _BARRIERS = 10.0 ** -np.arange(1, 14.5, 1.5)
@@ -23,10 +23,6 @@ _ACTIVE = 1e-7  # room below which a row is then taken to lie on the edge
 _ROOM_USED = 0.9  # by one step, at most
 _ROWS_A_CHUNK = 200
 _COST_OF_MOVING = 1e-6  # keeps a start from going far into the region, where the likelihood is flat
-
-
-def is_bounded(problem: Problem) -> bool:
-    return getattr(problem.family, "bounded", False)
 
 
 def _nearest_rows(problem: Problem, theta: Array, within: float) -> tuple[Array, Array, Array]:
@@ -107,7 +103,7 @@ def _short_of_the_edge(problem: Problem, theta: Array, step: Array) -> Array:
 def follow_barrier(problem: Problem, theta: Array, constraints: Array | None = None) -> Run:
     """Maximise from an interior point as the barrier fades."""
     typical = problem.matrix.table.total(lambda rows: rows.weight.sum()) / problem.matrix.size
-    longest = partial(_short_of_the_edge, problem) if is_bounded(problem) else None
+    longest = partial(_short_of_the_edge, problem) if problem.family.is_bounded else None
     for barrier in _BARRIERS:
         family = replace(problem.family, barrier=barrier * typical)  # type: ignore[type-var]
         stage = problem.with_likelihood(family=family)
@@ -116,7 +112,7 @@ def follow_barrier(problem: Problem, theta: Array, constraints: Array | None = N
             theta, tolerance=tolerance, constraints=None if constraints is None else constraints[None], longest=longest
         )
         theta = run.theta[0]
-        if barrier < 1e-7 and (not is_bounded(problem) or touches_edge(problem, theta, _CLOSE)):
+        if barrier < 1e-7 and (not problem.family.is_bounded or touches_edge(problem, theta, _CLOSE)):
             break
     return run
 

@@ -5,13 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from analysis.engines import irls
-from analysis.engines.boundary import is_bounded
 from analysis.engines.irls import Solution
 from analysis.engines.problem import Problem
-from analysis.engines.statsmodels import Arrays
+from analysis.engines.statsmodels import Arrays, has_model, needs_repeated_rows
 from analysis.errors import AnalysisError
-from analysis.families.glm import GLM
-from analysis.families.multiclass import Multinomial, Ordinal
+from analysis.messages import Message
 from analysis.rows.rows import is_ones
 from analysis.rows.table import Local, all_rows
 
@@ -31,10 +29,15 @@ def solve(problem: Problem, engine: str) -> Solution:
     return irls.solve(problem)
 
 
+def solve_like(solution: Solution, problem: Problem) -> Solution | None:
+    """statsmodels' fit of a smaller problem, if it gave this `solution` of the larger one and can give that too."""
+    return _by_statsmodels(problem) if solution.engine == "statsmodels" and problem.size else None
+
+
 def _suits_statsmodels(problem: Problem) -> bool:
     table, target = problem.matrix.table, problem.target
-    ordinary = isinstance(problem.family, GLM) and not target.firth and not target.ridge
-    small = problem.matrix.size * problem.likelihood.size <= SMALL_CELLS
+    ordinary = has_model(problem.family) and not problem.family.is_multiclass and not target.firth and not target.ridge
+    small = problem.matrix.size * problem.size <= SMALL_CELLS
     return ordinary and small and isinstance(table, Local) and not table.partitioned
 
 
@@ -45,7 +48,12 @@ def _arrays(problem: Problem) -> Arrays:
         problem.family,
         problem.likelihood.columns[0],
     )
-    repeated = isinstance(family, Multinomial | Ordinal)
+    if not has_model(family):
+        raise AnalysisError(
+            f"statsmodels has no model of the {family.name} family under the {family.link.name} link.",
+            Message('Use {engine="irls"} or "auto".'),
+        )
+    repeated = needs_repeated_rows(family)
     if repeated and (rows.weight % 1).any():
         raise AnalysisError(f'statsmodels\' {family.name} model ignores weights. Use engine="irls" or "auto".')
     if repeated and rows.weight.sum() > MOST_REPEATED:
@@ -67,11 +75,16 @@ def _by_statsmodels(problem: Problem) -> Solution | None:
     """None where statsmodels fails, or where the maximum is not an ordinary one."""
     arrays = _arrays(problem)
     try:
-        theta = arrays.coefficients(problem.start * problem.scale if is_bounded(problem) else None) / problem.scale
+        theta = (
+            arrays.coefficients(problem.start * problem.scale if problem.family.is_bounded else None) / problem.scale
+        )
     except (ValueError, ArithmeticError, IndexError, np.linalg.LinAlgError):
         return None
     run = problem.maximise(theta, tolerance=np.inf)
-    if not run.decrement[0] < (_AGREES_IF_BOUNDED if is_bounded(problem) else _AGREES) * problem.target.loglik_scale:
+    if (
+        not run.decrement[0]
+        < (_AGREES_IF_BOUNDED if problem.family.is_bounded else _AGREES) * problem.target.loglik_scale
+    ):
         return None
     solution = irls.make_solution(problem, theta, run.state, True)
     return replace(solution, engine="statsmodels") if irls.is_ordinary(problem, solution, run.decrement) else None

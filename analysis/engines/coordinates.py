@@ -13,7 +13,7 @@ from analysis.engines.likelihood import BlockLikelihood
 from analysis.engines.newton import direction
 from analysis.engines.problem import Basis, Problem, Target
 from analysis.families.base import Family
-from analysis.families.multiclass import Ordinal
+from analysis.families.links import EffectScale
 from analysis.rows.rows import Rows
 from analysis.rows.table import Local, Table
 
@@ -93,7 +93,7 @@ def build_problem(
         pilot, rank = _pilot(matrix) or (None, rank_of(matrix))
     used = np.arange(width) if target.ridge else rank.kept
     uses = [(used, rank.orthogonalised_columns)] * family.n_predictors
-    if isinstance(family, Ordinal):
+    if family.is_ordinal:
         later = used[:1], {}  # type: ignore[var-annotated]
         if varying is not None:
             among = np.union1d([0], varying)
@@ -102,7 +102,7 @@ def build_problem(
                 among[own.kept],
                 {int(among[j]): blend @ np.eye(width)[among] for j, blend in own.orthogonalised_columns.items()},
             )
-        uses = [(used[1:], rank.orthogonalised_columns), (used[:1], {}), *[later] * (family.outcomes - 2)]
+        uses = [(used[1:], rank.orthogonalised_columns), (used[:1], {}), *[later] * (family.parameters.thresholds - 1)]
     likelihood, basis, orthogonalised_columns = _coordinates(family, uses, width)
     sizes = rank.scale
     if len(orthogonalised_columns):
@@ -132,12 +132,12 @@ def _coordinates(
             own[j] = extra.setdefault(id(blend), (width + len(extra), blend))[0]
             row = np.zeros((len(uses), width))
             row[k] = blend
-            if isinstance(family, Ordinal) and k == 0:  # the slopes have no intercept: the thresholds absorb it
+            if family.is_ordinal and k == 0:  # the slopes have no intercept: the thresholds absorb it
                 row[:, 0] -= blend[0]
             blended.append(sum(len(each) for each in columns) + j)
             rows.append(row.ravel())
         columns.append(own)
-    thresholds = frozenset(k for k in range(1, len(uses)) if isinstance(family, Ordinal) and len(columns[k]) == 1)
+    thresholds = frozenset(k for k in range(1, len(uses)) if family.is_ordinal and len(columns[k]) == 1)
     places = np.concatenate([k * width + used for k, (used, _) in enumerate(uses)])
     basis = Basis(len(uses) * width, places, np.array(blended, np.intp), np.array(rows))
     likelihood = BlockLikelihood(family, tuple(columns), width + len(extra), thresholds)
@@ -149,7 +149,7 @@ def _with_start(problem: Problem, intercept: bool) -> Problem:
     likelihood, matrix, family = problem.likelihood, problem.matrix, problem.family
     level = np.array(family.null_predictors(problem.target.means), dtype=float)
     if any(matrix.table.gather(lambda part: part.offset is not None)):
-        logged = family.link.name == "log"
+        logged = family.link.effect_scale is EffectScale.LOG_MEAN
         top = max(matrix.table.gather(lambda part: part.offset.max(initial=-np.inf))) if logged else 0.0
 
         def offsets(rows: Rows) -> tuple[Array, float]:

@@ -6,14 +6,14 @@ import numpy as np
 
 from analysis.arrays import Array
 from analysis.design.matrix.rank import dense_rank
-from analysis.engines.boundary import follow_barrier, interior_point, is_bounded, maximise_within, touches_edge
+from analysis.engines.boundary import follow_barrier, interior_point, maximise_within, touches_edge
 from analysis.engines.cholesky import invert
+from analysis.engines.maximum import Boundary, Maximum
 from analysis.engines.newton import LIKELIHOOD_ONLY, State
 from analysis.engines.problem import Problem
 from analysis.engines.separation.detection import find_separation, ruled_out
-from analysis.engines.separation.directions import Separation
 from analysis.errors import AnalysisError
-from analysis.families.glm import Binomial, Gaussian, Poisson
+from analysis.families.poisson import Poisson
 
 _ROUGH = 1e-2  # a pilot fit need only come nearer than its own sampling error
 
@@ -30,20 +30,18 @@ class Solution:
     inverse: Array
     value: float
     loglik: float
-    converged: bool
+    maximum: Maximum
     engine: str = "irls"
-    separation: Separation | None = None
-    edge: Array | None = None
 
 
 def can_diverge(problem: Problem) -> bool:
     penalised = problem.target.firth or problem.target.ridge
-    return not penalised and problem.family.link.name != "identity"
+    return not penalised and problem.family.can_separate
 
 
 def movable(problem: Problem, edge: Array | None) -> Array:
     """A row for each direction that neither diverges nor leaves the edge."""
-    span = np.eye(problem.likelihood.size)[problem.free]
+    span = np.eye(problem.size)[problem.free]
     return span if edge is None else dense_rank(edge @ span.T).null @ span
 
 
@@ -55,7 +53,7 @@ def make_solution(problem: Problem, theta: Array, state: State, converged: bool,
         problem.family,
         problem.likelihood.separation,
     )
-    if problem.target.firth or (isinstance(family, Binomial) and family.link.name != "logit"):
+    if problem.target.firth or family.standard_errors_need_expected:
         expected = problem.log_likelihood(theta[None], expected=True)
         information = (
             expected.information[0] if problem.ridge_matrix is None else expected.information[0] + problem.ridge_matrix
@@ -67,19 +65,28 @@ def make_solution(problem: Problem, theta: Array, state: State, converged: bool,
         span = movable(problem, edge)
         inverse = span.T @ invert(span @ information @ span.T) @ span
     converged = converged and not np.isnan(inverse[:1]).any()
-    return Solution(theta, inverse, float(state.value[0]), float(loglik), converged, separation=separation, edge=edge)
+    maximum = Maximum(converged, separation, None if edge is None else _boundary(problem, edge))
+    return Solution(theta, inverse, float(state.value[0]), float(loglik), maximum)
+
+
+def _boundary(problem: Problem, edge: Array) -> Boundary:
+    span = movable(problem, edge)
+    span = span / (np.abs(span) @ problem.scale)[:, None]
+    return Boundary(edge, np.random.default_rng(0).uniform(1, 2, len(span)) @ span, problem.scale)
 
 
 def is_ordinary(problem: Problem, solution: Solution, decrement: Array) -> bool:
     """Whether a solution is a maximum that is certainly finite and off the boundary."""
-    if is_bounded(problem) and touches_edge(problem, solution.theta):
+    if problem.family.is_bounded and touches_edge(problem, solution.theta):
         return False
     variances = solution.inverse.diagonal()[None]
-    return solution.converged and (not can_diverge(problem) or bool(ruled_out(problem, decrement, variances)[0]))
+    return solution.maximum.converged and (
+        not can_diverge(problem) or bool(ruled_out(problem, decrement, variances)[0])
+    )
 
 
 def _first_guess(problem: Problem) -> Array:
-    if problem.pilot is None or is_bounded(problem) or isinstance(problem.family, Gaussian):
+    if problem.pilot is None or problem.family.is_bounded or problem.family.is_least_squares:
         return problem.start
     run = replace(problem, matrix=problem.pilot).maximise(problem.start, tolerance=_ROUGH)
     # A rare level may be separated in the pilot alone, and would then be a poor start.
@@ -88,7 +95,7 @@ def _first_guess(problem: Problem) -> Array:
 
 
 def solve(problem: Problem, start: Array | None = None) -> Solution:
-    bounded = is_bounded(problem)
+    bounded = problem.family.is_bounded
     theta = _first_guess(problem) if start is None or bounded else start
     run = problem.maximise(theta, stop_if_diverging=bounded or can_diverge(problem))
     if run.converged[0]:
@@ -123,7 +130,9 @@ def _feasible_start(problem: Problem) -> Array:
 def _solve_bounded(problem: Problem) -> Solution:
     start = _feasible_start(problem)
     if can_diverge(problem):  # only a risk that goes to 0 can diverge, exactly as a Poisson mean does
-        problem = problem.with_likelihood(separation=solve(problem.with_likelihood(family=Poisson())).separation)
+        problem = problem.with_likelihood(
+            separation=solve(problem.with_likelihood(family=Poisson())).maximum.separation
+        )
     theta, edge, converged = maximise_within(problem, start)
     return make_solution(problem, theta, problem.objective(theta[None]), converged, edge)
 
@@ -138,11 +147,11 @@ def supremum(problem: Problem, start: Array | None = None, constraints: Array | 
         theta,
         tolerance=LIKELIHOOD_ONLY,
         constraints=None if constraints is None else constraints[None],
-        stop_if_diverging=is_bounded(problem),
+        stop_if_diverging=problem.family.is_bounded,
     )
     if run.converged[0]:
         return float(run.value[0])
-    if not is_bounded(problem):
+    if not problem.family.is_bounded:
         return supremum(problem) if constraints is None and start is not None else float("nan")
     inside = interior_point(problem, theta if constraints is not None else problem.start, constraints)
     if inside is None:

@@ -16,7 +16,7 @@ from analysis.design.matrix.layout import Matrix
 from analysis.design.matrix.rank import Rank
 from analysis.engines.likelihood import BlockLikelihood
 from analysis.engines.newton import Run, State, maximise
-from analysis.families.base import Family, weighted
+from analysis.families.base import Family
 from analysis.rows.rows import Rows
 
 _BATCH_VALUES = 150_000  # rows × members for which a batch's working arrays stay in cache
@@ -85,6 +85,11 @@ class Problem:
         return self.likelihood.family
 
     @property
+    def size(self) -> int:
+        """The number of coordinates in θ."""
+        return self.likelihood.size
+
+    @property
     def batch(self) -> int:
         """How many fits are worth running together."""
         rows = min(self.matrix.size, self.matrix.chunk) * len(self.family.pairs)
@@ -142,7 +147,7 @@ class Problem:
             eta, family = likelihood.linear_predictors(block, rows, theta), likelihood.family
             w = rows.weight if weight is None else weight(rows)
             information, excess, slope, bend = family.jeffreys(eta, rows.y)  # type: ignore[attr-defined]
-            half = weighted(information * block.quadratic(inverse) / 2, w)
+            half = information * block.quadratic(inverse) / 2 * w
             extra = excess * w - half * bend
             return likelihood.score(block, half * slope), likelihood.information(block, extra, family.pairs)
 

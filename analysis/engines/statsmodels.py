@@ -9,11 +9,25 @@ import numpy as np
 from analysis.arrays import Array
 from analysis.errors import silenced
 from analysis.families.base import Family
-from analysis.families.glm import Binomial, Gaussian, Poisson
-from analysis.families.multiclass import Multinomial, OneVsRest, Ordinal
+from analysis.families.binomial import Binomial
+from analysis.families.gaussian import Gaussian
+from analysis.families.multinomial import Multinomial
+from analysis.families.one_vs_rest import OneVsRest
+from analysis.families.ordinal import Ordinal
+from analysis.families.poisson import Poisson
 
 _LINKS = {"logit": "Logit", "probit": "Probit", "cloglog": "CLogLog", "log": "Log", "identity": "Identity"}
 _MOST_ITERATIONS = 100
+
+
+def has_model(family: Family) -> bool:
+    """Whether statsmodels has this family under this link."""
+    return type(family) in (Gaussian, Binomial, Poisson, Multinomial, Ordinal, OneVsRest) and family.link.name in _LINKS
+
+
+def needs_repeated_rows(family: Family) -> bool:
+    """Whether statsmodels' model takes no weights, so that a row must be repeated for each subject."""
+    return isinstance(family, Multinomial | Ordinal)
 
 
 def load(module: str) -> Any:
@@ -72,7 +86,7 @@ class Arrays:
             return model.fit(start, method="newton", maxiter=_MOST_ITERATIONS // 2, disp=False, **options)
 
     def coefficients(self, start: Array | None = None) -> Array:
-        """Fit, and give the estimates in our order: by predictor, and ordinal thresholds as they are."""
+        """Model, and give the estimates in our order: by predictor, and ordinal thresholds as they are."""
         if isinstance(self.family, OneVsRest):
             return np.concatenate([self.binary(k).coefficients() for k in range(self.family.outcomes)])
         results = self.fit(start)

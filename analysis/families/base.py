@@ -1,94 +1,246 @@
 """What every family provides.
 
-A family has K linear predictors and J means: one for a GLM, one for each outcome otherwise. Linear predictors come
-as an array (K, batch, rows). The weight `w` is (rows,), or (batch, rows) where the batch is of resamples.
+A family has K linear predictors and J means. A GLM has one of each, and a family for several categories has a mean
+for each category. Linear predictors come as an array `eta` of shape (K, batch, rows), where a batch holds several
+fits that share one pass over the data. The weight `w` is (rows,), or (batch, rows) where the batch is of resamples.
 """
 
+import enum
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from analysis.arrays import Array
 from analysis.families.links import FAR, Link
+from analysis.families.parameters import Equations
+from analysis.messages import Message
 
-ZERO = -1  # stands for a linear predictor that is always 0
+ZERO = -1  # This stands for a linear predictor that is always 0, such as that of a baseline category.
 
-# Where η[a] − η[b] goes in the limit of a separated fit, for each row: +1, −1, 0 if it stays finite, NaN if open.
+# Where η[a] − η[b] goes in the limit of a separated fit, for each row: +1 or −1 if it diverges, 0 if it stays finite,
+# and NaN if the data leave that open.
 Sign = Callable[[int, int], Array]
 
 
-class Derivatives(NamedTuple):
-    """The log-likelihood (batch,), and minus its second derivatives in η for each of the family's `pairs`."""
+class OutcomeType(enum.Enum):
+    """How the outcome's column is coded as the `y` that a family sees."""
 
-    loglik: Array
+    NUMBER = "number"  # as it is; two values may also be coded as 0 and 1
+    BINARY = "binary"  # as the share of events
+    NOMINAL = "nominal"  # as the position of its category
+    ORDERED = "ordered"  # as the position of its category, from low to high
+
+
+class MeanKind(enum.Enum):
+    """What a mean is. The value names the measures by which two such means are compared."""
+
+    NUMBER = ("difference",)
+    COUNT = ("difference", "ratio")
+    RISK = ("risk_difference", "risk_ratio", "marginal_odds_ratio")
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        return self.value
+
+
+class Derivatives(NamedTuple):
+    """The log-likelihood of some rows, and each row's derivatives of it in the linear predictors."""
+
+    loglik: Array  # (batch,)
     score: Array  # (K, batch, rows)
-    weights: Array  # (pairs, batch, rows)
+    weights: Array  # minus the second derivatives, for each of the family's `pairs`: (pairs, batch, rows)
 
 
 class Inequality(NamedTuple):
-    """The likelihood of these `rows` rises with η[up] − η[down], at the rate `pull`.
+    """The likelihood of these `rows` rises with η[up] − η[down], at the rate `multiplier`.
 
-    The score is the sum of all pulls. Data are separated when some direction lowers no margin and raises one.
+    The score is the sum of all such terms. The data are separated when the coefficients can move in a direction that
+    lowers none of these differences and raises at least one.
     """
 
     up: int
     down: int
     rows: Array
-    pull: Array
+    multiplier: Array
+
+
+class InvalidOutcome(NamedTuple):
+    """The first `row` whose outcome the family cannot have, what it `needs` instead, and what to do."""
+
+    row: int
+    needs: Message
+    remedy: Message
 
 
 def weighted_sum(values: Array, w: Array) -> Array:
-    if w.strides == (0,):
-        return values.sum(axis=-1)
+    """The sum over rows for each member of a batch, whether or not the members share their weights."""
     return np.dot(values, w) if w.ndim == 1 else np.einsum("bn,bn->b", values, w)
 
 
-def weighted(values: Array, w: Array) -> Array:
-    """Multiply in place by the weights."""
-    return values if w.strides == (0,) else np.multiply(values, w, out=values)
-
-
 class Family(ABC):
-    name: str
+    """A family under one link. Subclasses are frozen dataclasses, so that a fit can be pickled."""
+
+    name: ClassVar[str]
+    outcome_type: ClassVar[OutcomeType]
+    mean_kind: ClassVar[MeanKind]
+    default_link: ClassVar[Link]
+    # Those of the options `event`, `baseline`, `order`, `trials`, `offset` and `penalty` that the family takes.
+    options: ClassVar[frozenset[str]]
+    # Whether the fit minimises a sum of squares, whose size then estimates the variance. Tests are then t and F.
+    is_least_squares: ClassVar[bool] = False
+    # Whether the sum that is maximised is the log-likelihood of one probability model.
+    has_joint_likelihood: ClassVar[bool] = True
+
     link: Link
+
+    @classmethod
+    def takes(cls, link: Link) -> bool:
+        """Whether the family can be fitted under this link."""
+        return link == cls.default_link
+
+    @classmethod
+    @abstractmethod
+    def under(cls, link: Link, categories: int, baseline: int) -> Self:
+        """The family under a link, for an outcome with so many categories, of which one may be the baseline."""
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether the family models the risk of one event, so that its mean always lies between 0 and 1."""
+        return self.outcome_type is OutcomeType.BINARY
+
+    @property
+    def is_ordinal(self) -> bool:
+        """Whether the outcome is one of some ordered categories, with thresholds between them."""
+        return self.outcome_type is OutcomeType.ORDERED
+
+    @property
+    def is_multiclass(self) -> bool:
+        """Whether there is a mean for each of several categories."""
+        return self.outcome_type in (OutcomeType.NOMINAL, OutcomeType.ORDERED)
+
+    def check_outcome(self, y: Array, *, robust: bool) -> InvalidOutcome | None:
+        """Look for a value that the family cannot have. With `robust` errors, only the mean need be right."""
+        return None
+
+    # The words for the model.
+
+    @property
+    @abstractmethod
+    def regression(self) -> Message:
+        """The name of the model in mid-sentence, such as "logistic regression"."""
+
+    @property
+    @abstractmethod
+    def prediction_rule(self) -> Message:
+        """A sentence that says how a prediction follows from the linear predictor η."""
+
+    # The parameters.
+
+    @property
+    def parameters(self) -> Equations:
+        """How the coefficients are laid over the linear predictors."""
+        return Equations(1)
 
     @property
     def n_predictors(self) -> int:
-        return 1
+        """K, the number of linear predictors."""
+        return self.parameters.equations + self.parameters.thresholds
+
+    @property
+    def equation_categories(self) -> tuple[int, ...]:
+        """The categories that have an equation of their own. There are none where one equation serves all."""
+        return ()
+
+    @property
+    def extra_parameters(self) -> tuple[str, ...]:
+        """The names of what is estimated beside the coefficients, such as a variance. They count in the AIC."""
+        return ()
 
     @property
     def pairs(self) -> list[tuple[int, int]]:
-        """The pairs of predictors whose second derivative is not always zero."""
+        """The pairs of linear predictors in which the second derivative is not always zero."""
         return [(k, k) for k in range(self.n_predictors)]
+
+    # The likelihood.
 
     @abstractmethod
     def derivatives(self, eta: Array, y: Array, w: Array, *, expected: bool = False) -> Derivatives:
-        """Observed information, or where it is asked for and the family is a GLM, expected information."""
+        """The log-likelihood without its constant, the score, and the observed information.
+
+        A GLM gives the `expected` information instead where that is asked for.
+        """
+
+    def likelihood_constant(self, y: Array, w: Array) -> float:
+        """The terms of these rows' log-likelihood that hold no parameter, which `derivatives` leaves out."""
+        return 0.0
+
+    def full_loglik(self, loglik: float, constant: float, weight: float) -> float:
+        """The log-likelihood as R reports it, from the sum of `derivatives`, its constant and the total weight."""
+        return loglik + constant
 
     @abstractmethod
     def null_predictors(self, means: Array) -> Array:
         """The constant linear predictors that give these means."""
 
+    @abstractmethod
+    def null_loglik(self, means: Array) -> float:
+        """The log-likelihood for each unit of weight, without its constant, where everyone is given the `means`."""
+
+    @property
+    def standard_errors_need_expected(self) -> bool:
+        """Whether standard errors use an expected information that differs from the observed, as in R's `glm`."""
+        return False
+
+    def score_covariance(self, eta: Array, w: Array) -> Array:
+        """The covariance of each row's scores, (K, K, batch, rows). Only a family without a joint likelihood is asked.
+
+        Under a true likelihood it is the information.
+        """
+        raise NotImplementedError(f"The {self.name} family has no joint likelihood, so it must define this.")
+
+    # The means.
+
+    @abstractmethod
     def mean(self, eta: Array) -> Array:
-        """(J, batch, rows)."""
-        return self.link.mean(eta)
+        """The means, (J, batch, rows)."""
 
+    @abstractmethod
     def mean_and_slope(self, eta: Array) -> tuple[Array, Array]:
-        """The means, and their derivatives in each predictor, (J, K, batch, rows)."""
-        mean = self.mean(eta)
-        return mean, (mean * (1 - mean) if self.link.name == "logit" else self.link.slope(eta))[None]
+        """The means, and their derivatives in each linear predictor, (J, K, batch, rows)."""
 
+    @abstractmethod
     def mean_second_derivative(self, eta: Array, move: Array) -> Array:
-        """The derivative of the slope as η moves along `move`."""
-        return (self.link.slope(eta) * self.link.bend(eta) * move)[None]
+        """The derivative of those slopes as η moves along `move`."""
 
+    # Maxima that are not ordinary.
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether η must stay within the link's bounds, so that the maximum may lie on a boundary."""
+        return False
+
+    @property
+    def can_separate(self) -> bool:
+        """Whether the maximum may lie at infinity."""
+        return True
+
+    @abstractmethod
     def inequalities(self, eta: Array, y: Array, w: Array) -> list[Inequality]:
-        """For one fit, whose η is (K, rows). A family that cannot separate has none."""
-        return []
+        """What decides separation, for a single fit whose η is (K, rows)."""
 
     def limit(self, eta: Array, sign: Sign) -> Array:
-        """η with the predictors that diverge moved to ±FAR, or NaN where their sign is open."""
-        signs = np.array([np.broadcast_to(sign(k, ZERO), eta.shape[1:]) for k in range(self.n_predictors)])
-        return np.where(signs == 0, eta, signs * FAR)
+        """η in the limit of a separated fit."""
+        return limit_of_each(eta, sign)
+
+
+def limit_of_each(eta: Array, sign: Sign) -> Array:
+    """η with each predictor that diverges moved to ±FAR, and NaN where its sign is open."""
+    signs = np.array([np.broadcast_to(sign(k, ZERO), eta.shape[1:]) for k in range(len(eta))])
+    return np.where(signs == 0, eta, signs * FAR)
+
+
+def category_indicators(y: Array, categories: Array) -> Array:
+    """1 where a row has the category and 0 elsewhere, as (categories, 1, rows)."""
+    return (y == categories[:, None]).astype(float)[:, None, :]

@@ -1,160 +1,159 @@
-"""Families with one linear predictor. Their log-likelihoods leave out the terms that hold no parameter."""
+"""Generalised linear models: one linear predictor, and a variance V(μ) that follows from the mean.
 
+The score of a row is (y − μ)·μ′/V and its expected information is μ′²/V, so a new family needs only its
+log-likelihood, its variance and a way to draw from it. The built-in ones override what has a faster or more accurate
+closed form.
+
+The log-likelihood of a GLM is linear in y, apart from its constant. That is what allows rows with the same
+predictors to be merged into one row with their mean outcome.
+"""
+
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from analysis.arrays import Array
-from analysis.families.base import ZERO, Derivatives, Family, Inequality, weighted, weighted_sum
-from analysis.families.links import LINKS, Link
-
-_LARGEST_EXPONENT = 700.0
-# Under the log and identity links the edge of [0, 1] is moved out by this much, so that logarithms stay finite on it.
-SLACK = 1e-13
-EDGE = 1e-8  # a linear predictor this close to its bound lies on it
-
-
-@dataclass(frozen=True)
-class Gaussian(Family):
-    """With unit variance: the log-likelihood is minus half the residual sum of squares."""
-
-    name = "gaussian"
-    link: Link = LINKS["identity"]
-
-    def derivatives(self, eta: Array, y: Array, w: Array, *, expected: bool = False) -> Derivatives:
-        residual = y - eta
-        loglik = -0.5 * weighted_sum(residual[0] ** 2, w)
-        return Derivatives(loglik, weighted(residual, w), weighted(np.ones_like(eta), w))
-
-    def null_predictors(self, means: Array) -> Array:
-        return means
-
-    def variance(self, mean: Array) -> Array:
-        return np.ones_like(mean)
+from analysis.families.base import (
+    ZERO,
+    Derivatives,
+    Family,
+    Inequality,
+    InvalidOutcome,
+    MeanKind,
+    OutcomeType,
+    weighted_sum,
+)
+from analysis.families.links import LOG, Link
+from analysis.messages import Message
 
 
-@dataclass(frozen=True)
-class Poisson(Family):
-    name = "poisson"
-    link: Link = LINKS["log"]
+class Residuals(NamedTuple):
+    """What each row of weight one shows of the fit."""
 
-    def derivatives(self, eta: Array, y: Array, w: Array, *, expected: bool = False) -> Derivatives:
-        mean = np.exp(eta)
-        return Derivatives(weighted_sum(y * eta[0] - mean[0], w), weighted(y - mean, w), weighted(mean, w))
+    mean: Array
+    information: Any  # expected, in η
+    pearson: Array
+    deviance: Array
 
-    def null_predictors(self, means: Array) -> Array:
-        return np.log(means)
 
-    def variance(self, mean: Array) -> Array:
-        return mean
+class JeffreysTerms(NamedTuple):
+    """What Firth's penalty needs of each row of weight one, whose expected information in η is W."""
 
-    def inequalities(self, eta: Array, y: Array, w: Array) -> list[Inequality]:
-        positive = np.flatnonzero(y > 0)
-        return [
-            Inequality(0, ZERO, positive, (w * y)[positive]),
-            Inequality(ZERO, 0, np.arange(len(y)), w * np.exp(eta[0])),
-        ]
-
-    def jeffreys(self, eta: Array, y: Array) -> tuple[Array, Any, Any, Any]:
-        return np.exp(eta), 0.0, 1.0, 0.0
+    information: Array  # W
+    excess: Any  # the observed information less W
+    log_slope: Any  # (log W)′
+    log_curvature: Any  # (log W)″
 
 
 @dataclass(frozen=True)
-class Binomial(Family):
-    """y is the share of successes. A `barrier` adds that many successes and failures to each row that could leave
-    [0, 1], which is the logarithmic barrier of an interior-point method.
+class GLM(Family):
+    link: Link
 
-    With a = μ′/μ and b = μ′/(1 − μ), the score is ya − (1 − y)b and the expected information is ab.
-    """
-
-    name = "binomial"
-    link: Link = LINKS["logit"]
-    barrier: float = 0.0
+    @classmethod
+    def under(cls, link: Link, categories: int = 0, baseline: int = 0) -> Self:
+        return cls(link)
 
     @property
-    def bounded(self) -> bool:
-        return self.link.bounds[1] < np.inf
+    def prediction_rule(self) -> Message:
+        return Message("The prediction is {formula}.", formula=self.link.formula)
 
-    def _ratios(self, eta: Array) -> tuple[Array, Array, Array, Array]:
-        """log μ, log(1 − μ), a and b."""
-        if self.bounded:
-            eta = eta - SLACK if self.link.name == "log" else SLACK + eta * (1 - 2 * SLACK)
-        log_mean, log_rest, log_slope = self.link.logs(eta)
-        return log_mean, log_rest, np.exp(log_slope - log_mean), np.exp(log_slope - log_rest)
+    @abstractmethod
+    def row_loglik(self, y: Array, mean: Array) -> Array:
+        """Each row's log-likelihood, without the terms that hold no parameter. It must allow y = mean = 0."""
+
+    @abstractmethod
+    def variance(self, mean: Array) -> Array:
+        """V(μ)."""
+
+    @abstractmethod
+    def variance_slope(self, mean: Array) -> Array:
+        """V′(μ)."""
+
+    @abstractmethod
+    def sample(self, rng: np.random.Generator, mean: Array, subjects: Array) -> Array:
+        """Draw the total outcome of so many `subjects` with this mean. The result has the shape of `subjects`."""
+
+    def _score_factor(self, eta: Array, mean: Array) -> Array:
+        """μ′/V, by which the residual is multiplied in the score. It is 0 for a mean at the end of its range."""
+        variance = self.variance(mean)
+        return np.where(variance > 0, self.link.slope(eta) / variance, 0.0)
 
     def derivatives(self, eta: Array, y: Array, w: Array, *, expected: bool = False) -> Derivatives:
-        if self.link.name == "logit":
-            return _logistic_derivatives(eta, y, w)
-        log_mean, log_rest, a, b = self._ratios(eta)
-        successes, failures = w * y, w * (1 - y)
-        if self.barrier:
-            successes, failures = successes + self.barrier * (self.link.name == "identity"), failures + self.barrier
-        loglik = weighted_sum(log_mean[0], successes) + weighted_sum(log_rest[0], failures)
-        rise, fall = successes * a, failures * b
-        if expected:
-            information = np.where(self.on_edge(eta), 0, a * b) if self.bounded else a * b
-            return Derivatives(loglik, rise - fall, weighted(information, w))
-        bend = self.link.bend(eta)
-        return Derivatives(loglik, rise - fall, np.maximum(rise * (a - bend) + fall * (b + bend), 0))
+        mean = self.mean(eta)
+        factor = self._score_factor(eta, mean)
+        score = (y - mean) * factor
+        information = self.link.slope(eta) * factor
+        if not expected:
+            information = information - score * (self.link.relative_curvature(eta) - self.variance_slope(mean) * factor)
+        return Derivatives(weighted_sum(self.row_loglik(y, mean)[0], w), score * w, information * w)
+
+    @property
+    def standard_errors_need_expected(self) -> bool:
+        return True
 
     def null_predictors(self, means: Array) -> Array:
         return self.link.function(means)
 
-    def variance(self, mean: Array) -> Array:
-        return mean * (1 - mean)
-
-    def on_edge(self, eta: Array) -> Array:
-        low, high = self.link.bounds
-        return (np.abs(eta - low) < EDGE) | (np.abs(eta - high) < EDGE)
+    def null_loglik(self, means: Array) -> float:
+        return float(self.row_loglik(means, means)[0])
 
     def mean(self, eta: Array) -> Array:
-        mean = self.link.mean(eta)
-        return np.where(self.on_edge(eta), np.round(mean), mean) if self.bounded else mean
+        return self.link.mean(eta)
+
+    def mean_and_slope(self, eta: Array) -> tuple[Array, Array]:
+        return self.mean(eta), self.link.slope(eta)[None]
+
+    def mean_second_derivative(self, eta: Array, move: Array) -> Array:
+        return (self.link.slope(eta) * self.link.relative_curvature(eta) * move)[None]
+
+    def unit_deviance(self, y: Array, mean: Array) -> Array:
+        """Twice the log-likelihood that a row loses against a model that fits it exactly."""
+        return 2 * (self.row_loglik(y, y) - self.row_loglik(y, mean))
+
+    def residuals(self, eta: Array, y: Array) -> Residuals:
+        """For the rows of a single fit, whose η is (rows,)."""
+        mean = self.mean(eta)
+        information = self.link.slope(eta) * self._score_factor(eta, mean)
+        return scaled_residuals(mean, information, y - mean, self.variance(mean), self.unit_deviance(y, mean))
+
+    def jeffreys(self, eta: Array, y: Array) -> JeffreysTerms:
+        """Only a family that lists the option `penalty` is asked for this."""
+        raise NotImplementedError(f"The {self.name} family takes penalty= but does not define jeffreys().")
+
+
+def scaled_residuals(mean: Array, information: Any, residual: Array, variance: Array, deviance: Array) -> Residuals:
+    """Pearson's and the deviance residuals, from the raw one. A row that is fitted with certainty has none."""
+    pearson = np.where(residual == 0, 0.0, residual / np.sqrt(variance))
+    return Residuals(mean, information, pearson, np.copysign(np.sqrt(np.maximum(deviance, 0)), residual))
+
+
+@dataclass(frozen=True)
+class CountFamily(GLM):
+    """A GLM for counts, under the log link. Its maximum lies at infinity where a mean can go to 0."""
+
+    outcome_type = OutcomeType.NUMBER
+    mean_kind = MeanKind.COUNT
+    default_link = LOG
+    options = frozenset({"event", "offset"})
+
+    link: Link = LOG
+
+    def check_outcome(self, y: Array, *, robust: bool) -> InvalidOutcome | None:
+        invalid = y < 0 if robust else (y < 0) | (y != np.floor(y))
+        if not invalid.any():
+            return None
+        row = int(invalid.argmax())
+        remedy = Message('Correct it, or use {family="gaussian"}.')
+        if y[row] >= 0:
+            remedy = Message('For rates give the count with {offset=}; for other amounts add {cov="HC0"}.')
+        return InvalidOutcome(row, Message("counts"), remedy)
 
     def inequalities(self, eta: Array, y: Array, w: Array) -> list[Inequality]:
-        if self.link.name == "identity":
-            return []
-        if self.link.name == "logit":
-            odds = np.exp(np.minimum(eta[0], _LARGEST_EXPONENT))
-            a = 1 / (1 + odds)
-            b = odds * a
-        else:
-            _, _, a, b = self._ratios(eta[0])
-        some, not_all = np.flatnonzero(y > 0), np.flatnonzero(y < 1)
-        return [Inequality(0, ZERO, some, (w * y * a)[some]), Inequality(ZERO, 0, not_all, (w * (1 - y) * b)[not_all])]
-
-    def jeffreys(self, eta: Array, y: Array) -> tuple[Array, Any, Any, Any]:
-        """What Firth's penalty needs: the expected information w, observed minus expected, (log w)′ and (log w)″."""
-        if self.link.name == "logit":
-            odds = np.exp(np.minimum(eta, _LARGEST_EXPONENT))
-            rest = np.reciprocal(odds + 1)
-            odds *= rest
-            information = odds * rest
-            rest -= odds
-            return information, 0.0, rest, -2 * information
-        _, _, a, b = self._ratios(eta)
-        bend = self.link.bend(eta)
-        on_success, on_failure = a * (a - bend), b * (b + bend)
-        excess = y * on_success + (1 - y) * on_failure - a * b
-        return a * b, excess, 2 * bend - a + b, 2 * self.link.bend_slope(eta) + on_success + on_failure
-
-
-def _logistic_derivatives(eta: Array, y: Array, w: Array) -> Derivatives:
-    """The commonest case in one exponential and one logarithm, with small residuals kept to full precision."""
-    eta = np.minimum(eta, _LARGEST_EXPONENT)
-    odds = np.exp(eta)
-    rest = odds + 1
-    eta *= y
-    eta -= np.log(rest)
-    np.reciprocal(rest, out=rest)
-    odds *= rest
-    score = odds * (y - 1)
-    score += y * rest
-    odds *= rest
-    return Derivatives(
-        weighted_sum(eta.sum(axis=0) if len(eta) > 1 else eta[0], w), weighted(score, w), weighted(odds, w)
-    )
-
-
-GLM = Gaussian | Poisson | Binomial
+        mean = self.mean(eta[0])
+        factor = w * self._score_factor(eta[0], mean)
+        positive = np.flatnonzero(y > 0)
+        rising = Inequality(0, ZERO, positive, (factor * y)[positive])
+        falling = Inequality(ZERO, 0, np.arange(len(y)), factor * mean)
+        return [rising, falling]

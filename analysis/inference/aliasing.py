@@ -6,22 +6,23 @@ import pandas as pd
 from analysis.arrays import Array
 from analysis.design.matrix.rank import NEGLIGIBLE
 from analysis.inference.constraints import of_coefficients, read_constraints
-from analysis.inference.nested_tests import in_each_predictor
 from analysis.model.estimates import labelled
-from analysis.model.fitted import Fit
-from analysis.model.requirements import question
+from analysis.model.model import Model
+from analysis.model.public import Fit
+from analysis.model.question import question
+from analysis.model.requirements import ALSO_CORRECTED
 
 
-def _directions(model: Fit) -> Array:
+def _directions(model: Model) -> Array:
     """The null directions, a row each, in the order of `params`."""
     rank = model.problem.rank
     null = np.where(np.abs(rank.null) * rank.scale > NEGLIGIBLE / 10, rank.null, 0)
     leading = null[np.arange(len(null)), (null != 0).argmax(axis=1)]
-    return in_each_predictor(model, null / leading[:, None])[:, model.places] + 0.0
+    return model.family.parameters.directions(null / leading[:, None])[:, model.places] + 0.0
 
 
-@question
-def null_space(model: Fit) -> pd.DataFrame:
+@question(serves=ALSO_CORRECTED)
+def null_space(model: Model) -> pd.DataFrame:
     """The directions in which the coefficients can move without changing any fitted value.
 
     The index is that of `params`. There is a column for each aliased coefficient, named after it and scaled so that
@@ -40,8 +41,8 @@ def null_space(model: Fit) -> pd.DataFrame:
     return pd.DataFrame(_directions(model).T, model.labels.copy(), columns)
 
 
-@question
-def minimum_norm(model: Fit) -> pd.Series:
+@question(serves=ALSO_CORRECTED)
+def minimum_norm(model: Model) -> pd.Series:
     """Of all the coefficients that give the fitted values, those with the least sum of squares.
 
     This is the solution that a pseudo-inverse gives, and that statsmodels prints for an aliased design. It is a
@@ -52,7 +53,7 @@ def minimum_norm(model: Fit) -> pd.Series:
     >>> minimum_norm(fit("y ~ a + b", data)).round(6).to_dict()
     {'Intercept': 3.0, 'a': -1.0, 'b': 4.0}
     """
-    directions, result = _directions(model), model.params
+    directions, result = _directions(model), Fit(model).params
     tied = np.flatnonzero(directions.any(axis=0))
     if len(tied):
         axes = np.linalg.qr(directions[:, tied].T).Q
@@ -62,8 +63,8 @@ def minimum_norm(model: Fit) -> pd.Series:
     return result
 
 
-@question
-def is_estimable(model: Fit, expressions: str | list[str] | None = None) -> pd.Series:
+@question(serves=ALSO_CORRECTED)
+def is_estimable(model: Model, expressions: str | list[str] | None = None) -> pd.Series:
     """Whether the data give each combination of coefficients one finite value, despite aliasing and separation.
 
     `expressions` are as in `contrast`, whose index the result has. Left out, each coefficient is checked alone.

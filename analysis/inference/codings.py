@@ -23,9 +23,9 @@ from analysis.inference.same_rows import has_own_matrix
 from analysis.inference.statistics import fit_statistics
 from analysis.messages import listing
 from analysis.model.estimates import labelled
-from analysis.model.fitted import Fit
-from analysis.model.fitting import refit
-from analysis.model.requirements import question
+from analysis.model.model import FittedModel, Model
+from analysis.model.question import question
+from analysis.model.refitting import refit
 from analysis.model.row_predictions import linear_predictors_of
 from analysis.progress import progress
 from analysis.rows.columns import Coded, find_level, level_text
@@ -158,8 +158,10 @@ def _steps_and_levels(design: Design, name: str, codes: list[str], given: Any) -
     return line, _recoded(free, code, None) if has_own_matrix(factor) else free, facts
 
 
-@question
-def linearity_test(model: Fit, variable: str, scores: Mapping[Any, float] | Sequence[float] | None = None) -> pd.Series:
+@question()
+def linearity_test(
+    model: FittedModel, variable: str, scores: Mapping[Any, float] | Sequence[float] | None = None
+) -> pd.Series:
     """Whether a straight line, on the scale of the link, is enough for a variable. A small p-value says it is not.
 
     - A factor: equal steps from each level to the next, against a free effect for each level. `scores` gives the
@@ -197,7 +199,7 @@ def linearity_test(model: Fit, variable: str, scores: Mapping[Any, float] | Sequ
     return result
 
 
-def _largest_change(model: Fit, other: Fit) -> float:
+def _largest_change(model: Model, other: Model) -> float:
     """The greatest difference between two fits' predictions for one of their rows."""
     sides = [(each.predictor, lay_out(each.design.coding.subterms)) for each in (model, other)]
 
@@ -211,8 +213,8 @@ def _largest_change(model: Fit, other: Fit) -> float:
     return float(np.max(other.design.distinct.total(largest)))
 
 
-@question
-def compare_codings(model: Fit, variable: str) -> pd.DataFrame:
+@question()
+def compare_codings(model: FittedModel, variable: str) -> pd.DataFrame:
     """The model with one variable as integer codes, under Treatment coding with each reference, and under Sum coding.
 
     There is a column for each coding: `integer`, `Treatment(level)` and `Sum`. The index is `(part, term)`. Part
@@ -247,7 +249,7 @@ def compare_codings(model: Fit, variable: str) -> pd.DataFrame:
         ]
         shown = fit_statistics(recoded).filter(["parameters", "llf", "aic", "r2", "rss", "mcfadden_r2"]).to_dict()
         shown["prediction_change"] = _largest_change(model, recoded)
-        column = {("coefficient", name): value for name, value in zip(names, recoded.coefficient_arrays[0])}
+        column = {("coefficient", name): value for name, value in zip(names, recoded.coefficients.values)}
         columns.append(column | {("fit", name): value for name, value in shown.items()})
     rows = sorted(dict.fromkeys(row for column in columns for row in column), key=lambda row: row[0])
     values = [[column.get(row, np.nan) for column in columns] for row in rows]

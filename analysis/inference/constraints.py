@@ -11,7 +11,7 @@ from analysis.design.formula.parser import linear_constraints
 from analysis.design.model_design import Design
 from analysis.errors import AnalysisError
 from analysis.model.estimates import labelled
-from analysis.model.fitted import Fit
+from analysis.model.model import Model
 from analysis.rows.columns import level_text
 
 
@@ -25,12 +25,12 @@ class Constraints:
     each_outcome: bool
 
 
-def flat_names(model: Fit) -> list[str]:
+def flat_names(model: Model) -> list[str]:
     """One name for each coefficient: `outcome:term` where each outcome has its own."""
     return [label if isinstance(label, str) else f"{level_text(label[0])}:{label[1]}" for label in model.labels]
 
 
-def of_coefficients(model: Fit, rows: Array) -> Array:
+def of_coefficients(model: Model, rows: Array) -> Array:
     """Functions of `params`, as functions of the flattened β."""
     functions = np.zeros((len(rows), model.problem.basis.size))
     functions[:, model.places] = rows
@@ -49,7 +49,7 @@ def respelt(design: Design, text: str) -> str:
     return text
 
 
-def read_constraints(model: Fit, text: str | list[str]) -> Constraints:
+def read_constraints(model: Model, text: str | list[str]) -> Constraints:
     texts = [text] if isinstance(text, str) else text
     if (
         not isinstance(texts, list | tuple)

@@ -6,14 +6,13 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from analysis.engines.boundary import is_bounded
 from analysis.engines.irls import Solution, make_solution
 from analysis.engines.newton import NOISE
 from analysis.engines.problem import Problem
 from analysis.errors import AnalysisError
 from analysis.model.estimates import labelled
-from analysis.model.fitted import Fit
-from analysis.model.requirements import question
+from analysis.model.model import FittedModel
+from analysis.model.question import question
 
 _STEPS_IF_SEPARATED, _STEPS = 25, 200
 _STILL = 1e-9  # a step this small, against the linear predictor, changes no printed digit
@@ -22,8 +21,8 @@ _MOST_HALVINGS = 60
 
 def _scoring(problem: Problem) -> Iterator[Solution]:
     """Fisher scoring from zero. A step that would lower the likelihood is halved."""
-    feasible = problem.family.name != "ordinal" and not is_bounded(problem)
-    theta = np.zeros(problem.likelihood.size) if feasible else problem.start
+    feasible = not problem.family.is_ordinal and not problem.family.is_bounded
+    theta = np.zeros(problem.size) if feasible else problem.start
     state = problem.objective(theta[None])
     solution = make_solution(problem, theta, state, True)
     while np.isfinite(step := solution.inverse @ state.gradient[0]).all():
@@ -40,8 +39,8 @@ def _scoring(problem: Problem) -> Iterator[Solution]:
             return
 
 
-@question
-def iteration_trace(model: Fit, steps: int | None = None) -> pd.DataFrame:
+@question()
+def iteration_trace(model: FittedModel, steps: int | None = None) -> pd.DataFrame:
     """The coefficients after each step of iteratively reweighted least squares, starting from zero.
 
     The index is `iteration`, from 1, and then that of `params`. The columns are `estimate`, `std_error` (from the
@@ -58,11 +57,11 @@ def iteration_trace(model: Fit, steps: int | None = None) -> pd.DataFrame:
     [1.6, 1.782, 1.792]
     """
     if steps is None:
-        steps = _STEPS if model.solution.separation is None else _STEPS_IF_SEPARATED
+        steps = _STEPS if model.maximum.separation is None else _STEPS_IF_SEPARATED
     if not isinstance(steps, int | np.integer) or steps < 1:
         raise AnalysisError(f"steps must be a whole number of at least 1, such as steps=10; got {steps!r}.")
     problem, places = model.problem.with_likelihood(separation=None), model.places
-    basis, gaussian = problem.basis, model.family == "gaussian"
+    basis, gaussian = problem.basis, model.family.is_least_squares
     absent, rows = np.where(model.in_basis, 0, np.nan), []
     for solution in islice(_scoring(problem), steps):
         variances = basis.expand(basis.expand(solution.inverse).T).diagonal() * model.covariance.dispersion

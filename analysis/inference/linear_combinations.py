@@ -1,5 +1,6 @@
 """The coefficients, and linear combinations of them: estimates, limits and Wald tests."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,21 +14,22 @@ from analysis.inference.constraints import Constraints, of_coefficients, read_co
 from analysis.inference.profile_likelihood import profile
 from analysis.inference.wald import denominator_df, diverges, wald
 from analysis.messages import listing
-from analysis.model.estimates import COLUMNS, critical_value, estimate_table, single_test, two_sided
-from analysis.model.fitted import Fit
-from analysis.model.requirements import question, refusal, require
+from analysis.model.estimates import COLUMNS, Estimates, critical_value, single_test, two_sided
+from analysis.model.model import Model
+from analysis.model.question import question
+from analysis.model.requirements import ALSO_CORRECTED, PROFILE_INTERVALS
 
 
-def choose_interval(model: Fit, interval: str | None = None) -> str:
+def choose_interval(model: Model, interval: str | None = None) -> str:
     """The kind of limits asked for, once it is known to apply; left out, the fit's default."""
     check_choice("interval", interval, (None, "wald", "profile"))
     if interval == "profile":
-        require(model, "a profile interval")
-    return interval or ("profile" if model.options.firth and not refusal(model, "a profile interval") else "wald")
+        PROFILE_INTERVALS.check(model)
+    return interval or ("profile" if model.options.firth and PROFILE_INTERVALS.are_met(model) else "wald")
 
 
 def linear_table(
-    model: Fit,
+    model: Model,
     functions: Array,
     index: pd.Index,
     level: float,
@@ -44,8 +46,8 @@ def linear_table(
     interval, found = choose_interval(model, interval), model.linear(functions, as_coded=as_coded)
     values = found.values - constants
     errors = np.where(np.isnan(values), np.nan, found.errors)
-    if interval == "wald" or model.family == "gaussian":  # a gaussian profile gives exactly the limits of t
-        table = estimate_table(values, errors, model.covariance.df, index, level, ratio=ratio)
+    if interval == "wald" or model.family.is_least_squares:  # a gaussian profile gives exactly the limits of t
+        table = Estimates(index=index, values=values, errors=errors, df=found.df, level=level, is_ratio=ratio).table()
     else:
         jacobian, nulls = model.problem.basis.pull(functions), constants + np.zeros(len(values))
         wanted = jacobian.any(axis=1) & (as_coded or model.is_estimable(functions))
@@ -60,9 +62,9 @@ def linear_table(
     return table
 
 
-@question
+@question(serves=ALSO_CORRECTED)
 def coefficients(
-    model: Fit, exponentiate: bool = False, interval: str | None = None, level: float = 0.95
+    model: Model, exponentiate: bool = False, interval: str | None = None, level: float = 0.95
 ) -> pd.DataFrame:
     """The coefficients on the scale of the link, with standard errors, tests against zero and limits.
 
@@ -89,13 +91,12 @@ def coefficients(
         functions = of_coefficients(model, np.diag(model.in_basis))
         options: Any = {"ratio": exponentiate, "interval": "profile", "constants": absent, "as_coded": True}
         return linear_table(model, functions, model.labels.copy(), level, **options)
-    index = model.labels.copy()
-    table = estimate_table(*model.coefficient_arrays, model.covariance.df, index, level, ratio=exponentiate)
+    table = replace(model.coefficients, level=level, is_ratio=exponentiate).table()
     table.attrs["interval"] = "wald"
     return table
 
 
-def _estimable_constraints(model: Fit, text: str | list[str]) -> Constraints:
+def _estimable_constraints(model: Model, text: str | list[str]) -> Constraints:
     constraints = read_constraints(model, text)
     if not (estimable := model.is_estimable(constraints.functions)).all():
         labels = dict.fromkeys(constraints.index.get_level_values("contrast")[~estimable])
@@ -107,9 +108,9 @@ def _estimable_constraints(model: Fit, text: str | list[str]) -> Constraints:
     return constraints
 
 
-@question
+@question(serves=ALSO_CORRECTED)
 def contrast(
-    model: Fit,
+    model: Model,
     expression: str | list[str],
     level: float = 0.95,
     *,
@@ -139,8 +140,8 @@ def contrast(
     return linear_table(model, functions, index, level, ratio=exponentiate, interval=interval, constants=constants)
 
 
-@question
-def wald_test(model: Fit, constraints: str | list[str]) -> pd.Series:
+@question(serves=ALSO_CORRECTED)
+def wald_test(model: Model, constraints: str | list[str]) -> pd.Series:
     """Test linear constraints on the coefficients jointly, with the fit's covariance.
 
     `constraints` is in patsy's syntax, as in `"a = 0, b = 0"`; one that follows from the others is not counted.
@@ -166,7 +167,7 @@ def wald_test(model: Fit, constraints: str | list[str]) -> pd.Series:
         )
     # The same hypothesis by orthogonal functions, since those of a raw polynomial are nearly parallel.
     axes, mixing = np.linalg.qr((jacobian / scale).T)
-    values = jacobian @ model.solution.theta - read.constants[kept]
+    values = jacobian @ model.theta - read.constants[kept]
     values = linalg.solve_triangular(mixing, values, trans="T", check_finite=False)
     statistic, df = wald(model, values, axes.T * scale, each_outcome=read.each_outcome)
     if np.isnan(statistic):

@@ -13,21 +13,23 @@ from analysis.inference.linear_combinations import coefficients
 from analysis.inference.nested_tests import likelihood_ratio, method_of, one_test, restriction, tester
 from analysis.inference.same_rows import same_offset, same_rows, transplant
 from analysis.inference.statistics import fit_statistics
-from analysis.model.fitted import Fit
-from analysis.model.requirements import require
+from analysis.model.model import Model
+from analysis.model.public import Fit
+from analysis.model.question import model_of
+from analysis.model.requirements import LIKELIHOOD_TESTS
 from analysis.rows.threads import computing
 
 
-def _kind(model: Fit) -> str:
+def _kind(model: Model) -> str:
     penalty = " and Firth's penalty" if model.options.firth else ""
-    return f"{model.family} with the {model.link} link{penalty}"
+    return f"{model.family.name} with the {model.link.name} link{penalty}"
 
 
-def _same_direction(smaller: Fit, larger: Fit) -> bool:
+def _same_direction(smaller: Model, larger: Model) -> bool:
     """Whether the order of the outcomes is the same, as far as the likelihood depends on it."""
     first, second = smaller.outcome.levels, larger.outcome.levels
-    symmetric = smaller.link in ("logit", "probit") and not smaller.options.offset
-    return smaller.family == "multinomial" or first == second or (symmetric and first == second[::-1])
+    symmetric = smaller.link.is_symmetric and not smaller.options.offset
+    return bool(smaller.equations) or first == second or (symmetric and first == second[::-1])
 
 
 def lr_test(smaller: Fit, larger: Fit) -> pd.Series:
@@ -45,8 +47,12 @@ def lr_test(smaller: Fit, larger: Fit) -> pd.Series:
     >>> lr_test(fit("ill ~ 1", table, counts="n"), fit("ill ~ smoke", table, counts="n")).round(2).to_dict()
     {'statistic': 17.26, 'df': 1.0, 'p_value': 0.0}
     """
-    require(smaller, "lr_test")
-    require(larger, "lr_test")
+    return _lr_test(model_of(smaller, "lr_test"), model_of(larger, "lr_test"))
+
+
+def _lr_test(smaller: Model, larger: Model) -> pd.Series:
+    LIKELIHOOD_TESTS.check(smaller)
+    LIKELIHOOD_TESTS.check(larger)
     with computing():
         pairs = same_rows(smaller, larger, ("The smaller model", "the larger"))
         if _kind(smaller) != _kind(larger):
@@ -57,7 +63,7 @@ def lr_test(smaller: Fit, larger: Fit) -> pd.Series:
         if not same_offset(pairs) or not _same_direction(smaller, larger):
             raise AnalysisError("The models are not nested. Give both the same offset=, event= and order=.")
         design = transplant(smaller.design, larger.design, pairs)
-        df = larger.problem.likelihood.size - smaller.problem.likelihood.size
+        df = larger.problem.size - smaller.problem.size
         if df < 0 or restriction(larger, design) is None:
             raise AnalysisError(
                 f"{smaller.formula!r} is not nested in {larger.formula!r}: it has columns that those of the second do "
@@ -70,19 +76,18 @@ def lr_test(smaller: Fit, larger: Fit) -> pd.Series:
             )
         if method_of(larger) != "likelihood ratio":
             return one_test(larger, tester(larger)(design, larger.design))
-        high, low = (each.solution.value if each.solution.converged else np.nan for each in (larger, smaller))
+        high, low = (each.source.solution.value if each.maximum.converged else np.nan for each in (larger, smaller))
         return one_test(larger, likelihood_ratio(high, low, df))
 
 
-def _named(models: Mapping[Any, Fit] | Sequence[Fit], question: str) -> dict[Any, Fit]:
+def _named(models: Mapping[Any, Fit] | Sequence[Fit], question: str) -> dict[Any, Model]:
     if not isinstance(models, Mapping | list | tuple) or not models:
         raise AnalysisError(f'{question} takes models by name, as in {question}({{"crude": one, "adjusted": other}}).')
-    for model in models.values() if isinstance(models, Mapping) else models:
-        require(model, question)
     if isinstance(models, Mapping):
-        return dict(models)
-    formulas = [model.formula for model in models]
-    return dict(zip(formulas if len(set(formulas)) == len(models) else range(1, len(models) + 1), models))
+        return {name: model_of(model, question) for name, model in models.items()}
+    listed = [model_of(model, question) for model in models]
+    formulas = [model.formula for model in listed]
+    return dict(zip(formulas if len(set(formulas)) == len(listed) else range(1, len(listed) + 1), listed))
 
 
 def compare_models(models: Mapping[Any, Fit] | Sequence[Fit]) -> pd.DataFrame:
@@ -105,7 +110,7 @@ def compare_models(models: Mapping[Any, Fit] | Sequence[Fit]) -> pd.DataFrame:
     index = pd.Index(list(named), name="model", tupleize_cols=False)
     table = pd.DataFrame([fit_statistics(model).to_dict() for model in named.values()], index)
     table["delta_aic"] = table["aic"] - table["aic"].min()
-    if len({model.family == "gaussian" for model in named.values()}) > 1:
+    if len({model.family.is_least_squares for model in named.values()}) > 1:
         table["delta_aic"] = np.nan
         warn(
             "A gaussian likelihood is a density and the others are probabilities, so llf, aic and bic cannot be "

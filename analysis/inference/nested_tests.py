@@ -18,31 +18,31 @@ from analysis.engines.coordinates import rank_of
 from analysis.engines.irls import supremum
 from analysis.inference.wald import denominator_df, diverges, wald
 from analysis.model.estimates import p_value, single_test
-from analysis.model.fitted import Fit
-from analysis.model.fitting import kept_columns, restrict_problem
-from analysis.model.requirements import refusal
+from analysis.model.model import Model
+from analysis.model.refitting import greatest_loglik, kept_columns
+from analysis.model.requirements import LIKELIHOOD_TESTS
 
 Test = tuple[float, int]  # a statistic and its degrees of freedom
 
 _BELOW_ZERO = 1e-6  # a likelihood ratio that is negative by more than this shows that a fit missed its maximum
 
 
-def method_of(model: Fit) -> str:
+def method_of(model: Model) -> str:
     """Which test compares nested designs under this fit."""
-    if refusal(model, "lr_test"):
+    if not LIKELIHOOD_TESTS.are_met(model):
         return "Wald"
-    if model.family == "gaussian":
+    if model.family.is_least_squares:
         return "F"
     return "penalised likelihood ratio" if model.options.firth else "likelihood ratio"
 
 
-def one_test(model: Fit, test: Test) -> pd.Series:
+def one_test(model: Model, test: Test) -> pd.Series:
     result = single_test(*test, denominator_df(model))
     result.attrs["test"] = method_of(model)
     return result
 
 
-def table_of_tests(model: Fit, names: Sequence[str], tests: Sequence[Test]) -> pd.DataFrame:
+def table_of_tests(model: Model, names: Sequence[str], tests: Sequence[Test]) -> pd.DataFrame:
     df_resid = denominator_df(model)
     rows = np.array([(*test, p_value(*test, df_resid)) for test in tests], dtype=float).reshape(-1, 3)
     table = pd.DataFrame(rows, pd.Index(names, name="term"), ["statistic", "df", "p_value"])
@@ -56,17 +56,7 @@ def likelihood_ratio(larger: float, smaller: float, df: int) -> Test:
     return (max(statistic, 0.0) if sound else np.nan), df
 
 
-def in_each_predictor(model: Fit, directions: Array) -> Array:
-    """Combinations of the design's columns, as directions of the flattened β."""
-    count = model.problem.family.n_predictors
-    if model.family != "ordinal":
-        return np.kron(np.eye(count), directions)
-    beta = np.zeros((len(directions), count, directions.shape[1]))
-    beta[:, 0, 1:], beta[:, 1:, 0] = directions[:, 1:], -directions[:, :1]  # the thresholds take up a constant
-    return beta.reshape(len(directions), model.problem.basis.size)
-
-
-def _spanning(model: Fit, design: Design) -> Array | None:
+def _spanning(model: Model, design: Design) -> Array | None:
     """Independent combinations of the fit's columns that span the design's; None if there are none that do."""
     width, extra = len(model.design.coding.names), len(design.coding.names)
     if not extra:
@@ -84,29 +74,29 @@ def _spanning(model: Fit, design: Design) -> Array | None:
     return np.reshape(independent, (-1, width))
 
 
-def restriction(model: Fit, design: Design) -> Array | None:
+def restriction(model: Model, design: Design) -> Array | None:
     """Independent rows L such that Lθ = 0 exactly where θ lies in the design. None if it is not nested in the fit."""
     problem, width = model.problem, len(model.design.coding.names)
     if design is model.design:
-        return np.empty((0, problem.likelihood.size))
+        return np.empty((0, problem.size))
     if (columns := kept_columns(model, design)) is not None:
         dropped = np.flatnonzero(~np.isin(problem.basis.places % width, columns))
-        return (dropped[:, None] == np.arange(problem.likelihood.size)) * 1.0
+        return (dropped[:, None] == np.arange(problem.size)) * 1.0
     if (span := _spanning(model, design)) is None:
         return None
-    beta = in_each_predictor(model, np.vstack([span, problem.rank.null]) if problem.target.ridge else span)
-    if model.family == "ordinal":  # the intercept moves all thresholds together, and each is free besides
+    beta = model.family.parameters.directions(np.vstack([span, problem.rank.null]) if problem.target.ridge else span)
+    if model.family.is_ordinal:  # the intercept moves all thresholds together, and each is free besides
         later = width * np.arange(2, problem.family.n_predictors)
         beta = np.vstack([beta, later[:, None] == np.arange(problem.basis.size)])
     axes = np.linalg.qr((problem.basis.contract(beta) * problem.scale).T, mode="complete").Q
     return axes[:, len(beta) :].T * problem.scale
 
 
-def _penalised_maximum(model: Fit, constraints: Array) -> float:
+def _penalised_maximum(model: Model, constraints: Array) -> float:
     if not len(constraints):
-        return model.solution.value
-    toward = constraints @ model.solution.inverse
-    for theta in (model.solution.theta, model.problem.start):
+        return model.source.solution.value
+    toward = constraints @ model.source.solution.inverse
+    for theta in (model.theta, model.problem.start):
         value = supremum(
             model.problem, theta - np.linalg.solve(toward @ constraints.T, constraints @ theta) @ toward, constraints
         )
@@ -115,21 +105,21 @@ def _penalised_maximum(model: Fit, constraints: Array) -> float:
     return value
 
 
-def _wald_between(model: Fit, smaller: Array, larger: Array) -> Test:
+def _wald_between(model: Model, smaller: Array, larger: Array) -> Test:
     """Test the part of the smaller design's restriction that is uncorrelated with the larger's, as R's car does."""
-    theta, tested = model.solution.theta, smaller
+    theta, tested = model.theta, smaller
     if len(larger):
         outer, spent = wald(model, larger @ theta, larger, each_outcome=True)
         if np.isnan(outer) or diverges(model, smaller):
             return np.nan, wald(model, smaller @ theta, smaller, each_outcome=True)[1] - spent
-        metric = model.solution.inverse if model.family == "one-vs-rest" else model.covariance.matrix
+        metric = model.source.solution.inverse if not model.family.has_joint_likelihood else model.covariance.matrix
         errors = np.sqrt(((smaller @ metric) * smaller).sum(axis=1))
         scaled = smaller / np.where(errors > 0, errors, 1)[:, None]
         tested = np.linalg.qr(scaled @ metric @ larger.T, mode="complete").Q[:, len(larger) :].T @ scaled
     return wald(model, tested @ theta, tested, each_outcome=True)
 
 
-def tester(model: Fit) -> Callable[[Design, Design], Test]:
+def tester(model: Model) -> Callable[[Design, Design], Test]:
     """A function that tests a smaller design against a larger, both within the fit. Each design is fitted once."""
     method = method_of(model)
 
@@ -140,14 +130,13 @@ def tester(model: Fit) -> Callable[[Design, Design], Test]:
     @cache
     def maximum(design: Design) -> tuple[float, int]:
         """The greatest likelihood, and the parameters spent on it."""
-        size = model.problem.likelihood.size
+        size = model.problem.size
         if design is model.design:
-            return (model.solution.value if model.solution.converged else np.nan), size
+            return (model.source.solution.value if model.maximum.converged else np.nan), size
         if model.options.firth:
             rows = constraints(design)
             return (np.nan, size) if rows is None else (_penalised_maximum(model, rows), size - len(rows))
-        problem, start = restrict_problem(model, design)
-        return supremum(problem, start), problem.likelihood.size
+        return greatest_loglik(model, design)
 
     def test(smaller: Design, larger: Design) -> Test:
         if method.endswith("likelihood ratio"):

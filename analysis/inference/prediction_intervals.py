@@ -16,9 +16,10 @@ from analysis.engines.likelihood import BlockLikelihood
 from analysis.families.links import FAR
 from analysis.model.covariance.matrix import DEGENERATE, Covariance
 from analysis.model.estimates import COLUMNS, critical_value, two_sided
-from analysis.model.fitted import Fit
+from analysis.model.model import Model
 from analysis.model.predictor import Predictor
-from analysis.model.requirements import question
+from analysis.model.question import question
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED
 from analysis.model.row_predictions import for_each_row, over_chunks
 from analysis.rows.rows import Rows
 
@@ -58,13 +59,13 @@ class _RowIntervals:
         if covariance.model_based is not None:
             unknown |= variance < DEGENERATE * self._between(block, covariance.model_based, 0, 0)
         if covariance.boundary is not None:
-            unknown |= np.abs(self.likelihood.linear(block, covariance.boundary.along[None])[0, 0]) < _HELD
+            unknown |= np.abs(self.likelihood.linear(block, covariance.boundary.tangent[None])[0, 0]) < _HELD
         error = np.where(unknown, np.nan, np.sqrt(variance))
         low, high = (family.link.mean(eta + side * self.critical * error) for side in (-1, 1))
         if self.risk:
             inside = (mean >= 0) & (mean <= 1)
             low, high = (np.where(inside, np.clip(each, 0, 1), each) for each in (low, high))
-            if family.name == "binomial" and not inside.all():  # as `predict`: no probability, so no prediction
+            if family.is_binary and not inside.all():  # as `predict`: no probability, so no prediction
                 mean = np.where(inside, mean, np.nan)
         return mean, slope[0] * error, low, high
 
@@ -94,7 +95,7 @@ class _RowIntervals:
         eta = self.predictor.linear_predictors(
             lambda beta: block.dot(np.pad(beta, orthogonalised_columns))[:, None], rows.offset, fitted=fitted
         )
-        single = self.predictor.family.name in ("gaussian", "binomial", "poisson")
+        single = not self.predictor.family.is_multiclass
         mean, error, low, high = (self._single if single else self._several)(block, eta[:, 0])
         statistic = mean / np.where(error > 0, error, np.nan)
         found = np.array([mean, error, statistic, two_sided(statistic, self.covariance.df), low, high])
@@ -102,8 +103,8 @@ class _RowIntervals:
         return found.reshape(-1, len(rows))
 
 
-@question
-def predictions(model: Fit, data: Any = None, level: float = 0.95) -> Any:
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
+def predictions(model: Model, data: Any = None, level: float = 0.95) -> Any:
     """`model.predict(data)` as a table of estimates: the mean or probability of each row, with its uncertainty.
 
     The limits are for the mean, not for a new observation. They are Wald limits on the scale of the link, carried

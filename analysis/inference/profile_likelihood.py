@@ -11,12 +11,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from analysis.arrays import Array
-from analysis.engines.boundary import is_bounded
 from analysis.engines.irls import Solution, supremum
 from analysis.engines.newton import LIKELIHOOD_ONLY, direction
 from analysis.engines.problem import Problem
 from analysis.model.covariance.matrix import embedded
-from analysis.model.fitted import Fit
+from analysis.model.model import Model
 from analysis.progress import progress
 
 _SETTLED = 1e-3  # squared length of a last step, in standard errors; the error left is a twelfth of its cube at most
@@ -29,14 +28,14 @@ _MOST_DOUBLINGS = 60
 _ROOT_TOLERANCE = 1e-7  # as a share of the bracket
 
 
-def profile(model: Fit, functions: Array, values: Array, nulls: Array, critical: float) -> tuple[Array, Array, Array]:
+def profile(model: Model, functions: Array, values: Array, nulls: Array, critical: float) -> tuple[Array, Array, Array]:
     """For functions of θ with these `values`: the lower limits, the upper, and signed roots against the `nulls`."""
-    solution, count = model.solution, len(values)
+    solution, count = model.source.solution, len(values)
     sides, finite = np.repeat([-1.0, 1.0, 0.0], count), np.tile(np.isfinite(values), 3)
     found = np.full(3 * count, np.nan)  # limits, and where the side is 0 the maximum under the null
-    if not solution.converged:
+    if not solution.maximum.converged:
         return found[:count], found[:count], found[:count]
-    target, quick = solution.value - critical**2 / 2, np.flatnonzero(finite & (solution.edge is None))
+    target, quick = solution.value - critical**2 / 2, np.flatnonzero(finite & (solution.maximum.boundary is None))
     problem, settled = _for_batches(model.problem, len(quick)), _settled_length(model)
     size = problem.batch
     for start in progress(range(0, len(quick), size), "Profiling"):
@@ -60,11 +59,11 @@ def _for_batches(problem: Problem, members: int) -> Problem:
     return replace(problem, matrix=replace(matrix, depth=max(matrix.depth, _BATCH_DEPTH)))
 
 
-def _settled_length(model: Fit) -> float:
+def _settled_length(model: Model) -> float:
     """What Firth's curvature leaves out is, as a share, at most the largest variance of a row's linear predictor."""
     if not model.problem.target.firth:
         return _SETTLED
-    inverse = embedded(model.problem.likelihood, model.solution.inverse)
+    inverse = embedded(model.problem.likelihood, model.source.solution.inverse)
     largest = max(model.problem.matrix.total(lambda block, rows: [block.quadratic(inverse).max()]))
     return min(_SETTLED, _FIRTH_ERROR / min(largest, 1))
 
@@ -149,7 +148,7 @@ class _Path:
 
     def _maximise(self, at: float) -> float:
         starts, constraints = self._starts(at), self.function[None]
-        if is_bounded(self.problem):
+        if self.problem.family.is_bounded:
             return supremum(self.problem, starts[0], constraints)
         for start in starts:
             run = self.problem.maximise(start, tolerance=LIKELIHOOD_ONLY, constraints=constraints[None])
@@ -159,7 +158,7 @@ class _Path:
         return np.nan
 
 
-def _alone(model: Fit, function: Array, value: float, side: float, null: float, target: float) -> float:
+def _alone(model: Model, function: Array, value: float, side: float, null: float, target: float) -> float:
     """One limit, or for side 0 the maximum at the null, whatever the shape of the likelihood."""
     finite = bool(np.isfinite(value))
     if not finite and (side == 0 or not side * value < 0):  # the likelihood never falls on that side
@@ -172,11 +171,11 @@ def _alone(model: Fit, function: Array, value: float, side: float, null: float, 
     tangent = np.zeros(len(function))
     tangent[free] = direction(0 * curvature[:, 0], curvature, function[None, None, free])[1][0, :, 0]  # type: ignore[index]
     stride = float(tangent[free] @ curvature[0] @ tangent[free]) ** -0.5
-    path = _Path(problem, function, model.solution.theta if finite else problem.start, tangent)
+    path = _Path(problem, function, model.theta if finite else problem.start, tangent)
     here = float(function @ path.origin)
     if finite:
-        path.maxima[here], path.heights[here] = path.origin, model.solution.value
-    return _crossing(path, here, side * stride, target, model.solution.value) if side else path.height(null)
+        path.maxima[here], path.heights[here] = path.origin, model.source.solution.value
+    return _crossing(path, here, side * stride, target, model.source.solution.value) if side else path.height(null)
 
 
 def _crossing(path: _Path, here: float, stride: float, target: float, top: float) -> float:

@@ -11,7 +11,6 @@ import pandas as pd
 from analysis.arrays import Array
 from analysis.design.formula.parser import Term, term_name
 from analysis.design.matrix.blocks import Block
-from analysis.engines import irls
 from analysis.engines.boundary import follow_barrier
 from analysis.engines.newton import LIKELIHOOD_ONLY
 from analysis.engines.problem import Problem
@@ -19,9 +18,10 @@ from analysis.errors import AnalysisError
 from analysis.inference.nested_tests import Test, likelihood_ratio, method_of, table_of_tests
 from analysis.inference.term_tests import ingredients
 from analysis.inference.wald import wald
-from analysis.model.fitted import Fit
-from analysis.model.fitting import make_fit, problem_for
-from analysis.model.requirements import question
+from analysis.model.model import Model
+from analysis.model.question import question
+from analysis.model.refitting import refit, restrict_problem
+from analysis.model.requirements import ALSO_CORRECTED, NO_RIDGE, ORDERED_CATEGORIES
 from analysis.progress import progress
 from analysis.rows.rows import Rows
 
@@ -35,7 +35,7 @@ def _crosses(problem: Problem, theta: Array) -> bool:
     return bool(problem.matrix.total(count))
 
 
-def _varying_columns(model: Fit, term: Term) -> Array:
+def _varying_columns(model: Model, term: Term) -> Array:
     """The term's columns, and those of the terms that complete it to a slope for every cell of its factors."""
     design, parts = model.design, ingredients(model.design, term)
     columns = np.arange(len(design.coding.names))
@@ -47,18 +47,17 @@ def _varying_columns(model: Fit, term: Term) -> Array:
     return np.concatenate(within)
 
 
-def _test(model: Fit, columns: Array) -> Test:
-    fitted, solution = model.problem, model.solution
-    problem = problem_for(model.design, fitted.target, rank=fitted.rank, varying=columns)
-    df = problem.likelihood.size - fitted.likelihood.size
-    if not df or not solution.converged:
+def _test(model: Model, columns: Array) -> Test:
+    fitted, solution = model.problem, model.source.solution
+    problem, warm = restrict_problem(model, model.design, fitted.target, varying=columns)
+    df = problem.size - fitted.size
+    if not df or not solution.maximum.converged:
         return np.nan, df
-    beta = fitted.basis.expand(solution.theta)
-    start = problem.start if solution.separation is not None else problem.basis.contract(beta)
+    start = problem.start if warm is None else warm
     if method_of(model) == "Wald":
-        larger = make_fit(model.options, model.outcome, model.totals, model.design, problem, irls.solve(problem, start))
+        larger = refit(model, varying=columns)
         added = np.eye(len(start))[~np.isin(problem.basis.places, fitted.basis.places)]
-        return wald(larger, added @ larger.solution.theta, added) if larger.solution.converged else (np.nan, df)
+        return wald(larger, added @ larger.theta, added) if larger.maximum.converged else (np.nan, df)
     run = problem.maximise(start, tolerance=LIKELIHOOD_ONLY, stop_if_diverging=True)
     value = run.value[0]
     if not run.converged[0] or _crosses(problem, run.theta[0]):
@@ -69,8 +68,8 @@ def _test(model: Fit, columns: Array) -> Test:
     return likelihood_ratio(float(value), solution.value, df)
 
 
-@question
-def proportional_odds_test(model: Fit) -> pd.DataFrame:
+@question(ORDERED_CATEGORIES, NO_RIDGE, serves=ALSO_CORRECTED)
+def proportional_odds_test(model: Model) -> pd.DataFrame:
     """Whether the slopes of an ordinal model differ from one threshold to the next. A small p-value says they do.
 
     The index is `term`, with a last row `overall`, and the columns are `statistic, df, p_value`. Each row is a

@@ -17,7 +17,6 @@ from analysis.arrays import Array
 from analysis.design.matrix.blocks import Block
 from analysis.design.matrix.layout import Matrix
 from analysis.engines import irls
-from analysis.engines.boundary import is_bounded
 from analysis.engines.cholesky import invert
 from analysis.engines.coordinates import build_problem
 from analysis.engines.newton import Run, State, maximise
@@ -155,7 +154,7 @@ class Replicator:
             gradient if problem.ridge_matrix is None else gradient - problem.ridge_matrix @ self.theta
         ) @ self._inverse
         # This step is taken without a look at the likelihood, so one that might overshoot or leave [0, 1] is not.
-        risky = is_bounded(problem) or np.abs(self._linear(step)).max(axis=1) > _BOLD
+        risky = problem.family.is_bounded or np.abs(self._linear(step)).max(axis=1) > _BOLD
         return self.theta + np.where(np.reshape(risky, (-1, 1)), 0, step)
 
     def _is_thin(self, information: Array) -> Array:
@@ -197,7 +196,7 @@ class Replicator:
             run = self.climb(run.theta[again], totals[again], weights[again], SPENT)
             theta[again], diverging[again], alone[again] = run.best, self.diverging(run), ~run.converged
         eta, (low, high) = self.predictors(theta), self.problem.family.link.bounds
-        if is_bounded(self.problem):
+        if self.problem.family.is_bounded:
             alone |= ((eta < low) | (eta > high)).any(axis=1)
         for member in np.flatnonzero(alone | lost):
             eta[member], diverging[member], failed[member] = self._fit_alone(totals[member], weights[member])
@@ -217,10 +216,13 @@ class Replicator:
         except AnalysisError:
             return 0.0, False, True
         eta = linear_predictors_of(
-            predictor_of(problem, solution), layout.block(self.patterns), self.patterns, fitted=False
+            predictor_of(problem, solution.theta, solution.maximum),
+            layout.block(self.patterns),
+            self.patterns,
+            fitted=False,
         )[0]
         return (
             np.where(np.isnan(eta), problem.family.link.function(mean), eta),
             np.abs(eta) == FAR,
-            not solution.converged,
+            not solution.maximum.converged,
         )

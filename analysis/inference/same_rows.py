@@ -9,7 +9,7 @@ import pandas as pd
 from analysis.design.contrasts import Factor
 from analysis.design.model_design import Design
 from analysis.errors import AnalysisError
-from analysis.model.fitted import Fit
+from analysis.model.model import Model
 from analysis.model.outcome import Outcome
 from analysis.rows.columns import Coded, Values, as_coded, encode
 from analysis.rows.partitions import Partitions
@@ -59,7 +59,7 @@ def _renumbered(index: Any) -> bool:
     return index.equals(pd.RangeIndex(len(index)))
 
 
-def same_rows(first: Fit, second: Fit, names: tuple[str, str]) -> Table:
+def same_rows(first: Model, second: Model, names: tuple[str, str]) -> Table:
     """The rows of two fits side by side. It is an error if they differ in labels, outcome or weights."""
     outcomes, whole = (
         (first.outcome, second.outcome),

@@ -1,54 +1,44 @@
 """How well a model fits: its likelihood beside that of the model without predictors, and what follows from the two."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from analysis.design.matrix.blocks import Block
 from analysis.design.model_design import Design
-from analysis.engines.irls import supremum
 from analysis.inference.nested_tests import likelihood_ratio, tester
 from analysis.inference.wald import denominator_df
 from analysis.model.estimates import p_value
 from analysis.model.findings.collection import events_per_parameter
-from analysis.model.fitted import Fit
-from analysis.model.fitting import problem_for
-from analysis.model.requirements import question, refusal
+from analysis.model.model import Model
+from analysis.model.question import question
+from analysis.model.refitting import greatest_loglik
+from analysis.model.requirements import ALSO_CORRECTED, INFORMATION_CRITERIA, LIKELIHOOD_TESTS
 from analysis.rows.rows import Rows
 from analysis.rows.summaries import moments
 
 
-def _has_constant(model: Fit) -> bool:
+def _has_constant(model: Model) -> bool:
     return model.problem.constant is not None
 
 
-def _null_design(model: Fit) -> Design:
+def _null_design(model: Model) -> Design:
     """The intercept alone; or nothing at all, if the model cannot give everyone the same value."""
     return model.design.with_terms([()] if _has_constant(model) else [])
 
 
-def _slopes(model: Fit) -> int:
-    count = model.problem.family.n_predictors - (model.family == "ordinal")
-    return model.problem.likelihood.size - count * _has_constant(model)
+def _slopes(model: Model) -> int:
+    count = model.family.parameters.thresholds or model.family.parameters.equations
+    return model.problem.size - count * _has_constant(model)
 
 
-def _null_likelihood(model: Fit) -> float:
+def _null_likelihood(model: Model) -> float:
     if model.options.offset or not _has_constant(model):
-        plain = replace(model.problem.target, firth=False, ridge=0.0)
-        value = supremum(problem_for(_null_design(model), plain))
-        return value + model.likelihood_constant if np.isfinite(value) else np.nan
-    means = model.totals.means
-    each = special.xlogy(means, means)
-    if model.family == "poisson":
-        each -= means
-    elif model.family in ("binomial", "one-vs-rest"):
-        each += special.xlogy(1 - means, 1 - means)
-    return float(model.totals.weight * each.sum()) + model.likelihood_constant
+        value, _ = greatest_loglik(model, _null_design(model), penalised=False)
+        return value + model.source.likelihood_constant if np.isfinite(value) else np.nan
+    return model.totals.weight * model.family.null_loglik(model.totals.means) + model.source.likelihood_constant
 
 
-def _tjur(model: Fit) -> float:
+def _tjur(model: Model) -> float:
     """The mean fitted risk of the events, less that of the others."""
     if model.options.case_control or model.correction:
         return np.nan
@@ -60,17 +50,17 @@ def _tjur(model: Fit) -> float:
     return model.problem.matrix.total(lean) / (model.totals.weight * share * (1 - share))
 
 
-def _least_squares(model: Fit) -> dict[str, float]:
+def _least_squares(model: Model) -> dict[str, float]:
     spread = moments(
         model.design.rows,
         lambda rows: rows.y if rows.offset is None else rows.y - rows.offset,
         lambda rows: rows.weight,
     )
     tss = spread.size * (spread.variance + (0 if _has_constant(model) else spread.mean**2))
-    rss, slopes = np.float64(model.rss), _slopes(model)
+    rss, slopes = np.float64(model.source.rss), _slopes(model)
     residual = rss / model.df_resid if model.df_resid > 0 and not model.options.ridge else np.nan
     statistic = max(tss - rss, 0) / slopes / residual if slopes else np.nan
-    if model.covariance.kind != "model" and slopes and not model.options.ridge:
+    if model.covariance.is_robust and slopes and not model.options.ridge:
         statistic, _ = tester(model)(_null_design(model), model.design)
     return {
         "r2": 1 - rss / tss,
@@ -83,10 +73,10 @@ def _least_squares(model: Fit) -> dict[str, float]:
     }
 
 
-def _against_null(model: Fit, llf: float, llnull: float) -> dict[str, float]:
-    slopes, testable = _slopes(model), not refusal(model, "lr_test")
+def _against_null(model: Model, llf: float, llnull: float) -> dict[str, float]:
+    slopes, testable = _slopes(model), LIKELIHOOD_TESTS.are_met(model)
     statistic = np.nan
-    if not refusal(model, "AIC"):
+    if INFORMATION_CRITERIA.are_met(model):
         statistic = likelihood_ratio(llf, llnull, slopes)[0] if slopes else 0.0
     elif testable:
         statistic = tester(model)(_null_design(model), model.design)[0] if slopes else 0.0
@@ -98,7 +88,7 @@ def _against_null(model: Fit, llf: float, llnull: float) -> dict[str, float]:
     }
 
 
-def _binomial(model: Fit, llf: float, llnull: float) -> dict[str, float]:
+def _binomial(model: Model, llf: float, llnull: float) -> dict[str, float]:
     rarer, slopes = events_per_parameter(model)
     return {
         "events": model.totals.outcomes[0].round(),
@@ -108,8 +98,8 @@ def _binomial(model: Fit, llf: float, llnull: float) -> dict[str, float]:
     }
 
 
-@question
-def fit_statistics(model: Fit) -> pd.Series:
+@question(serves=ALSO_CORRECTED)
+def fit_statistics(model: Model) -> pd.Series:
     """The size of the data and of the model, its likelihood, and the share of variation that it explains.
 
     - Every fit: `nobs, parameters, llf, llnull, aic, bic`. As in R, the gaussian variance counts in AIC and BIC.
@@ -126,17 +116,17 @@ def fit_statistics(model: Fit) -> pd.Series:
     >>> fit_statistics(fit("y ~ city", data))[["nobs", "r2", "rss"]].round(3).to_dict()
     {'nobs': 6.0, 'r2': 0.978, 'rss': 1.5}
     """
-    size, gaussian = model.problem.likelihood.size, model.family == "gaussian"
+    size, gaussian = model.problem.size, model.family.is_least_squares
     llf = llnull = np.nan
     own = _least_squares(model) if gaussian else {}
     if not model.options.weights and not model.correction:
-        llf = model.llf
+        llf = model.source.llf
         llnull = (
             -model.nobs / 2 * (np.log(2 * np.pi * own["tss"] / model.nobs) + 1) if gaussian else _null_likelihood(model)
         )
     if not gaussian:
-        own = _against_null(model, llf, llnull) | (_binomial(model, llf, llnull) if model.family == "binomial" else {})
-    spent = np.nan if refusal(model, "AIC") else size + gaussian
+        own = _against_null(model, llf, llnull) | (_binomial(model, llf, llnull) if model.family.is_binary else {})
+    spent = np.nan if not INFORMATION_CRITERIA.are_met(model) else size + len(model.family.extra_parameters)
     criteria = {"aic": 2 * spent - 2 * llf, "bic": np.log(model.nobs) * spent - 2 * llf}
     values = {"nobs": model.nobs, "parameters": size, "llf": llf, "llnull": llnull} | criteria | own
     return pd.Series(list(values.values()), pd.Index(list(values), name="statistic"), dtype=float)

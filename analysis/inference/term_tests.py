@@ -12,10 +12,9 @@ from analysis.errors import AnalysisError, suggestion
 from analysis.inference.constraints import respelt
 from analysis.inference.nested_tests import Test, one_test, table_of_tests, tester
 from analysis.messages import listing
-from analysis.model.fitted import Fit
-from analysis.model.requirements import question, require
+from analysis.model.model import FittedModel, Model
+from analysis.model.question import question
 from analysis.progress import progress
-from analysis.rows.threads import computing
 
 
 def ingredients(design: Design, term: Term) -> frozenset[tuple[str, bool]]:
@@ -38,7 +37,7 @@ def _chosen(design: Design, names: str | Sequence[str | Term] | None) -> list[Te
     return list(dict.fromkeys(known[name] for name in spelt))
 
 
-def _type_two(model: Fit, groups: list[list[Term]]) -> list[Test]:
+def _type_two(model: Model, groups: list[list[Term]]) -> list[Test]:
     """Test each group of terms in the model without the terms that contain one of them."""
     design, test = model.design, tester(model)
     parts = {term: ingredients(design, term) for term in design.coding.terms}
@@ -54,8 +53,8 @@ def _type_two(model: Fit, groups: list[list[Term]]) -> list[Test]:
     return tests
 
 
-@question
-def anova(model: Fit, terms: str | Sequence[str] | None = None) -> pd.DataFrame:
+@question()
+def anova(model: FittedModel, terms: str | Sequence[str] | None = None) -> pd.DataFrame:
     """Whether each term matters: type II tests, which do not depend on the coding or the order of the terms.
 
     A term is added to the model of all the terms that do not contain it, so a main effect is tested without its
@@ -80,7 +79,8 @@ def anova(model: Fit, terms: str | Sequence[str] | None = None) -> pd.DataFrame:
     return table_of_tests(model, list(map(term_name, chosen)), _type_two(model, [[term] for term in chosen]))
 
 
-def joint_test(model: Fit, terms: str | Sequence[str | Term]) -> pd.Series:
+@question()
+def joint_test(model: FittedModel, terms: str | Sequence[str | Term]) -> pd.Series:
     """Whether several terms matter, taken together: a variable with all its interactions, or a block of predictors.
 
     `terms` are named as in `anova`, whose method this shares (`attrs["test"]`). Other terms that contain one of them
@@ -91,8 +91,6 @@ def joint_test(model: Fit, terms: str | Sequence[str | Term]) -> pd.Series:
     >>> joint_test(fit("y ~ city + x", data), ["city", "x"])[["df", "df_resid"]].tolist()
     [3.0, 2.0]
     """
-    require(model, "anova")
     if not (chosen := _chosen(model.design, terms)):
         raise AnalysisError('joint_test needs at least one term, as in joint_test(model, ["age", "sex"]).')
-    with computing():
-        return one_test(model, _type_two(model, [chosen])[0])
+    return one_test(model, _type_two(model, [chosen])[0])

@@ -1,31 +1,25 @@
 """How a fit shows itself in a terminal and in a notebook."""
 
-from __future__ import annotations
-
 import html
 import textwrap
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from analysis.messages import listing
-from analysis.model.estimates import estimate_table
+from analysis.model.model import FittedModel, Model
 from analysis.terminal import printable
-
-if TYPE_CHECKING:
-    from analysis.model.fitted import Fit
 
 _MOST_ROWS = 200
 
 
-def _heading(model: Fit) -> list[str]:
+def _heading(model: Model) -> list[str]:
     outcome, options = model.outcome, model.options
     subject = f"the mean of {outcome.name}"
     if outcome.is_binary:
         event = "a success" if outcome.trials else f"{outcome.name} = {listing([outcome.event])}"
         subject = f"the probability of {event}"
-    elif model.family == "ordinal":
+    elif model.family.is_ordinal:
         subject = f"{outcome.name} in the order {' < '.join(map(str, outcome.levels))}"
     elif outcome.is_multiclass:
         against = "all others" if outcome.baseline is None else listing([outcome.baseline])
@@ -33,7 +27,7 @@ def _heading(model: Fit) -> list[str]:
     facts = [f"{model.nobs:,} observations"]
     if outcome.is_binary:
         facts.append(f"{model.totals.outcomes[0]:,.0f} events")
-    if not options.weights and np.isfinite(model.llf):
+    if isinstance(model, FittedModel) and not options.weights and np.isfinite(model.llf):
         facts.append(f"log-likelihood {model.llf:,.2f}")
     kind = model.covariance.kind
     errors = {"model": "model-based", "cluster": f"clustered by {options.cluster}"}.get(kind, f"robust ({kind})")
@@ -45,25 +39,25 @@ def _heading(model: Fit) -> list[str]:
         method.append("recalibrated" if prevalence is None else f"corrected to a prevalence of {prevalence:g}")
     elif options.case_control:
         method.append("case-control sample, so the intercept is not the population's")
-    kind_of_model = f"{model.family.capitalize()} model ({model.link} link) of {subject}"
+    kind_of_model = f"{model.family.name.capitalize()} model ({model.link.name} link) of {subject}"
     return [model.formula, kind_of_model, ", ".join(facts), "; ".join(method)]
 
 
-def _cells(model: Fit) -> pd.DataFrame:
-    table = estimate_table(*model.coefficient_arrays, model.covariance.df, model.labels, 0.95)
+def _cells(model: Model) -> pd.DataFrame:
+    table = model.coefficients.table()
     cells = table.map(lambda value: "" if np.isnan(value) else f"{value:#.4g}".rstrip("."))
     cells["p_value"] = ["" if np.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}" for p in table["p_value"]]
     cells["estimate"] = cells["estimate"].replace("", "not estimable")
     return cells
 
 
-def as_text(model: Fit) -> str:
+def as_text(model: Model) -> str:
     table = _cells(model).to_string(max_rows=_MOST_ROWS, index_names=False)
     findings = [textwrap.fill(str(finding), 100, subsequent_indent="  ") for finding in model.findings]
     return printable("\n\n".join(["\n".join(_heading(model)), table, *findings]))
 
 
-def as_html(model: Fit) -> str:
+def as_html(model: Model) -> str:
     formula, *rest = map(html.escape, _heading(model))
     table = _cells(model).to_html(max_rows=_MOST_ROWS, border=0)
     findings = "".join(f"<p>{html.escape(str(finding))}</p>" for finding in model.findings)

@@ -1,8 +1,16 @@
-"""Estimates with their Jacobian, and the one function that makes a table of them."""
+"""What questions return inside the package, and the one function that makes a table of estimates.
 
+A question gives an `Answer`: a typed value that the report and the figures read as it is. It becomes a plain table,
+with its documented `attrs`, only on its way out to a user. Most answers are `Estimates`, which keep each row on the
+scale where it is nearly normal, with its standard error and degrees of freedom. So whatever holds for all estimates,
+such as pooling over imputations, needs to be written only once.
+"""
+
+import enum
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,115 +18,117 @@ from scipy import special
 
 from analysis.arrays import Array
 from analysis.errors import check_fraction
-from analysis.model.covariance.matrix import Covariance
 
 COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"])
-_CANCELLED = 1e-12  # a difference of two Jacobians, against either, that rounding can explain
-_NEARLY_NORMAL = 30_000  # degrees of freedom from which a short series gives the tail of t to nine digits
+
+Shown = TypeVar("Shown", covariant=True)
 
 
-@dataclass(frozen=True, eq=False)
-class Estimates:
-    """Functions of θ: `values` of any shape, and a `jacobian` with one more axis, NaN where there is no error."""
+class Answer(ABC, Generic[Shown]):
+    """The result of a question, before it is made a table."""
 
-    values: Array
-    jacobian: Array
-    covariance: Covariance
-
-    def __getitem__(self, place: Any) -> "Estimates":
-        return replace(self, values=self.values[place], jacobian=self.jacobian[place])
-
-    def __sub__(self, other: "Estimates") -> "Estimates":
-        """The difference. Where the two move in step, as when only limits tell them apart, it has no error."""
-        jacobian, reach = self.jacobian - other.jacobian, np.sqrt(np.abs(self.covariance.matrix.diagonal()))
-        jacobian[np.abs(jacobian) @ reach <= _CANCELLED * (np.abs(self.jacobian) @ reach)] = np.nan
-        return replace(self, values=self.values - other.values, jacobian=jacobian)
-
-    def __mul__(self, factor: Any) -> "Estimates":
-        return self.mapped(self.values * factor, np.broadcast_to(factor, self.values.shape))
-
-    def mapped(self, values: Array, slopes: Array) -> "Estimates":
-        """A function of each value, by the delta method."""
-        return replace(self, values=values, jacobian=self.jacobian * slopes[..., None])
-
-    def log(self) -> "Estimates":
-        return self.mapped(np.log(self.values), 1 / self.values)
-
-    def logit(self) -> "Estimates":
-        return self.mapped(special.logit(self.values), 1 / (self.values * (1 - self.values)))
-
-    @property
-    def errors(self) -> Array:
-        flat = self.jacobian.reshape(self.values.size, self.jacobian.shape[-1])
-        errors = np.sqrt(self.covariance.variances(flat)).reshape(self.values.shape)
-        return np.where(np.isfinite(self.values), errors, np.nan)
-
-    def table(self, index: pd.Index, level: float, **options: Any) -> pd.DataFrame:
-        return estimate_table(self.values.ravel(), self.errors.ravel(), self.covariance.df, index, level, **options)
+    @abstractmethod
+    def table(self) -> Shown:
+        """What a user gets: a DataFrame or a Series."""
 
 
-def join(parts: Sequence[Estimates], axis: int = 0, *, new_axis: bool = False) -> Estimates:
-    combine: Any = np.stack if new_axis else np.concatenate
-    values, jacobians = [each.values for each in parts], [each.jacobian for each in parts]
-    return Estimates(combine(values, axis), combine(jacobians, axis), parts[0].covariance)
+class IntervalScale(enum.Enum):
+    """The scale on which Wald limits are symmetric, which keeps them where the quantity can lie."""
+
+    IDENTITY = "identity"
+    LOG = "log"  # for a positive mean
+    LOGIT = "logit"  # for a probability
 
 
-def critical_value(level: float, df: float = np.inf) -> float:
+class Inference(NamedTuple):
+    """The test against zero and the confidence limits of each row, on the scale of its value."""
+
+    statistic: Array
+    p_value: Array
+    low: Array
+    high: Array
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Estimates(Answer[pd.DataFrame]):
+    """One row for each label of the `index`. A subclass adds a question's side results as fields."""
+
+    index: pd.Index
+    values: Array  # A ratio is held as its logarithm.
+    errors: Array
+    df: Array | float  # of t; infinite for the normal distribution
+    level: float = 0.95
+    is_ratio: Array | bool = False
+    interval_scale: IntervalScale = IntervalScale.IDENTITY
+    bounds: tuple[float, float] = (-np.inf, np.inf)  # at which the limits are cut off
+    given_inference: Inference | None = None  # where a method other than Wald's gave it, such as the profile likelihood
+
+    def inference(self) -> Inference:
+        """The tests and limits: Wald's, unless others were given."""
+        if self.given_inference is not None:
+            return self.given_inference
+        with np.errstate(all="ignore"):
+            statistic = self.values / np.where(self.errors == 0, np.nan, self.errors)
+            half_width = critical_value(self.level, self.df) * self.errors
+            low, high = _wald_limits(self.values, half_width, self.interval_scale)
+            return Inference(statistic, two_sided(statistic, self.df), low.clip(*self.bounds), high.clip(*self.bounds))
+
+    def columns(self) -> Array:
+        """The standard columns, (rows, 6), with ratios as ratios."""
+        statistic, p_values, low, high = self.inference()
+        shown = np.array([self.values, low, high], dtype=float)
+        if np.any(self.is_ratio):
+            with np.errstate(over="ignore"):
+                shown = np.where(self.is_ratio, np.exp(shown), shown)
+        return np.array([shown[0], self.errors, statistic, p_values, shown[1], shown[2]], dtype=float).T
+
+    def attrs(self) -> dict[str, Any]:
+        """The side results that the manual promises in the table's `attrs`."""
+        return {}
+
+    def table(self) -> pd.DataFrame:
+        table = pd.DataFrame(self.columns(), index=self.index.copy(), columns=COLUMNS.copy(), copy=False)
+        table.attrs.update(self.attrs())
+        return table
+
+
+def _wald_limits(values: Array, half_width: Array, scale: IntervalScale) -> tuple[Array, Array]:
+    if scale is IntervalScale.LOGIT:
+        log_odds = special.logit(values)
+        half_width = half_width / (values * (1 - values))
+        return special.expit(log_odds - half_width), special.expit(log_odds + half_width)
+    if scale is IntervalScale.LOG:
+        return values * np.exp(-half_width / values), values * np.exp(half_width / values)
+    return values - half_width, values + half_width
+
+
+def critical_value(level: float, df: Any = np.inf) -> Any:
+    """How many standard errors a two-sided interval reaches to each side, for one or many degrees of freedom."""
     check_fraction("level", level, 0.95)
     tail = (1 - level) / 2
-    return float(-special.ndtri(tail) if np.isinf(df) else -special.stdtrit(df, tail))
+    if np.isinf(df).all():
+        return -special.ndtri(tail)
+    distinct, places = np.unique(df, return_inverse=True)  # The quantile of t is slow, and most rows share theirs.
+    return -special.stdtrit(distinct, tail)[places]
 
 
-def two_sided(statistic: Array, df: float = np.inf) -> Array:
-    if not df >= _NEARLY_NORMAL:
-        return 2 * special.stdtr(df, -np.abs(statistic))
-    if np.isfinite(df):  # the normal deviate of the same tail, by Hill's series
-        square = (df - 0.5) * np.log1p(statistic**2 / df)
-        statistic = np.sqrt(square) * (1 + (square + 3) / (48 * (df - 0.5) ** 2))
-    return 2 * special.ndtr(-np.abs(statistic))
-
-
-def estimate_table(
-    values: Array,
-    errors: Array,
-    df: float,
-    index: pd.Index,
-    level: float,
-    *,
-    ratio: Any = False,
-    within: str | None = None,
-) -> pd.DataFrame:
-    """The standard table, with Wald limits.
-
-    Rows marked `ratio` come in as logarithms, and their estimate and limits go out as ratios. `within` keeps limits
-    in range by computing them on another scale: "logit" for a probability and "log" for a positive mean; "clip" cuts
-    them at 0 and 1.
-    """
-    with np.errstate(all="ignore"):
-        reach, statistic = critical_value(level, df) * errors, values / np.where(errors == 0, np.nan, errors)
-        low, high = values - reach, values + reach
-        if within == "logit":
-            centre, reach = special.logit(values), reach / (values * (1 - values))
-            low, high = special.expit(centre - reach), special.expit(centre + reach)
-        elif within == "log":
-            low, high = values * np.exp(-reach / values), values * np.exp(reach / values)
-        elif within == "clip":
-            low, high = np.clip(low, 0, 1), np.clip(high, 0, 1)
-        if np.any(ratio):
-            values, low, high = (np.where(ratio, np.exp(each), each) for each in (values, low, high))
-        columns = np.array([values, errors, statistic, two_sided(statistic, df), low, high], dtype=float)
-    return pd.DataFrame(columns.T, index=index, columns=COLUMNS.copy(), copy=False)
+def two_sided(statistic: Array, df: Any = np.inf) -> Array:
+    """The p-value of a t statistic, or of a normal one where the degrees of freedom are infinite."""
+    if np.isinf(df).all():
+        return 2 * special.ndtr(-np.abs(statistic))
+    return 2 * special.stdtr(df, -np.abs(statistic))
 
 
 def labelled(labels: Sequence[tuple[Any, ...]], names: Sequence[str]) -> pd.Index:
     """An index from one tuple of labels for each row, which keeps their order and their types."""
     if len(names) == 1:
         return pd.Index([label for (label,) in labels], name=names[0], tupleize_cols=False)
-    levels, codes = [], []
-    for column in list(zip(*labels)) or [()] * len(names):
-        places: dict[Any, int] = {}
-        codes.append([places.setdefault(label, len(places)) for label in column])
-        levels.append(pd.Index(list(places), dtype=object, tupleize_cols=False))
+    levels = []
+    codes = []
+    for position in range(len(names)):
+        code_of: dict[Any, int] = {}
+        codes.append([code_of.setdefault(label[position], len(code_of)) for label in labels])
+        levels.append(pd.Index(list(code_of), dtype=object, tupleize_cols=False))
     return pd.MultiIndex(levels, codes, names=names, verify_integrity=False)
 
 

@@ -1,4 +1,4 @@
-"""`fit`, and the one refit that serves every comparison of models on the same rows."""
+"""`fit`: the path from a formula and a table to a fitted model."""
 
 import sys
 from collections import ChainMap
@@ -8,24 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from analysis.arrays import Array
 from analysis.design.build import build
 from analysis.design.contrasts import check_size
-from analysis.design.formula.parser import Term, parse
-from analysis.design.matrix.layout import lay_out
-from analysis.design.matrix.rank import find_rank
+from analysis.design.formula.parser import parse
 from analysis.design.model_design import Design
-from analysis.engines import choice, irls
-from analysis.engines.coordinates import LARGEST_SQUARE, OutOfScale, build_problem
-from analysis.engines.irls import Solution
-from analysis.engines.problem import Problem, Target
+from analysis.engines import choice
+from analysis.engines.coordinates import LARGEST_SQUARE
+from analysis.engines.problem import Target
 from analysis.errors import AnalysisError, warn
+from analysis.families.base import MeanKind
 from analysis.messages import listing
-from analysis.model.covariance.matrix import estimate_covariance
 from analysis.model.findings.collection import collect_findings
-from analysis.model.fitted import Fit
+from analysis.model.model import FittedModel
 from analysis.model.options import Options
 from analysis.model.outcome import Outcome, learn_outcome
+from analysis.model.public import Fit
+from analysis.model.refitting import make_fit, out_of_scale, problem_for
 from analysis.model.totals import Totals, sum_outcome
 from analysis.rows.summaries import moments
 from analysis.rows.threads import computing
@@ -94,10 +92,10 @@ def fit(
     for finding in model.findings:
         if finding.severity == "warning":
             warn(finding.message)
-    return model
+    return Fit(model)
 
 
-def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, Any]) -> Fit:
+def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, Any]) -> FittedModel:
     """`fit` without raising its findings as warnings. It must run under `computing`."""
     options.check()
     design = build(parse(formula), data, caller, options.special_columns, options.reference or {})
@@ -107,16 +105,14 @@ def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, 
         )
         raise AnalysisError(f'Values are missing in {lacking}. Fill them in, or use missing="drop" to drop those rows.')
     outcome = learn_outcome(design, options)
-    if outcome.family.name == "ordinal" and () not in design.coding.terms:  # the thresholds are its intercepts
+    if outcome.family.is_ordinal and () not in design.coding.terms:  # the thresholds are its intercepts
         design = design.with_terms([(), *design.coding.terms])
     if not design.coding.names:
         raise AnalysisError("The formula has neither predictors nor an intercept. Write 'y ~ 1' for the mean alone.")
-    if outcome.family.name != "ordinal":
+    if not outcome.family.is_ordinal:
         check_size(len(design.coding.names) * outcome.family.n_predictors, "Each outcome has its own coefficients.")
     # Under sampling weights a merged row's mean outcome is weighted, and would no longer count its events.
-    apart = outcome.is_multiclass or (
-        options.weights is not None and (outcome.is_binary or outcome.family.name == "poisson")
-    )
+    apart = outcome.is_multiclass or (options.weights is not None and outcome.mean_kind is not MeanKind.NUMBER)
     design = design.with_outcome(design.rows.map(outcome.attach), categorical=apart)
     totals = sum_outcome(design, outcome)
     problem = problem_for(design, _target(design, outcome, totals, options))
@@ -126,80 +122,9 @@ def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, 
 
 def _target(design: Design, outcome: Outcome, totals: Totals, options: Options) -> Target:
     unit = totals.weight / totals.subjects
-    if outcome.family.name == "gaussian":
+    if outcome.family.is_least_squares:
         found = moments(design.rows, lambda part: part.y)
         if not 1 / LARGEST_SQUARE < found.variance < LARGEST_SQUARE:
-            raise _out_of_scale(outcome.name)
+            raise out_of_scale(outcome.name)
         unit *= max(found.variance, (_RESOLVED * found.mean) ** 2)
     return Target(outcome.family, totals.means, unit, options.firth, float(options.ridge))
-
-
-def problem_for(design: Design, target: Target, **options: Any) -> Problem:
-    layout, intercept = lay_out(design.coding.subterms), () in design.coding.terms
-    try:
-        return build_problem(design.distinct, design.distinct_size, layout, target, intercept=intercept, **options)
-    except OutOfScale as error:
-        raise _out_of_scale(design.coding.names[error.args[0]]) from None
-
-
-def _out_of_scale(name: str) -> AnalysisError:
-    return AnalysisError(
-        f"The values of {name!r} are too large or too small to compute with: their size must lie between about "
-        f"{LARGEST_SQUARE**-0.5:.0e} and {LARGEST_SQUARE**0.5:.0e}. Correct or rescale them."
-    )
-
-
-def make_fit(
-    options: Options, outcome: Outcome, totals: Totals, design: Design, problem: Problem, solution: Solution
-) -> Fit:
-    """A solved problem as a `Fit`, with its covariance and no findings."""
-    kind = options.cov or "model"
-    if options.cluster:
-        kind = "cluster"
-    elif options.cov is None and options.weights:
-        kind = "HC0"
-    elif options.cov is None and outcome.is_binary:
-        kind = {"gaussian": "HC1", "poisson": "HC0"}.get(outcome.family.name, "model")
-    if solution.separation is not None:
-        problem = problem.with_likelihood(separation=solution.separation)
-    covariance = estimate_covariance(design, problem, solution, totals, kind)
-    return Fit(options, outcome, totals, design, problem, solution, covariance)
-
-
-def kept_columns(model: Fit, design: Design) -> Array | None:
-    """Where another design's columns stand among the fit's, if they are simply some of its sound columns."""
-    rank, place = model.problem.rank, {name: j for j, name in enumerate(model.design.coding.names)}
-    same = all(model.design.factors.get(code) is factor for code, factor in design.factors.items())
-    if (
-        len(rank.aliased)
-        or rank.orthogonalised_columns
-        or not same
-        or not all(name in place for name in design.coding.names)
-    ):
-        return None
-    return np.array([place[name] for name in design.coding.names], np.intp)
-
-
-def restrict_problem(model: Fit, design: Design) -> tuple[Problem, Array | None]:
-    """The fit's problem under another design of the same rows, and a warm start where the fit offers one."""
-    problem, solution, columns = model.problem, model.solution, kept_columns(model, design)
-    if columns is None:
-        return problem_for(design, problem.target), None
-    rank = find_rank(problem.rank.gram[np.ix_(columns, columns)], 1, None)
-    smaller = problem_for(design, problem.target, rank=replace(rank, scale=problem.rank.scale[columns]))
-    if solution.separation is not None or solution.edge is not None or not solution.converged or model.correction:
-        return smaller, None
-    # Move to the top of the quadratic approximation, with the other coefficients at zero.
-    kept = np.isin(problem.basis.places % len(model.design.coding.names), columns)
-    theta, inverse = solution.theta, solution.inverse
-    if (~kept).sum() > kept.sum() or not (np.diff(columns) > 0).all():
-        return smaller, None
-    shift = inverse[np.ix_(kept, ~kept)] @ np.linalg.solve(inverse[np.ix_(~kept, ~kept)], theta[~kept])
-    return smaller, theta[kept] - shift
-
-
-def refit(model: Fit, design: Design | Sequence[Term]) -> Fit:
-    """The same outcome, rows and options under other terms. The formula is never evaluated again."""
-    design = design if isinstance(design, Design) else model.design.with_terms(design)
-    problem, start = restrict_problem(model, design)
-    return make_fit(model.options, model.outcome, model.totals, design, problem, irls.solve(problem, start))

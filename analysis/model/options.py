@@ -2,42 +2,29 @@
 
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 from analysis.design.model_frame import SpecialColumns
 from analysis.errors import AnalysisError, check_choice
+from analysis.families.base import Family, OutcomeType
+from analysis.families.glm import GLM
+from analysis.families.links import EffectScale, Link
+from analysis.families.registry import FAMILIES, LINKS, families_with, links_of
 from analysis.messages import listing
 
-# The links that each family allows; the first is the default.
-FAMILY_LINKS = {
-    "gaussian": ("identity",),
-    "binomial": ("logit", "probit", "cloglog", "log", "identity"),
-    "poisson": ("log",),
-    "multinomial": ("logit",),
-    "ordinal": ("logit", "probit"),
-    "one-vs-rest": ("logit",),
-}
-SEVERAL = ("multinomial", "ordinal", "one-vs-rest")
-CHOICES: dict[str, tuple[str | None, ...]] = {
-    "family": (None, *FAMILY_LINKS),
-    "link": (None, *FAMILY_LINKS["binomial"]),
-    "cov": (None, "model", "HC0", "HC1", "HC2", "HC3"),
-    "penalty": (None, "firth"),
-    "design": (None, "case-control"),
+# The values of each option that takes one of a few. Families and links that are registered later appear here too.
+CHOICES: dict[str, Collection[str]] = {
+    "family": FAMILIES,
+    "link": LINKS,
+    "cov": ("model", "HC0", "HC1", "HC2", "HC3"),
+    "penalty": ("firth",),
+    "design": ("case-control",),
     "missing": ("drop", "raise"),
     "engine": ("auto", "irls", "statsmodels"),
 }
-# Options that only some families take.
-_FAMILIES_OF = {
-    "event": ("binomial", "gaussian", "poisson"),
-    "baseline": ("multinomial",),
-    "order": ("ordinal",),
-    "trials": ("binomial",),
-    "offset": ("gaussian", "binomial", "poisson", "ordinal"),
-    "penalty": ("binomial", "poisson"),
-}
+_FAMILY_OPTIONS = ("event", "baseline", "order", "trials", "offset", "penalty")  # Only some families take these.
 
 
 @dataclass(frozen=True)
@@ -84,7 +71,8 @@ class Options:
     def check(self) -> None:
         """What can be checked before the outcome is seen."""
         for option, choices in CHOICES.items():
-            check_choice(option, getattr(self, option), choices)
+            if getattr(self, option) != getattr(Options, option):
+                check_choice(option, getattr(self, option), choices)
         for role, name in self.special_columns.named().items():
             if not isinstance(name, str):
                 raise AnalysisError(
@@ -113,33 +101,36 @@ class Options:
             if conflict:
                 raise AnalysisError(message)
 
-    def link_for(self, family: str) -> str:
+    def check_family(self, kind: type[Family]) -> Link:
         """The link, once the options are known to suit the family."""
-        links = FAMILY_LINKS[family]
+        family = kind.name
+        links = links_of(kind)
         guessed = "" if self.family else " (chosen from the outcome's values)"
         if self.link is not None and self.link not in links:
             raise AnalysisError(
                 f"link={self.link!r} does not suit the {family} family{guessed}, which takes {listing(links)}. "
                 "Change link= or family=."
             )
-        link = self.link or links[0]
-        for option, families in _FAMILIES_OF.items():
-            if getattr(self, option) is not None and family not in families:
+        link = LINKS[self.link] if self.link else kind.default_link
+        for option in _FAMILY_OPTIONS:
+            if getattr(self, option) is not None and option not in kind.options:
                 raise AnalysisError(
                     f"{option}= does not apply to the {family} family{guessed}, only to "
-                    f"{listing(families, quote=False)}. Leave it out, or change family=."
+                    f"{listing(families_with(option), quote=False)}. Leave it out, or change family=."
                 )
-        if self.penalty and family == "binomial" and link in ("log", "identity"):
+        if self.penalty and kind.outcome_type is OutcomeType.BINARY and link.is_bounded:
             raise AnalysisError(
-                f"Under the {link} link Firth's penalty grows without bound at the edge of [0, 1], so it has no "
+                f"Under the {link.name} link Firth's penalty grows without bound at the edge of [0, 1], so it has no "
                 "maximum. Use the logit, probit or cloglog link, or ridge=."
             )
-        if self.design and (family, link) != ("binomial", "logit"):
+        if self.case_control and not (
+            kind.outcome_type is OutcomeType.BINARY and link.effect_scale is EffectScale.LOG_ODDS
+        ):
             raise AnalysisError(
-                f'design="case-control" needs a binomial model with the logit link, not {family} with {link}: only '
-                "odds ratios survive sampling by outcome. Leave out family= and link=."
+                f'design="case-control" needs a binomial model with the logit link, not {family} with {link.name}: '
+                "only odds ratios survive sampling by outcome. Leave out family= and link=."
             )
-        if self.cov in ("HC2", "HC3") and family in SEVERAL:
+        if self.cov in ("HC2", "HC3") and not issubclass(kind, GLM):
             raise AnalysisError(
                 f'cov={self.cov!r} needs leverages, which the {family} family lacks. Use "HC0" or "HC1".'
             )

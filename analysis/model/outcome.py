@@ -11,17 +11,20 @@ from analysis.design.factor_levels import check_not_numbers
 from analysis.design.model_design import Design
 from analysis.design.model_frame import check_successes, row_label
 from analysis.errors import AnalysisError
-from analysis.families.base import Family
-from analysis.families.glm import Binomial, Gaussian, Poisson
-from analysis.families.links import LINKS
-from analysis.families.multiclass import Multinomial, OneVsRest, Ordinal
-from analysis.messages import listing
-from analysis.model.options import SEVERAL, Options
+from analysis.families.base import Family, MeanKind, OutcomeType
+from analysis.families.binomial import Binomial
+from analysis.families.gaussian import Gaussian
+from analysis.families.multinomial import Multinomial
+from analysis.families.ordinal import Ordinal
+from analysis.families.registry import FAMILIES
+from analysis.messages import Message, listing
+from analysis.model.options import Options
 from analysis.rows.columns import Coded, Values, as_coded, encode, find_level
 from analysis.rows.rows import Rows
 from analysis.rows.summaries import level_counts
 
 _EVENTS = {("0", "1"), ("-1", "1"), ("no", "yes"), ("n", "y"), ("false", "true"), ("f", "t")}
+_CATEGORIES = (OutcomeType.NOMINAL, OutcomeType.ORDERED)
 _FEW_OUTCOMES = 10  # up to here an outcome is never taken for an identifier
 
 
@@ -41,7 +44,7 @@ class Outcome:
 
     @property
     def is_multiclass(self) -> bool:
-        return self.family.name in SEVERAL
+        return self.family.is_multiclass
 
     @property
     def is_binary(self) -> bool:
@@ -49,12 +52,19 @@ class Outcome:
         return self.trials or (bool(self.levels) and not self.is_multiclass)
 
     @property
+    def mean_kind(self) -> MeanKind:
+        """What the model's mean is: a risk for any categorical outcome, and otherwise what the family says."""
+        return MeanKind.RISK if self.is_binary else self.family.mean_kind
+
+    @property
     def event(self) -> Any:
         return self.levels[1] if self.levels and not self.is_multiclass else None
 
     @property
     def baseline(self) -> Any:
-        return self.levels[self.family.baseline] if isinstance(self.family, Multinomial) else None
+        """The category against which the equations of the others are, if there is one."""
+        own = self.family.equation_categories
+        return next((level for category, level in enumerate(self.levels) if own and category not in own), None)
 
     def attach(self, rows: Rows) -> Rows:
         """The rows with `y`: the number, the share of events, or the position among several outcomes."""
@@ -113,10 +123,15 @@ def learn_outcome(design: Design, options: Options) -> Outcome:
     text = isinstance(example, Coded)
     if not isinstance(example, Coded) and (example.ndim > 1 or example.dtype.kind in "Mm"):
         raise AnalysisError(f"The outcome {name!r} must be one column of numbers or categories. Derive one from it.")
-    several = options.family in SEVERAL or options.order is not None or options.baseline is not None
+    named = None if options.family is None else FAMILIES[options.family]
+    several = (
+        (named is not None and named.outcome_type in _CATEGORIES)
+        or options.order is not None
+        or options.baseline is not None
+    )
     values = _values_in_use(design, example, several or expression.categorical)
-    family = options.family or _guess_family(options, example, values, text or expression.categorical)
-    if family in SEVERAL:
+    family = named or _guess_family(options, example, values, text or expression.categorical)
+    if family.outcome_type in _CATEGORIES:
         _check_categories(name, values, design)
     if len(values) == 1 and not options.trials:
         raise AnalysisError(
@@ -128,54 +143,48 @@ def learn_outcome(design: Design, options: Options) -> Outcome:
             f"event= needs an outcome with two values, and {name!r} has more. To model one value against the rest, "
             f"write I({code} == {options.event!r}) left of '~'."
         )
-    link = LINKS[options.link_for(family)]
-    if family == "ordinal":
-        levels = _order(name, values, example, options)
-        return Outcome(name, code, Ordinal(len(levels), link), levels)
-    if family == "one-vs-rest":
-        return Outcome(name, code, OneVsRest(len(values)), values)
-    if family == "multinomial":
-        baseline = values[0] if options.baseline is None else find_level(values, options.baseline, "baseline=", name)
-        return Outcome(name, code, Multinomial(len(values), values.index(baseline)), values)
+    link = options.check_family(family)
+    if family.outcome_type in _CATEGORIES:
+        levels = _order(name, values, example, options) if family.outcome_type is OutcomeType.ORDERED else values
+        baseline = levels[0] if options.baseline is None else find_level(levels, options.baseline, "baseline=", name)
+        return Outcome(name, code, family.under(link, len(levels), levels.index(baseline)), levels)
+    chosen = family.under(link, 0, 0)
     if options.trials:
         if options.event is not None:
             raise AnalysisError("With trials= the outcome is already the number of events. Leave out event=.")
-        return Outcome(name, code, Binomial(link), trials=True)
-    chosen = {"binomial": Binomial(link), "gaussian": Gaussian(), "poisson": Poisson()}[family]
-    if len(values) == 2 and (family == "binomial" or text or values == (0, 1) or options.event is not None):
+        return Outcome(name, code, chosen, trials=True)
+    if len(values) == 2 and (chosen.is_binary or text or values == (0, 1) or options.event is not None):
         return Outcome(name, code, chosen, _event_last(name, values, options.event))
     if text:
         check_not_numbers(name, values, "leave out family=")
-    if family == "binomial" or text:
-        raise _unsuited(name, family, values)
-    if family == "poisson":
-        _check_counts(
-            design, name, robust=bool(options.cluster or options.weights or options.cov not in (None, "model"))
-        )
+    if chosen.is_binary or text:
+        raise _unsuited(name, chosen, values)
+    robust = bool(options.cluster or options.weights or options.cov not in (None, "model"))
+    _check_numbers(design, name, chosen, robust=robust)
     return Outcome(name, code, chosen)
 
 
-def _guess_family(options: Options, example: Values, values: tuple[Any, ...], categorical: bool) -> str:
+def _guess_family(options: Options, example: Values, values: tuple[Any, ...], categorical: bool) -> type[Family]:
     if options.order is not None or options.baseline is not None:
-        return "ordinal" if options.order is not None else "multinomial"
+        return Ordinal if options.order is not None else Multinomial
     if options.trials or len(values) in (1, 2):
-        return "binomial"
+        return Binomial
     if not categorical:
-        return "gaussian"
+        return Gaussian
     ordered = isinstance(example, Coded) and example.dtype is not None and example.dtype.ordered
-    return "ordinal" if ordered else "multinomial"
+    return Ordinal if ordered else Multinomial
 
 
-def _unsuited(name: str, family: str, values: tuple[Any, ...]) -> AnalysisError:
-    if family != "binomial":
+def _unsuited(name: str, family: Family, values: tuple[Any, ...]) -> AnalysisError:
+    if not family.is_binary:
         return AnalysisError(
-            f"The {family} family needs numbers, but the outcome {name!r} holds {listing(values)}. "
+            f"The {family.name} family needs numbers, but the outcome {name!r} holds {listing(values)}. "
             'Use family="multinomial" or "ordinal", or convert it to numbers.'
         )
     held = f"holds {listing(values)}" if values else "has more"
     return NotBinary(
-        f"The binomial family needs an outcome with two values, but {name!r} {held}. For successes out of a total "
-        'give trials=; for categories use family="multinomial" or "ordinal"; for counts, family="poisson".'
+        f"The {family.name} family needs an outcome with two values, but {name!r} {held}. For successes out of a "
+        'total give trials=; for categories use family="multinomial" or "ordinal"; for counts, family="poisson".'
     )
 
 
@@ -221,18 +230,20 @@ def _order(name: str, values: tuple[Any, ...], example: Values, options: Options
     return tuple(level for level in order if level in values)
 
 
-def _check_counts(design: Design, name: str, *, robust: bool) -> None:
+def _check_numbers(design: Design, name: str, family: Family, *, robust: bool) -> None:
+    """Refuse a value that the family cannot have, such as a negative count."""
     code = design.outcome.code
 
     def check(part: Rows) -> None:
-        y = part.factors[code] if len(part) else np.empty(0)
-        if (bad := (y < 0) | (not robust and y != np.floor(y))).any():
-            remedy = 'Correct it, or use family="gaussian".'
-            if y[bad.argmax()] >= 0:
-                remedy = 'For rates give the count with offset=; for other amounts add cov="HC0".'
-            raise AnalysisError(
-                f"The poisson family needs counts, but the outcome {name!r} is {y[bad.argmax()]:g} in "
-                f"{row_label(part.index, bad.argmax())}. {remedy}"
+        if len(part) and (invalid := family.check_outcome(part.factors[code], robust=robust)):
+            cause = Message(
+                "The {family} family needs {needs}, but the outcome {name!r} is {value:g} in {row}.",
+                family=family.name,
+                needs=invalid.needs,
+                name=name,
+                value=part.factors[code][invalid.row],
+                row=row_label(part.index, invalid.row),
             )
+            raise AnalysisError(cause, invalid.remedy)
 
     design.rows.gather(check)

@@ -7,11 +7,11 @@ import numpy as np
 
 from analysis.arrays import Array
 from analysis.design.matrix.rank import NEGLIGIBLE
-from analysis.engines.irls import Solution
 from analysis.engines.likelihood import difference, sign_along
+from analysis.engines.maximum import Maximum
 from analysis.engines.problem import Problem
 from analysis.engines.separation.directions import FOR_ROWS, Separation
-from analysis.families.base import Family
+from analysis.families.base import Family, limit_of_each
 
 Dot = Callable[[Array], Array]  # coefficients (K, columns) to linear predictors (K, scenarios, rows)
 
@@ -34,16 +34,22 @@ class Predictor:
     diverging: Array
     offset_scale: float = 1.0
 
-    def linear_predictors(self, dot: Dot, offset: Array | None, *, fitted: bool = False) -> Array:
-        """η, (K, scenarios, rows). `fitted` says that these are rows of the fit, for which less needs checking."""
+    def linear_predictors(
+        self, dot: Dot, offset: Array | None, *, fitted: bool = False, separately: bool = False
+    ) -> Array:
+        """η, (K, scenarios, rows). `fitted` says that these are rows of the fit, for which less needs checking.
+
+        Under separation the family takes its predictors to their limit together, unless they are wanted `separately`.
+        """
+        limit = limit_of_each if separately else self.family.limit
         eta = dot(self.beta)
         if offset is not None:
             eta[0] += offset * self.offset_scale
         if self.separation is not None and fitted:
-            eta = self.family.limit(eta, sign_along(dot(np.tensordot(self.separation.inside, self.diverging, 1))))
+            eta = limit(eta, sign_along(dot(np.tensordot(self.separation.inside, self.diverging, 1))))
         elif self.separation is not None:
             mixed = self.mixed_divergence(dot)
-            eta = self.family.limit(eta, lambda up, down: self._signs(dot, mixed, up, down))
+            eta = limit(eta, lambda up, down: self._signs(dot, mixed, up, down))
         if self.aliased is not None and not fitted:
             eta[:, self.is_unseen(dot)] = np.nan
         return eta
@@ -72,10 +78,10 @@ class Predictor:
         return signs
 
 
-def predictor_of(problem: Problem, solution: Solution, offset_scale: float = 1.0) -> Predictor:
+def predictor_of(problem: Problem, theta: Array, maximum: Maximum, offset_scale: float = 1.0) -> Predictor:
     shape, separation, null = (
         (problem.family.n_predictors, problem.matrix.layout.columns),
-        solution.separation,
+        maximum.separation,
         problem.rank.null,
     )
     aliased = (
@@ -86,5 +92,5 @@ def predictor_of(problem: Problem, solution: Solution, offset_scale: float = 1.0
     )
     # Blends expand to large coefficients that cancel. Shrink them until the rounding in that is negligible.
     diverging /= max(1.0, (np.abs(diverging) @ problem.rank.scale).max(initial=0) / _LARGEST_DIRECTION)
-    beta = problem.basis.expand(solution.theta).reshape(shape)
+    beta = problem.basis.expand(theta).reshape(shape)
     return Predictor(problem.family, beta, aliased, separation, diverging, offset_scale)

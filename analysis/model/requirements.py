@@ -1,137 +1,215 @@
-"""Which question applies to which kind of fit. Refusals and the report's choice of sections both read this table."""
+"""What a question needs of a fit, and the refusal when the fit does not have it.
 
-from __future__ import annotations
+Each question declares its own `Requirements`, beside its code. They fail closed in two ways. A need is an object, so
+a mistyped one is an error on import. And a question serves only the kinds of model that it names, so a new kind is
+refused everywhere until someone has made sure of each question.
+"""
 
 from collections.abc import Callable
-from functools import wraps
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from dataclasses import dataclass
 
-from analysis.engines.boundary import is_bounded
 from analysis.errors import AnalysisError
-from analysis.rows.threads import computing
+from analysis.families.base import MeanKind, OutcomeType
+from analysis.families.links import EffectScale
+from analysis.messages import AfterColon, ByInterface, Message, Text
+from analysis.model.corrections import PrevalenceCorrected, Recalibrated
+from analysis.model.model import FittedModel, Model
 
-if TYPE_CHECKING:
-    from analysis.model.fitted import Fit
+Kinds = tuple[type[Model], ...]
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+AS_FITTED: Kinds = (FittedModel,)
+ALSO_PREVALENCE_CORRECTED: Kinds = (FittedModel, PrevalenceCorrected)
+ALSO_CORRECTED: Kinds = (FittedModel, PrevalenceCorrected, Recalibrated)
 
-# A trait of a fit: how to tell, and why it stands in the way.
-_TRAITS: dict[str, tuple[Callable[[Fit], Any], str]] = {
-    "case-control": (
-        lambda m: m.options.case_control and m.correction is None,
-        "it depends on absolute risk, which a case-control sample does not show. Give the population's prevalence "
-        "to correct_for_prevalence (--prevalence) first",
+
+@dataclass(frozen=True)
+class Refusal:
+    """Why a question does not apply to a fit. `code` names the need that is not met."""
+
+    question: str
+    code: str
+    reason: Text
+    remedy: Text | None
+
+    def error(self) -> AnalysisError:
+        """The refusal as an error, whose `cause` is the bare reason."""
+        sentence = Message(
+            "{question} does not apply to this fit: {reason}", question=self.question, reason=AfterColon(self.reason)
+        )
+        error = AnalysisError(sentence, self.remedy)
+        error.cause = self.reason
+        return error
+
+
+@dataclass(frozen=True)
+class Need:
+    """One thing that a question may need, how to tell whether a model has it, and what to say if it does not."""
+
+    code: str
+    is_met: Callable[[Model], bool]
+    reason: Text
+    remedy: Text | None = None
+
+
+@dataclass(frozen=True)
+class Requirements:
+    """What one question needs, and the kinds of model that it `serves`."""
+
+    question: str
+    needs: tuple[Need, ...] = ()
+    serves: Kinds = AS_FITTED
+
+    def refusal(self, model: Model) -> Refusal | None:
+        """Why the question does not apply to the model, or None if it does."""
+        if type(model) not in self.serves:
+            return Refusal(self.question, "kind-of-fit", model.unserved_reason, model.unserved_remedy)
+        for need in self.needs:
+            if not need.is_met(model):
+                return Refusal(self.question, need.code, need.reason, need.remedy)
+        return None
+
+    def are_met(self, model: Model) -> bool:
+        return self.refusal(model) is None
+
+    def check(self, model: Model) -> None:
+        if refusal := self.refusal(model):
+            raise refusal.error()
+
+
+# How the rows were sampled and are held.
+
+ABSOLUTE_RISKS = Need(
+    "absolute-risks",
+    lambda model: model.has_absolute_risks,
+    Message("It depends on absolute risk, which a case-control sample does not show."),
+    ByInterface(
+        Message("Give the population's prevalence to correct_for_prevalence first."),
+        Message("Give the population's prevalence with {prevalence=} first."),
     ),
-    "sampled by outcome": (lambda m: m.options.case_control, "the rows were sampled by outcome, not from a population"),
-    "weights": (lambda m: m.options.weights, "sampling weights give no true likelihood. Use Wald tests and limits"),
-    "robust": (
-        lambda m: m.covariance.kind != "model",
-        "it rests on the likelihood, which ignores the robust or clustered errors of this fit. Use Wald tests and "
-        'limits (wald_test, anova), or refit with cov="model"',
+)
+SAMPLE_OF_A_POPULATION = Need(
+    "sample-of-a-population",
+    lambda model: not model.options.case_control,
+    Message("The rows were sampled by outcome, not from a population."),
+)
+NO_SAMPLING_WEIGHTS = Need(
+    "no-sampling-weights",
+    lambda model: not model.options.weights,
+    Message("Sampling weights give no true likelihood."),
+    Message("Use Wald tests and limits."),
+)
+ROWS_IN_ONE_PLACE = Need(
+    "rows-in-one-place",
+    lambda model: not model.design.rows.partitioned,
+    ByInterface(
+        Message("It needs all the rows in one place, and these are the partitions of a Dask DataFrame."),
+        Message("It needs all the rows in one place, and these are read a part at a time."),
     ),
-    "ridge": (lambda m: m.options.ridge, "it does not hold under a ridge penalty. Refit without ridge="),
-    "firth": (lambda m: m.options.firth, "it does not hold under Firth's penalty. Refit without penalty="),
-    "corrected": (
-        lambda m: m.correction,
-        "a corrected fit no longer maximises a likelihood. Ask the fit from before the correction",
+    ByInterface(
+        Message("Fit a pandas DataFrame for it, such as data.sample(frac=0.01).compute()."),
+        Message("Use one file, such as a sample."),
     ),
-    "recalibrated": (
-        lambda m: m.correction and m.correction.prevalence is None,
-        "a recalibrated fit only predicts. Ask the fit from before the recalibration",
+)
+
+# How the model was estimated.
+
+MODEL_BASED_ERRORS = Need(
+    "model-based-errors",
+    lambda model: not model.covariance.is_robust,
+    Message("It rests on the likelihood, which ignores the robust or clustered errors of this fit."),
+    Message('Use Wald tests and limits (wald_test, anova), or refit with {cov="model"}.'),
+)
+NO_RIDGE = Need(
+    "no-ridge",
+    lambda model: not model.options.ridge,
+    Message("It does not hold under a ridge penalty."),
+    Message("Refit without {ridge=}."),
+)
+NO_FIRTH = Need(
+    "no-firth",
+    lambda model: not model.options.firth,
+    Message("It does not hold under Firth's penalty."),
+    Message("Refit without {penalty=}."),
+)
+
+# The family and its link.
+
+JOINT_LIKELIHOOD = Need(
+    "joint-likelihood",
+    lambda model: model.family.has_joint_likelihood,
+    Message("Separate logits have no joint likelihood."),
+    Message('Use Wald tests, or {family="multinomial"}.'),
+)
+SINGLE_OUTCOME = Need(
+    "single-outcome",
+    lambda model: not model.outcome.is_multiclass,
+    Message("It needs a model with one linear predictor, not several outcomes."),
+)
+RISKS = Need(
+    "risks",
+    lambda model: model.outcome.mean_kind is MeanKind.RISK,
+    Message("The outcome is a number, which has no risk."),
+    Message("Use level_means, level_contrasts or marginal_effects."),
+)
+BINARY_FAMILY = Need(
+    "binary-family",
+    lambda model: model.family.is_binary,
+    Message('It needs an outcome with two values and {family="binomial"}.'),
+)
+CATEGORICAL_FAMILY = Need(
+    "categorical-family",
+    lambda model: model.family.outcome_type is not OutcomeType.NUMBER,
+    Message("It needs a binomial model, or one of several outcomes."),
+    Message("See fit_statistics for this fit."),
+)
+NUMERIC_FAMILY = Need(
+    "numeric-family",
+    lambda model: model.family.outcome_type is OutcomeType.NUMBER,
+    Message("It needs a model of numbers or counts, such as a gaussian or poisson one."),
+    Message("See performance for this fit."),
+)
+ORDERED_CATEGORIES = Need(
+    "ordered-categories",
+    lambda model: model.family.parameters.thresholds > 1,
+    Message("It needs an ordinal model of three or more outcomes."),
+)
+LOG_ODDS = Need(
+    "log-odds",
+    lambda model: model.link.effect_scale is EffectScale.LOG_ODDS,
+    Message("It is about odds, so it needs the logit link."),
+    Message("Refit without {link=}."),
+)
+UNBOUNDED_LINK = Need(
+    "unbounded-link",
+    lambda model: not model.family.is_bounded,
+    Message("It needs a link that gives a probability at every value, such as the logit, probit or cloglog."),
+)
+BIASED_IN_SMALL_SAMPLES = Need(
+    "biased-in-small-samples",
+    lambda model: not model.family.is_least_squares,
+    Message("Least squares is unbiased at any sample size."),
+)
+FIRTH_IS_DEFINED = Need(
+    "firth-is-defined",
+    lambda model: "penalty" in model.family.options,
+    Message("This family has no Firth's penalty."),
+)
+
+# The parts of inference that several questions share.
+
+TRUE_LIKELIHOOD = (NO_SAMPLING_WEIGHTS, NO_RIDGE, JOINT_LIKELIHOOD)
+INFORMATION_CRITERIA = Requirements("AIC", (*TRUE_LIKELIHOOD, NO_FIRTH))
+LIKELIHOOD_TESTS = Requirements("lr_test", (*TRUE_LIKELIHOOD, MODEL_BASED_ERRORS))
+PROFILE_INTERVALS = Requirements("A profile interval", (*TRUE_LIKELIHOOD, MODEL_BASED_ERRORS))
+BIAS_SIMULATION = Requirements(
+    "simulate_bias",
+    (
+        SINGLE_OUTCOME,
+        BIASED_IN_SMALL_SAMPLES,
+        FIRTH_IS_DEFINED,
+        UNBOUNDED_LINK,
+        NO_SAMPLING_WEIGHTS,
+        NO_RIDGE,
+        ROWS_IN_ONE_PLACE,
     ),
-    "one-vs-rest": (
-        lambda m: m.family == "one-vs-rest",
-        'separate logits have no joint likelihood. Use Wald tests, or family="multinomial"',
-    ),
-    "several": (lambda m: m.outcome.is_multiclass, "it needs a model with one linear predictor, not several outcomes"),
-    "numeric": (
-        lambda m: not m.outcome.levels and not m.outcome.trials,
-        "the outcome is a number, which has no risk. Use level_means, level_contrasts or marginal_effects",
-    ),
-    "not binomial": (lambda m: m.family != "binomial", 'it needs an outcome with two values and family="binomial"'),
-    "not categorical": (
-        lambda m: m.family in ("gaussian", "poisson"),
-        "it needs a binomial model, or one of several outcomes. See fit_statistics for this fit",
-    ),
-    "categorical": (
-        lambda m: m.family not in ("gaussian", "poisson"),
-        "it needs a gaussian or poisson model. See performance for this fit",
-    ),
-    "not logit": (lambda m: m.link != "logit", "it is about odds, so it needs the logit link. Refit without link="),
-    "bounded link": (lambda m: is_bounded(m.problem), "it needs the logit, probit or cloglog link"),
-    "gaussian": (lambda m: m.family == "gaussian", "least squares is unbiased at any sample size"),
-    "not ordinal": (
-        lambda m: m.family != "ordinal" or len(m.outcome.levels) < 3,
-        "it needs an ordinal model of three or more outcomes",
-    ),
-    "partitioned": (
-        lambda m: m.design.rows.partitioned,
-        "it needs all the rows in one place, and these are the partitions of a Dask DataFrame. Fit a pandas "
-        "DataFrame for it, such as data.sample(frac=0.01).compute()",
-    ),
-}
-
-_LIKELIHOOD = ("corrected", "weights", "ridge", "one-vs-rest")
-# The traits that rule out each question. One that is not listed applies to every fit.
-_RULED_OUT_BY: dict[str, tuple[str, ...]] = {
-    "AIC": (*_LIKELIHOOD, "firth"),
-    "lr_test": (*_LIKELIHOOD, "robust"),
-    "a profile interval": (*_LIKELIHOOD, "robust"),
-    "anova": ("corrected",),
-    "linearity_test": ("corrected",),
-    "compare_codings": ("corrected",),
-    "compare_links": ("not binomial", "sampled by outcome", "corrected"),
-    "predict": ("case-control",),
-    "predictions": ("case-control",),
-    "level_means": ("case-control",),
-    "level_contrasts": ("case-control",),
-    "marginal_effects": ("case-control",),
-    "risk_effects": ("numeric", "case-control"),
-    "explain_adjustment": ("not binomial", "not logit", "case-control", "recalibrated"),
-    "effects_table": ("recalibrated",),
-    "correct_for_prevalence": ("not binomial", "not logit", "corrected"),
-    "propensity": ("not binomial", "sampled by outcome", "corrected", "partitioned"),
-    "performance": ("not categorical",),
-    "prediction_errors": ("categorical",),
-    "apparent performance": ("partitioned",),
-    "roc_curve": ("not binomial",),
-    "calibration_curve": ("not binomial", "case-control"),
-    "recalibrate": ("not binomial", "bounded link"),
-    "validate": ("not binomial", "corrected", "partitioned"),
-    "influence": ("several", "corrected", "partitioned"),
-    "residuals": ("several", "corrected"),
-    "binned_residuals": ("corrected",),
-    "collinearity": ("recalibrated",),
-    "proportional_odds_test": ("not ordinal", "ridge"),
-    "simulate_bias": ("several", "gaussian", "bounded link", "corrected", "weights", "ridge", "partitioned"),
-    "iteration_trace": ("corrected",),
-    "to_statsmodels": ("corrected", "ridge", "firth", "partitioned"),
-}
-
-
-def refusal(model: Fit, question: str) -> str | None:
-    """Why a question does not apply to a fit, or None if it does."""
-    for trait in _RULED_OUT_BY.get(question, ()):
-        holds, reason = _TRAITS[trait]
-        if holds(model):
-            return f"{question} does not apply to this fit: {reason}."
-    return None
-
-
-def require(model: Fit, question: str) -> None:
-    if not hasattr(model, "solution"):
-        raise AnalysisError(f"{question} takes the result of analysis.fit first, not a {type(model).__name__}.")
-    if reason := refusal(model, question):
-        raise AnalysisError(reason)
-
-
-def question(function: Function) -> Function:
-    """Make a function of a fit a public question: refused where the table says so, and run under `computing`."""
-
-    @wraps(function)
-    def ask(model: Fit, *args: Any, **kwargs: Any) -> Any:
-        require(model, function.__name__)
-        with computing():
-            return function(model, *args, **kwargs)
-
-    return cast(Function, ask)
+)

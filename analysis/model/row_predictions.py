@@ -1,10 +1,8 @@
 """A value for each row of the fitted data or of new data, aligned on the caller's index."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,18 +15,16 @@ from analysis.design.model_design import Design, prepare
 from analysis.design.model_frame import SpecialColumns
 from analysis.errors import AnalysisError, check_choice
 from analysis.families.links import FAR
-from analysis.families.multiclass import OneVsRest
+from analysis.model.model import Model
 from analysis.model.predictor import Predictor
-from analysis.model.requirements import require
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, Requirements
 from analysis.rows.partitions import Partitions, lazily
 from analysis.rows.rows import Rows
 from analysis.rows.table import CHUNK_ROWS, Local, all_rows
 from analysis.rows.threads import computing, in_parallel
 
-if TYPE_CHECKING:
-    from analysis.model.fitted import Fit
-
 _ROUNDING = 1e-4  # by which a fitted risk on the boundary can miss it when the columns are nearly collinear
+_RESPONSE_SCALE = Requirements("predict", (ABSOLUTE_RISKS,), ALSO_CORRECTED)
 
 
 def linear_predictors_of(predictor: Predictor, block: Block, rows: Rows, *, fitted: bool) -> Array:
@@ -58,7 +54,7 @@ def new_rows(design: Design, data: Any, *, outcome: bool = False) -> tuple[Rows,
     return prepare(design, data, special_columns, outcome=outcome)
 
 
-def for_each_row(model: Fit, data: Any, values: Callable[[Rows, bool], Array], frame: Callable[..., Any]) -> Any:
+def for_each_row(model: Model, data: Any, values: Callable[[Rows, bool], Array], frame: Callable[..., Any]) -> Any:
     """`frame(array, index)` of `values(rows, fitted)`, with NaN for incomplete rows; lazy for Dask data."""
     design = replace(model.design, rows=Local([]), distinct=Local([]))  # the coding alone travels to the workers
 
@@ -82,20 +78,20 @@ def for_each_row(model: Fit, data: Any, values: Callable[[Rows, bool], Array], f
         return of_fitted(all_rows(model.design.rows, "predict"))
 
 
-def predict(model: Fit, data: Any, scale: str) -> Any:
+def predict(model: Model, data: Any, scale: str) -> Any:
     check_choice("scale", scale, ("response", "link"))
     if scale == "response":
-        require(model, "predict")
+        _RESPONSE_SCALE.check(model)
     predictor, layout, outcome = model.predictor, lay_out(model.design.coding.subterms), model.outcome
     columns = None
-    if outcome.is_multiclass and (scale == "response" or model.family != "ordinal"):
+    if outcome.is_multiclass and (scale == "response" or not model.family.is_ordinal):
         columns = pd.Index(outcome.levels if scale == "response" else model.equations, name="outcome")
 
     def on_scale(block: Block, rows: Rows, fitted: bool) -> Array:
         if scale == "link":
             return _link_scale(predictor, block, rows, fitted)
         mean = predictor.family.mean(linear_predictors_of(predictor, block, rows, fitted=fitted))
-        if predictor.family.name != "binomial":
+        if not predictor.family.is_binary:
             return mean
         # The log and identity links promise a probability only among the fitted rows.
         return np.where(np.abs(mean - 0.5) > 0.5 + _ROUNDING * fitted, np.nan, np.clip(mean, 0, 1))
@@ -114,9 +110,9 @@ def predict(model: Fit, data: Any, scale: str) -> Any:
 
 def _link_scale(predictor: Predictor, block: Block, rows: Rows, fitted: bool) -> Array:
     """Each predictor on its own, infinite where it diverges. Of an ordinal model only xβ."""
-    count = 1 if predictor.family.name == "ordinal" else len(predictor.beta)
-    separately = replace(
-        predictor, family=OneVsRest(count), beta=predictor.beta[:count], diverging=predictor.diverging[:, :count]
-    )
-    eta = linear_predictors_of(separately, block, rows, fitted=fitted and len(predictor.beta) == 1)
+    count = predictor.family.parameters.equations
+    equations = replace(predictor, beta=predictor.beta[:count], diverging=predictor.diverging[:, :count])
+    eta = equations.linear_predictors(
+        lambda beta: block.dot(beta)[:, None], rows.offset, fitted=fitted and len(predictor.beta) == 1, separately=True
+    )[:, 0]
     return eta if predictor.separation is None else np.where(np.abs(eta) == FAR, eta * np.inf, eta)

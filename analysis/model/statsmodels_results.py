@@ -1,48 +1,48 @@
 """A fit as statsmodels' own results object."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from analysis.design.matrix.layout import lay_out
 from analysis.engines.choice import MOST_CELLS, MOST_REPEATED
-from analysis.engines.statsmodels import Arrays
+from analysis.engines.statsmodels import Arrays, has_model
 from analysis.errors import AnalysisError
-from analysis.model.requirements import require
+from analysis.model.model import Model
+from analysis.model.requirements import NO_FIRTH, NO_RIDGE, ROWS_IN_ONE_PLACE, Requirements
 from analysis.rows.rows import is_ones
 from analysis.rows.table import all_rows
 from analysis.rows.threads import computing
 
-if TYPE_CHECKING:
-    from analysis.model.fitted import Fit
+_REQUIREMENTS = Requirements("to_statsmodels", (NO_RIDGE, NO_FIRTH, ROWS_IN_ONE_PLACE))
 
 
-def to_statsmodels(model: Fit) -> Any:
-    require(model, "to_statsmodels")
+def to_statsmodels(model: Model) -> Any:
+    _REQUIREMENTS.check(model)
     _check_possible(model)
     with computing():
         arrays = _arrays(model)
-        if model.family == "one-vs-rest":
+        if model.family.name == "one-vs-rest":
             return {level: arrays.binary(k).fit() for k, level in enumerate(model.outcome.levels)}
-        params = model.params.dropna().to_numpy()
-        results = arrays.fit(params if model.family in ("binomial", "poisson") else None)
-    if model.covariance.kind != "model":
+        params = model.coefficients.values[~np.isnan(model.coefficients.values)]
+        results = arrays.fit(params if model.family.name in ("binomial", "poisson") else None)
+    if model.covariance.is_robust:
         _lend_covariance(model, results._results)
     return results
 
 
-def _check_possible(model: Fit) -> None:
-    robust, reason = model.covariance.kind != "model", None
-    if model.solution.separation is not None or model.solution.edge is not None or not model.solution.converged:
+def _check_possible(model: Model) -> None:
+    robust, reason = model.covariance.is_robust, None
+    if not has_model(model.family):
+        reason = f"it has no {model.family.name} model under the {model.link.name} link"
+    elif not model.maximum.is_ordinary:
         reason = "the maximum lies at infinity or on a boundary, where statsmodels prints numbers that are wrong"
     elif len(model.problem.basis.blended):
         reason = "some columns are too nearly collinear for it. Centre or rescale the predictors"
-    elif robust and model.family in ("ordinal", "one-vs-rest"):
-        reason = f"its {model.family} model has no weights or robust errors"
-    elif model.options.weights and model.family == "multinomial":
+    elif robust and model.family.name in ("ordinal", "one-vs-rest"):
+        reason = f"its {model.family.name} model has no weights or robust errors"
+    elif model.options.weights and model.family.name == "multinomial":
         reason = "its multinomial model ignores weights"
     elif (model.nobs if _repeats_rows(model) else model.design.size) * len(model.design.coding.names) > MOST_CELLS:
         reason = f"its dense matrix would have over {MOST_CELLS:,} cells"
@@ -52,11 +52,11 @@ def _check_possible(model: Fit) -> None:
         raise AnalysisError(f"statsmodels cannot hold this fit: {reason}. Use coefficients() and the other questions.")
 
 
-def _repeats_rows(model: Fit) -> bool:
-    return model.family in ("gaussian", "multinomial", "ordinal") and model.options.counts is not None
+def _repeats_rows(model: Model) -> bool:
+    return model.family.name in ("gaussian", "multinomial", "ordinal") and model.options.counts is not None
 
 
-def _arrays(model: Fit) -> Arrays:
+def _arrays(model: Model) -> Arrays:
     rows, coding = all_rows(model.design.rows, "to_statsmodels"), model.design.coding
     weight, y = None if is_ones(rows.weight) else rows.weight, rows.y
     if _repeats_rows(model):  # WLS would count each row once
@@ -65,17 +65,17 @@ def _arrays(model: Fit) -> Arrays:
     elif model.outcome.trials:  # as successes and failures, so that the likelihood has no binomial coefficients
         weight = np.concatenate([rows.weight * y, rows.weight * (1 - y)])
         rows, y = rows[np.tile(np.arange(len(rows)), 2)], np.repeat([1.0, 0.0], len(rows))
-    kept = model.problem.rank.kept[int(model.family == "ordinal") :]
+    kept = model.problem.rank.kept[int(model.family.name == "ordinal") :]
     columns = lay_out(coding.subterms).block(rows).dot(np.eye(len(coding.names))[kept]).T
     x = pd.DataFrame(columns, rows.index, [coding.names[j] for j in kept])
     outcome = y if model.outcome.is_multiclass else pd.Series(y, rows.index, name=model.outcome.name)
-    return Arrays(model.problem.family, x, outcome, weight, rows.offset)
+    return Arrays(model.family, x, outcome, weight, rows.offset)
 
 
-def _lend_covariance(model: Fit, results: Any) -> None:
+def _lend_covariance(model: Model, results: Any) -> None:
     """statsmodels' own sandwiches differ from R's, and some silently fall back to HC0, so it gets ours."""
-    kept = np.isfinite(model.params.to_numpy())
-    results.cov_params_default = model.cov_params().to_numpy()[np.ix_(kept, kept)]
+    kept = np.isfinite(model.coefficients.values)
+    results.cov_params_default = model.coefficient_covariance()[np.ix_(kept, kept)]
     results.cov_type, results.cov_kwds = model.covariance.kind, {"description": "Robust standard errors."}
     results.use_t = bool(np.isfinite(model.covariance.df))
     if results.use_t:

@@ -62,7 +62,7 @@ def residual_chart(words: Words, table: pd.DataFrame) -> Chart:
     def paint(ax: Axes) -> None:
         ax.axhline(0, color=GREY, linewidth=0.8, linestyle="--")
         _scatter(ax, scale * table["fitted"].to_numpy(), table["deviance_residual"].to_numpy().round(10))
-        gaussian = words.model.family == "gaussian"
+        gaussian = words.model.family.is_least_squares
         kind = (
             "Weighted residual"
             if words.model.options.weights

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from analysis.families.base import MeanKind
 from analysis.plot.canvas import GREY, INK, SERIES, Chart, legend, plain, wrapped
 from analysis.plot.intervals import Mark, intervals, ratio_ticks, scale_of
 from analysis.presentation import formats
@@ -33,7 +34,7 @@ def mean_title(words: Words) -> str:
 
 
 def _mean_intervals(words: Words, marks: list[Mark]) -> Chart:
-    from_zero = words.model.family != "gaussian" or words.model.outcome.is_binary
+    from_zero = not words.model.family.is_least_squares or words.model.outcome.is_binary
     return intervals(marks, words.mean, f"{mean_title(words)} (95% CI)", compared=False, from_zero=from_zero)
 
 
@@ -105,7 +106,7 @@ def curve_chart(words: Words, variable: str, table: pd.DataFrame, by: str | None
             ax.axhline(1, color=GREY, linewidth=0.8, linestyle="--")
             ax.set_yscale("log")
             ratio_ticks(ax.yaxis, *ax.get_ylim())
-        elif words.mean.style == "percent" or model.family == "poisson":
+        elif words.mean.style == "percent" or model.family.mean_kind is MeanKind.COUNT:
             ax.set_ylim(bottom=min(0, np.nanmin(curves)))
         if len(names) > 1:
             keys = ([words.name(by)] if by else []) + [words.outcome] * model.outcome.is_multiclass

@@ -9,8 +9,8 @@ import pandas as pd
 
 from analysis import diagnostics, effects, prediction, study
 from analysis.errors import AnalysisError
-from analysis.model.fitted import Fit
-from analysis.model.requirements import require
+from analysis.model.public import Fit
+from analysis.model.question import model_of
 from analysis.plot import diagnostic_charts, estimate_charts
 from analysis.presentation import reading_order
 from analysis.presentation.labels import Words, check_labels, shown
@@ -22,8 +22,7 @@ Labels = Mapping[str, str] | None
 
 
 def _words(model: Fit, labels: Labels, figure: str) -> Words:
-    require(model, f"plot.{figure}")
-    return Words(model, check_labels(labels))
+    return Words(model_of(model, f"plot.{figure}"), check_labels(labels))
 
 
 def level_means(
@@ -46,7 +45,7 @@ def level_means(
     'Risk of illness, % (95% CI)'
     """
     words = _words(model, labels, "level_means")
-    return estimate_charts.means_chart(words, reading_order.Means.of(model, variable, by, values)).draw(ax)
+    return estimate_charts.means_chart(words, reading_order.Means.of(words.model, variable, by, values)).draw(ax)
 
 
 def forest(
@@ -64,8 +63,8 @@ def forest(
     words = _words(model, labels, "forest")
     if not words.variables:
         raise AnalysisError("The model has no predictors, so there is nothing to draw. Add one to the formula.")
-    table = effects.effects_table(model, reading_order.steps(model, per))
-    return estimate_charts.forest_chart(words, reading_order.link_blocks(model, table)).draw(ax)
+    table = effects.effects_table(model, reading_order.steps(words.model, per))
+    return estimate_charts.forest_chart(words, reading_order.link_blocks(words.model, table)).draw(ax)
 
 
 def effect_curve(

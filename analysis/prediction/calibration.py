@@ -7,8 +7,8 @@ import numpy as np
 from analysis.arrays import Array
 from analysis.engines.cholesky import invert
 from analysis.engines.newton import State, direction, maximise
-from analysis.families.glm import Binomial
-from analysis.families.links import LINKS
+from analysis.families.binomial import Binomial
+from analysis.families.links import LOGIT
 from analysis.prediction.scored_rows import CERTAIN, Scored
 from analysis.rows.table import CHUNK_ROWS, add_up
 from analysis.rows.threads import in_parallel
@@ -80,7 +80,7 @@ def intercept_and_slope(log_odds: Array, events: Array, others: Array, tolerance
     x = np.ones((len(log_odds), 2, log_odds.shape[1]))
     x[:, 1] = log_odds
     # Both regressions start from the predictions as they are, so they share their first Newton step.
-    risk = LINKS["logit"].mean(log_odds)
+    risk = LOGIT.mean(log_odds)
     expected = risk * (events + others)
     gradient = np.vecdot(x, (events - expected)[:, None])
     curvature = (x * (expected * (1 - risk))[:, None]) @ x.transpose(0, 2, 1)

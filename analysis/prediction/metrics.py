@@ -8,11 +8,12 @@ from scipy import special
 
 from analysis.arrays import Array
 from analysis.errors import check_fraction
-from analysis.families.glm import Binomial
-from analysis.families.links import LINKS
+from analysis.families.binomial import Binomial
+from analysis.families.links import LOGIT
 from analysis.model.estimates import COLUMNS, critical_value, two_sided
-from analysis.model.fitted import Fit
-from analysis.model.requirements import question
+from analysis.model.model import Model
+from analysis.model.question import question
+from analysis.model.requirements import ALSO_CORRECTED, CATEGORICAL_FAMILY
 from analysis.prediction.calibration import contradicted, covariance_of, intercept_and_slope
 from analysis.prediction.scored_rows import CERTAIN, TIE, Scored, has_risks, log_odds_of, score_rows
 
@@ -23,8 +24,8 @@ _NULLS = {"auc": 0.5, "calibration_intercept": 0.0, "calibration_slope": 1.0}
 _Measured = tuple[float, float, float]  # an estimate, its variance, and for a proportion the subjects behind it
 
 
-@question
-def performance(model: Fit, data: Any = None, threshold: float = 0.5, level: float = 0.95) -> pd.DataFrame:
+@question(CATEGORICAL_FAMILY, serves=ALSO_CORRECTED)
+def performance(model: Model, data: Any = None, threshold: float = 0.5, level: float = 0.95) -> pd.DataFrame:
     """How well the fit predicts the outcomes of `data`; without `data` its own, which flatters it (see `validate`).
 
     The index is `metric`, with the standard columns:
@@ -56,9 +57,9 @@ def performance(model: Fit, data: Any = None, threshold: float = 0.5, level: flo
     check_fraction("level", level, 0.95)
     scored = score_rows(model, data, "performance")
     if model.outcome.is_multiclass:
-        found = _several(scored, model.outcome.family.mean(scored.eta))
+        found = _several(scored, model.family.mean(scored.eta))
     else:
-        log_odds = log_odds_of(model.outcome.family.link, scored.eta[0])
+        log_odds = log_odds_of(model.family.link, scored.eta[0])
         found = {"auc": _auc(scored, log_odds)}
         if has_risks(model, data):
             found = _classification(scored, log_odds, threshold) | found | _calibration(scored, log_odds)
@@ -145,7 +146,7 @@ def _auc(scored: Scored, log_odds: Array) -> _Measured:
 
 def _calibration(scored: Scored, log_odds: Array) -> dict[str, _Measured]:
     events, others = scored.amounts()
-    risk, total = LINKS["logit"].mean(log_odds), events.sum() + others.sum()
+    risk, total = LOGIT.mean(log_odds), events.sum() + others.sum()
     brier = (events @ (1 - risk) ** 2 + others @ risk**2) / total
     spread = scored.covariance((events, (1 - risk[None]) ** 2 - brier), (others, risk[None] ** 2 - brier))
     found = {"brier": (brier, spread[0, 0] / total**2, np.nan)}

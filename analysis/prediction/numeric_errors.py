@@ -6,15 +6,16 @@ import numpy as np
 import pandas as pd
 
 from analysis.model.estimates import critical_value
-from analysis.model.fitted import Fit
-from analysis.model.requirements import question
+from analysis.model.model import Model
+from analysis.model.question import question
+from analysis.model.requirements import ALSO_CORRECTED, NUMERIC_FAMILY
 from analysis.prediction.scored_rows import score_rows
 
 _COLUMNS = ("estimate", "conf_low", "conf_high")
 
 
-@question
-def prediction_errors(model: Fit, data: Any = None, level: float = 0.95) -> pd.DataFrame:
+@question(NUMERIC_FAMILY, serves=ALSO_CORRECTED)
+def prediction_errors(model: Model, data: Any = None, level: float = 0.95) -> pd.DataFrame:
     """The errors of a gaussian or poisson fit on `data`, or on its own rows, in the units of the outcome.
 
     The index is `metric`; the columns are `estimate`, `conf_low` and `conf_high`.
@@ -34,7 +35,7 @@ def prediction_errors(model: Fit, data: Any = None, level: float = 0.95) -> pd.D
     """
     scored = score_rows(model, data, "prediction_errors")
     y, weight = scored.rows.y, scored.rows.weight * 1.0
-    errors = y - model.outcome.family.mean(scored.eta[0])
+    errors = y - model.family.mean(scored.eta[0])
     values = np.array([errors, errors**2, (y - np.average(y, weights=weight)) ** 2])
     bias, square, variance = values @ weight / weight.sum()
     influence = np.array([values[1] / square - values[2] / variance, values[1] / square - 1, errors - bias])

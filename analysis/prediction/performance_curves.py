@@ -9,11 +9,12 @@ from scipy import special
 from analysis.arrays import Array
 from analysis.design.formula.transforms import Bends
 from analysis.engines.cholesky import invert
-from analysis.families.glm import Binomial
-from analysis.families.links import LINKS
+from analysis.families.binomial import Binomial
+from analysis.families.links import LOGIT
 from analysis.model.estimates import critical_value
-from analysis.model.fitted import Fit
-from analysis.model.requirements import question
+from analysis.model.model import Model
+from analysis.model.question import question
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, BINARY_FAMILY
 from analysis.prediction.calibration import Bins, narrow_bins, overlap, regress
 from analysis.prediction.metrics import ranked, wilson
 from analysis.prediction.scored_rows import TIE, Scored, has_risks, log_odds_of, score_rows
@@ -28,8 +29,8 @@ _HISTOGRAM_BINS = 50
 _KNOTS = {500: (0.05, 0.275, 0.5, 0.725, 0.95), 100: (0.05, 0.35, 0.65, 0.95), 15: (0.1, 0.5, 0.9), 0: ()}
 
 
-@question
-def roc_curve(model: Fit, data: Any = None) -> pd.DataFrame:
+@question(BINARY_FAMILY, serves=ALSO_CORRECTED)
+def roc_curve(model: Model, data: Any = None) -> pd.DataFrame:
     """Sensitivity and specificity at every threshold, on `data` or on the fit's own rows.
 
     The columns are `threshold`, `sensitivity` and `specificity`; an event is called where the risk is at least the
@@ -46,11 +47,11 @@ def roc_curve(model: Fit, data: Any = None) -> pd.DataFrame:
     2        0.2         1.00         0.00
     """
     scored = score_rows(model, data, "roc_curve")
-    log_odds = log_odds_of(model.outcome.family.link, scored.eta[0])
+    log_odds = log_odds_of(model.family.link, scored.eta[0])
     order, starts = ranked(-log_odds, scored.tie)
     ends = np.append(starts[1:], len(order)) - 1
     columns = np.empty((3, len(ends) + 1))
-    columns[0, 1:] = LINKS["logit"].mean(log_odds[order[ends]]) if has_risks(model, data) else np.nan
+    columns[0, 1:] = LOGIT.mean(log_odds[order[ends]]) if has_risks(model, data) else np.nan
     columns[:, 0] = np.inf if has_risks(model, data) else np.nan, 0, 0
     for out, amount in zip(columns[1:], scored.amounts()):
         called = np.cumsum(amount[order])
@@ -62,8 +63,8 @@ def roc_curve(model: Fit, data: Any = None) -> pd.DataFrame:
     return table
 
 
-@question
-def calibration_curve(model: Fit, data: Any = None, level: float = 0.95) -> pd.DataFrame:
+@question(BINARY_FAMILY, ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
+def calibration_curve(model: Model, data: Any = None, level: float = 0.95) -> pd.DataFrame:
     """The observed risk as a smooth function of the predicted risk, on `data` or on the fit's own rows.
 
     The columns are `predicted`, `observed`, `conf_low` and `conf_high`; in a calibrated model the first two are
@@ -82,7 +83,7 @@ def calibration_curve(model: Fit, data: Any = None, level: float = 0.95) -> pd.D
     1        0.6       0.6      0.46       0.72
     """
     scored = score_rows(model, data, "calibration_curve")
-    z, log_odds = critical_value(level, scored.df), log_odds_of(model.outcome.family.link, scored.eta[0])
+    z, log_odds = critical_value(level, scored.df), log_odds_of(model.family.link, scored.eta[0])
     bins = narrow_bins(log_odds, *scored.amounts(), _BINS)
     columns = _smooth(scored, bins, z)
     smooth, names = columns is not None, ["predicted", "observed", "conf_low", "conf_high"]

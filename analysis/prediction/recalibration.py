@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 
 from analysis.errors import AnalysisError
-from analysis.families.glm import Binomial
-from analysis.model.fitted import Correction, Fit
-from analysis.model.requirements import question
+from analysis.families.binomial import Binomial
+from analysis.model.corrections import Recalibrated
+from analysis.model.model import Correction, Model
+from analysis.model.question import question
+from analysis.model.requirements import ALSO_CORRECTED, BINARY_FAMILY, UNBOUNDED_LINK
 from analysis.prediction.calibration import contradicted, covariance_of, overlap, regress
 from analysis.prediction.scored_rows import CERTAIN, score_rows
 
 
-@question
-def recalibrate(model: Fit, data: Any) -> Fit:
+@question(BINARY_FAMILY, UNBOUNDED_LINK, serves=ALSO_CORRECTED)
+def recalibrate(model: Model, data: Any) -> Model:
     """A new fit whose risks suit `data`: the intercept is moved, and every other coefficient scaled by one factor.
 
     The two numbers come from a regression of the outcomes of `data` on the fit's linear predictor, under its link
@@ -30,7 +32,7 @@ def recalibrate(model: Fit, data: Any) -> Fit:
     >>> model.predict(pd.DataFrame({"smoke": [0, 1]})).round(2).tolist()
     [0.1, 0.25]
     """
-    problem, solution, family = model.problem, model.solution, Binomial(model.outcome.family.link)
+    problem, family = model.problem, Binomial(model.family.link)
     if data is None:
         raise AnalysisError("recalibrate needs new data: on its own rows a fit is calibrated already.")
     if problem.constant is None:
@@ -56,13 +58,9 @@ def recalibrate(model: Fit, data: Any) -> Fit:
     # An error in the old coefficients carries over, less the part that a and b take up.
     block = replace(problem.matrix.layout, expanded=False).block(scored.rows)
     taken_up = np.linalg.solve((x * information) @ x.T, problem.likelihood.score(block, (x * information)[None]))
-    directions = np.column_stack([problem.constant, solution.theta])
+    directions = np.column_stack([problem.constant, model.theta])
     carried = slope * (np.eye(len(directions)) - directions @ taken_up)
     matrix = carried @ model.covariance.matrix @ carried.T + directions @ covariance @ directions.T
-    before = model.correction or Correction(source=model)
-    return replace(
-        model,
-        solution=replace(solution, theta=directions @ [intercept, slope]),
-        covariance=replace(model.covariance, matrix=matrix),
-        correction=Correction(slope=float(slope * before.slope), source=before.source),
-    )
+    factor = float(slope * (model.correction.slope if model.correction else 1.0))
+    theta = directions @ [intercept, slope]
+    return Recalibrated.of(model, theta, replace(model.covariance, matrix=matrix), Correction(slope=factor))

@@ -16,10 +16,10 @@ from analysis.design.matrix.layout import lay_out
 from analysis.design.model_design import prepare
 from analysis.errors import AnalysisError, warn
 from analysis.families.base import weighted_sum
-from analysis.families.links import FAR, Link
-from analysis.messages import listing
-from analysis.model.fitted import Fit
-from analysis.model.requirements import refusal
+from analysis.families.links import FAR, EffectScale, Link
+from analysis.messages import Joined, listing
+from analysis.model.model import Model
+from analysis.model.requirements import ALSO_CORRECTED, ROWS_IN_ONE_PLACE, Requirements
 from analysis.model.row_predictions import linear_predictors_of, over_chunks
 from analysis.rows.columns import as_coded
 from analysis.rows.rows import Rows, is_ones
@@ -27,6 +27,9 @@ from analysis.rows.table import all_rows
 
 TIE = 1e-10  # predictions nearer than this differ by rounding alone
 CERTAIN = FAR / 2  # log odds beyond which a prediction is a limit, and not a finite number
+_OWN_ROWS_IN_ONE_PLACE = replace(
+    ROWS_IN_ONE_PLACE, remedy=Joined([ROWS_IN_ONE_PLACE.remedy, "Or give a pandas DataFrame of test rows as data=."])
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +77,7 @@ class Scored:
 
 def log_odds_of(link: Link, eta: Array) -> Array:
     """The predicted log odds under any link, ±FAR for a risk of 1 or 0."""
-    if link.name == "logit":
+    if link.effect_scale is EffectScale.LOG_ODDS:
         return eta
     log_mean, log_rest, _ = link.logs(np.clip(eta, *link.bounds))
     log_odds = np.clip(log_mean - log_rest, -FAR, FAR)
@@ -82,26 +85,24 @@ def log_odds_of(link: Link, eta: Array) -> Array:
     return np.where(eta > high - 1e-8, FAR, np.where(eta < low + 1e-8, -FAR, log_odds))
 
 
-def resolution(model: Fit) -> float:
+def resolution(model: Model) -> float:
     """The gap up to which two log odds are a tie. It grows with the terms that cancel in them, as in a raw cubic."""
     return max(TIE, 1e-14 * float(np.abs(model.predictor.beta[0]) @ model.problem.rank.scale))
 
 
-def has_risks(model: Fit, data: Any) -> bool:
+def has_risks(model: Model, data: Any) -> bool:
     """Whether absolute risks can be judged: not on a case-control sample, unless its prevalence is known."""
     if not model.options.case_control:
         return True
     return model.correction is not None and (data is not None or model.correction.prevalence is not None)
 
 
-def score_rows(model: Fit, data: Any, question: str) -> Scored:
+def score_rows(model: Model, data: Any, question: str) -> Scored:
     """The fit's own rows, or the complete rows of new data that it can predict, for the public `question`."""
-    design, robust = model.design, model.covariance.kind != "model"
+    design, robust = model.design, model.covariance.is_robust
     by_row = robust and model.outcome.trials
     if data is None:
-        if reason := refusal(model, "apparent performance"):
-            named = reason.replace("apparent performance", f"{question} without data=")
-            raise AnalysisError(f"{named} Or give a pandas DataFrame of test rows as data=.")
+        Requirements(f"{question} without data=", (_OWN_ROWS_IN_ONE_PLACE,), ALSO_CORRECTED).check(model)
         merged = not (model.options.weights or design.clusters or by_row)
         rows = all_rows(design.distinct if merged else design.rows, "Apparent performance")
     else:
@@ -132,7 +133,7 @@ def score_rows(model: Fit, data: Any, question: str) -> Scored:
     return replace(scored, robust=True, shift=model.population_weights)
 
 
-def _test_rows(model: Fit, data: Any) -> Rows:
+def _test_rows(model: Model, data: Any) -> Rows:
     if not isinstance(data, pd.DataFrame):
         remedy = " Draw a sample with data.sample(frac=0.01).compute()." if hasattr(data, "compute") else ""
         raise AnalysisError(f"Test data must be a pandas DataFrame, not {type(data).__name__}.{remedy}")
@@ -151,7 +152,7 @@ def _test_rows(model: Fit, data: Any) -> Rows:
     )
 
 
-def _predictable(model: Fit, rows: Rows, eta: Array) -> tuple[Rows, Array]:
+def _predictable(model: Model, rows: Rows, eta: Array) -> tuple[Rows, Array]:
     outcome, unknown = model.outcome, np.isnan(eta).any(axis=0)
     if unknown.all():
         raise AnalysisError("The fit predicts no row of the test data, being aliased or separated. Simplify the model.")
@@ -169,10 +170,10 @@ def _predictable(model: Fit, rows: Rows, eta: Array) -> tuple[Rows, Array]:
             f"The outcome {outcome.name!r} is {only} in every usable row of the test data, so predictions cannot be "
             "judged on them. Use test data that hold more than one outcome."
         )
-    low, high = outcome.family.link.bounds if model.family == "binomial" else (-np.inf, np.inf)
+    low, high = outcome.family.link.bounds if model.family.is_binary else (-np.inf, np.inf)
     if outside := np.count_nonzero((eta < low - 1e-8) | (eta > high + 1e-8)):
         warn(
-            f"Under the {model.link} link {outside:,} of {len(rows):,} test rows have a predicted risk outside 0 to 1, "
-            "and are scored at the nearer end. The logit link has no such rows."
+            f"Under the {model.link.name} link {outside:,} of {len(rows):,} test rows have a predicted risk "
+            "outside 0 to 1, and are scored at the nearer end. The logit link has no such rows."
         )
     return rows, eta

@@ -12,13 +12,14 @@ import pandas as pd
 from scipy import sparse
 
 from analysis.arrays import Array
-from analysis.engines.boundary import interior_point, is_bounded
+from analysis.engines.boundary import interior_point
 from analysis.errors import AnalysisError
-from analysis.families.links import FAR, LINKS
+from analysis.families.links import FAR, LOGIT, EffectScale
 from analysis.inference.replicates import Replicator, check_repeats, patterns_of
 from analysis.model.findings.collection import events_per_parameter
-from analysis.model.fitted import Fit
-from analysis.model.requirements import question
+from analysis.model.model import FittedModel, Model
+from analysis.model.question import question
+from analysis.model.requirements import BINARY_FAMILY, ROWS_IN_ONE_PLACE
 from analysis.prediction.calibration import REMOTE, intercept_and_slope, narrow_bins
 from analysis.prediction.metrics import CLASSIFICATION, classification_parts, is_called, performance
 from analysis.prediction.scored_rows import CERTAIN, TIE, log_odds_of
@@ -34,8 +35,8 @@ _BINS = 1_000
 _WIDEST = 30  # range of the log odds, in standard deviations, up to which those bins are narrow
 
 
-@question
-def validate(model: Fit, resamples: int = 200, seed: int = 0, threshold: float = 0.5) -> pd.DataFrame:
+@question(BINARY_FAMILY, ROWS_IN_ONE_PLACE)
+def validate(model: FittedModel, resamples: int = 200, seed: int = 0, threshold: float = 0.5) -> pd.DataFrame:
     """The performance to expect on new subjects from the same population, as R's `rms::validate`.
 
     The index is `metric`, as in `performance`, whose `threshold` this takes too. The columns are `apparent`,
@@ -56,8 +57,8 @@ def validate(model: Fit, resamples: int = 200, seed: int = 0, threshold: float =
     """
     check_repeats("resamples", resamples, seed)
     apparent = performance(model, threshold=threshold)["estimate"]
-    units, problem, solution = _units(model), model.problem, model.solution
-    ordinary = solution.separation is None and solution.edge is None and solution.converged
+    units, problem, solution = _units(model), model.problem, model.source.solution
+    ordinary = solution.maximum.is_ordinary
     theta = solution.theta if ordinary else _inside(model)
     replicator = Replicator(
         problem.with_likelihood(separation=None), units.patterns, theta, () in model.design.coding.terms
@@ -94,10 +95,10 @@ def validate(model: Fit, resamples: int = 200, seed: int = 0, threshold: float =
     return table
 
 
-def _inside(model: Fit) -> Array:
+def _inside(model: Model) -> Array:
     """A point at which every fitted probability lies strictly between 0 and 1."""
     problem = model.problem.with_likelihood(separation=None)
-    start = interior_point(problem, problem.start) if is_bounded(problem) else None
+    start = interior_point(problem, problem.start) if problem.family.is_bounded else None
     return problem.start if start is None else start
 
 
@@ -137,7 +138,7 @@ class _Units:
         return copies * self.events, copies * self.weights
 
 
-def _units(model: Fit) -> _Units:
+def _units(model: Model) -> _Units:
     design, options = model.design, model.options
     merged = not (options.weights or options.trials or options.cluster)
     rows = all_rows(design.distinct if merged else design.rows, "validate")
@@ -169,7 +170,7 @@ def _units(model: Fit) -> _Units:
 class _Judge:
     """The metrics of `performance` for a batch of predictions, without their errors. Without `risks`, only the AUC."""
 
-    model: Fit
+    model: Model
     threshold: float
     risks: bool
     tolerance: float
@@ -177,14 +178,14 @@ class _Judge:
     def optimism(self, eta: Array, diverging: Array, own: tuple[Array, Array], original: tuple[Array, Array]) -> Array:
         """Each metric on the resample less that on the original rows, (metrics, batch)."""
         model = self.model
-        log_odds = log_odds_of(model.outcome.family.link, eta)
+        log_odds = log_odds_of(model.family.link, eta)
         order = np.argsort(log_odds, axis=1)
         flat = order + np.arange(len(log_odds))[:, None] * log_odds.shape[1]
         tied = np.diff(log_odds.take(flat), axis=1) <= TIE
         auc = _auc(tied, *(each.take(flat) for each in own)) - _auc(tied, *(each.take(order) for each in original))
         if not self.risks:
             return auc[None]
-        called, risk = is_called(log_odds, self.threshold) * 1.0, LINKS["logit"].mean(log_odds)
+        called, risk = is_called(log_odds, self.threshold) * 1.0, LOGIT.mean(log_odds)
         gaps = _rates(called, risk, *own) - _rates(called, risk, *original)
         gaps[CLASSIFICATION.index("baseline_accuracy")] = 0  # it fits nothing
         complete, capped = np.zeros(len(log_odds), bool), log_odds
@@ -220,7 +221,9 @@ class _Judge:
         """Whether the score equations make the intercept 0 and the slope 1 on the rows fitted."""
         options = self.model.options
         plain = not (options.firth or options.ridge or options.offset)
-        return plain and self.model.link == "logit" and self.model.problem.constant is not None
+        return (
+            plain and self.model.link.effect_scale is EffectScale.LOG_ODDS and self.model.problem.constant is not None
+        )
 
 
 def _is_compact(log_odds: Array) -> bool:

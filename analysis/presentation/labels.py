@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from analysis.errors import AnalysisError
+from analysis.families.links import EffectScale
 from analysis.messages import listing
-from analysis.model.fitted import Fit
-from analysis.model.requirements import refusal
+from analysis.model.model import Model
 from analysis.presentation import formats
 from analysis.presentation.formats import Style
 from analysis.rows.columns import level_text
@@ -80,7 +80,7 @@ POINTS = "percentage points"
 
 @dataclass(frozen=True, eq=False)
 class Words:
-    model: Fit
+    model: Model
     labels: Mapping[str, str]
 
     def name(self, variable: str) -> str:
@@ -179,7 +179,7 @@ class Words:
     @property
     def event(self) -> str:
         """What a risk is the risk of: "low birth weight", or "low = 1"."""
-        name, event = self.model.outcome.name, self.model.event
+        name, event = self.model.outcome.name, self.model.outcome.event
         stated = name != self.name(name) and name not in self.labels and event is True  # such as I(delay > 15)
         if event is None or stated or (self.is_flag(name) and self.level(name, event) == "yes"):
             return self.outcome
@@ -193,7 +193,7 @@ class Words:
 
     @property
     def has_risks(self) -> bool:
-        return refusal(self.model, "level_means") is None
+        return self.model.has_absolute_risks
 
     @property
     def mean(self) -> Measure:
@@ -257,9 +257,12 @@ class Words:
     def effect(self) -> Measure:
         """A comparison on the link's own scale."""
         link = self.model.link
-        if link in ("log", "identity"):
-            return self.ratio if link == "log" else self.difference
-        return Measure("odds ratio", "ratio") if link == "logit" else Measure(f"{link} difference", "number")
+        measures = {
+            EffectScale.MEAN: self.difference,
+            EffectScale.LOG_MEAN: self.ratio,
+            EffectScale.LOG_ODDS: Measure("odds ratio", "ratio"),
+        }
+        return measures.get(link.effect_scale, Measure(f"{link.name} difference", "number"))
 
     def equation(self, outcome: Any) -> str:
         """Such as "bike against car", for a model with coefficients for each outcome."""
@@ -269,6 +272,6 @@ class Words:
     @property
     def subject(self) -> str:
         """What a comparison on the link's scale is of."""
-        if self.model.family == "ordinal":
+        if self.model.family.is_ordinal:
             return f"a higher category of {self.outcome}"
         return self.outcome if self.model.outcome.is_multiclass else self.event

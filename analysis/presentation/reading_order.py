@@ -14,7 +14,7 @@ from analysis import effects
 from analysis.arrays import Array
 from analysis.effects import Row
 from analysis.errors import AnalysisError
-from analysis.model.fitted import Fit
+from analysis.model.model import Model
 from analysis.presentation.formats import Style, is_estimable
 from analysis.presentation.labels import Words
 from analysis.rows.summaries import level_counts
@@ -26,7 +26,7 @@ _MOST_REFERENCES = 3  # tried in place of one that is separated
 Estimate = Mapping[str, float]  # a row of a table of estimates
 
 
-def shown_levels(model: Fit, name: str) -> tuple[Any, ...]:
+def shown_levels(model: Model, name: str) -> tuple[Any, ...]:
     """A variable's levels; of very many, the reference and the commonest, in their own order."""
     variable = model.design.variable(name)
     if len(variable.levels) <= MOST_LEVELS:
@@ -42,12 +42,12 @@ def records(table: pd.DataFrame, *shape: int) -> Array:
     return np.array(rows, dtype=object).reshape(shape)
 
 
-def outcomes_of(model: Fit) -> Sequence[Any]:
+def outcomes_of(model: Model) -> Sequence[Any]:
     """The outcomes that have a probability each, or one None."""
     return model.outcome.levels if model.outcome.is_multiclass else [None]
 
 
-def steps(model: Fit, per: Mapping[str, float] | None) -> dict[str, Any]:
+def steps(model: Model, per: Mapping[str, float] | None) -> dict[str, Any]:
     """The user's step for each number, or a round one."""
     if not isinstance(per, Mapping | None):
         raise AnalysisError("per= takes a step for each number, such as per={'age': 10}.")
@@ -111,7 +111,7 @@ class Block:
         return f"{step}, where {words.settings(self.where)}" if self.where else step
 
 
-def link_blocks(model: Fit, table: pd.DataFrame) -> list[Block]:
+def link_blocks(model: Model, table: pd.DataFrame) -> list[Block]:
     """The blocks of an `effects_table`. Where a reference is separated, its other levels are compared as well."""
     style: Style = "ratio" if table.attrs["ratio"] else "number"
 
@@ -133,12 +133,12 @@ def link_blocks(model: Fit, table: pd.DataFrame) -> list[Block]:
 
     blocks = []
     for block in _blocks(model, table):
-        stranded = model.solution.separation is not None and len(block.lines) > 2 and not has_estimate(block)
+        stranded = model.maximum.separation is not None and len(block.lines) > 2 and not has_estimate(block)
         blocks += [block, *(second(block) if stranded else ())]
     return blocks
 
 
-def _blocks(model: Fit, table: pd.DataFrame) -> list[Block]:
+def _blocks(model: Model, table: pd.DataFrame) -> list[Block]:
     rows: Sequence[Row] = table.attrs["rows"]
     outcomes = model.equations if table.index.names[0] == "outcome" else [None]
     kept = {name: shown_levels(model, name) for name in {name for row in rows for name in (row.variable, *row.where)}}
@@ -157,7 +157,7 @@ def _blocks(model: Fit, table: pd.DataFrame) -> list[Block]:
     return blocks
 
 
-def marginal_blocks(model: Fit, per: Mapping[str, Any]) -> list[Block]:
+def marginal_blocks(model: Model, per: Mapping[str, Any]) -> list[Block]:
     """Average marginal effects, per step of each number, with the standardised mean of each level."""
     outcomes = outcomes_of(model)
     found = records(effects.marginal_effects(model), len(outcomes), -1)
@@ -178,7 +178,7 @@ def _times(slope: Estimate, step: float) -> Estimate:
     return {**slope, **{key: slope[key] * step for key in ("estimate", "std_error", "conf_low", "conf_high")}}
 
 
-def _level_blocks(model: Fit, name: str, differences: Array) -> Iterator[Block]:
+def _level_blocks(model: Model, name: str, differences: Array) -> Iterator[Block]:
     variable, kept = model.design.variables[name], shown_levels(model, name)
     others = [level for level in variable.levels if level != variable.reference]
     means = records(effects.level_means(model, name, values=kept), -1, len(kept))
@@ -201,14 +201,14 @@ class Means:
     estimates: Array
 
     @classmethod
-    def of(cls, model: Fit, variable: str, by: str | None = None, values: Any = None) -> "Means":
+    def of(cls, model: Model, variable: str, by: str | None = None, values: Any = None) -> "Means":
         if values is None and (levels := shown_levels(model, variable)):
             values = sorted(levels, key=lambda level: level != model.design.variables[variable].reference)
         table = effects.level_means(model, variable, by, values)
         values, groups = table.attrs["values"], [None] if by is None else list(table.index.unique(0))
         return cls(variable, by, groups, values, records(table, len(groups), len(outcomes_of(model)), len(values)))
 
-    def shown_groups(self, model: Fit) -> list[int]:
+    def shown_groups(self, model: Model) -> list[int]:
         kept = shown_levels(model, self.by) if self.by else ()
         return [place for place, group in enumerate(self.groups) if not kept or group in kept]
 

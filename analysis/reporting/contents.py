@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from analysis import crosscheck
-from analysis.model.fitted import Fit
+from analysis.model.public import Fit
+from analysis.model.question import model_of
 from analysis.presentation.labels import series
 from analysis.reporting.output.document import Document
 from analysis.reporting.output.file_formats import check_path
@@ -80,13 +81,15 @@ def report(
     """
     if path is not None:
         check_path(path)
-    composed = _compose(Request(model, None, exposure, purpose, labels, per, by, values, threshold, test_data))
+    composed = _compose(
+        Request(model_of(model, "report"), None, exposure, purpose, labels, per, by, values, threshold, test_data)
+    )
     return composed.markdown if path is None else composed.write(path)
 
 
 def compose(model: Fit, *, command: Sequence[str] | None = None, **options: Any) -> Report:
     """`report` without the writing. `command` is the command line that the appendix shows in place of the calls."""
-    return _compose(Request(model, command, **options))
+    return _compose(Request(model_of(model, "report"), command, **options))
 
 
 def _compose(request: Request) -> Report:
@@ -94,7 +97,7 @@ def _compose(request: Request) -> Report:
     model, words, results = request.model, request.words, Results(request)
     check = crosscheck.cross_check(model)
     document, performance = Document(_title(request)), None
-    if check.status == "disagrees" or not model.solution.converged:
+    if check.status == "disagrees" or not model.maximum.converged:
         summary.withheld(document, words, check.status)
         cautions.cautions(document, words)
         data(document, request)

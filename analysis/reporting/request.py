@@ -10,8 +10,8 @@ import pandas as pd
 from analysis import effects
 from analysis.errors import AnalysisError, check_choice, check_fraction, suggestion, warn
 from analysis.messages import listing
-from analysis.model.fitted import Fit
-from analysis.model.requirements import require
+from analysis.model.model import Model
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, Requirements
 from analysis.presentation.labels import Words, check_labels
 
 
@@ -19,7 +19,7 @@ from analysis.presentation.labels import Words, check_labels
 class Request:
     """A fit and the options of `report`. `command` is the command line that asked, if one did."""
 
-    model: Fit
+    model: Model
     command: Sequence[str] | None = None
     exposure: str | None = None
     purpose: str = "explain"
@@ -45,7 +45,6 @@ class Request:
 
     def checked(self) -> "Request":
         """The request once it is known to be sound, with its variables named as tables name them."""
-        require(self.model, "report")
         check_choice("purpose", self.purpose, ("explain", "predict"))
         check_fraction("threshold", self.threshold, 0.2)
         design = self.model.design
@@ -59,7 +58,7 @@ class Request:
             if not self.words.levels(exposure) and len(effects.quartiles(self.model, exposure)) < 2:
                 raise AnalysisError(f"{exposure!r} has one value in the rows used. Choose another exposure=.")
             if by is not None and by not in effects.partners(self.model, exposure):
-                require(self.model, "level_means")
+                Requirements("level_means", (ABSOLUTE_RISKS,), ALSO_CORRECTED).check(self.model)
             elif by is not None and not self.words.levels(by):  # a number that interacts is shown at its quartiles
                 by = None
         # One set of labels may serve many models, so only a near miss for a column without a label is a slip.
@@ -76,7 +75,7 @@ class Request:
         return replace(self, exposure=exposure, by=by)
 
 
-def _listed(model: Fit, name: str) -> str:
+def _listed(model: Model, name: str) -> str:
     """A variable; or for a column that enters only through something made from it, such as `I(age > 40)`, that."""
     variable = model.design.variable(name)
     if variable.listed:

@@ -12,9 +12,9 @@ from analysis import effects, inference
 from analysis.arrays import Array
 from analysis.design.formula.parser import Term
 from analysis.errors import AnalysisError
-from analysis.model.fitted import Fit
-from analysis.model.fitting import refit
-from analysis.model.requirements import refusal
+from analysis.families.links import EffectScale
+from analysis.model.model import Model
+from analysis.model.refitting import refit
 from analysis.presentation import formats, reading_order
 from analysis.presentation.formats import NOT_ESTIMABLE, Style
 from analysis.presentation.labels import Words
@@ -31,7 +31,7 @@ class Compared:
     contrasts: Array
 
     @classmethod
-    def of(cls, model: Fit, variable: str, by: str | None, values: Any) -> "Compared":
+    def of(cls, model: Model, variable: str, by: str | None, values: Any) -> "Compared":
         means = Means.of(model, variable, by, values)
         table = effects.comparisons(model, variable, by, means.values)
         return cls(means, reading_order.records(table, *means.estimates.shape[:2], len(means.values) - 1, -1))
@@ -43,7 +43,7 @@ class Results:
     tests: dict[tuple[Term, ...], pd.Series | None] = field(default_factory=dict)
 
     @property
-    def model(self) -> Fit:
+    def model(self) -> Model:
         return self.request.model
 
     @property
@@ -57,14 +57,14 @@ class Results:
     @cached_property
     def blocks(self) -> list[Block]:
         """Every variable on the link's scale."""
-        if refusal(self.model, "effects_table"):
+        if effects.effects_table.refusal(self.model):
             return []
         return reading_order.link_blocks(self.model, effects.effects_table(self.model, self.steps))
 
     @cached_property
     def marginal(self) -> list[Block]:
         """Every variable on the outcome's scale."""
-        if refusal(self.model, "marginal_effects") or not self.words.variables:
+        if effects.marginal_effects.refusal(self.model) or not self.words.variables:
             return []
         return reading_order.marginal_blocks(self.model, self.steps)
 
@@ -89,7 +89,7 @@ class Results:
     def exposure_blocks(self) -> list[Block]:
         """The exposure on the link's scale, between the values of the main comparison."""
         exposure, values = self.request.exposure, self.request.values
-        if exposure is None or refusal(self.model, "effects_table"):
+        if exposure is None or effects.effects_table.refusal(self.model):
             return []
         if values is None and self.words.levels(exposure) and exposure in self.words.variables:
             return [block for block in self.blocks if block.variable == exposure]
@@ -111,8 +111,8 @@ class Results:
                 model = self.model
                 if missing:
                     with computing():
-                        model = refit(model, [*missing, *model.design.coding.terms])
-                same = model.problem.likelihood.size == self.model.problem.likelihood.size
+                        model = refit(model, model.design.with_terms([*missing, *model.design.coding.terms]))
+                same = model.problem.size == self.model.problem.size
                 self.tests[key] = inference.joint_test(model, terms) if same else None
             except AnalysisError:
                 self.tests[key] = None
@@ -150,12 +150,16 @@ class Results:
             size, events = (each.adjusted.get(key, math.nan) for key in ("n", "events")) if each else (math.nan,) * 2
             if size == 0:
                 return f"no rows{whose}"
-            if model.solution.separation is not None and events == 0:
+            if model.maximum.separation is not None and events == 0:
                 return f"no events{whose}"
-            if model.solution.separation is not None and events == size and model.link == "logit":
+            if (
+                model.maximum.separation is not None
+                and events == size
+                and model.link.effect_scale is EffectScale.LOG_ODDS
+            ):
                 return f"only events{whose}"
         undetermined = math.isnan(line.adjusted["estimate"]) and row.variable in self._aliased
-        return "redundant" if undetermined or model.solution.separation is None else "separation"
+        return "redundant" if undetermined or model.maximum.separation is None else "separation"
 
     @cached_property
     def _aliased(self) -> set[str]:

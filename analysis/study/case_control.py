@@ -6,12 +6,14 @@ import numpy as np
 from scipy import special
 
 from analysis.errors import AnalysisError, check_fraction
-from analysis.model.fitted import Correction, Fit
-from analysis.model.requirements import question
+from analysis.model.corrections import PrevalenceCorrected
+from analysis.model.model import Correction, FittedModel, Model
+from analysis.model.question import question
+from analysis.model.requirements import BINARY_FAMILY, LOG_ODDS
 
 
-@question
-def correct_for_prevalence(model: Fit, prevalence: float) -> Fit:
+@question(BINARY_FAMILY, LOG_ODDS)
+def correct_for_prevalence(model: FittedModel, prevalence: float) -> Model:
     """A new fit whose intercept, risks and averages are those of a population with this share of cases.
 
     Sampling by outcome moves only the intercept of a logit, by the difference between the log odds of being a case
@@ -30,15 +32,9 @@ def correct_for_prevalence(model: Fit, prevalence: float) -> Fit:
     constant, sampled = model.problem.constant, model.totals.means[0]
     if constant is None:
         raise AnalysisError("The correction moves the intercept, and this model has none. Refit with an intercept.")
-    theta = model.solution.theta + (special.logit(prevalence) - special.logit(sampled)) * constant
+    theta = model.theta + (special.logit(prevalence) - special.logit(sampled)) * constant
     covariance = model.covariance
     if covariance.kind == "model":
         fixed = 1 / (model.totals.weight * sampled * (1 - sampled))
         covariance = replace(covariance, matrix=covariance.matrix - fixed * np.outer(constant, constant))
-    return replace(
-        model,
-        options=replace(model.options, design="case-control"),
-        solution=replace(model.solution, theta=theta),
-        covariance=covariance,
-        correction=Correction(float(prevalence), source=model),
-    )
+    return PrevalenceCorrected.of(model, theta, covariance, Correction(prevalence=float(prevalence)))

@@ -11,8 +11,10 @@ from analysis.effects.variable_choice import measured
 from analysis.errors import AnalysisError, check_choice, warn
 from analysis.findings import Finding
 from analysis.model.estimates import labelled
-from analysis.model.fitted import Fit
-from analysis.model.requirements import question
+from analysis.model.model import FittedModel, Model
+from analysis.model.question import question
+from analysis.model.requirements import BINARY_FAMILY, ROWS_IN_ONE_PLACE, SAMPLE_OF_A_POPULATION
+from analysis.model.row_predictions import predict
 from analysis.rows.rows import Rows
 from analysis.rows.table import Local, all_rows
 from analysis.study.balance import spreads, standardised_difference
@@ -43,8 +45,8 @@ class Propensity:
         return "\n\n".join([heading, self.balance.round(3).to_string(), *map(str, self.findings)])
 
 
-@question
-def propensity(model: Fit, estimand: str = "ATE") -> Propensity:
+@question(BINARY_FAMILY, SAMPLE_OF_A_POPULATION, ROWS_IN_ONE_PLACE)
+def propensity(model: FittedModel, estimand: str = "ATE") -> Propensity:
     """Scores, weights and balance from a binomial model of treatment.
 
     With a score e, the treated and the untreated get the weights 1/e and 1/(1 − e) for the "ATE" (everyone), 1 and
@@ -63,7 +65,7 @@ def propensity(model: Fit, estimand: str = "ATE") -> Propensity:
             "A row of a fit with trials= holds treated and untreated alike, so it has no one weight. "
             "Give each its own row, with counts=."
         )
-    rows, scores = all_rows(model.design.rows, "propensity"), model.predict().rename("score")
+    rows, scores = all_rows(model.design.rows, "propensity"), predict(model, None, "response").rename("score")
     score = scores.to_numpy()
     own = np.where(rows.y == 1, score, 1 - score)
     tilt = {"ATE": 1.0, "ATT": score, "overlap": score * (1 - score)}[estimand] / own
@@ -83,7 +85,7 @@ def propensity(model: Fit, estimand: str = "ATE") -> Propensity:
     )
 
 
-def _balance(model: Fit, rows: Rows, weighted: Rows) -> pd.DataFrame:
+def _balance(model: Model, rows: Rows, weighted: Rows) -> pd.DataFrame:
     listed = measured(model)
     before, after = (spreads(Local([each]), list(map(column_of, listed)), outcome_shares) for each in (rows, weighted))
     labels, values = [], []

@@ -10,8 +10,9 @@ from analysis.arrays import Array
 from analysis.design.variables import Variable
 from analysis.effects.variable_choice import groups_of, measured, quantiles_among
 from analysis.model.estimates import labelled
-from analysis.model.fitted import Fit
-from analysis.model.requirements import question
+from analysis.model.model import Model
+from analysis.model.question import question
+from analysis.model.requirements import ALSO_CORRECTED
 from analysis.rows.columns import level_text
 from analysis.rows.rows import Rows, is_ones, ones
 from analysis.rows.table import SAMPLE_ROWS, all_rows_or_sample
@@ -27,11 +28,11 @@ def outcome_shares(rows: Rows) -> Array:
     return np.array([1 - rows.y, rows.y])
 
 
-def _outcome_levels(model: Fit) -> Sequence[Any]:
+def _outcome_levels(model: Model) -> Sequence[Any]:
     return ("failure", "success") if model.outcome.trials else model.outcome.levels
 
 
-def _grouping(model: Fit, by: str | None) -> tuple[str | None, Sequence[Any], Shares]:
+def _grouping(model: Model, by: str | None) -> tuple[str | None, Sequence[Any], Shares]:
     if by is not None and by != model.outcome.name:
         variable = groups_of(model, by)
         assert variable is not None
@@ -42,8 +43,8 @@ def _grouping(model: Fit, by: str | None) -> tuple[str | None, Sequence[Any], Sh
     return model.outcome.name if levels else None, levels, lambda rows: rows.y == np.arange(len(levels))[:, None]
 
 
-@question
-def describe(model: Fit, by: str | None = None) -> pd.DataFrame:
+@question(serves=ALSO_CORRECTED)
+def describe(model: Model, by: str | None = None) -> pd.DataFrame:
     """Each variable among the rows used, overall and by a categorical outcome, or by the variable `by`.
 
     The index is `(variable, level, statistic)`. The first row counts the subjects. A level has `n` and `percent`; a
@@ -88,7 +89,7 @@ def describe(model: Fit, by: str | None = None) -> pd.DataFrame:
     return result
 
 
-def _missing(model: Fit, name: str) -> float:
+def _missing(model: Model, name: str) -> float:
     """Rows without the variable, or where a term of it alone is undefined."""
     design = model.design
     own = [code for code, factor in design.factors.items() if factor.expression.variables == (name,)]

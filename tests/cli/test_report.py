@@ -11,7 +11,7 @@ import pytest
 import analysis
 from analysis.design.matrix import layout
 from analysis.engines.statsmodels import Arrays
-from analysis.families.glm import Binomial
+from analysis.families.binomial import Binomial
 
 FORMULA = "ill ~ ward + dose + age"
 REPORT = ["report", "clinic.csv", FORMULA]

@@ -17,9 +17,11 @@ from analysis.crosscheck.reference import reference_fit
 from analysis.crosscheck.reference.patsy_matrix import PatsyDesign
 from analysis.design.matrix import layout
 from analysis.engines import irls
+from analysis.engines.maximum import Maximum
 from analysis.engines.statsmodels import Arrays
-from analysis.families.glm import Binomial
+from analysis.families.binomial import Binomial
 from analysis.model.covariance import matrix as covariance
+from tests.inside import altered, inner
 
 KINDS = {
     "logit": ("y", {}),
@@ -66,9 +68,9 @@ def method(request, monkeypatch):
 
 def moved(model, step):
     """The fit, with its last coefficient moved by `step` standard errors."""
-    theta = model.solution.theta.copy()
-    theta[-1] += step * np.sqrt(model.solution.inverse[-1, -1])
-    return replace(model, solution=replace(model.solution, theta=theta))
+    theta = inner(model).solution.theta.copy()
+    theta[-1] += step * np.sqrt(inner(model).solution.inverse[-1, -1])
+    return altered(model, solution=replace(inner(model).solution, theta=theta))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -76,8 +78,8 @@ def test_agrees_with_a_right_fit_and_not_with_one_slightly_off(study, kind, meth
     model = fit(kind, study)
     assert analysis.cross_check(model).status == "agrees"
     assert analysis.cross_check(moved(model, 0.01)).status == "disagrees"
-    inflated = replace(model.covariance, matrix=model.covariance.matrix * 1.01)
-    assert analysis.cross_check(replace(model, covariance=inflated)).status == "disagrees"
+    inflated = replace(inner(model).covariance, matrix=inner(model).covariance.matrix * 1.01)
+    assert analysis.cross_check(altered(model, covariance=inflated)).status == "disagrees"
 
 
 @given(
@@ -148,8 +150,10 @@ def test_separation_is_checked_in_its_limit(study, kind):
     check = analysis.cross_check(model)
     assert (check.status, "separation" in check.method) == ("agrees", True)
     assert np.isfinite(check.table["irls"]).all()
-    backwards = replace(model.solution.separation, inside=-model.solution.separation.inside)
-    wrong = replace(model, solution=replace(model.solution, separation=backwards))
+    backwards = replace(inner(model).maximum.separation, inside=-inner(model).maximum.separation.inside)
+    wrong = altered(
+        model, solution=replace(inner(model).solution, maximum=replace(inner(model).maximum, separation=backwards))
+    )
     assert analysis.cross_check(wrong).status == "disagrees"
 
 
@@ -163,7 +167,7 @@ def test_a_boundary_is_confirmed_only_where_it_binds():
     assert (check.status, "boundary" in check.method) == ("agrees", True)
     slopes = np.linspace(0.3, 0.499, 200_000)  # the best of the lines that reach a risk of 1 at the top dose
     slope = slopes[sum(10 * np.log(1 - k * slopes) + 90 * np.log(k * slopes) for k in (1, 2)).argmax()]
-    held = replace(flat, solution=replace(steep.solution, theta=np.array([1 - 2 * slope, slope])))
+    held = altered(flat, solution=replace(inner(steep).solution, theta=np.array([1 - 2 * slope, slope])))
     assert analysis.cross_check(held).table.loc[("condition", "gain from leaving the boundary"), "difference"] > 1
 
 
@@ -188,7 +192,9 @@ def test_an_extreme_outlier_is_beyond_the_probit_of_statsmodels_but_not_its_logi
 def test_a_fit_that_did_not_converge_is_not_checkable(study):
     model = fit("logit", study)
     assert (
-        analysis.cross_check(replace(model, solution=replace(model.solution, converged=False))).status
+        analysis.cross_check(
+            altered(model, solution=replace(inner(model).solution, maximum=Maximum(converged=False)))
+        ).status
         == "not checkable"
     )
 
@@ -212,7 +218,7 @@ def test_partitions_are_checked_block_by_block(study, kind):
 
 @pytest.mark.parametrize("terms", ["C(site) + x", "C(many):g + C(site):x", "0 + C(many, Poly) * x + bs(w, df=4)"])
 def test_both_forms_of_the_matrix_are_patsys(study, terms):
-    design = fit("logit", study, terms).design
+    design = inner(fit("logit", study, terms)).design
     ours, rows = PatsyDesign(tuple(design.coding.terms), design.factors), design.rows.parts[0]
     lean = ours.lean(rows)
     assert sparse.issparse(lean) == ("site" in terms)

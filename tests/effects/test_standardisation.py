@@ -12,6 +12,7 @@ from scipy import special
 
 import analysis
 from analysis import AnalysisError, effects
+from tests.inside import inner
 
 MEANS = {
     "logit": special.expit,
@@ -38,7 +39,7 @@ def by_definition(model, data, high, low, weight, among=None):
     """The mean prediction on `high` less that on `low`, and its delta-method error."""
     info = patsy.dmatrix(model.formula.partition("~")[2], data).design_info
     first, second = (np.asarray(patsy.build_design_matrices([info], each)[0]) for each in (high, low))
-    offset = data["off"].to_numpy() if model.options.offset else 0
+    offset = data["off"].to_numpy() if inner(model).options.offset else 0
     weight = np.asarray(weight * (1 if among is None else among), float) * np.ones(len(data))
 
     def effect(beta):

@@ -8,6 +8,7 @@ from statsmodels.stats.multitest import multipletests
 
 import analysis
 from analysis.effects import round_step
+from tests.inside import inner
 
 LIMITS = ["estimate", "conf_low", "conf_high"]
 
@@ -53,7 +54,7 @@ class TestEffectsTable:
         ],
     )
     def test_round_step_stays_within_the_range(self, x, step):
-        assert round_step(analysis.fit("y ~ x", pd.DataFrame({"x": x, "y": np.sin(x)})), "x") == step
+        assert round_step(inner(analysis.fit("y ~ x", pd.DataFrame({"x": x, "y": np.sin(x)}))), "x") == step
 
     def test_rescaled_number_keeps_its_own_unit(self, data):
         tables = [

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse, special
 
 import analysis
+from tests.inside import inner
 
 SIZE, SITES = 120_000, 220
 
@@ -56,7 +57,7 @@ def test_a_factor_of_many_levels(data, options, separated):
 @pytest.mark.parametrize("options", [{}, {"cluster": "home"}])
 def test_a_start_from_a_pilot_sample(data, options):
     model = analysis.fit("y ~ x + ward", data, **options)
-    assert model.problem.pilot is not None
+    assert inner(model).problem.pilot is not None
     x = sparse.csr_array(np.column_stack([np.ones(SIZE), data[["x", "ward"]]]))
     assert_allclose(model.bse, textbook_errors(model, x, data, options), rtol=1e-8)
 

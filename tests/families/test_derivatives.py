@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from analysis.families.glm import Binomial, Gaussian, Poisson
-from analysis.families.links import LINKS
-from analysis.families.multiclass import Multinomial, OneVsRest, Ordinal
+from analysis.families.binomial import Binomial
+from analysis.families.gaussian import Gaussian
+from analysis.families.multinomial import Multinomial
+from analysis.families.one_vs_rest import OneVsRest
+from analysis.families.ordinal import Ordinal
+from analysis.families.poisson import Poisson
+from analysis.families.registry import LINKS
 from analysis.rows.threads import computing
 
 FAMILIES = [

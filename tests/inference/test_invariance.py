@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import analysis
+from tests.inside import inner
 
 CODINGS = ["C(a, Sum)", "C(a, Helmert)", "C(a, Poly)", "C(a, Diff)", "C(a, Treatment('west'))"]
 SHAPES = ["{a} + b + x", "{a} * b + x", "{a} * x + b", "{a} / x + b", "0 + {a} + b + x", "{a}:b + x"]
@@ -93,7 +94,7 @@ def test_merged_rows_change_nothing(simulate):
     """A long table of factors is collapsed inside the fit; the same table with counts is not."""
     data = simulate(3, 8000).assign(x=lambda frame: frame["step"] / 2)
     counted = data.groupby(["a", "b", "x", "ill"]).size().rename("n").reset_index()
-    assert analysis.fit("ill ~ a * b + x", data).design.distinct_size < 100
+    assert inner(analysis.fit("ill ~ a * b + x", data)).design.distinct_size < 100
     found = ask(("ill", {}), "a * b + x", data, coded=True)
     assert_same(found, ask(("ill", {}), "a * b + x", counted, coded=True, counts="n"))
 

@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 
 import analysis
 from analysis import AnalysisError, fit
+from tests.inside import inner
 
 
 @pytest.mark.parametrize(
@@ -24,7 +25,7 @@ def test_nesting_is_judged_by_the_span_of_the_columns(row_block, smaller, larger
     small, large = fit(f"ill ~ {smaller}", data), fit(f"ill ~ {larger}", data)
     assert_allclose(analysis.lr_test(small, large)[["statistic", "df"]], [2 * (large.llf - small.llf), df])
     small, large = fit(f"score ~ {smaller}", data), fit(f"score ~ {larger}", data)
-    statistic = (small.rss - large.rss) / df / (large.rss / large.df_resid)
+    statistic = (inner(small).rss - inner(large).rss) / df / (inner(large).rss / large.df_resid)
     assert_allclose(analysis.lr_test(small, large)[["statistic", "df"]], [statistic, df])
 
 

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import analysis
+from tests.inside import altered, inner
 
 UNCERTAINTY = ["std_error", "statistic", "p_value", "conf_low", "conf_high"]
 
@@ -14,22 +15,22 @@ def test_errors_are_the_delta_method_of_predict(row_block, kind):
     model, new = analysis.fit(f"{kind[0]} ~ a * b + x", row_block, **kind[1]), row_block.query("abs(x) < 0.5").head(4)
 
     def predicted(theta):
-        moved = dataclasses.replace(model, solution=dataclasses.replace(model.solution, theta=theta))
+        moved = altered(model, solution=dataclasses.replace(inner(model).solution, theta=theta))
         return moved.predict(new).to_numpy().T.ravel()
 
-    theta = model.solution.theta
+    theta = inner(model).solution.theta
     jacobian = (
         np.array([predicted(theta + step) - predicted(theta - step) for step in 1e-6 * np.eye(len(theta))]) / 2e-6
     )
     table = analysis.predictions(model, new)
     assert_allclose(table["estimate"], predicted(theta))
-    assert_allclose(table["std_error"] ** 2, np.diag(jacobian.T @ model.covariance.matrix @ jacobian), rtol=1e-6)
+    assert_allclose(table["std_error"] ** 2, np.diag(jacobian.T @ inner(model).covariance.matrix @ jacobian), rtol=1e-6)
 
 
 def test_limits_of_a_probability_stay_in_range_far_from_the_data(row_block, kind):
     model = analysis.fit(f"{kind[0]} ~ x", row_block, **kind[1])
     table = analysis.predictions(model, pd.DataFrame({"x": np.linspace(-90, 90, 721), "shift": 0.0}), level=0.999)
-    if model.outcome.levels:
+    if inner(model).outcome.levels:
         table = table[table["estimate"].between(0, 1)]
         assert table[["conf_low", "conf_high"]].stack().between(0, 1).all()
     assert ((table["conf_low"] <= table["estimate"] + 1e-15) & (table["estimate"] <= table["conf_high"] + 1e-15)).all()
@@ -81,7 +82,7 @@ def test_many_levels_give_the_errors_of_their_means():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"g": rng.integers(0, 300, 40_000), "y": rng.normal(size=40_000)})
     model = analysis.fit("y ~ C(g, Sum)", data)
-    expected = np.sqrt(model.rss / model.df_resid / data.groupby("g")["y"].transform("size"))
+    expected = np.sqrt(inner(model).rss / model.df_resid / data.groupby("g")["y"].transform("size"))
     assert_allclose(analysis.predictions(model)["std_error"], expected)
 
 

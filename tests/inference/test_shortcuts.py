@@ -10,11 +10,12 @@ from scipy import stats
 import analysis
 from analysis.design.matrix.layout import lay_out
 from analysis.model.estimates import two_sided
+from tests.inside import inner
 
 
 @pytest.mark.parametrize("right", ["a * b * x", "0 + C(a, Sum) + b + x:b", "a / b + bs(x, df=3):a + C(step, Diff)"])
 def test_dropping_terms_codes_the_rest_as_patsy_does(row_block, right):
-    design = analysis.fit(f"score ~ {right}", row_block).design
+    design = inner(analysis.fit(f"score ~ {right}", row_block)).design
     terms, rows = list(design.coding.terms), design.rows.parts[0]
     for dropped in (each for count in (1, 2, 4) for each in combinations(terms, count) if count < len(terms)):
         quick, plain = (

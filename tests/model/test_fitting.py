@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import analysis
+from tests.inside import inner
 
 FORMULA = "low ~ race + lwt"
 
@@ -76,7 +77,7 @@ class TestRows:
             options["cov"] = "HC1"
         model = analysis.fit(f"{outcome} ~ smoke + lwt", pd.concat([births] * 40), **options)
         counted = analysis.fit(f"{outcome} ~ smoke + lwt", births.assign(n=40), counts="n", **options)
-        assert model.design.distinct_size < 189
+        assert inner(model).design.distinct_size < 189
         assert_same(model, counted)
         assert_allclose(model.llf, counted.llf)
 
@@ -182,7 +183,7 @@ class TestColumns:
         model = analysis.fit("low ~ race + I((seen - seen.min()).dt.days)", data)
         assert_same(model, analysis.fit("low ~ race + I(lwt - 80)", data))
         assert_allclose(model.predict(data[:3]), model.predict()[:3])
-        assert [each.kind for each in model.design.variables.values() if each.listed] == ["factor", "number"]
+        assert [each.kind for each in inner(model).design.variables.values() if each.listed] == ["factor", "number"]
         assert analysis.fit("low ~ C(seen.dt.quarter)", data).params.index[1] == "C(seen.dt.quarter)[T.2]"
 
 

@@ -11,7 +11,9 @@ import pytest
 from scipy import special
 
 import analysis
+from analysis.engines.maximum import Maximum
 from analysis.reporting import compose
+from tests.inside import altered, inner
 
 LABELS = {"low": "low birth weight", "smoke": "smoking", "race": "race", "age": "age (years)"}
 ORDER = ["lo", "mid", "hi"]
@@ -203,7 +205,7 @@ def test_cautions_name_levels_and_not_coefficients(births):
 
 
 def test_disagreeing_cross_check_withholds_every_estimate(model):
-    wrong = replace(model, solution=replace(model.solution, theta=model.solution.theta * 1.01))
+    wrong = altered(model, solution=replace(inner(model).solution, theta=inner(model).solution.theta * 1.01))
     composed = compose(wrong, exposure="smoke")
     assert composed.status == "disagrees"
     assert section(composed.markdown, "Summary").startswith("\n**The cross-check disagrees")
@@ -212,7 +214,7 @@ def test_disagreeing_cross_check_withholds_every_estimate(model):
 
 
 def test_fit_that_did_not_converge_gives_no_estimate(model):
-    text = analysis.report(replace(model, solution=replace(model.solution, converged=False)))
+    text = analysis.report(altered(model, solution=replace(inner(model).solution, maximum=Maximum(converged=False))))
     assert "**The fit did not converge" in text
     assert "95% CI" not in text
 

@@ -10,6 +10,7 @@ import analysis
 from analysis.reporting.request import Request
 from analysis.reporting.results import Results
 from analysis.reporting.sections.summary.exposure import _on_the_link
+from tests.inside import inner
 
 
 def summary(text):
@@ -130,6 +131,6 @@ def test_long_labels_of_a_figure_wrap_and_lose_nothing(births):
 
 def test_ratios_of_several_outcomes_each_name_their_outcome():
     table = pd.DataFrame({"g": list("aabbbccc"), "y": list("uvuvwuvw"), "n": [9, 3, 4, 8, 2, 5, 5, 5]})
-    results = Results(Request(analysis.fit("y ~ g", table, counts="n"), exposure="g").checked())
+    results = Results(Request(inner(analysis.fit("y ~ g", table, counts="n")), exposure="g").checked())
     lead = _on_the_link(results, "g", [], 5).lead
     assert "6.00 (95% CI 1.02 to 35.4) for g = b against g = a (y = v against u)" in lead

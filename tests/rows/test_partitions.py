@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose
 
 import analysis
 from analysis.rows import partitions
+from tests.inside import inner
 
 SIZE = 300
 MODELS = [
@@ -120,7 +121,7 @@ def test_data_too_large_to_keep_are_read_again_on_each_pass(monkeypatch, outcome
     monkeypatch.setattr(partitions, "KEPT_BYTES", 0)
     data, formula = table(0, separated=True), f"{outcome} ~ ward + center(x)"
     model = analysis.fit(formula, split(data, [0, 70, 80, 200]), **options)
-    assert isinstance(model.design.rows, partitions.Partitions)
+    assert isinstance(inner(model).design.rows, partitions.Partitions)
     assert_same_fit(model, analysis.fit(formula, data, **options))
     assert_allclose(pickle.loads(pickle.dumps(model)).predict(data), model.predict(data))
 

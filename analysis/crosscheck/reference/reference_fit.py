@@ -13,9 +13,8 @@ from scipy import linalg, sparse
 from analysis.arrays import Array
 from analysis.crosscheck.reference import row_likelihood
 from analysis.crosscheck.reference.reference_sums import ReferenceSums, Sums
-from analysis.engines.boundary import is_bounded
 from analysis.engines.separation.directions import nonnegative_shares
-from analysis.model.fitted import Fit
+from analysis.model.model import FittedModel
 from analysis.rows.rows import is_ones
 from analysis.rows.table import all_rows
 
@@ -52,7 +51,7 @@ class ReferenceFit:
     refitted: bool
 
 
-def fit_reference(model: Fit, reference_sums: ReferenceSums) -> ReferenceFit:
+def fit_reference(model: FittedModel, reference_sums: ReferenceSums) -> ReferenceFit:
     theta = _own_estimate(model, reference_sums)
     if theta is not None:
         sums = _sum(model, reference_sums, theta)
@@ -63,26 +62,26 @@ def fit_reference(model: Fit, reference_sums: ReferenceSums) -> ReferenceFit:
             and not _stalled(model, reference_sums, sums)
         ):
             return _conclude(model, reference_sums, theta, sums, refitted=True)
-    theta = model.solution.theta
+    theta = model.theta
     return _conclude(model, reference_sums, theta, _sum(model, reference_sums, theta), refitted=False)
 
 
-def _stalled(model: Fit, reference_sums: ReferenceSums, sums: Sums) -> bool:
+def _stalled(model: FittedModel, reference_sums: ReferenceSums, sums: Sums) -> bool:
     """Whether, by its own likelihood, statsmodels stopped below our estimate. Its scoring sticks near a risk of 1."""
-    if not is_bounded(model.problem):
+    if not model.family.is_bounded:
         return False
-    return _sum(model, reference_sums, model.solution.theta).loglik > sums.loglik + _LOWER * abs(sums.loglik)
+    return _sum(model, reference_sums, model.theta).loglik > sums.loglik + _LOWER * abs(sums.loglik)
 
 
-def _sum(model: Fit, reference_sums: ReferenceSums, theta: Array) -> Sums:
+def _sum(model: FittedModel, reference_sums: ReferenceSums, theta: Array) -> Sums:
     return Sums(*reference_sums.total(model.design.rows, lambda rows: tuple(reference_sums.sums(rows, theta))))
 
 
-def _own_estimate(model: Fit, reference_sums: ReferenceSums) -> Array | None:
+def _own_estimate(model: FittedModel, reference_sums: ReferenceSums) -> Array | None:
     """statsmodels' fit, where it has this model and is quick."""
-    solution, options, size = model.solution, model.options, len(model.solution.theta)
-    special = options.firth or options.ridge or solution.separation is not None or solution.edge is not None
-    repeats = model.family in ("multinomial", "ordinal")  # these take counts only as repeated rows
+    solution, options, size = model.solution, model.options, len(model.theta)
+    special = options.firth or options.ridge or not solution.maximum.is_interior
+    repeats = model.family.name in ("multinomial", "ordinal")  # these take counts only as repeated rows
     length = model.nobs if repeats else model.design.size
     slow = length * size > REFIT_CELLS or size > _REFIT_PARAMETERS
     slow |= reference_sums.ordinal and size**2 * (length + _ORDINAL_OVERHEAD) > _ORDINAL_WORK
@@ -95,16 +94,16 @@ def _own_estimate(model: Fit, reference_sums: ReferenceSums) -> Array | None:
     )
 
 
-def _ridge(model: Fit, reference_sums: ReferenceSums) -> Array:
+def _ridge(model: FittedModel, reference_sums: ReferenceSums) -> Array:
     """The second derivative of the penalty in θ."""
     columns = model.places % len(model.design.coding.names)
     shrunk = reference_sums.to_params[np.flatnonzero(columns >= (() in model.design.coding.terms))]
     return model.options.ridge * (shrunk.T @ shrunk).toarray()
 
 
-def _inverses(model: Fit, information: Array, edge: Array) -> tuple[Array, Array]:
+def _inverses(model: FittedModel, information: Array, edge: Array) -> tuple[Array, Array]:
     """The inverse information along the directions in which θ is free; and a root of it with the edge let go."""
-    separation = model.solution.separation
+    separation = model.maximum.separation
     free = np.arange(len(information)) if separation is None else separation.free
     matrix = (information + model.problem.target.loglik_scale * edge.T @ edge)[np.ix_(free, free)]
     scale, root = matrix.diagonal() ** -0.5, np.zeros((len(information), len(free)))
@@ -117,7 +116,9 @@ def _inverses(model: Fit, information: Array, edge: Array) -> tuple[Array, Array
     return along @ along.T, root
 
 
-def _conclude(model: Fit, reference_sums: ReferenceSums, theta: Array, sums: Sums, *, refitted: bool) -> ReferenceFit:
+def _conclude(
+    model: FittedModel, reference_sums: ReferenceSums, theta: Array, sums: Sums, *, refitted: bool
+) -> ReferenceFit:
     if sums.beyond:
         raise Unresolved(
             f"it rounds to zero the fitted probability of what was observed in {sums.beyond:,} of the rows"
@@ -140,7 +141,7 @@ def _conclude(model: Fit, reference_sums: ReferenceSums, theta: Array, sums: Sum
     step = inverse @ score
 
     loglik, dispersion, unit = sums.loglik, 1.0, totals.weight / totals.subjects
-    if model.family == "gaussian":
+    if model.family.name == "gaussian":
         dispersion = np.divide(-2 * loglik, totals.subjects - spent)
         least = unit * (_EXACT_FIT * max(_gross(model, reference_sums) @ np.abs(theta), abs(totals.means[0]))) ** 2
         loglik = -totals.weight / 2 * (np.log(-4 * np.pi * loglik / totals.weight) + 1)
@@ -173,23 +174,23 @@ def _conclude(model: Fit, reference_sums: ReferenceSums, theta: Array, sums: Sum
     return ReferenceFit(params, variances, yardsticks, loglik, _EPSILON * sum(losses), conditions, refitted)
 
 
-def _gross(model: Fit, reference_sums: ReferenceSums) -> Array:
+def _gross(model: FittedModel, reference_sums: ReferenceSums) -> Array:
     """The size of each coordinate's column if the columns blended in it did not cancel."""
     return np.tile(model.problem.rank.scale, reference_sums.family.n_predictors)[model.places] @ abs(
         reference_sums.to_params
     )
 
 
-def _conditions(model: Fit, sums: Sums, stride: float, distance: float) -> dict[str, tuple[float, float]]:
+def _conditions(model: FittedModel, sums: Sums, stride: float, distance: float) -> dict[str, tuple[float, float]]:
     """`stride` is the next Newton step in units of η, and `distance` the same in standard errors."""
     conditions = {}
     if model.aliased:
         conditions["remainder of the aliased columns"] = np.sqrt(sums.remainder / model.design.size), 1e-6
-    if model.family == "binomial" and model.link in ("log", "identity"):
+    if model.family.name == "binomial" and model.link.name in ("log", "identity"):
         conditions["fitted probability outside 0 to 1"] = sums.overshoot, 1e-7
-    if model.solution.separation is not None:
+    if model.maximum.separation is not None:
         conditions["rows that contradict the separation"] = sums.contrary, 0.1
-    if model.link != "identity" and not model.options.firth and not model.options.ridge:
+    if model.link.name != "identity" and not model.options.firth and not model.options.ridge:
         # A coefficient on its way to infinity has a vast standard error, but each step moves η by 0.03 or more.
         conditions["next step of the linear predictor"] = stride, _STRIDE
         if stride > _STRIDE and sums.clipped and distance < _STRIDE:
@@ -204,13 +205,15 @@ def _unexplained(score: Array, edge: Array) -> float:
     return float(np.linalg.norm(score - size * nonnegative_shares(normals, score / size) @ normals))
 
 
-def _full_meat(model: Fit, meat: Any, spent: float) -> Array:
+def _full_meat(model: FittedModel, meat: Any, spent: float) -> Array:
     """The middle of the sandwich, with its correction for small samples."""
     kind, units, clusters = model.covariance.kind, model.totals.units, model.design.clusters
     factor = np.divide(units, units - spent) if kind == "HC1" else 1.0
     if sparse.issparse(meat):
         meat = (meat.T @ meat).toarray() if meat.nnz < 0.1 * np.prod(meat.shape) else meat.T @ meat.toarray()
-        factor = clusters / (clusters - 1) * (np.divide(units - 1, units - spent) if model.family == "gaussian" else 1)
+        factor = (
+            clusters / (clusters - 1) * (np.divide(units - 1, units - spent) if model.family.name == "gaussian" else 1)
+        )
     return factor * meat
 
 

@@ -18,7 +18,7 @@ from analysis.crosscheck.reference import row_likelihood
 from analysis.crosscheck.reference.patsy_matrix import PatsyDesign
 from analysis.families.base import Family
 from analysis.model.covariance.matrix import FULL_LEVERAGE
-from analysis.model.fitted import Fit
+from analysis.model.model import FittedModel
 from analysis.rows.rows import Rows
 from analysis.rows.table import Table
 
@@ -61,8 +61,8 @@ class ReferenceSums:
     clusters: int
 
     @classmethod
-    def of(cls, model: Fit) -> "ReferenceSums":
-        design, rank, separation = model.design, model.problem.rank, model.solution.separation
+    def of(cls, model: FittedModel) -> "ReferenceSums":
+        design, rank, separation = model.design, model.problem.rank, model.maximum.separation
         width = len(design.coding.names)
         change = sparse.eye_array(width, format="lil")
         for column, blend in rank.orthogonalised_columns.items():
@@ -70,11 +70,11 @@ class ReferenceSums:
         used = np.arange(width) if model.options.ridge else rank.kept
         return cls(
             PatsyDesign(tuple(design.coding.terms), design.factors),
-            model.outcome.family,
+            model.family,
             change.tocsr()[used].T.tocsr(),
             np.random.default_rng(0).uniform(1, 2, len(rank.null)) @ rank.null,
             None if separation is None else separation.direction,
-            model.solution.edge is not None,
+            model.maximum.boundary is not None,
             model.covariance.kind,
             design.clusters,
         )

@@ -16,8 +16,12 @@ from analysis.arrays import Array
 from analysis.engines.statsmodels import Arrays, glm_family, load
 from analysis.errors import silenced
 from analysis.families.base import Family
-from analysis.families.glm import Binomial, Gaussian, Poisson
-from analysis.families.multiclass import Multinomial, OneVsRest, Ordinal
+from analysis.families.binomial import Binomial
+from analysis.families.gaussian import Gaussian
+from analysis.families.multinomial import Multinomial
+from analysis.families.one_vs_rest import OneVsRest
+from analysis.families.ordinal import Ordinal
+from analysis.families.poisson import Poisson
 
 MOVING = 1e-9  # a push that rounding cannot explain
 _RESOLVED = 1e-9  # probability of an observed outcome down to which statsmodels keeps seven digits of its logarithm

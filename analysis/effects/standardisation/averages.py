@@ -15,11 +15,9 @@ from analysis.design.matrix.blocks import Block
 from analysis.effects.standardisation.counterfactuals import Counterfactual, all_columns
 from analysis.effects.standardisation.interpolation import find_shortcut
 from analysis.effects.standardisation.population import Population, RowBlock
-from analysis.families.base import weighted
-from analysis.families.links import FAR
-from analysis.families.multiclass import OneVsRest
-from analysis.model.estimates import Estimates
-from analysis.model.fitted import Fit
+from analysis.families.links import FAR, EffectScale
+from analysis.model.linearised import Linearised
+from analysis.model.model import Model
 from analysis.model.predictor import Predictor
 from analysis.rows.rows import is_ones
 from analysis.rows.table import CHUNK_ROWS
@@ -29,11 +27,11 @@ _MOST_SEARCHED = 2e8  # margins × dimensions × scenarios
 _AT_THE_LIMIT = 1e-11  # distance from 0 or 1 that only the rounding of weights explains
 
 
-def standardise(population: Population, changes: Sequence[Counterfactual]) -> list[Estimates]:
+def standardise(population: Population, changes: Sequence[Counterfactual]) -> list[Linearised]:
     """For each change, the mean prediction in each scenario or the average slope, as (G, J, S)."""
     model, predictor = population.model, population.model.predictor
     whole, depth = all_columns(model.design), len(predictor.beta) * len(model.totals.means)
-    shortcuts = [find_shortcut(predictor, change) if model.solution.edge is None else None for change in changes]
+    shortcuts = [find_shortcut(predictor, change) if model.maximum.boundary is None else None for change in changes]
     computed = [
         change if shortcut is None else replace(change, constant=shortcut.columns)
         for change, shortcut in zip(changes, shortcuts)
@@ -53,7 +51,7 @@ def standardise(population: Population, changes: Sequence[Counterfactual]) -> li
     return results
 
 
-def _estimates(model: Fit, change: Counterfactual, values: Array, jacobian: Array, own: Array) -> Estimates:
+def _estimates(model: Model, change: Counterfactual, values: Array, jacobian: Array, own: Array) -> Linearised:
     """`jacobian` is (G, J, S, K, columns), and `own` is its part in the columns that change."""
     if change.constant is not None:
         own = own * change.constant[:, None, :]
@@ -64,16 +62,18 @@ def _estimates(model: Fit, change: Counterfactual, values: Array, jacobian: Arra
     errorless = ~jacobian.any(axis=-1)
     if change.slope:  # flat at every row, as under a step or complete separation: there is no slope to report
         values = np.where(errorless, np.nan, values)
-    elif model.solution.separation is not None or model.solution.edge is not None:
+    elif not model.maximum.is_interior:
         extreme = (np.abs(values) < _AT_THE_LIMIT) | (np.abs(values - 1) < _AT_THE_LIMIT)
-        errorless |= extreme & (model.solution.edge is not None)
+        errorless |= extreme & (model.maximum.boundary is not None)
         values = np.where(errorless & extreme, np.abs(values.round()), values)
-    elif model.link == "identity" and model.outcome.is_binary:  # or a ratio would be divided by rounding
+    elif (
+        model.link.effect_scale is EffectScale.MEAN and model.outcome.is_binary
+    ):  # or a ratio would be divided by rounding
         values = np.where(np.abs(values - values.round()) < _AT_THE_LIMIT, values.round() + 0.0, values)
     if model.covariance.model_based is not None:  # so that no contrast takes such a mean as known
         errorless |= model.covariance.is_degenerate(jacobian.reshape(values.size, -1)).reshape(values.shape)
     jacobian[errorless | ~np.isfinite(values)] = np.nan
-    return Estimates(values, jacobian, model.covariance)
+    return Linearised(values, jacobian, model.covariance)
 
 
 def _add_columns(total: Array, change: Counterfactual, own: Array) -> None:
@@ -125,7 +125,7 @@ def _means(
             predictor.linear_predictors(dot, rows.offset, fitted=row_block.fitted and not loose)
         )
         total = _total(mean, rows.weight)
-        slope = weighted(slope, rows.weight).swapaxes(1, 2)
+        slope = (slope * rows.weight).swapaxes(1, 2)
         own = [_tdot(each, slope[:, s]) for s, each in enumerate(blocks)]
         found.append((total, _tdot(block, slope), np.stack(own, axis=1) if own else slope.sum(axis=-1)[..., None]))
     return tuple(np.concatenate(each, axis=1) for each in zip(*found))
@@ -136,10 +136,10 @@ def _slopes(
 ) -> Iterator[tuple[Array, ...]]:
     rows, family = row_block.rows, predictor.family
     eta = predictor.linear_predictors(lambda beta: block.dot(beta)[:, None], rows.offset, fitted=row_block.fitted)
-    slope = weighted(family.mean_and_slope(eta)[1], rows.weight)
+    slope = family.mean_and_slope(eta)[1] * rows.weight
     summed = slope.sum(axis=-1)[..., 0]
     # With one predictor the curvature is the same for every variable, up to its own rate.
-    bend = weighted(family.mean_second_derivative(eta, np.ones((1, 1, 1))), rows.weight) if len(eta) == 1 else None
+    bend = family.mean_second_derivative(eta, np.ones((1, 1, 1))) * rows.weight if len(eta) == 1 else None
     shared = None if bend is None else _tdot(block, bend)[:, :, 0]
     for change in changes:
         derivative = None if change.constant is not None else row_block.block(change.part, change.alters[0])
@@ -148,7 +148,7 @@ def _slopes(
             value, jacobian = summed[:, 0] * rate.item(), shared * rate.item()
         else:
             value = np.einsum("jksn,ksn->j", slope, np.broadcast_to(rate, eta.shape))
-            curvature = weighted(family.mean_second_derivative(eta, rate), rows.weight) if bend is None else bend * rate
+            curvature = (family.mean_second_derivative(eta, rate) * rows.weight) if bend is None else bend * rate
             jacobian = _tdot(block, curvature)[:, :, 0]
         own = summed[..., None] if derivative is None else _tdot(derivative, slope[:, :, 0])
         yield value[:, None], jacobian[:, None], own[:, None]
@@ -163,7 +163,7 @@ def _rate(predictor: Predictor, change: Counterfactual, derivative: Block | None
 
     if predictor.separation is None:
         return predictor.linear_predictors(dot, None) / change.unit
-    rate = replace(predictor, family=OneVsRest(len(predictor.beta))).linear_predictors(dot, None)
+    rate = predictor.linear_predictors(dot, None, separately=True)
     idle = np.isnan(rate) & ~slope.any(axis=0)  # a risk that stays at its limit, whatever the open coefficient is
     return np.where(np.abs(rate) == FAR, np.nan, np.where(idle, 0.0, rate / change.unit))
 
@@ -186,18 +186,18 @@ def average_columns(population: Population, change: Counterfactual) -> Array:
     return columns
 
 
-def in_each_equation(model: Fit, columns: Array) -> Array:
+def in_each_equation(model: Model, columns: Array) -> Array:
     """Combinations of the design's columns, (G, S, columns), as functions of β in each equation, (G, K, S, β)."""
     count = len(model.predictor.beta)
-    equations = np.eye(1 if model.family == "ordinal" else count, count)
+    equations = np.eye(1 if model.family.is_ordinal else count, count)
     return np.einsum("ek,gsp->geskp", equations, columns).reshape(len(columns), len(equations), columns.shape[1], -1)
 
 
-def equations_of(model: Fit) -> list[object]:
+def equations_of(model: Model) -> list[object]:
     """The outcomes that label `in_each_equation`; none where there is a single set of slopes."""
-    return model.equations if model.outcome.is_multiclass and model.family != "ordinal" else []
+    return model.equations
 
 
-def outcomes_of(model: Fit) -> Sequence[object]:
+def outcomes_of(model: Model) -> Sequence[object]:
     """The outcomes that label `standardise`; none where there is a single mean."""
     return model.outcome.levels if model.outcome.is_multiclass else ()

@@ -15,7 +15,7 @@ from analysis.design.variables import Variable
 from analysis.effects.standardisation.derivatives import differentiate
 from analysis.errors import AnalysisError
 from analysis.messages import listing
-from analysis.model.fitted import Fit
+from analysis.model.model import Model
 from analysis.rows.columns import Values, is_missing, level_text, repeat_like
 from analysis.rows.rows import Rows, ones
 from analysis.rows.summaries import moments
@@ -133,7 +133,7 @@ def _constant_columns(subterm: Subterm, setting: Setting) -> Array:
     return columns
 
 
-def slope_change(model: Fit, variable: Variable) -> Counterfactual:
+def slope_change(model: Model, variable: Variable) -> Counterfactual:
     """The derivative of the columns in a number, by the product rule. Groupings derived from it stay as they are."""
     design = model.design
     numeric = {code: design.factors[code] for code in variable.factors if not design.factors[code].is_categorical}
@@ -145,7 +145,7 @@ def slope_change(model: Fit, variable: Variable) -> Counterfactual:
                 derivative = [Piece(DERIVATIVE + piece.factor, piece.width)] if piece.factor in curved else []
                 placed.append(((*subterm[:j], *derivative, *subterm[j + 1 :]), places))
     part = _part(placed)
-    spread = moments(design.distinct, variable.values) if curved or model.aliased or model.solution.separation else None
+    spread = moments(design.distinct, variable.values) if curved or model.aliased or model.maximum.separation else None
     unit = 1.0 if spread is None else float(np.sqrt(spread.variance) or abs(spread.mean) or 1.0)
     if not any(part.subterms):
         return Counterfactual(part, np.ones((1, len(part.places))), slope=True, unit=unit)

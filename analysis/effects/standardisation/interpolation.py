@@ -14,10 +14,10 @@ from numpy.polynomial import chebyshev
 from analysis.arrays import Array
 from analysis.design.matrix.rank import ALIASED
 from analysis.effects.standardisation.counterfactuals import Counterfactual
+from analysis.families.links import EffectScale
 from analysis.model.predictor import Predictor
 
 _REACH = 4.0  # on the logit scale: shifts farther than this from the median are computed directly
-_STEEPNESS = {"probit": 2.0, "cloglog": 2.0}  # against the logit
 _LEAST_POINTS = 8
 _POINTS_PER_UNIT = 7  # each point divides the error by π/h + √(1 + π²/h²), for a half-width h
 
@@ -47,11 +47,11 @@ def _alike(predictor: Predictor, change: Counterfactual, columns: Array) -> Arra
 
 
 def find_shortcut(predictor: Predictor, change: Counterfactual) -> Shortcut | None:
-    columns, link = change.constant, predictor.family.link.name
+    columns, link = change.constant, predictor.family.link
     if columns is None or len(columns) <= _LEAST_POINTS or len(predictor.beta) > 1:
         return None
-    shifts = columns @ predictor.beta[0, change.part.places] * _STEEPNESS.get(link, 1.0)
-    alike, straight = _alike(predictor, change, columns), link == "identity"
+    shifts = columns @ predictor.beta[0, change.part.places] * link.steepness
+    alike, straight = _alike(predictor, change, columns), link.effect_scale is EffectScale.MEAN
     near = np.flatnonzero(alike & (straight | (np.abs(shifts - np.median(shifts[alike])) < _REACH)))
     if len(near) <= _LEAST_POINTS:
         return None

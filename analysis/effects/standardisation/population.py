@@ -15,7 +15,7 @@ from analysis.design.variables import Variable
 from analysis.effects.standardisation.counterfactuals import DERIVATIVE, Alter, Part, Setting, setting_of
 from analysis.effects.variable_choice import measured
 from analysis.model.estimates import labelled
-from analysis.model.fitted import Fit
+from analysis.model.model import Model
 from analysis.rows.rows import Rows, ones
 from analysis.rows.summaries import tally
 from analysis.rows.table import CHUNK_ROWS, add_up, sample
@@ -56,7 +56,7 @@ class _AtMeans(RowBlock):
 class Population:
     """The rows of a fit in each group of `by`, with the variables of `setting` set, or `at_means`."""
 
-    model: Fit
+    model: Model
     by: Variable | None = None
     setting: Setting | None = None
     at_means: bool = False

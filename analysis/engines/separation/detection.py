@@ -60,7 +60,7 @@ class _Screen:
         )
         for inequality in likelihood.family.inequalities(eta, rows.y, rows.weight):
             moved = difference(moves, inequality.up, inequality.down).max(axis=0)[inequality.rows]
-            yield inequality, ~((inequality.pull > self.faint) & (moved < _MOVES))
+            yield inequality, ~((inequality.multiplier > self.faint) & (moved < _MOVES))
 
     @property
     def pairs(self) -> list[tuple[int, int]]:

@@ -11,12 +11,11 @@ from analysis.design.matrix.blocks import Block
 from analysis.design.matrix.layout import Matrix
 from analysis.design.matrix.rank import NEGLIGIBLE
 from analysis.design.model_design import Design
-from analysis.engines.irls import Solution, movable
+from analysis.engines.irls import Solution
 from analysis.engines.likelihood import BlockLikelihood
+from analysis.engines.maximum import Boundary
 from analysis.engines.problem import Problem
 from analysis.errors import AnalysisError
-from analysis.families.glm import Gaussian
-from analysis.families.multiclass import OneVsRest
 from analysis.model.totals import Totals
 from analysis.rows.rows import Rows
 
@@ -26,25 +25,6 @@ DEGENERATE = 1e-12  # a robust variance, against the model-based one, that round
 
 def _quadratic(jacobian: Array, matrix: Array) -> Array:
     return np.einsum("sj,sj->s", jacobian @ matrix, jacobian)
-
-
-@dataclass(frozen=True, eq=False)
-class Boundary:
-    """`along` is a random mixture of the directions in which θ can move and stay on the edge of [0, 1]."""
-
-    along: Array
-    scale: Array
-
-    def holds(self, jacobian: Array) -> Array:
-        return np.abs(jacobian @ self.along) <= NEGLIGIBLE * (np.abs(jacobian) @ (1 / self.scale))
-
-
-def _boundary(problem: Problem, solution: Solution) -> Boundary | None:
-    if solution.edge is None:
-        return None
-    span = movable(problem, solution.edge)
-    span = span / (np.abs(span) @ problem.scale)[:, None]
-    return Boundary(np.random.default_rng(0).uniform(1, 2, len(span)) @ span, problem.scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +50,15 @@ class Covariance:
         vanishing = self.model_based is not None and self.matrix.diagonal() < DEGENERATE * self.model_based.diagonal()
         return self.boundary is None and self.unknown is None and not np.any(vanishing)
 
+    @property
+    def is_robust(self) -> bool:
+        """Whether the errors come from the residuals, and do not trust the model's own variance."""
+        return self.kind != "model"
+
+    def degrees_of_freedom(self, jacobian: Array) -> Array:
+        """Those of the t statistic of each function of θ."""
+        return np.full(len(jacobian), self.df)
+
     def variances(self, jacobian: Array) -> Array:
         variances = _quadratic(jacobian, self.matrix)
         return np.where(self.is_unknown(jacobian, variances), np.nan, np.maximum(variances, 0))
@@ -92,7 +81,7 @@ class Covariance:
         if self.unknown is not None:
             unknown |= self.rests_on_one_row(jacobian @ self.unknown[0], variances)
         if self.boundary is not None:
-            unknown |= self.boundary.holds(jacobian)
+            unknown |= self.boundary.fixes(jacobian)
         return unknown
 
 
@@ -122,7 +111,7 @@ def residual_squares(design: Design, problem: Problem, solution: Solution) -> fl
 
 
 def estimate_covariance(design: Design, problem: Problem, solution: Solution, totals: Totals, kind: str) -> Covariance:
-    inverse, gaussian = solution.inverse, isinstance(problem.family, Gaussian)
+    inverse, gaussian = solution.inverse, problem.family.is_least_squares
     spent = problem.effective_size(inverse)
     dispersion, df, unknown = 1.0, np.inf, None
     if gaussian:
@@ -130,7 +119,7 @@ def estimate_covariance(design: Design, problem: Problem, solution: Solution, to
         dispersion = residual_squares(design, problem, solution) / df if df > 1e-9 else np.nan
     if kind == "model":
         matrix = inverse * dispersion if gaussian else inverse
-        if isinstance(problem.family, OneVsRest):
+        if not problem.family.has_joint_likelihood:
             matrix = inverse @ _between_logits(problem, solution) @ inverse
     elif kind == "cluster":
         if design.clusters < 2:
@@ -146,7 +135,7 @@ def estimate_covariance(design: Design, problem: Problem, solution: Solution, to
     if kind != "model" and totals.units <= spent:  # a saturated model leaves no residuals to learn from
         matrix = np.full_like(matrix, np.nan)
     model_based = None if kind == "model" else inverse * (dispersion if gaussian else totals.weight / totals.subjects)
-    return Covariance(matrix, kind, float(df), float(dispersion), unknown, _boundary(problem, solution), model_based)
+    return Covariance(matrix, kind, float(df), float(dispersion), unknown, solution.maximum.boundary, model_based)
 
 
 def _all_pairs(likelihood: BlockLikelihood) -> list[tuple[int, int]]:
@@ -158,7 +147,7 @@ def _between_logits(problem: Problem, solution: Solution) -> Array:
 
     def sums(block: Block, rows: Rows) -> Any:
         eta = likelihood.linear_predictors(block, rows, theta)
-        between = likelihood.family.score_covariance(eta, rows.weight)  # type: ignore[attr-defined]
+        between = likelihood.family.score_covariance(eta, rows.weight)
         return likelihood.information(block, np.nan_to_num(between[np.triu_indices(len(eta))]), pairs)
 
     meat = likelihood.assemble(problem.matrix.layout, problem.matrix.total(sums), pairs)[0]

@@ -14,12 +14,14 @@ from analysis.arrays import Array
 from analysis.design.contrasts import Factor
 from analysis.design.matrix.blocks import Block
 from analysis.design.model_design import Design
+from analysis.families.base import MeanKind
+from analysis.families.links import EffectScale
 from analysis.findings import Finding
 from analysis.messages import counted, listing
 from analysis.model.covariance.matrix import by_row
 from analysis.model.findings.separation import penalty_for, separation_finding
-from analysis.model.fitted import Fit
-from analysis.model.requirements import refusal
+from analysis.model.model import Model
+from analysis.model.requirements import BIAS_SIMULATION, PROFILE_INTERVALS
 from analysis.rows.rows import Rows
 from analysis.rows.summaries import level_counts
 
@@ -42,7 +44,7 @@ def _severity(serious: object) -> Literal["note", "warning"]:
     return "warning" if serious else "note"
 
 
-def collect_findings(model: Fit) -> tuple[Finding, ...]:
+def collect_findings(model: Model) -> tuple[Finding, ...]:
     checks = (
         _not_converged, separation_finding, _boundary, _aliased, _rows_dropped, _few_events, _overdispersion,
         _out_of_range, _few_clusters, _similar_levels, _sparse_levels, _integer_coded,
@@ -50,8 +52,8 @@ def collect_findings(model: Fit) -> tuple[Finding, ...]:
     return tuple(finding for check in checks for finding in check(model))
 
 
-def _not_converged(model: Fit) -> Iterator[Finding]:
-    if not model.solution.converged:
+def _not_converged(model: Model) -> Iterator[Finding]:
+    if not model.maximum.converged:
         yield Finding(
             "not-converged",
             "warning",
@@ -60,28 +62,29 @@ def _not_converged(model: Fit) -> Iterator[Finding]:
         )
 
 
-def _count_fitted(model: Fit, holds: Callable[[Array], Array]) -> float:
+def _count_fitted(model: Model, holds: Callable[[Array], Array]) -> float:
     """The subjects whose fitted mean meets a condition."""
     return model.problem.matrix.total(lambda block, rows: rows.subjects @ holds(model.fitted_mean(block, rows)))
 
 
-def _boundary(model: Fit) -> Iterator[Finding]:
-    if model.solution.edge is None:
+def _boundary(model: Model) -> Iterator[Finding]:
+    if model.maximum.boundary is None:
         return
-    edges, other = ([1], "poisson") if model.link == "log" else ([0, 1], "gaussian")
+    edges, other = ([1], "poisson") if model.link.effect_scale is EffectScale.LOG_MEAN else ([0, 1], "gaussian")
     count = _count_fitted(model, lambda mean: np.isin(mean, edges))
-    profile = "" if refusal(model, "a profile interval") else 'profile limits (interval="profile"), '
+    profile = "" if not PROFILE_INTERVALS.are_met(model) else 'profile limits (interval="profile"), '
     yield Finding(
         "boundary",
         "warning",
-        f"The best fit under the {model.link} link puts {count:,.0f} of {model.nobs:,} fitted probabilities exactly at "
-        f"{' or '.join(map(str, edges))}. The estimates are the true maximum, but their standard errors take those "
-        "probabilities as known, so Wald limits are too narrow and p-values too small. "
+        f"The best fit under the {model.link.name} link puts {count:,.0f} of {model.nobs:,} fitted "
+        f"probabilities exactly at {' or '.join(map(str, edges))}. The estimates are the true "
+        "maximum, but their standard errors take those probabilities as known, so "
+        "Wald limits are too narrow and p-values too small. "
         f'Use {profile}the logit link with risk_effects, or family="{other}".',
     )
 
 
-def _aliased(model: Fit) -> Iterator[Finding]:
+def _aliased(model: Model) -> Iterator[Finding]:
     rank, names = model.problem.rank, model.design.coding.names
     if not len(rank.aliased):
         return
@@ -113,7 +116,7 @@ def _repetition(name: str, others: list[str]) -> str:
     return f"{name} {'repeats' if len(others) == 1 else 'is a combination of'} {listing(others, 5, quote=False)}"
 
 
-def _rows_dropped(model: Fit) -> Iterator[Finding]:
+def _rows_dropped(model: Model) -> Iterator[Finding]:
     dropped_rows = model.design.dropped_rows
     if dropped_rows.dropped:
         share = dropped_rows.dropped / dropped_rows.read
@@ -128,17 +131,17 @@ def _rows_dropped(model: Fit) -> Iterator[Finding]:
         )
 
 
-def events_per_parameter(model: Fit) -> tuple[float, int]:
+def events_per_parameter(model: Model) -> tuple[float, int]:
     """The subjects with the rarer outcome, and the slopes that they must support."""
     totals, slopes = model.totals, len(model.problem.rank.kept) - (model.problem.constant is not None)
-    if model.family == "ordinal":  # all thresholds share the slopes, so the most even split counts
+    if model.family.is_ordinal:  # all thresholds share the slopes, so the most even split counts
         below = np.cumsum(totals.outcomes)[:-1]
         return float(np.minimum(below, totals.subjects - below).max()), slopes
     return float(np.minimum(totals.outcomes, totals.subjects - totals.outcomes).min()), slopes
 
 
-def _few_events(model: Fit) -> Iterator[Finding]:
-    if model.family == "gaussian" or not (model.outcome.is_binary or model.outcome.is_multiclass):
+def _few_events(model: Model) -> Iterator[Finding]:
+    if model.family.is_least_squares or not (model.outcome.is_binary or model.outcome.is_multiclass):
         return
     events, slopes = events_per_parameter(model)
     if events < EVENTS_PER_PARAMETER * slopes:
@@ -147,11 +150,11 @@ def _few_events(model: Fit) -> Iterator[Finding]:
         if penalised:
             remedy = "The penalty counters the bias, but it adds no information."
         elif not model.outcome.is_multiclass:
-            shown = "" if refusal(model, "simulate_bias") else "simulate_bias shows by how much. "
+            shown = "simulate_bias shows by how much. " if BIAS_SIMULATION.are_met(model) else ""
             remedy = f"{shown}Use fewer predictors, or {penalty_for(model)}."
-        rarer = {"ordinal": "Split as evenly as its order allows, the outcome's rarer side"}.get(
-            model.family, "The rarest outcome" if model.outcome.is_multiclass else "The rarer outcome"
-        )
+        rarer = "The rarest outcome" if model.outcome.is_multiclass else "The rarer outcome"
+        if model.family.is_ordinal:
+            rarer = "Split as evenly as its order allows, the outcome's rarer side"
         yield Finding(
             "few-events",
             _severity(events < _VERY_FEW_EVENTS * slopes and not penalised),
@@ -161,40 +164,41 @@ def _few_events(model: Fit) -> Iterator[Finding]:
         )
 
 
-def dispersion(model: Fit) -> tuple[float, float, float] | None:
+def dispersion(model: Model) -> tuple[float, float, float] | None:
     """Pearson's chi-squared over its degrees of freedom, those degrees and the p-value; for counts and `trials`."""
-    df = model.totals.units - model.problem.likelihood.size
+    df = model.totals.units - model.problem.size
     grouped = model.totals.subjects > model.totals.units  # some row holds several trials
-    of_counts = grouped or (model.family == "poisson" and not model.outcome.is_binary)
+    of_counts = grouped or (model.family.mean_kind is MeanKind.COUNT and not model.outcome.is_binary)
     if not of_counts or df <= 0 or model.options.weights:
         return None
 
     def pearson(block: Block, rows: Rows) -> Any:
         mean = model.fitted_mean(block, rows)
-        variance = model.problem.family.variance(mean)  # type: ignore[attr-defined]
+        variance = model.family.variance(mean)  # type: ignore[attr-defined]
         return rows.weight @ np.where(variance > 0, (rows.y - mean) ** 2 / variance, 0)
 
     statistic = by_row(model.design, model.problem).total(pearson)
     return statistic / df, df, float(special.chdtrc(df, statistic))
 
 
-def _overdispersion(model: Fit) -> Iterator[Finding]:
-    if model.covariance.kind != "model" or (found := dispersion(model)) is None:
+def _overdispersion(model: Model) -> Iterator[Finding]:
+    if model.covariance.is_robust or (found := dispersion(model)) is None:
         return
     ratio, _, p_value = found
     if ratio > _OVERDISPERSED and p_value < 0.01:
         yield Finding(
             "overdispersion",
             _severity(ratio > _MUCH_OVERDISPERSED),
-            f"The outcome varies {ratio:,.1f} times as much as the {model.family} model allows, so standard errors "
+            f"The outcome varies {ratio:,.1f} times as much as the {model.family.name} model allows, "
+            "so standard errors "
             f'are too small by a factor of about {ratio**0.5:,.1f}, and p-values too small. Refit with cov="HC3", or '
             "with cluster= if rows share a subject.",
         )
 
 
-def _out_of_range(model: Fit) -> Iterator[Finding]:
-    rates = model.family == "poisson" and model.options.offset  # an expected count may exceed 1
-    if not model.outcome.is_binary or model.family == "binomial" or rates:
+def _out_of_range(model: Model) -> Iterator[Finding]:
+    rates = model.family.mean_kind is MeanKind.COUNT and model.options.offset  # an expected count may exceed 1
+    if not model.outcome.is_binary or model.family.is_binary or rates:
         return
     if count := _count_fitted(model, lambda mean: np.abs(mean - 0.5) > 0.5 + _ROUNDING):
         yield Finding(
@@ -206,7 +210,7 @@ def _out_of_range(model: Fit) -> Iterator[Finding]:
         )
 
 
-def _few_clusters(model: Fit) -> Iterator[Finding]:
+def _few_clusters(model: Model) -> Iterator[Finding]:
     if 0 < (clusters := model.design.clusters) < _FEW_CLUSTERS:
         yield Finding(
             "few-clusters",
@@ -217,7 +221,7 @@ def _few_clusters(model: Fit) -> Iterator[Finding]:
         )
 
 
-def _similar_levels(model: Fit) -> Iterator[Finding]:
+def _similar_levels(model: Model) -> Iterator[Finding]:
     named = [(factor.name, factor.levels) for factor in model.design.factors.values()]
     for name, levels in dict([*named, (model.outcome.name, model.outcome.levels)]).items():
         spellings: dict[str, list[str]] = {}
@@ -236,10 +240,10 @@ def _similar_levels(model: Fit) -> Iterator[Finding]:
             )
 
 
-def _rare_levels(model: Fit, factor: Factor) -> dict[Any, float]:
+def _rare_levels(model: Model, factor: Factor) -> dict[Any, float]:
     """The rows at each rare level. Under model-based errors, a few rows that hold many events are not rare."""
     rare = {level: size for level, size in factor.level_sizes.items() if size < _SPARSE_LEVEL}
-    if not rare or model.family != "poisson" or model.covariance.kind != "model":
+    if not rare or model.family.mean_kind is not MeanKind.COUNT or model.covariance.is_robust:
         return rare
     code, size = factor.expression.code, len(factor.level_sizes)
     events = model.design.distinct.total(lambda rows: np.bincount(rows.factors[code], rows.y * rows.subjects, size))
@@ -250,8 +254,8 @@ def _rare_levels(model: Fit, factor: Factor) -> dict[Any, float]:
     }
 
 
-def _sparse_levels(model: Fit) -> Iterator[Finding]:
-    robust = model.covariance.kind != "model"
+def _sparse_levels(model: Model) -> Iterator[Finding]:
+    robust = model.covariance.is_robust
     for name, factor in {
         factor.name: factor for factor in model.design.factors.values() if factor.is_categorical
     }.items():
@@ -268,7 +272,7 @@ def _sparse_levels(model: Fit) -> Iterator[Finding]:
             )
 
 
-def _integer_coded(model: Fit) -> Iterator[Finding]:
+def _integer_coded(model: Model) -> Iterator[Finding]:
     design = model.design
     uses = Counter(name for factor in design.factors.values() for name in factor.expression.variables)
     bare = {

@@ -6,32 +6,34 @@ from typing import Any
 import numpy as np
 
 from analysis.design.matrix.blocks import Block
-from analysis.engines.boundary import is_bounded
-from analysis.families.links import FAR
+from analysis.families.base import MeanKind
+from analysis.families.links import FAR, EffectScale
 from analysis.findings import Finding
 from analysis.messages import counted, listing
-from analysis.model.fitted import Fit
+from analysis.model.model import Model
 from analysis.model.totals import tally_cells
 from analysis.rows.rows import Rows
 
 _MOST_CAUSES = 5
 
 
-def _term_variables(model: Fit, term: tuple[str, ...]) -> tuple[str, ...]:
+def _term_variables(model: Model, term: tuple[str, ...]) -> tuple[str, ...]:
     variables = model.design.variables.values()
     return tuple(each.name for each in variables if each.listed and set(each.factors) & set(term))
 
 
-def pure_cells(model: Fit, terms: list[tuple[str, ...]]) -> Iterator[tuple[dict[str, Any], str]]:
+def pure_cells(model: Model, terms: list[tuple[str, ...]]) -> Iterator[tuple[dict[str, Any], str]]:
     """The levels, or combinations of levels, in which an outcome never or always occurs; and which of the two."""
     variables, seen = model.design.variables, list[dict[str, Any]]()
     for names in dict.fromkeys(_term_variables(model, term) for term in sorted(terms, key=len)):
         if not names or not all(variables[name].levels for name in names):
             continue
         table = tally_cells(model.design, model.outcome, names)
-        decisive = table[1:] if model.family != "ordinal" else table[[1, -1]]
-        none = (decisive < 1e-9) & (model.family != "ordinal")
-        every = (decisive > table[0] - 1e-9) & (model.family != "poisson" and model.link != "log")
+        decisive = table[1:] if not model.family.is_ordinal else table[[1, -1]]
+        none = (decisive < 1e-9) & (not model.family.is_ordinal)
+        every = (decisive > table[0] - 1e-9) & (
+            model.family.mean_kind is not MeanKind.COUNT and model.link.effect_scale is not EffectScale.LOG_MEAN
+        )
         for place in np.argwhere((none | every).any(axis=0) & (table[0] > 0)):
             cell = {name: variables[name].levels[code] for name, code in zip(names, place)}
             if not any(earlier.items() <= cell.items() for earlier in seen):
@@ -39,7 +41,7 @@ def pure_cells(model: Fit, terms: list[tuple[str, ...]]) -> Iterator[tuple[dict[
                 yield cell, _what_happens(model, table[(slice(None), *place)])
 
 
-def _what_happens(model: Fit, counts: Any) -> str:
+def _what_happens(model: Model, counts: Any) -> str:
     rows = counted(counts[0], "row")
     if not model.outcome.is_multiclass:
         return f"{'no' if counts[1] < 1e-9 else 'only'} events in {rows}"
@@ -48,14 +50,14 @@ def _what_happens(model: Fit, counts: Any) -> str:
     return f"only {listing(present)} in {rows}" if len(present) == 1 else f"no {listing(absent, 3)} in {rows}"
 
 
-def penalty_for(model: Fit) -> str:
+def penalty_for(model: Model) -> str:
     """The penalty that this kind of fit allows, as the option to write."""
-    no_firth = model.outcome.is_multiclass or is_bounded(model.problem) or model.options.weights
+    no_firth = model.outcome.is_multiclass or model.family.is_bounded or model.options.weights
     return "a ridge penalty (ridge=)" if no_firth else 'penalty="firth"'
 
 
-def _by_combination(model: Fit, names: list[str]) -> str:
-    likelihood, theta = model.problem.likelihood, model.solution.theta[None]
+def _by_combination(model: Model, names: list[str]) -> str:
+    likelihood, theta = model.problem.likelihood, model.theta[None]
 
     def certain(block: Block, rows: Rows) -> Any:
         return rows.subjects @ (np.abs(likelihood.linear_predictors(block, rows, theta)[:, 0]) > FAR / 2).any(axis=0)
@@ -63,16 +65,16 @@ def _by_combination(model: Fit, names: list[str]) -> str:
     verb, rest = "predict", "the outcome perfectly"
     if model.outcome.is_multiclass:
         verb, rest = "rule", "out at least one outcome"
-    elif model.link == "log":
+    elif model.link.effect_scale is EffectScale.LOG_MEAN:
         verb, rest = "rule", "out any event"
     verb, count = f"together {verb}" if len(names) > 1 else f"{verb}s", model.problem.matrix.total(certain)
     return f"{listing(names, quote=False)} {verb} {rest} in {count:,.0f} of {model.nobs:,} rows"
 
 
-def separation_finding(model: Fit) -> Iterator[Finding]:
-    if model.solution.separation is None:
+def separation_finding(model: Model) -> Iterator[Finding]:
+    if model.maximum.separation is None:
         return
-    coding, finite = model.design.coding, np.isfinite(model.coefficient_arrays[0])
+    coding, finite = model.design.coding, np.isfinite(model.coefficients.values)
     diverges = ~finite & model.in_basis
     columns = model.places[diverges] % len(coding.names)
     terms = [term for term, place in coding.terms.items() if ((columns >= place.start) & (columns < place.stop)).any()]
@@ -85,7 +87,7 @@ def separation_finding(model: Fit) -> Iterator[Finding]:
     causes += [f"and so on for {counted(len(cells) - _MOST_CAUSES, 'more group')}"] if len(cells) > _MOST_CAUSES else []
     if not cells or set(names) - {name for cell, _ in cells for name in cell}:
         causes.append(_by_combination(model, names))
-    labels = [label if isinstance(label, str) else f"{label[0]}: {label[1]}" for label in model.labels[diverges]]
+    labels = [model.label_texts[place] for place in np.flatnonzero(diverges)]
     effect = "So no coefficient has a finite estimate"
     if finite.any():
         effect = (

@@ -8,7 +8,8 @@ import pandas as pd
 
 from analysis import inference
 from analysis.crosscheck import CrossCheck
-from analysis.model.fitted import Fit
+from analysis.families.links import EffectScale
+from analysis.model.model import Model
 from analysis.presentation import formats
 from analysis.presentation.formats import NOT_ESTIMABLE, count, fixed, number, p_value
 from analysis.presentation.labels import capital
@@ -19,13 +20,6 @@ from analysis.rows.summaries import moments
 _PREDICTOR_DECIMALS = 5  # to which each term of a linear predictor can be recomputed
 _MOST_COMPARED = 8  # rows of each quantity in the cross-check's table
 _COUNTED = 0.1  # the tolerance of a condition that counts offending rows
-_INVERSES = {
-    "logit": "1 / (1 + exp(−η))",
-    "probit": "Φ(η)",
-    "cloglog": "1 − exp(−exp(η))",
-    "log": "exp(η)",
-    "identity": "η",
-}
 _STATISTICS = {
     "nobs": ("Observations", count),
     "events": ("Events", count),
@@ -54,10 +48,10 @@ _QUANTITIES = {
 }
 
 
-def coefficients(document: Document, model: Fit) -> None:
+def coefficients(document: Document, model: Model) -> None:
     table, rows = inference.coefficients(model), []
     sizes = model.problem.rank.scale[model.places % len(model.design.coding.names)]
-    spread = moments(model.design.rows, lambda part: part.y).variance ** 0.5 if model.family == "gaussian" else 1.0
+    spread = moments(model.design.rows, lambda part: part.y).variance ** 0.5 if model.family.is_least_squares else 1.0
     for label, size, row in zip(table.index, sizes, table.to_dict("records")):
         # Enough decimals that the coefficient times its column keeps its digits, whatever the column's unit.
         decimals = _PREDICTOR_DECIMALS + round(math.log10(size / spread))
@@ -71,7 +65,11 @@ def coefficients(document: Document, model: Fit) -> None:
         rows.append([*map(escape, names), estimate, error, limits, p_value(row["p_value"]) if error else ""])
     header = [*map(capital, table.index.names), "Coefficient", "Standard error", "95% CI", "p"]
     document.heading("Coefficients", 3)
-    scale = "the outcome's own scale" if model.link == "identity" else f"the scale of the {model.link} link"
+    scale = (
+        "the outcome's own scale"
+        if model.link.effect_scale is EffectScale.MEAN
+        else f"the scale of the {model.link.name} link"
+    )
     caption = f"Coefficients of {code(model.formula)}, on {scale}."
     document.table(caption, header, rows, left=table.index.nlevels)
     document.say(*_recipe(model))
@@ -83,21 +81,14 @@ def coefficients(document: Document, model: Fit) -> None:
     document.add("\n".join(learnt))
 
 
-def _recipe(model: Fit) -> list[str]:
+def _recipe(model: Model) -> list[str]:
     offset = f", plus {model.options.offset}" if model.options.offset else ""
     predictor = f"the sum of each coefficient times its column, as patsy codes it{offset}."
     if model.options.case_control and model.correction is None:
         return ["The intercept reflects how many cases and controls were sampled, so it gives no risks."]
-    if model.family == "ordinal":
-        curve = "logistic" if model.link == "logit" else "standard normal"
-        rule = f"The probability of a category or lower is F(θ − η), with θ its upper threshold and F the {curve} curve"
-    elif model.family == "multinomial":
-        rule = "The baseline's probability is proportional to 1 and each other outcome's to exp(η)"
-    elif model.family == "one-vs-rest":
-        rule = f"Each outcome's probability is {_INVERSES['logit']}, scaled so that they sum to 1"
-    else:
-        rule = f"The prediction is {_INVERSES[model.link]}"
-    rule = "The prediction is" if model.link == "identity" else f"{rule}, where η is"
+    rule = f"{str(model.family.prediction_rule).removesuffix('.')}, where η is"
+    if model.link.effect_scale is EffectScale.MEAN:
+        rule = "The prediction is"
     return [f"{rule} {predictor}", "A redundant coefficient counts as zero." * bool(model.aliased)]
 
 
@@ -106,20 +97,20 @@ def _constants(value: Any) -> str:
     return ", ".join(f"{each:.10g}" if isinstance(each, float) else str(each) for each in values.tolist()) or "none"
 
 
-def statistics(document: Document, model: Fit) -> None:
+def statistics(document: Document, model: Model) -> None:
     found = inference.fit_statistics(model)
     rows = [
         [name, write(found[key])]
         for key, (name, write) in _STATISTICS.items()
         if math.isfinite(found.get(key, math.nan))
         and (key != "lr_df" or math.isfinite(found["lr_statistic"]))
-        and not (model.options.weights and key.endswith("_r2") and model.family != "gaussian")
+        and not (model.options.weights and key.endswith("_r2") and not model.family.is_least_squares)
     ]
     document.heading("Fit statistics", 3)
     document.table("Size and fit of the model, on the fitted rows.", ["Statistic", "Value"], rows)
 
 
-def cross_check(document: Document, model: Fit, check: CrossCheck) -> None:
+def cross_check(document: Document, model: Model, check: CrossCheck) -> None:
     document.heading("Cross-check", 3)
     verdicts = {
         "agrees": "The two agree, which confirms the arithmetic and says nothing of whether the model suits the data.",

@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 
 from analysis import effects
+from analysis.families.base import MeanKind
+from analysis.families.links import EffectScale
 from analysis.inference.linear_combinations import choose_interval
 from analysis.plot import estimate_charts as charts
 from analysis.plot.canvas import SERIES
@@ -87,7 +89,7 @@ def effects_table(document: Document, results: Results, blocks: Sequence[Block])
         return [*[""] * (len(header) - 2), p_value(results.overall_p(block.variable))] if tested else []
 
     caption = f"{capital(measure.plural)} for {words.subject}"
-    if model.family == "ordinal":
+    if model.family.is_ordinal:
         caption += f" ({words.ordering})"
     document.table(escape(caption + "."), header, _rows(words, blocks, cells, words.equation, overall))
 
@@ -108,9 +110,9 @@ def _counts(words: Words) -> tuple[str, Callable[[float, float], str]]:
     model = words.model
     if model.options.case_control:
         return "Cases/controls", lambda size, events: f"{count(events)}/{count(size - events)}"
-    if model.family == "poisson" and not model.outcome.is_binary:
+    if model.family.mean_kind is MeanKind.COUNT and not model.outcome.is_binary:
         return f"Total count ({words.unit}s)", lambda size, events: f"{count(events)} ({count(size)})"
-    if model.family == "ordinal" or words.mean.style != "percent":
+    if model.family.is_ordinal or words.mean.style != "percent":
         return "n", lambda size, events: count(size)
     counted = "This outcome/total" if model.outcome.is_multiclass else "Events/total"
     if model.options.weights:
@@ -130,7 +132,7 @@ def _notes(results: Results) -> list[str]:
     if any(block.where for block in blocks):
         crude = ", in the crude model too" * adjusts
         notes.append(f"A variable that interacts is shown at named values of its partners{crude}.")
-    if model.link in ("probit", "cloglog"):
+    if not model.link.effect_scale.is_readable:
         notes.append(
             f"A {words.effect.name} is on the link's scale, where only its sign is easily read; the average marginal "
             "effects give its size."
@@ -158,7 +160,7 @@ def _notes(results: Results) -> list[str]:
 
 
 def _methods(results: Results) -> str:
-    source = "the t distribution" if results.model.family == "gaussian" else ""
+    source = "the t distribution" if results.model.family.is_least_squares else ""
     source = "the penalised profile likelihood" if choose_interval(results.model) == "profile" else source
     if not source and results.test_method == "Wald":
         return "Limits, p-values and overall tests are Wald."
@@ -213,7 +215,9 @@ def _curves(document: Document, results: Results) -> None:
 def _marginal(document: Document, results: Results) -> None:
     model, words, blocks = results.model, results.words, results.marginal
     factors = [block for block in blocks if not block.is_step]
-    repeats = model.link == "identity" and all(block.is_step and not block.where for block in results.blocks)
+    repeats = model.link.effect_scale is EffectScale.MEAN and all(
+        block.is_step and not block.where for block in results.blocks
+    )
     if not blocks or repeats or (words.variables == [results.request.exposure] and factors):
         return
     adjusts = len(words.variables) > 1
@@ -242,7 +246,7 @@ def _marginal(document: Document, results: Results) -> None:
 def at_offsets(words: Words) -> str:
     """What the means of a model of rates are."""
     offset = words.model.options.offset
-    if not offset or words.model.family != "poisson" or words.mean.name != "mean":
+    if not offset or words.model.family.mean_kind is not MeanKind.COUNT or words.mean.name != "mean":
         return ""
     return f"Means are expected counts per row, with each row's own offset ({words.name(offset)})."
 

@@ -4,6 +4,7 @@ import re
 
 from analysis.errors import AnalysisError
 from analysis.findings import Finding
+from analysis.model.requirements import Refusal
 from analysis.presentation.labels import Words, capital
 from analysis.reporting.output.document import Document
 from analysis.reporting.output.markdown import escape, strong
@@ -56,7 +57,9 @@ def cautions(document: Document, words: Words) -> None:
         document.add(listed(words, warnings))
 
 
-def reason(refusal: AnalysisError | str) -> str:
+def reason(refusal: AnalysisError | Refusal | str) -> str:
     """Why a question was refused, without the remedy, which is for the analyst and not for the reader."""
-    text = str(refusal).rpartition(" does not apply to this fit: ")[2]
+    if isinstance(refusal, Refusal):
+        refusal = refusal.error()
+    text = str(refusal.cause if isinstance(refusal, AnalysisError) else refusal)
     return re.split(r"\.(?: (?=[A-Z])|$)", text)[0]

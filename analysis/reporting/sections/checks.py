@@ -10,9 +10,11 @@ import pandas as pd
 from analysis import diagnostics, inference
 from analysis.design.formula.parser import term_name
 from analysis.errors import AnalysisError
+from analysis.families.base import MeanKind
+from analysis.families.links import EffectScale
 from analysis.messages import counted
 from analysis.model.findings.collection import EVENTS_PER_PARAMETER, dispersion, events_per_parameter
-from analysis.model.requirements import refusal
+from analysis.model.requirements import Refusal
 from analysis.plot import diagnostic_charts as charts
 from analysis.plot.canvas import SERIES
 from analysis.presentation.formats import count, fixed, number, p_equals
@@ -49,7 +51,7 @@ class Checks:
     @classmethod
     def of(cls, request: Request) -> "Checks":
         model, words = request.model, request.words
-        by_row = None if refusal(model, "residuals") else diagnostics.residuals(model)
+        by_row = None if diagnostics.residuals.refusal(model) else diagnostics.residuals(model)
         with computing():
             rows = [*_events(words), *_linearity(words, request.exposure), *_collinearity(words)]
             rows += [_influence(words, by_row), *_overdispersion(words), *_proportional_odds(words)]
@@ -69,20 +71,20 @@ class Checks:
         _figures(document, self.words, self.by_row)
 
 
-def _unchecked(check: str, why: AnalysisError | str) -> _Row:
+def _unchecked(check: str, why: AnalysisError | Refusal | str) -> _Row:
     reason = cautions.reason(why)
     return _Row(check, "not checked", f"{reason[:1].upper()}{reason[1:]}.")
 
 
 def _events(words: Words) -> Iterator[_Row]:
     model = words.model
-    if model.family == "gaussian" or words.mean.style != "percent":
+    if model.family.is_least_squares or words.mean.style != "percent":
         return
     events, slopes = events_per_parameter(model)
     if slopes:
         each = events / slopes
         which = "the rarest outcome" if model.outcome.is_multiclass else "the rarer outcome"
-        which = "on the smaller side of the most even split" if model.family == "ordinal" else f"with {which}"
+        which = "on the smaller side of the most even split" if model.family.is_ordinal else f"with {which}"
         verdict = f"That meets the usual minimum of {EVENTS_PER_PARAMETER} each."
         if each < EVENTS_PER_PARAMETER:
             verdict = f"With under {EVENTS_PER_PARAMETER} each, estimates are imprecise and may be exaggerated."
@@ -96,12 +98,15 @@ def _events(words: Words) -> Iterator[_Row]:
 def _linearity(words: Words, exposure: str | None) -> Iterator[_Row]:
     model = words.model
     numbers = [name for name in words.variables if model.design.variables[name].kind == "number"]
-    if numbers and (refused := refusal(model, "linearity_test")):
+    if numbers and (refused := inference.linearity_test.refusal(model)):
         yield _unchecked("Linearity", refused)
         return
-    scale = {"logit": "log odds", "log": f"log {words.mean.name}", "identity": words.mean.name}.get(
-        model.link, model.link
-    )
+    scales = {
+        EffectScale.LOG_ODDS: "log odds",
+        EffectScale.LOG_MEAN: f"log {words.mean.name}",
+        EffectScale.MEAN: words.mean.name,
+    }
+    scale = scales.get(model.link.effect_scale, model.link.name)
     for name in numbers[:_MOST_LINEARITY_TESTS]:
         check = f"Linearity of {words.name(name)}"
         try:
@@ -132,7 +137,7 @@ def _collinearity(words: Words) -> Iterator[_Row]:
     model = words.model
     if len(words.variables) < 2:
         return
-    if refused := refusal(model, "collinearity"):
+    if refused := diagnostics.collinearity.refusal(model):
         yield _unchecked("Collinearity", refused)
         return
     terms = {term_name(term): term for term in model.design.coding.terms}
@@ -158,7 +163,7 @@ def _collinearity(words: Words) -> Iterator[_Row]:
 
 def _influence(words: Words, table: pd.DataFrame | None) -> _Row:
     if table is None:
-        return _unchecked("Influence", refusal(words.model, "residuals") or "")
+        return _unchecked("Influence", diagnostics.residuals.refusal(words.model) or "")
     if (top := charts.most_influential(table)) is None:
         return _unchecked("Influence", "The model fits each row exactly, so Cook's distance is not defined.")
     distances = table["cooks_distance"]
@@ -175,7 +180,7 @@ def _influence(words: Words, table: pd.DataFrame | None) -> _Row:
 
 def _overdispersion(words: Words) -> Iterator[_Row]:
     model = words.model
-    if not model.outcome.trials and (model.family != "poisson" or model.outcome.is_binary):
+    if not model.outcome.trials and (model.family.mean_kind is not MeanKind.COUNT or model.outcome.is_binary):
         return
     if model.correction or (found := dispersion(model)) is None:
         yield _unchecked("Overdispersion", "It needs unweighted counts, and more rows than parameters.")
@@ -183,7 +188,7 @@ def _overdispersion(words: Words) -> Iterator[_Row]:
     ratio, _, p = found
     meaning, doubt = "The outcome varies no more than the model allows.", ""
     if p < _DOUBT:
-        robust = model.covariance.kind != "model"
+        robust = model.covariance.is_robust
         effect = "and the robust standard errors account for that" if robust else "so the limits are too narrow"
         meaning = f"The outcome varies more than the model allows, {effect}."
         if not robust:
@@ -197,9 +202,9 @@ def _overdispersion(words: Words) -> Iterator[_Row]:
 
 def _proportional_odds(words: Words) -> Iterator[_Row]:
     model = words.model
-    if model.family != "ordinal" or not words.variables:
+    if not model.family.is_ordinal or not words.variables:
         return
-    check = "Proportional odds" if model.link == "logit" else "Equal slopes"
+    check = "Proportional odds" if model.link.effect_scale is EffectScale.LOG_ODDS else "Equal slopes"
     try:
         p_values = inference.proportional_odds_test(model)["p_value"]
     except AnalysisError as error:
@@ -226,7 +231,7 @@ def _figures(document: Document, words: Words, by_row: pd.DataFrame | None) -> N
     model = words.model
     if not words.variables:
         return
-    if charts.uses_bins(words) and not refusal(model, "binned_residuals"):
+    if charts.uses_bins(words) and diagnostics.binned_residuals.applies_to(model):
         bins = diagnostics.binned_residuals(model)
         some = f" The first {len(SERIES)} categories are shown." * (len(model.outcome.levels) > len(SERIES))
         caption = (

@@ -4,7 +4,6 @@ import itertools
 import math
 
 from analysis import effects
-from analysis.model.requirements import refusal
 from analysis.plot import estimate_charts as charts
 from analysis.presentation.formats import p_equals, p_value, ratio, with_limits
 from analysis.presentation.labels import capital
@@ -96,7 +95,7 @@ def _adjustment(results: Results, compared: Compared) -> str:
     """One sentence on the crude against the adjusted odds ratio, for the first comparison that has both."""
     model, words, means = results.model, results.words, compared.means
     others = words.others(means.variable)
-    if not others or refusal(model, "explain_adjustment"):
+    if not others or effects.explain_adjustment.refusal(model):
         return ""
     table = effects.explain_adjustment(model, means.variable, means.values)
     for value, quantities in zip(means.values[1:], records(table, len(means.values) - 1, -1)):

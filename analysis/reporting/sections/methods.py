@@ -1,5 +1,6 @@
 """The section Methods: one paragraph for a manuscript, from the fit alone."""
 
+from analysis.families.base import MeanKind
 from analysis.inference.linear_combinations import choose_interval
 from analysis.messages import counted
 from analysis.presentation.formats import count
@@ -10,19 +11,6 @@ from analysis.reporting.results import Results
 from analysis.reporting.sections.performance import Performance
 
 _MOST_NAMED = 20
-_MODELS = {
-    ("binomial", "logit"): "logistic regression",
-    ("binomial", "probit"): "probit regression",
-    ("binomial", "cloglog"): "complementary log-log regression",
-    ("binomial", "log"): "log-binomial regression",
-    ("binomial", "identity"): "binomial regression with the identity link",
-    ("gaussian", "identity"): "linear regression",
-    ("poisson", "log"): "Poisson regression",
-    ("multinomial", "logit"): "multinomial logistic regression",
-    ("ordinal", "logit"): "proportional-odds logistic regression",
-    ("ordinal", "probit"): "ordered probit regression",
-    ("one-vs-rest", "logit"): "a logistic regression of each category against all others",
-}
 
 
 def methods(document: Document, results: Results, performance: Performance | None) -> None:
@@ -40,14 +28,14 @@ def _model(words: Words) -> list[str]:
     subject = f"the {words.mean_of}"
     if outcome.is_multiclass:
         subject = words.outcome
-        subject += f" ({words.ordering})" if model.family == "ordinal" else ""
+        subject += f" ({words.ordering})" if model.family.is_ordinal else ""
         subject += "" if outcome.baseline is None else f" (baseline: {words.level(outcome.name, outcome.baseline)})"
     elif model.options.case_control:
         subject = f"the odds of {words.event}"
-    elif model.options.offset and model.family == "poisson":
+    elif model.options.offset and model.family.mean_kind is MeanKind.COUNT:
         subject = f"the rate of {words.event}"
-    kind = _MODELS[model.family, model.link] + " (a linear probability model)" * (
-        outcome.is_binary and model.family == "gaussian"
+    kind = str(model.family.regression) + " (a linear probability model)" * (
+        outcome.is_binary and model.family.is_least_squares
     )
     on = f"on {words.names(words.variables, _MOST_NAMED)}" if words.variables else "with no predictors"
     joint = dict.fromkeys(words.term(term) for term in model.design.coding.terms if len(term) > 1)
@@ -100,7 +88,7 @@ def _rows(words: Words) -> list[str]:
 
 def _estimation(words: Words) -> str:
     options = words.model.options
-    method = "least squares" if words.model.family == "gaussian" else "maximum likelihood"
+    method = "least squares" if words.model.family.is_least_squares else "maximum likelihood"
     method = f"weighted {method}" if options.weights else method
     if options.firth:
         method = "Firth's penalised likelihood"
@@ -114,7 +102,7 @@ def _errors(words: Words) -> str:
     if cluster := model.options.cluster:
         degrees = f"t on {counted(model.covariance.df, 'degree')} of freedom"
         return f"Standard errors were clustered by {words.name(cluster)}, with {degrees}."
-    if model.covariance.kind != "model":
+    if model.covariance.is_robust:
         return f"Standard errors were robust ({model.covariance.kind} sandwich)."
     return f"Standard errors {'came from the penalised information' if model.options.ridge else 'were model-based'}."
 
@@ -124,7 +112,7 @@ def _inference(results: Results) -> list[str]:
     if not words.variables:
         return []
     intervals = "We give 95% Wald confidence intervals and two-sided Wald p-values"
-    if model.family == "gaussian":
+    if model.family.is_least_squares:
         intervals = "We give 95% confidence intervals and two-sided p-values from the t distribution"
     if choose_interval(model) == "profile":
         intervals = "We give 95% penalised profile-likelihood intervals and penalised likelihood-ratio p-values"

@@ -10,7 +10,6 @@ import pandas as pd
 from analysis import diagnostics, inference, prediction
 from analysis.errors import AnalysisError
 from analysis.messages import counted
-from analysis.model.requirements import refusal
 from analysis.plot import diagnostic_charts as charts
 from analysis.presentation import formats
 from analysis.presentation.formats import CI, Style, count, fixed, number, percent, with_limits
@@ -62,11 +61,11 @@ class Performance:
     def of(cls, request: Request) -> "Performance":
         model, threshold = request.model, request.threshold
         apparent = corrected = new = None
-        numeric = not refusal(model, "prediction_errors")
+        numeric = diagnostics.prediction_errors.applies_to(model)
         judge = diagnostics.prediction_errors if numeric else partial(prediction.performance, threshold=threshold)
         if request.test_data is not None:
             new = judge(model, request.test_data)
-        if not refusal(model, "apparent performance") and (request.predicts or not numeric):
+        if not model.design.rows.partitioned and (request.predicts or not numeric):
             apparent = judge(model, None)
         uncorrected = ""
         if request.predicts:
@@ -74,8 +73,8 @@ class Performance:
             try:
                 corrected = prediction.validate(model, resamples, SEED, threshold)
             except AnalysisError as error:
-                reason = cautions.reason(error) if model.family == "binomial" else "it is for binomial models only"
-                uncorrected = re.sub("^it ", "the bootstrap ", reason)
+                reason = cautions.reason(error) if model.family.is_binary else "it is for binomial models only"
+                uncorrected = re.sub("^it ", "the bootstrap ", reason[0].lower() + reason[1:])
         return cls(request, apparent, corrected, new, uncorrected)
 
     def lead(self) -> list[str]:
@@ -105,10 +104,10 @@ class Performance:
 
     def _apparent(self) -> str:
         model, words = self.request.model, self.request.words
-        if self.apparent is not None and model.family != "gaussian":
+        if self.apparent is not None and not model.family.is_least_squares:
             return f"The apparent {self._line(self.apparent)}."
         statistics = inference.fit_statistics(model)
-        if model.family == "gaussian":
+        if model.family.is_least_squares:
             adjusted = statistics["adjusted_r2"]
             beside = f" (adjusted R² {fixed(adjusted, 3)})" if math.isfinite(adjusted) else ""
             share = f"{percent(statistics['r2'])}% of the variance of {words.outcome}"
@@ -199,7 +198,7 @@ class Performance:
         if table is None or "auc" not in table.index:
             return
         basis = "on new data" if data is not None else "apparent, on the fitted rows"
-        if "brier" in table.index and not refusal(model, "calibration_curve"):
+        if "brier" in table.index and prediction.calibration_curve.applies_to(model):
             curve = prediction.calibration_curve(model, data)
             caption = (
                 f"Calibration ({basis}): the observed risk of {words.event} against the predicted risk, with 95% "

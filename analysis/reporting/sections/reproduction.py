@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis.model.fitted import Fit
+from analysis.model.model import Model
 from analysis.presentation.labels import series
 from analysis.reporting.output.document import Document
 from analysis.reporting.output.markdown import code_block
@@ -65,11 +65,9 @@ def _python(request: Request) -> str:
     options |= {"test_data": "test_data"} if request.test_data is not None else {}
     fitting = {name: _literal(value) for name, value in model.options.given().items()}
     corrections = []
-    corrected: Fit | None = model
-    while corrected is not None and (correction := corrected.correction):
+    if correction := model.correction:
         known = f"correct_for_prevalence(model, {_literal(correction.prevalence)})"
         corrections.append(f"model = analysis.{known if correction.prevalence else 'recalibrate(model, new_data)'}")
-        corrected = correction.source
     fitted = _call("model = analysis.fit", [repr(model.formula), "data"], fitting)
     return "\n".join([fitted, *reversed(corrections), _call("analysis.report", ["model"], options)])
 
@@ -87,7 +85,7 @@ def _literal(value: Any) -> str:
     return repr(value if isinstance(value, str | int | float | None) else str(value))
 
 
-def _checksum(model: Fit) -> str:
+def _checksum(model: Model) -> str:
     """Of the values that the fit used. It is a sum over rows, so their order and partitions do not matter."""
 
     def hashed(values: Any) -> Any:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 
 from analysis import effects
+from analysis.families.base import MeanKind
+from analysis.families.links import EffectScale
 from analysis.presentation import formats
 from analysis.presentation.formats import CI, p_equals, with_limits
 from analysis.presentation.labels import POINTS, Measure, series
@@ -39,11 +41,11 @@ def inestimable(results: Results, exposure: str) -> Answer | None:
 def about_exposure(results: Results, exposure: str, room: int) -> Answer:
     model, compared = results.model, results.overall
     partners = [interaction(results, exposure, each) for each in effects.partners(model, exposure)][: min(room, 2)]
-    is_rate = model.family == "poisson" and model.options.offset
+    is_rate = model.family.mean_kind is MeanKind.COUNT and model.options.offset
     if compared is None or (results.exposure_blocks and (is_rate or not _is_averaged(compared))):
         return _on_the_link(results, exposure, partners, room)
     few = len(model.outcome.levels) <= min(room, _MOST_VALUES) and len(compared.means.values) == 2
-    if model.outcome.is_multiclass and model.family != "ordinal" and few:
+    if model.outcome.is_multiclass and not model.family.is_ordinal and few:
         return _every_category(results, compared, partners, room)
     return _standardised(results, compared, partners, room)
 
@@ -140,7 +142,7 @@ def _listed(results: Results, lines: Sequence[Line], last: str) -> str:
 
 def _standardised(results: Results, compared: Compared, partners: list[str], room: int) -> Answer:
     model, words, variable, values = results.model, results.words, compared.means.variable, compared.means.values
-    highest = model.family == "ordinal" and any(map(has_limits, compared.contrasts[0, -1, :, 0]))
+    highest = model.family.is_ordinal and any(map(has_limits, compared.contrasts[0, -1, :, 0]))
     outcome = -1 if highest else leading_outcome(compared.contrasts[0, :, :, 0].tolist())
     means, contrasts = compared.means.estimates[0, outcome], compared.contrasts[0, outcome]
     subject, details = words.mean_of, []
@@ -191,10 +193,10 @@ def _standardised(results: Results, compared: Compared, partners: list[str], roo
 def _odds_ratio(results: Results, others: list[str], room: int) -> str:
     """The conditional odds ratio, where the model has just one for the exposure."""
     words, lines = results.words, _exposure_lines(results)
-    if len(lines) != 1 or results.model.link != "logit" or not room:
+    if len(lines) != 1 or results.model.link.effect_scale is not EffectScale.LOG_ODDS or not room:
         return ""
     which = ""
-    if results.model.family == "ordinal":
+    if results.model.family.is_ordinal:
         which = f" for a higher category ({words.ordering})" if room > 3 else " for a higher category"
     if others:
         which += f" adjusted for {words.names(others) if len(others) <= min(room, 3) else 'the same variables'}"

@@ -20,7 +20,7 @@ def about_each_variable(results: Results, room: int) -> Answer:
     if not words.variables:
         return Answer(_without_predictors(words))
     # Link scales that nobody can read, and ratios against a baseline outcome, give way to differences in probability.
-    marginal = not results.blocks or model.link in ("probit", "cloglog") or results.blocks[0].outcome is not None
+    marginal = not results.blocks or not model.link.effect_scale.is_readable or results.blocks[0].outcome is not None
     measure, blocks = (words.difference, results.marginal) if marginal else (words.effect, results.blocks)
     names = words.variables[: max(room, 1)]
     chosen = [_lines_of([block for block in blocks if block.variable == name]) for name in names]

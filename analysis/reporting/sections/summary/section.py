@@ -1,5 +1,6 @@
 """The Summary: the answer in bold and what it rests on, in at most 120 words."""
 
+from analysis.families.base import MeanKind
 from analysis.messages import counted
 from analysis.presentation.formats import count, percent
 from analysis.presentation.labels import Words, series
@@ -65,7 +66,7 @@ def _facts(words: Words, status: str) -> list[str]:
     elif model.outcome.is_binary:
         share = f"{percent(totals.means[0])}%{', weighted' * bool(model.options.weights)}"
         rows += f"; {count(events)} ({share}) {'were events' if model.outcome.trials else f'had {words.event}'}"
-    elif model.family == "poisson" and float(events).is_integer():
+    elif model.family.mean_kind is MeanKind.COUNT and float(events).is_integer():
         rows += f", with a total count of {count(events)}"
     corrected = f"Risks assume a prevalence of {words.prevalence}." * bool(words.prevalence)
     titles = [cautions.title(each).lower() for each in cautions.of_severity(words, "warning")]

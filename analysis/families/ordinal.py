@@ -1,0 +1,187 @@
+"""The cumulative link model, for an outcome with J ordered categories coded 0 to J − 1.
+
+P(Y < k) = F(η[k] − η[0]) for k from 1 to J − 1. Linear predictor 0 holds the slopes, and the others the thresholds.
+Call η[k] − η[0] the k-th cut. A row's probability is F(upper) − F(lower), between the two cuts around its category,
+so its likelihood involves only the slopes and those two thresholds.
+
+Giving the thresholds columns of their own relaxes proportional odds.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import special
+
+from analysis.arrays import Array
+from analysis.families.base import (
+    Derivatives,
+    Family,
+    Inequality,
+    MeanKind,
+    OutcomeType,
+    Sign,
+    category_indicators,
+    weighted_sum,
+)
+from analysis.families.links import FAR, LOGIT, EffectScale, Link
+from analysis.families.parameters import SlopesAndThresholds
+from analysis.messages import Message
+
+
+class _OwnCategory(NamedTuple):
+    """The cuts around each row's category, and its probability P.
+
+    log P rises with the upper cut at the rate `rise`, and falls with the lower one at the rate `fall`.
+    """
+
+    lower: Array
+    upper: Array
+    probability: Array
+    fall: Array
+    rise: Array
+
+
+@dataclass(frozen=True)
+class Ordinal(Family):
+    """A `barrier` adds that much of every category to each row, which keeps thresholds with columns from crossing."""
+
+    name = "ordinal"
+    outcome_type = OutcomeType.ORDERED
+    mean_kind = MeanKind.RISK
+    default_link = LOGIT
+    options = frozenset({"order", "offset"})
+
+    outcomes: int
+    link: Link = LOGIT
+    barrier: float = 0.0
+
+    @classmethod
+    def takes(cls, link: Link) -> bool:
+        return link.is_symmetric
+
+    @classmethod
+    def under(cls, link: Link, categories: int, baseline: int) -> Self:
+        return cls(categories, link)
+
+    @property
+    def regression(self) -> Message:
+        if self.link.effect_scale is EffectScale.LOG_ODDS:
+            return Message("proportional-odds logistic regression")
+        return Message("ordered {regression}", regression=self.link.regression)
+
+    @property
+    def prediction_rule(self) -> Message:
+        return Message(
+            "The probability of a category or lower is F(θ − η), with θ its upper threshold and F the {curve} curve.",
+            curve=self.link.symmetric_distribution,
+        )
+
+    @cached_property
+    def parameters(self) -> SlopesAndThresholds:
+        return SlopesAndThresholds(equations=1, thresholds=self.outcomes - 1)
+
+    @cached_property
+    def pairs(self) -> list[tuple[int, int]]:
+        thresholds = range(1, self.outcomes)
+        with_slopes = [(0, k) for k in thresholds]
+        with_itself = [(k, k) for k in thresholds]
+        with_next = [(k, k + 1) for k in thresholds[:-1]]
+        return [(0, 0), *with_slopes, *with_itself, *with_next]
+
+    def _cuts(self, eta: Array) -> Array:
+        """The J − 1 cuts, between two that stand for −∞ and +∞."""
+        cuts = np.empty((self.outcomes + 1, *eta.shape[1:]))
+        cuts[0] = -2 * FAR
+        cuts[1:-1] = eta[1:] - eta[0]
+        cuts[-1] = 2 * FAR
+        return cuts
+
+    def _probability_between(self, lower: Array, upper: Array) -> Array:
+        """F(upper) − F(lower). The link is symmetric, so it is taken in the lower tail, where it is accurate."""
+        side = np.copysign(1.0, -lower)
+        return side * (self.link.mean(side * upper) - self.link.mean(side * lower))
+
+    def _own_category(self, eta: Array, y: Array) -> _OwnCategory:
+        cuts = self._cuts(eta).ravel()
+        stride = eta[0].size  # from one cut of a row to its next, in the flattened array
+        below = np.arange(stride).reshape(eta.shape[1:]) + y.astype(np.intp) * stride
+        lower = cuts.take(below)
+        upper = cuts.take(below + stride)
+        probability = self._probability_between(lower, upper)
+        fall = self.link.slope(lower) / probability
+        rise = self.link.slope(upper) / probability
+        return _OwnCategory(lower, upper, probability, fall, rise)
+
+    def derivatives(self, eta: Array, y: Array, w: Array, *, expected: bool = False) -> Derivatives:
+        observed = self._derivatives(eta, y, w)
+        if not self.barrier:
+            return observed
+        barrier = np.full(len(y), self.barrier)
+        added = [self._derivatives(eta, np.full_like(y, category), barrier) for category in range(self.outcomes)]
+        return Derivatives(*(np.sum(parts, axis=0) for parts in zip(observed, *added)))
+
+    def _derivatives(self, eta: Array, y: Array, w: Array) -> Derivatives:
+        lower, upper, probability, fall, rise = self._own_category(eta, y)
+        # First in the row's own two cuts.
+        score_upper = w * rise
+        score_lower = -w * fall
+        information_upper = score_upper * (rise - self.link.relative_curvature(upper))
+        information_lower = -score_lower * (fall + self.link.relative_curvature(lower))
+        information_across = score_lower * rise
+        # Threshold k is the upper cut of category k − 1 and the lower cut of category k. The slopes lower both.
+        observed = category_indicators(y, np.arange(self.outcomes))
+        is_upper = observed[:-1]
+        is_lower = observed[1:]
+        score = [-(score_upper + score_lower)[None], is_upper * score_upper + is_lower * score_lower]
+        information = [  # in the order of `pairs`
+            (information_upper + information_lower + 2 * information_across)[None],
+            is_upper * -(information_upper + information_across) - is_lower * (information_lower + information_across),
+            is_upper * information_upper + is_lower * information_lower,
+            is_lower[:-1] * information_across,
+        ]
+        return Derivatives(weighted_sum(np.log(probability), w), np.concatenate(score), np.concatenate(information))
+
+    def null_predictors(self, means: Array) -> Array:
+        return np.concatenate([[0.0], self.link.function(np.cumsum(means)[:-1])])
+
+    def null_loglik(self, means: Array) -> float:
+        return float(special.xlogy(means, means).sum())
+
+    def mean(self, eta: Array) -> Array:
+        cuts = self._cuts(eta)
+        return self._probability_between(cuts[:-1], cuts[1:])
+
+    def _by_category(self, at_cuts: Array) -> Array:
+        """The derivatives of each category's probability in each predictor, from those of F at each cut."""
+        derivatives = np.zeros((self.outcomes, self.outcomes, *at_cuts.shape[1:]))
+        thresholds = np.arange(1, self.outcomes)
+        derivatives[thresholds - 1, thresholds] = at_cuts
+        derivatives[thresholds, thresholds] = -at_cuts
+        derivatives[:-1, 0] -= at_cuts
+        derivatives[1:, 0] += at_cuts
+        return derivatives
+
+    def mean_and_slope(self, eta: Array) -> tuple[Array, Array]:
+        return self.mean(eta), self._by_category(self.link.slope(eta[1:] - eta[0]))
+
+    def mean_second_derivative(self, eta: Array, move: Array) -> Array:
+        cuts = eta[1:] - eta[0]
+        return self._by_category(self.link.slope(cuts) * self.link.relative_curvature(cuts) * (move[1:] - move[0]))
+
+    def inequalities(self, eta: Array, y: Array, w: Array) -> list[Inequality]:
+        own = self._own_category(eta, y)
+        rise = w * own.rise
+        fall = w * own.fall
+        inequalities = []
+        for k in range(1, self.outcomes):
+            below = np.flatnonzero(y == k - 1)
+            above = np.flatnonzero(y == k)
+            inequalities += [Inequality(k, 0, below, rise[below]), Inequality(0, k, above, fall[above])]
+        return inequalities
+
+    def limit(self, eta: Array, sign: Sign) -> Array:
+        """Only the cuts matter, so each threshold is moved against the slopes."""
+        signs = np.array([np.broadcast_to(sign(k, 0), eta.shape[1:]) for k in range(1, self.outcomes)])
+        return np.concatenate([eta[:1], np.where(signs == 0, eta[1:], eta[0] + signs * FAR)])

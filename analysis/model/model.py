@@ -1,0 +1,251 @@
+"""`Model`: the one inner interface through which every question reaches a fit.
+
+Users hold a `Fit`, which shows only what the manual lists and keeps a `Model` inside. A `Model` is whatever has
+coefficients, a covariance and predictions. Only a `FittedModel` also stands at the maximum of a likelihood; the kinds
+that are made from one afterwards are in `corrections`.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from analysis.arrays import Array
+from analysis.design.matrix.blocks import Block
+from analysis.design.matrix.rank import NEGLIGIBLE
+from analysis.design.model_design import Design
+from analysis.engines.irls import Solution
+from analysis.engines.maximum import Maximum
+from analysis.engines.problem import Problem
+from analysis.families.base import Family
+from analysis.families.links import Link
+from analysis.findings import Finding
+from analysis.messages import Message
+from analysis.model.covariance.matrix import Covariance, residual_squares
+from analysis.model.estimates import Estimates, labelled
+from analysis.model.linearised import Linearised
+from analysis.model.options import Options
+from analysis.model.outcome import Outcome
+from analysis.model.predictor import Predictor, predictor_of
+from analysis.model.totals import Totals
+from analysis.rows.columns import level_text
+from analysis.rows.rows import Rows
+from analysis.rows.threads import computing
+
+
+@dataclass(frozen=True)
+class Correction:
+    """How a fit was changed: for a known `prevalence`, or by recalibration with this `slope`."""
+
+    prevalence: float | None = None
+    slope: float = 1.0
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Model(ABC):
+    # Why a question that does not serve this kind of model refuses it, and what to do instead.
+    unserved_reason: ClassVar[Message] = Message("It is not defined for this kind of fit.")
+    unserved_remedy: ClassVar[Message | None] = None
+
+    options: Options
+    outcome: Outcome
+    totals: Totals
+    design: Design
+    problem: Problem
+    covariance: Covariance
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    @abstractmethod
+    def theta(self) -> Array:
+        """The estimate, in the coordinates of the `problem`. Under separation it is the finite part of the limit."""
+
+    @property
+    @abstractmethod
+    def source(self) -> "FittedModel":
+        """The fitted model that this one is, or was made from."""
+
+    @property
+    def correction(self) -> Correction | None:
+        """What was changed after fitting, if anything was."""
+        return None
+
+    @property
+    def maximum(self) -> Maximum:
+        """The kind of maximum that the fit reached."""
+        return self.source.solution.maximum
+
+    @property
+    def formula(self) -> str:
+        return self.design.formula.text
+
+    @property
+    def family(self) -> Family:
+        return self.outcome.family
+
+    @property
+    def link(self) -> Link:
+        return self.outcome.family.link
+
+    @property
+    def engine(self) -> str:
+        return self.source.solution.engine
+
+    @property
+    def nobs(self) -> int:
+        """The subjects: rows, times their counts and trials."""
+        return round(self.totals.subjects)
+
+    @property
+    def df_resid(self) -> int:
+        return self.nobs - self.problem.size
+
+    @property
+    def has_absolute_risks(self) -> bool:
+        """Whether the intercept is the population's, which that of a case-control sample is not."""
+        return not self.options.case_control
+
+    @property
+    def population_weights(self) -> tuple[float, float] | None:
+        """The factors by which a case and a control count as they do in the population, where they are not 1."""
+        return None
+
+    # The coefficients, as users see them.
+
+    @cached_property
+    def places(self) -> Array:
+        """Where each of `params` stands in the flattened β."""
+        return self.family.parameters.places(len(self.design.coding.names))
+
+    @property
+    def in_basis(self) -> Array:
+        """Which of `params` were fitted, and not set aside as aliased."""
+        return np.isin(self.places, self.problem.basis.places)
+
+    @property
+    def equations(self) -> list[Any]:
+        """The outcomes that have coefficients of their own. There are none where one equation serves all."""
+        return [self.outcome.levels[category] for category in self.family.equation_categories]
+
+    @cached_property
+    def labels(self) -> pd.Index:
+        """The index of `params`."""
+        names = self.design.coding.names
+        if self.equations:
+            return labelled([(outcome, name) for outcome in self.equations for name in names], ["outcome", "term"])
+        if self.family.parameters.thresholds:
+            thresholds = [f"{level_text(low)}|{level_text(high)}" for low, high in pairwise(self.outcome.levels)]
+            names = (*names[1:], *thresholds)
+        return pd.Index(names, name="term")
+
+    @cached_property
+    def label_texts(self) -> list[str]:
+        """Each of the `labels` as one text: "outcome: term" where each outcome has its own coefficients."""
+        return [f"{level_text(label[0])}: {label[1]}" if self.equations else label for label in self.labels]
+
+    @property
+    def aliased(self) -> list[str]:
+        """The columns that repeat earlier ones, and so have no coefficient. A ridge gives every column one."""
+        if self.options.ridge:
+            return []
+        return [self.design.coding.names[column] for column in self.problem.rank.aliased]
+
+    @cached_property
+    def coefficients(self) -> Estimates:
+        """The coefficients as they are coded, with Wald's errors. An aliased one is NaN."""
+        basis = self.problem.basis
+        values = np.full(basis.size, np.nan)
+        errors = np.full(basis.size, np.nan)
+        df = np.full(basis.size, np.inf)
+        if len(basis.blended) or self.maximum.separation or not self.covariance.is_plain:
+            with computing():
+                fitted = self.linear(np.eye(basis.size)[basis.places], as_coded=True)
+                values[basis.places] = fitted.values
+                errors[basis.places] = fitted.errors
+                df[basis.places] = fitted.df
+        else:  # Each coefficient is one entry of θ, so no Jacobian is needed.
+            values[basis.places] = self.theta
+            errors[basis.places] = np.sqrt(np.maximum(self.covariance.matrix.diagonal(), 0))
+            df[:] = self.covariance.df
+        return Estimates(index=self.labels, values=values[self.places], errors=errors[self.places], df=df[self.places])
+
+    def coefficient_covariance(self) -> Array:
+        """The covariance of `params`, NaN for those without a standard error."""
+        basis = self.problem.basis
+        matrix = basis.expand(basis.expand(self.covariance.matrix).T)[np.ix_(self.places, self.places)]
+        unknown = np.isnan(self.coefficients.errors)
+        matrix[unknown] = np.nan
+        matrix[:, unknown] = np.nan
+        return matrix
+
+    def is_estimable(self, functions: Array) -> Array:
+        """Whether linear functions of the flattened β are the same for every solution that aliasing allows."""
+        if not self.aliased:
+            return np.ones(functions.shape[:-1], bool)
+        rank = self.problem.rank
+        rows = self.family.parameters.by_equation(functions)
+        rounding = NEGLIGIBLE * (np.abs(rows) @ (1 / rank.scale))[..., None]
+        return (np.abs(rows @ rank.null.T) <= rounding).all(axis=(-2, -1))
+
+    def linear(self, functions: Array, *, as_coded: bool = False) -> Linearised:
+        """Linear functions of the flattened β. `as_coded` takes aliased coefficients for zero, as R's tables do."""
+        jacobian = self.problem.basis.pull(functions)
+        values = jacobian @ self.theta
+        separation = self.maximum.separation
+        if separation is not None:
+            signs = separation.signs(separation.components(jacobian.reshape(values.size, -1))).reshape(values.shape)
+            values = np.where(signs == 0, values, signs * np.inf)
+        if not as_coded:
+            values = np.where(self.is_estimable(functions), values, np.nan)
+        return Linearised(values, np.where(np.isfinite(values)[..., None], jacobian, np.nan), self.covariance)
+
+    # Predictions.
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        """The model as a function of any rows."""
+        return predictor_of(self.problem, self.theta, self.maximum, self.correction.slope if self.correction else 1.0)
+
+    def fitted_mean(self, block: Block, rows: Rows) -> Array:
+        """The mean of a single outcome, for a block of the problem's own matrix."""
+        return self.family.mean(self.problem.likelihood.linear_predictors(block, rows, self.theta[None]))[0, 0]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FittedModel(Model):
+    """A model at the maximum of its likelihood, which may carry a penalty."""
+
+    solution: Solution
+
+    @property
+    def theta(self) -> Array:
+        return self.solution.theta
+
+    @property
+    def source(self) -> "FittedModel":
+        return self
+
+    @cached_property
+    def rss(self) -> float:
+        """The residual sum of squares of a least-squares fit."""
+        return residual_squares(self.design, self.problem, self.solution)
+
+    @cached_property
+    def likelihood_constant(self) -> float:
+        """The terms of the log-likelihood that hold no parameter, which the solver leaves out."""
+        if self.outcome.is_binary or self.outcome.is_multiclass:
+            return 0.0
+        family = self.family
+        return float(self.design.rows.total(lambda rows: family.likelihood_constant(rows.y, rows.weight)))
+
+    @cached_property
+    def llf(self) -> float:
+        """The log-likelihood, without any penalty."""
+        with computing():
+            # Merging rows hides their squares about their own mean from the solver.
+            loglik = -self.rss / 2 if self.family.is_least_squares else self.solution.loglik
+            return self.family.full_loglik(loglik, self.likelihood_constant, self.totals.weight)

@@ -1,0 +1,146 @@
+"""From a solved problem to a model, and the one refit that serves every comparison of models on the same rows.
+
+A refit never evaluates the formula again. It takes the stored rows, so the two models cannot differ in which rows
+they use, or in a knot or a level.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from analysis.arrays import Array
+from analysis.design.matrix.layout import lay_out
+from analysis.design.matrix.rank import find_rank
+from analysis.design.model_design import Design
+from analysis.engines import choice, irls
+from analysis.engines.coordinates import LARGEST_SQUARE, OutOfScale, build_problem
+from analysis.engines.irls import Solution
+from analysis.engines.problem import Problem, Target
+from analysis.errors import AnalysisError
+from analysis.families.base import MeanKind
+from analysis.families.registry import LINKS
+from analysis.model.covariance.matrix import estimate_covariance
+from analysis.model.model import FittedModel, Model
+from analysis.model.options import Options
+from analysis.model.outcome import Outcome
+from analysis.model.totals import Totals
+
+
+def problem_for(design: Design, target: Target, **options: Any) -> Problem:
+    """The problem of fitting the target on a design's columns. `options` are those of `build_problem`."""
+    layout = lay_out(design.coding.subterms)
+    intercept = () in design.coding.terms
+    try:
+        return build_problem(design.distinct, design.distinct_size, layout, target, intercept=intercept, **options)
+    except OutOfScale as error:
+        raise out_of_scale(design.coding.names[error.args[0]]) from None
+
+
+def out_of_scale(name: str) -> AnalysisError:
+    return AnalysisError(
+        f"The values of {name!r} are too large or too small to compute with: their size must lie between about "
+        f"{LARGEST_SQUARE**-0.5:.0e} and {LARGEST_SQUARE**0.5:.0e}.",
+        "Correct or rescale them.",
+    )
+
+
+def make_fit(
+    options: Options, outcome: Outcome, totals: Totals, design: Design, problem: Problem, solution: Solution
+) -> FittedModel:
+    """A solved problem as a model, with its covariance and no findings."""
+    kind = options.cov or "model"
+    if options.cluster:
+        kind = "cluster"
+    elif options.cov is None and options.weights:
+        kind = "HC0"
+    elif options.cov is None and outcome.is_binary and outcome.family.mean_kind is not MeanKind.RISK:
+        kind = "HC1" if outcome.family.is_least_squares else "HC0"
+    if solution.maximum.separation is not None:
+        problem = problem.with_likelihood(separation=solution.maximum.separation)
+    return FittedModel(
+        options=options,
+        outcome=outcome,
+        totals=totals,
+        design=design,
+        problem=problem,
+        covariance=estimate_covariance(design, problem, solution, totals, kind),
+        solution=solution,
+    )
+
+
+def refit(
+    model: Model, design: Design | None = None, *, link: str | None = None, varying: Array | None = None
+) -> FittedModel:
+    """The same outcome, rows and options, fitted by IRLS with some things changed, or with none.
+
+    - `design`: other terms on the same rows, as `Design.with_terms` makes them.
+    - `link`: the name of another link.
+    - `varying`: columns of an ordinal model that get a slope for each threshold.
+    """
+    options = model.options
+    outcome = model.outcome
+    target = model.problem.target
+    if link is not None:
+        options = replace(options, link=link)
+        options.check_family(type(model.family))
+        outcome = replace(outcome, family=replace(model.family, link=LINKS[link]))  # type: ignore[type-var]
+        target = replace(target, family=outcome.family)
+    problem, start = restrict_problem(model, design or model.design, target, varying)
+    return make_fit(options, outcome, model.totals, design or model.design, problem, irls.solve(problem, start))
+
+
+def greatest_loglik(model: Model, design: Design, *, penalised: bool = True) -> tuple[float, int]:
+    """The greatest log-likelihood under another design of the same rows, and the parameters spent on it.
+
+    This is all that a likelihood-ratio test needs of a refit. The value is on the scale of `Solution.value`. Where
+    statsmodels made the fit, it fits this model too.
+    """
+    target = model.problem.target if penalised else replace(model.problem.target, firth=False, ridge=0.0)
+    problem, start = restrict_problem(model, design, target)
+    solution = choice.solve_like(model.source.solution, problem)
+    return irls.supremum(problem, start) if solution is None else solution.value, problem.size
+
+
+def kept_columns(model: Model, design: Design) -> Array | None:
+    """Where another design's columns stand among the model's, if they are simply some of its sound columns."""
+    rank = model.problem.rank
+    if len(rank.aliased) or rank.orthogonalised_columns:
+        return None
+    if any(model.design.factors.get(code) is not factor for code, factor in design.factors.items()):
+        return None
+    place_of = {name: place for place, name in enumerate(model.design.coding.names)}
+    if any(name not in place_of for name in design.coding.names):
+        return None
+    return np.array([place_of[name] for name in design.coding.names], np.intp)
+
+
+def restrict_problem(
+    model: Model, design: Design, target: Target, varying: Array | None = None
+) -> tuple[Problem, Array | None]:
+    """The problem of a refit, and a warm start where the model offers one."""
+    fitted = model.source
+    is_warm = fitted.maximum.is_ordinary and target.family == fitted.family
+    if design is model.design:
+        problem = problem_for(design, target, rank=fitted.problem.rank, varying=varying)
+        if varying is None or fitted.maximum.separation is not None:
+            return problem, None
+        return problem, problem.basis.contract(fitted.problem.basis.expand(fitted.theta))
+    columns = kept_columns(model, design)
+    if columns is None:
+        return problem_for(design, target, varying=varying), None
+    full_rank = fitted.problem.rank
+    rank = replace(find_rank(full_rank.gram[np.ix_(columns, columns)], 1, None), scale=full_rank.scale[columns])
+    problem = problem_for(design, target, rank=rank, varying=varying)
+    return problem, _start_without_others(fitted, columns) if is_warm and varying is None else None
+
+
+def _start_without_others(model: FittedModel, columns: Array) -> Array | None:
+    """The top of the quadratic approximation to the likelihood, with all other coefficients at zero."""
+    kept = np.isin(model.problem.basis.places % len(model.design.coding.names), columns)
+    in_order = (np.diff(columns) > 0).all()
+    if (~kept).sum() > kept.sum() or not in_order:
+        return None
+    inverse = model.solution.inverse
+    shift = inverse[np.ix_(kept, ~kept)] @ np.linalg.solve(inverse[np.ix_(~kept, ~kept)], model.theta[~kept])
+    return model.theta[kept] - shift
