@@ -7,15 +7,16 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 
-PATIENCE = 1.0  # seconds of work before a bar appears
+_SECONDS_BEFORE_BAR = 1.0  # quicker work shows nothing, and does not pay for importing tqdm
 
 
 def progress(items: Sequence[Item], description: str) -> Iterator[Item]:
     """Iterate over `items`; once that has taken a while, under a bar."""
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    in_notebook = "ipykernel" in sys.modules
+    on_terminal = sys.stderr is not None and sys.stderr.isatty()
     start = time.monotonic()
     for done, item in enumerate(items):
-        if watched and time.monotonic() - start > PATIENCE:
+        if (in_notebook or on_terminal) and time.monotonic() - start > _SECONDS_BEFORE_BAR:
             from tqdm import tqdm
 
             yield from tqdm(items[done:], desc=description, initial=done, total=len(items), leave=False)

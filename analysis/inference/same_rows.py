@@ -30,7 +30,7 @@ def _in_order_of(rows: Rows, other: Rows) -> tuple[Rows, Rows]:
 
 def _zipped(first: Table, second: Table) -> Table | None:
     """A table of pairs of parts; None if the two are not split alike."""
-    left, right = first.parts, second.parts  # type: ignore[attr-defined]
+    left, right = first.parts, second.parts
     if len(left) != len(right):
         return None
     if isinstance(first, Local) and isinstance(second, Local):

@@ -15,18 +15,27 @@ from analysis.rows.table import CHUNK_ROWS, Local, Table, add_up
 from analysis.rows.threads import WORKERS, computing
 
 KEPT_BYTES = 2**29  # without a cluster, compact partitions stay in memory up to this size and are re-read beyond it
-FAN_IN = 4  # partial sums added by one task
-_CLUSTER_GONE = (
-    "The rows of this fit were held by a Dask cluster that is no longer connected. Ask questions while the client is "
-    "open, or fit again."
-)
+_SUMS_PER_TASK = 4  # partial sums are added in a tree, so that no worker has to hold them all
+_PARTITIONS_PER_READ = 2 * WORKERS  # enough to keep the threads busy while we learn whether all will fit in memory
+
+
+def _cluster_gone() -> AnalysisError:
+    return AnalysisError(
+        "The rows of this fit were held by a Dask cluster that is no longer connected.",
+        "Ask questions while the client is open, or fit again.",
+    )
 
 
 def _on_cluster() -> bool:
+    """Whether a `distributed.Client` is open, in which case Dask computes there."""
+    distributed = sys.modules.get("distributed")
+    if distributed is None:
+        return False
     try:
-        return "distributed" in sys.modules and sys.modules["distributed"].default_client() is not None
+        distributed.default_client()
     except ValueError:
         return False
+    return True
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,49 +48,54 @@ class _Task:
     def __reduce__(self) -> tuple[Any, ...]:
         import cloudpickle  # the functions are closures, which pickle refuses
 
-        return _unpickle, (cloudpickle.dumps(self.function),)
+        return _unpickle_task, (cloudpickle.dumps(self.function),)
 
     def __call__(self, part: Any) -> Any:
         with computing():
             return self.function(part)
 
 
-def _unpickle(function: bytes) -> _Task:
+def _unpickle_task(function: bytes) -> _Task:
     return _Task(pickle.loads(function))
 
 
 @dataclass(frozen=True, eq=False)
 class Partitions:
-    """A table whose parts are Dask's delayed values. On a cluster they are `held` by workers, who rebuild lost ones."""
+    """A table whose parts are Dask's delayed values. A cluster's workers hold them, and rebuild any that are lost."""
 
     parts: Sequence[Any]
-    held: bool = False
+    held_by_cluster: bool = False
     partitioned: bool = True
 
-    def _apply(self, function: Callable[[Any], Any]) -> list[Any]:
+    def tasks(self, function: Callable[[Any], Any]) -> list[Any]:
+        """The function's result for each part, as a delayed value."""
         import dask
 
-        if self.held and not _on_cluster():
-            raise AnalysisError(_CLUSTER_GONE)
+        if self.held_by_cluster and not _on_cluster():
+            raise _cluster_gone()
         task = dask.delayed(_Task(function), pure=False, traverse=False)
         return [task(part) for part in self.parts]
 
     def map(self, function: Callable[[Any], Any]) -> "Partitions":
         import dask
 
-        parts = self._apply(function)
-        return Partitions(dask.persist(*parts), held=True) if _on_cluster() else Partitions(parts)
+        parts = self.tasks(function)
+        return Partitions(dask.persist(*parts), held_by_cluster=True) if _on_cluster() else Partitions(parts)
 
     def gather(self, function: Callable[[Any], Any]) -> list[Any]:
-        return _compute(self._apply(function))
+        return _compute(self.tasks(function))
 
     def total(self, function: Callable[[Rows], Any], chunk: int = CHUNK_ROWS) -> Any:
         import dask
 
-        sums = self._apply(lambda part: add_up(map(function, part.chunks(chunk))))
+        sums = self.tasks(lambda part: add_up(map(function, part.chunks(chunk))))
         while len(sums) > 1:
-            sums = [dask.delayed(add_up)(sums[start : start + FAN_IN]) for start in range(0, len(sums), FAN_IN)]
+            sums = [dask.delayed(add_up)(batch) for batch in _batches(sums, _SUMS_PER_TASK)]
         return _compute(sums)[0]
+
+
+def _batches(items: Sequence[Any], size: int) -> list[Sequence[Any]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def _compute(tasks: list[Any]) -> list[Any]:
@@ -90,7 +104,7 @@ def _compute(tasks: list[Any]) -> list[Any]:
     try:
         return list(dask.compute(*tasks))
     except CancelledError as error:
-        raise AnalysisError(_CLUSTER_GONE) from error
+        raise _cluster_gone() from error
 
 
 def read_partitions(data: Any, read: Callable[[pd.DataFrame], Any]) -> Table:
@@ -99,21 +113,23 @@ def read_partitions(data: Any, read: Callable[[pd.DataFrame], Any]) -> Table:
     if _on_cluster():
         return table
     kept: list[Any] = []
-    size = 0
-    for start in range(0, len(table.parts), 2 * WORKERS):
-        kept += Partitions(table.parts[start : start + 2 * WORKERS]).gather(lambda part: part)
-        size += sum(map(sys.getsizeof, kept[start:]))
-        if size * len(table.parts) > KEPT_BYTES * len(kept):
+    kept_bytes = 0
+    for batch in _batches(table.parts, _PARTITIONS_PER_READ):
+        parts = Partitions(batch).gather(lambda part: part)
+        kept += parts
+        kept_bytes += sum(map(sys.getsizeof, parts))
+        expected_bytes = kept_bytes / len(kept) * len(table.parts)
+        if expected_bytes > KEPT_BYTES:
             return table
     return Local(kept, partitioned=True)
 
 
 def lazily(table: Table, function: Callable[[Any], Any], like: pd.Series | pd.DataFrame) -> Any:
-    """A Dask collection of a result for each row, computed when the user asks."""
+    """A Dask collection of a result for each row, computed when the user asks. `like` shows its columns."""
     import dask
     import dask.dataframe
 
-    parts = table.parts  # type: ignore[attr-defined]
+    parts = table.parts
     if isinstance(table, Local):
         parts = [dask.delayed(part, traverse=False) for part in parts]
-    return dask.dataframe.from_delayed(Partitions(parts)._apply(function), meta=like.iloc[:0], verify_meta=False)
+    return dask.dataframe.from_delayed(Partitions(parts).tasks(function), meta=like.iloc[:0], verify_meta=False)

@@ -1,5 +1,6 @@
 """`Rows`: some rows of a model, with their variables, outcome and weights."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +11,8 @@ from analysis.arrays import Array
 from analysis.rows.columns import Values
 from analysis.rows.threads import WORKERS
 
-_ONES = np.broadcast_to(1.0, (2**40,))
+_ONES = np.broadcast_to(1.0, (2**40,))  # longer than any table, and all one value in memory
+_WEIGHTS = ("weight", "subjects", "count")
 
 
 def ones(size: int) -> Array:
@@ -19,6 +21,7 @@ def ones(size: int) -> Array:
 
 
 def is_ones(values: Array) -> bool:
+    """Whether a vector came from `ones`, so that multiplying by it can be skipped."""
     return values.strides == (0,)
 
 
@@ -46,42 +49,56 @@ class Rows:
 
     def __getitem__(self, rows: Any) -> "Rows":
         """The rows at a slice or an array of positions."""
-        unit = ones(len(range(len(self))[rows]) if isinstance(rows, slice) else len(rows))
+        size = len(range(len(self))[rows]) if isinstance(rows, slice) else len(rows)
+        all_ones = ones(size)
         taken: dict[int, Any] = {}  # a bare column is both a variable and a factor, and is taken once
 
         def take(values: Any) -> Any:
             if values is None or len(values) == 0:
                 return values
-            if (found := taken.get(id(values))) is None:
-                found = taken[id(values)] = unit if _constant(values) else values[rows]
-            return found
+            key = id(values)
+            if key not in taken:
+                taken[key] = all_ones if _is_vector_of_ones(values) else values[rows]
+            return taken[key]
 
-        variables = {name: take(each) for name, each in self.variables.items()}
-        factors = {code: take(each) for code, each in self.factors.items()}
-        weights, rest = (self.weight, self.subjects, self.count), (self.y, self.offset, self.cluster, self.index)
-        return Rows(*map(take, weights), variables, factors, *map(take, rest))  # type: ignore[call-arg]
+        return Rows(
+            weight=take(self.weight),
+            subjects=take(self.subjects),
+            count=take(self.count),
+            variables={name: take(values) for name, values in self.variables.items()},
+            factors={code: take(values) for code, values in self.factors.items()},
+            y=take(self.y),
+            offset=take(self.offset),
+            cluster=take(self.cluster),
+            index=take(self.index),
+        )
 
     def __sizeof__(self) -> int:
+        """Roughly the bytes held, by which Dask and we decide what to keep in memory."""
         arrays = [self.y, self.weight, self.offset, self.index, *self.variables.values(), *self.factors.values()]
-        return sum({id(each): getattr(each, "nbytes", 0) for each in arrays}.values())
+        distinct = {id(array): array for array in arrays}
+        return sum(getattr(array, "nbytes", 0) for array in distinct.values())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        state = {name: None if _constant(value) else value for name, value in vars(self).items()}
-        return _restore, (len(self), state)
+        """Leave the vectors of ones out of a pickle, which would write them in full."""
+        state = {name: None if _is_vector_of_ones(value) else value for name, value in vars(self).items()}
+        return _unpickle_rows, (len(self), state)
 
     def chunks(self, most: int) -> list["Rows"]:
-        """Slices of equal length, as many as keep every worker busy."""
+        """Slices of at most `most` rows. They are of equal length, and as many as give each thread an equal share."""
+        if len(self) == 0:
+            return []
         if len(self) <= most:
-            return [self] if len(self) else []
-        pieces = -(-len(self) // (most * WORKERS)) * WORKERS
-        step = -(-len(self) // pieces)
-        return [self[start : start + step] for start in range(0, len(self), step)]
+            return [self]
+        chunks_per_thread = math.ceil(len(self) / (most * WORKERS))
+        length = math.ceil(len(self) / (chunks_per_thread * WORKERS))
+        return [self[start : start + length] for start in range(0, len(self), length)]
 
 
-def _constant(value: Any) -> bool:
+def _is_vector_of_ones(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.size > 0 and is_ones(value)
 
 
-def _restore(size: int, state: dict[str, Any]) -> Rows:
-    state.update({name: ones(size) for name in ("weight", "subjects", "count") if state[name] is None})
-    return Rows(**state)
+def _unpickle_rows(size: int, state: dict[str, Any]) -> Rows:
+    left_out: dict[str, Any] = {name: ones(size) for name in _WEIGHTS if state[name] is None}
+    return Rows(**(state | left_out))

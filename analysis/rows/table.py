@@ -5,6 +5,7 @@ the function returns for each cache-sized chunk. A pandas table is one part whos
 Dask table (`partitions`) runs the same function on each partition.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Protocol
@@ -13,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.errors import AnalysisError
+from analysis.messages import ByInterface, Message, Text
 from analysis.rows.columns import Coded, encode
 from analysis.rows.rows import Rows
 from analysis.rows.threads import in_parallel
@@ -22,9 +24,15 @@ SAMPLE_ROWS = 200_000  # drawn from a partitioned table, for quantiles and figur
 
 
 def add(first: Any, second: Any) -> Any:
-    """Sum two results: tuples item by item, dictionaries key by key, lists end to end. None is nothing."""
-    if first is None or second is None:
-        return second if first is None else first
+    """Sum two results: tuples item by item, dictionaries key by key, lists end to end. None adds nothing.
+
+    >>> add((1, {"a": 2}, ["x"]), (10, {"a": 3, "b": 4}, None))
+    (11, {'a': 5, 'b': 4}, ['x'])
+    """
+    if first is None:
+        return second
+    if second is None:
+        return first
     if isinstance(first, tuple):
         return tuple(map(add, first, second))
     if isinstance(first, dict):
@@ -33,6 +41,7 @@ def add(first: Any, second: Any) -> Any:
 
 
 def add_up(results: Iterable[Any]) -> Any:
+    """The sum of the results by `add`, or None if there are none."""
     total = None
     for result in results:
         total = add(total, result)
@@ -40,6 +49,12 @@ def add_up(results: Iterable[Any]) -> Any:
 
 
 class Table(Protocol):
+    """Rows in parts, wherever those are held."""
+
+    @property
+    def parts(self) -> Sequence[Any]:
+        """The parts themselves, or Dask's delayed values for them."""
+
     @property
     def partitioned(self) -> bool:
         """Whether the rows came as a Dask DataFrame, and so are never put in one place."""
@@ -68,16 +83,27 @@ class Local:
         return list(in_parallel(function, self.parts))
 
     def total(self, function: Callable[[Rows], Any], chunk: int = CHUNK_ROWS) -> Any:
-        return add_up(in_parallel(function, [piece for part in self.parts for piece in part.chunks(chunk)]))
+        chunks = [rows for part in self.parts for rows in part.chunks(chunk)]
+        return add_up(in_parallel(function, chunks))
 
 
-def all_rows(table: Table, purpose: str) -> Rows:
-    """All the rows at once, for the few computations that are not sums."""
+def all_rows(table: Table, purpose: Text) -> Rows:
+    """All the rows at once, for the few computations that are not sums. `purpose` names the one that asks."""
     if not isinstance(table, Local) or table.partitioned:
-        raise AnalysisError(
-            f"{purpose} needs all the rows in one place, and these are the partitions of a Dask DataFrame. "
-            "Fit a pandas DataFrame for it, such as data.sample(frac=0.01).compute()."
+        cause = ByInterface(
+            python=Message(
+                "{purpose} needs all the rows in one place, and these are the partitions of a Dask DataFrame.",
+                purpose=purpose,
+            ),
+            command_line=Message(
+                "{purpose} needs all the rows in one place, and these are read a part at a time.", purpose=purpose
+            ),
         )
+        remedy = ByInterface(
+            python="Fit a pandas DataFrame for it, such as data.sample(frac=0.01).compute().",
+            command_line="Use one file, such as a sample.",
+        )
+        raise AnalysisError(cause, remedy)
     return table.parts[0]
 
 
@@ -89,9 +115,10 @@ def sample(table: Table, size: int) -> Rows:
         if share >= 1:
             return part
         rng = np.random.default_rng(len(part))
-        return part[np.sort(rng.choice(len(part), int(np.ceil(share * len(part))), replace=False))]
+        positions = rng.choice(len(part), math.ceil(share * len(part)), replace=False)
+        return part[np.sort(positions)]
 
-    return _join([part for part in table.gather(draw) if len(part)])
+    return _concatenate([part for part in table.gather(draw) if len(part)])
 
 
 def all_rows_or_sample(table: Table, size: int = SAMPLE_ROWS) -> Rows:
@@ -99,15 +126,19 @@ def all_rows_or_sample(table: Table, size: int = SAMPLE_ROWS) -> Rows:
     return sample(table, size) if table.partitioned else all_rows(table, "This")
 
 
-def _join(parts: list[Any]) -> Any:
+def _concatenate(parts: list[Any]) -> Any:
+    """Several `Rows` end to end, or the same field of several."""
     first = parts[0]
     if len(parts) == 1 or first is None:
         return first
     if isinstance(first, Rows):
-        return Rows(*(_join([getattr(part, each.name) for part in parts]) for each in fields(Rows)))
+        names = [field.name for field in fields(Rows)]
+        return Rows(**{name: _concatenate([getattr(part, name) for part in parts]) for name in names})
     if isinstance(first, dict):
-        return {name: _join([part[name] for part in parts]) for name in first}
+        return {name: _concatenate([part[name] for part in parts]) for name in first}
     if isinstance(first, Coded):
         levels = tuple(dict.fromkeys(level for part in parts for level in part.levels))
         return Coded(np.concatenate([encode(part, levels) for part in parts]), levels)
-    return first.append(parts[1:]) if isinstance(first, pd.Index) else np.concatenate(parts)
+    if isinstance(first, pd.Index):
+        return first.append(parts[1:])
+    return np.concatenate(parts)

@@ -1,8 +1,6 @@
-"""A chunk of the design matrix X, and the products that models need of it.
+"""A block of rows of the design matrix X, and the products that models need of it.
 
-`Dense` holds the columns. `Compact` never builds an indicator: it holds Z, whose columns are a few numbers and, for
-each group of factors, one integer code a row, with X = Z·coding. Sums over rows are taken in Z's "level space" and
-multiplied by the coding once.
+`Dense` holds the columns themselves. `Compact` holds X = ZC, as the example in this folder's `__init__` shows.
 
 Every method takes a batch: coefficients are (batch, columns), and values for rows are (batch, rows). Sums over rows use
 `np.dot`, because `@` keeps the interpreter's lock when its result is small, and the threads would then take turns.
@@ -17,22 +15,36 @@ from scipy import sparse
 
 from analysis.arrays import Array
 
-_MOST_PAIRS = 2_000_000  # values in the table of products of columns, which turns a batch of XᵀWX into one product
-_SYMMETRIC_FROM = 12  # columns from which BLAS's symmetric product repays a square root
+_MOST_TABLE_VALUES = 2_000_000  # in a working table of one block, which then takes 16 MB
+_LEAST_BATCH_FOR_PRODUCTS = 3  # a smaller batch does not repay making the table of column products
+_LEAST_COLUMNS_FOR_ROOTS = 12  # from here BLAS's symmetric product repays taking the square roots of the weights
+
+
+class _Triangle(NamedTuple):
+    """The pairs of columns j ≤ k, in order. `position[j, k]` is the place of a pair among them, either way round."""
+
+    j: Array
+    k: Array
+    position: Array
 
 
 @lru_cache(maxsize=16)
-def _triangle(size: int) -> tuple[Array, Array, Array]:
-    """The pairs j ≤ k, and the position of any pair (j, k) among them."""
-    first, second = np.triu_indices(size)
-    position = np.empty((size, size), np.intp)
-    position[first, second] = position[second, first] = np.arange(len(first))
-    return first, second, position
+def _triangle(columns: int) -> _Triangle:
+    j, k = np.triu_indices(columns)
+    position = np.empty((columns, columns), np.intp)
+    position[j, k] = position[k, j] = np.arange(len(j))
+    return _Triangle(j, k, position)
 
 
 @dataclass(frozen=True, eq=False)
 class Dense:
-    x: Array  # (columns, rows)
+    """A block that holds its columns."""
+
+    x: Array  # (columns, rows), so that each column is contiguous
+
+    @property
+    def columns(self) -> int:
+        return len(self.x)
 
     def dot(self, coefficients: Array) -> Array:
         """Xβ."""
@@ -42,63 +54,60 @@ class Dense:
         """Xᵀv."""
         return np.dot(values, self.x.T)
 
-    @cached_property
-    def _pairs(self) -> Array:
-        """The product of each pair of columns, in the order of `_triangle`."""
-        size, start = len(self.x), 0
-        products = np.empty((size * (size + 1) // 2, self.x.shape[1]))
-        for j, column in enumerate(self.x):
-            np.multiply(column, self.x[j:], out=products[start : start + size - j])
-            start += size - j
-        return products
-
-    def _pairs_pay(self, batch: int) -> bool:
-        return batch > 2 and len(self.x) * self.x.size <= 2 * _MOST_PAIRS
-
     def gram(self, weights: Array) -> Array:
-        """XᵀWX, or a summand of it that `Layout.assemble` completes."""
-        if self._pairs_pay(len(weights)):
-            return np.dot(weights, self._pairs.T)[:, _triangle(len(self.x))[2]]
-        result = np.empty((len(weights), len(self.x), len(self.x)))
-        for out, w in zip(result, weights):
-            if len(self.x) >= _SYMMETRIC_FROM and w.min() >= 0:
-                rooted = self.x * np.sqrt(w)
-                np.dot(rooted, rooted.T, out=out)
+        """XᵀWX, with each vector of weights in turn on the diagonal of W."""
+        if self._uses_column_products(len(weights)):
+            upper_triangles = np.dot(weights, self._column_products.T)
+            return upper_triangles[:, _triangle(self.columns).position]
+        grams = np.empty((len(weights), self.columns, self.columns))
+        for gram, w in zip(grams, weights):
+            if self.columns >= _LEAST_COLUMNS_FOR_ROOTS and w.min() >= 0:
+                scaled = self.x * np.sqrt(w)
+                np.dot(scaled, scaled.T, out=gram)
             else:
-                np.dot(self.x * w, self.x.T, out=out)
-        return result
+                np.dot(self.x * w, self.x.T, out=gram)
+        return grams
 
     def quadratic(self, matrices: Array) -> Array:
         """xᵀSx for each row x, and each symmetric S of the batch."""
-        if self._pairs_pay(len(matrices)):
-            first, second, _ = _triangle(len(self.x))
-            return (matrices[:, first, second] * np.where(first == second, 1, 2)) @ self._pairs
+        if self._uses_column_products(len(matrices)):
+            j, k, _ = _triangle(self.columns)
+            occurrences = np.where(j == k, 1, 2)
+            return (matrices[:, j, k] * occurrences) @ self._column_products
         return np.array([np.einsum("jn,jn->n", matrix @ self.x, self.x) for matrix in matrices])
 
     def grouped(self, values: Array, codes: Array, size: int) -> Any:
-        """Xᵀv within each group of rows, as (groups, columns), for one vector v. It may be sparse."""
-        return _indicator(values, codes, size) @ self.x.T
+        """Xᵀv within each of `size` clusters of rows, as (clusters, columns), for one vector v."""
+        return _scaled_indicators(values, codes, size) @ self.x.T
 
+    @cached_property
+    def _column_products(self) -> Array:
+        """xⱼxₖ for each pair of columns j ≤ k, as (pairs, rows).
 
-def _indicator(values: Array, codes: Array, size: int) -> Any:
-    """The sparse (levels, rows) matrix with each row's value at its code."""
-    starts = np.arange(len(codes) + 1, dtype=np.intp)
-    return sparse.csc_array((np.ascontiguousarray(values), codes, starts), shape=(size, len(codes)))
+        With this table a whole batch of XᵀWX is one matrix product. That makes profile limits about 1.7 times as fast,
+        and a multinomial fit up to 1.5 times.
+        """
+        products = np.empty((self.columns * (self.columns + 1) // 2, self.x.shape[1]))
+        start = 0
+        for j, column in enumerate(self.x):
+            stop = start + self.columns - j
+            np.multiply(column, self.x[j:], out=products[start:stop])
+            start = stop
+        return products
 
-
-def _by_cell(values: Array, cells: Array, size: int) -> Array:
-    """The sum of each vector within each cell. `bincount` is slower, since it first scans the cells for their range."""
-    sums = np.zeros((len(values), size))
-    for out, each in zip(sums, values):
-        np.add.at(out, cells, each)
-    return sums
+    def _uses_column_products(self, batch: int) -> bool:
+        table_values = self.columns * self.x.size / 2
+        return batch >= _LEAST_BATCH_FOR_PRODUCTS and table_values <= _MOST_TABLE_VALUES
 
 
 class Band(NamedTuple):
-    """Columns `start` to `start + size` of Z: the indicators of a `group`'s cells, times the row `number`."""
+    """Columns `start` to `start + size` of Z: the indicators of a `group`'s cells, times one of the numbers.
+
+    `multiplier` is the position of that number. The first number is the constant 1.
+    """
 
     group: int
-    number: int
+    multiplier: int
     start: int
     size: int
 
@@ -108,111 +117,121 @@ class Band(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Compact:
-    numbers: Dense  # the first is the constant 1
-    codes: list[Array]  # the cell of each row, for each group
-    bands: list[Band]
-    coding: Any  # (level space, columns), dense or sparse
+class CellSums:
+    """The distinct parts of ZᵀWZ, each with the batch as its first axis. Those of several blocks add up.
 
-    def _times(self, band: Band, values: Array) -> Array:
-        return values * self.numbers.x[band.number] if band.number else values
+    `band_by_band` has each band with each earlier one of another group. Two bands of one group need no sum of their
+    own: a row is in only one cell, so their part is diagonal, and that diagonal is a column of `band_by_numbers`.
+    """
+
+    numbers_by_numbers: Array
+    band_by_numbers: dict[Band, Array]
+    band_by_band: dict[tuple[Band, Band], Array]
+
+    def __add__(self, other: "CellSums") -> "CellSums":
+        return CellSums(
+            self.numbers_by_numbers + other.numbers_by_numbers,
+            {band: sums + other.band_by_numbers[band] for band, sums in self.band_by_numbers.items()},
+            {pair: sums + other.band_by_band[pair] for pair, sums in self.band_by_band.items()},
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Compact:
+    """A block that holds X = ZC as the numbers of Z, each row's cells, and C."""
+
+    numbers: Dense
+    cells: list[Array]  # for each group, the cell of each row
+    bands: list[Band]
+    coding: Any  # C, dense or sparse: (columns of Z, columns of X)
 
     def dot(self, coefficients: Array) -> Array:
-        levels = np.ascontiguousarray((self.coding @ coefficients.T).T)
-        result = self.numbers.dot(levels[:, : len(self.numbers.x)])
+        """Xβ = Z(Cβ)."""
+        z_coefficients = np.ascontiguousarray((self.coding @ coefficients.T).T)
+        result = self.numbers.dot(z_coefficients[:, : self.numbers.columns])
         for band in self.bands:
-            result += self._times(band, levels[:, band.place].take(self.codes[band.group], axis=1))
+            of_own_cell = z_coefficients[:, band.place].take(self.cells[band.group], axis=1)
+            result += self._times_multiplier(band, of_own_cell)
         return result
 
     def tdot(self, values: Array) -> Array:
+        """Xᵀv = Cᵀ(Zᵀv)."""
         sums = [self.numbers.tdot(values)]
         for band in self.bands:
-            codes = self.codes[band.group]
-            sums.append(_by_cell(self._times(band, values), codes, band.size))
+            sums.append(_sum_by_cell(self._times_multiplier(band, values), self.cells[band.group], band.size))
         return (self.coding.T @ np.hstack(sums).T).T
 
-    @cached_property
-    def _by_row(self) -> Array:
-        return np.ascontiguousarray(self.numbers.x.T)
-
-    def gram(self, weights: Array) -> dict[Any, Array]:
-        """The distinct blocks of ZᵀWZ: numbers by numbers, each band by numbers, and bands of different groups."""
-        blocks: dict[Any, Array] = {None: self.numbers.gram(weights)}
-        for place, band in enumerate(self.bands):
-            codes, scaled = self.codes[band.group], self._times(band, weights)
-            blocks[band] = np.array([_indicator(w, codes, band.size) @ self._by_row for w in scaled])
-            for other in self.bands[:place]:
-                if other.group != band.group:
-                    cells = codes * other.size + self.codes[other.group]
-                    sums = _by_cell(self._times(other, scaled), cells, band.size * other.size)
-                    blocks[band, other] = sums.reshape(len(weights), band.size, other.size)
-        return blocks
+    def gram(self, weights: Array) -> CellSums:
+        """The sums from which `Layout.assemble` makes XᵀWX, once those of all the blocks are added."""
+        band_by_numbers = {}
+        band_by_band = {}
+        for position, band in enumerate(self.bands):
+            cells = self.cells[band.group]
+            band_weights = self._times_multiplier(band, weights)
+            band_by_numbers[band] = np.array(
+                [_scaled_indicators(w, cells, band.size) @ self._numbers_by_row for w in band_weights]
+            )
+            for earlier in self.bands[:position]:
+                if earlier.group != band.group:
+                    crossed_cells = cells * earlier.size + self.cells[earlier.group]
+                    pair_weights = self._times_multiplier(earlier, band_weights)
+                    sums = _sum_by_cell(pair_weights, crossed_cells, band.size * earlier.size)
+                    band_by_band[band, earlier] = sums.reshape(len(weights), band.size, earlier.size)
+        return CellSums(self.numbers.gram(weights), band_by_numbers, band_by_band)
 
     def quadratic(self, matrices: Array) -> Array:
-        return np.array([self._quadratic(self.coding @ (self.coding @ matrix).T) for matrix in matrices])
-
-    def _quadratic(self, matrix: Array) -> Array:
-        count = len(self.numbers.x)
-        result = self.numbers.quadratic(matrix[None, :count, :count])[0]
-        for place, band in enumerate(self.bands):
-            codes = self.codes[band.group]
-            across = np.einsum("nj,nj->n", matrix[band.place, :count].take(codes, axis=0), self._by_row)
-            for other in self.bands[:place]:
-                across += self._times(other, matrix[band.place, other.place][codes, self.codes[other.group]])
-            own = self._times(band, matrix.diagonal()[band.place].take(codes))
-            result += self._times(band, 2 * across + own)
-        return result
+        """xᵀSx = zᵀ(CSCᵀ)z for each row x, and each symmetric S of the batch."""
+        return np.array([self._quadratic_in_z(self.coding @ (self.coding @ matrix).T) for matrix in matrices])
 
     def grouped(self, values: Array, codes: Array, size: int) -> Any:
-        sums = [_indicator(values, codes, size) @ self._by_row]
-        small = size * self.coding.shape[0] <= _MOST_PAIRS
+        """Xᵀv within each of `size` clusters of rows, as (clusters, columns), for one vector v. Sparse if large."""
+        is_small = size * self.coding.shape[0] <= _MOST_TABLE_VALUES
+        sums = [_scaled_indicators(values, codes, size) @ self._numbers_by_row]
         for band in self.bands:
-            weights, cells = self._times(band, values), self.codes[band.group]
-            if small:
-                sums.append(np.bincount(codes * band.size + cells, weights, size * band.size).reshape(size, -1))
+            cells = self.cells[band.group]
+            band_values = self._times_multiplier(band, values)
+            if is_small:
+                sums.append(np.bincount(codes * band.size + cells, band_values, size * band.size).reshape(size, -1))
             else:
-                sums.append(sparse.coo_array((weights, (codes, cells)), shape=(size, band.size)))
-        if small:
+                sums.append(sparse.coo_array((band_values, (codes, cells)), shape=(size, band.size)))
+        if is_small:
             return np.hstack(sums) @ self.coding
         return sparse.hstack([sparse.csr_array(each) for each in sums], format="csr") @ sparse.csr_array(self.coding)
 
+    def _quadratic_in_z(self, matrix: Array) -> Array:
+        """zᵀMz for each row z. Each band adds its square, and twice its products with the columns before it."""
+        numbers = slice(self.numbers.columns)
+        result = self.numbers.quadratic(matrix[None, numbers, numbers])[0]
+        for position, band in enumerate(self.bands):
+            cells = self.cells[band.group]
+            with_earlier = np.einsum("nj,nj->n", matrix[band.place, numbers].take(cells, axis=0), self._numbers_by_row)
+            for earlier in self.bands[:position]:
+                entries = matrix[band.place, earlier.place][cells, self.cells[earlier.group]]
+                with_earlier += self._times_multiplier(earlier, entries)
+            with_itself = self._times_multiplier(band, matrix.diagonal()[band.place].take(cells))
+            result += self._times_multiplier(band, 2 * with_earlier + with_itself)
+        return result
 
-def _assemble_narrow(blocks: dict[Any, Array], bands: list[Band], coding: Array) -> Array:
-    """Block by block, since with few columns ZᵀWZ is far larger than the result, and nearly all zeros."""
-    numbers = coding[: blocks[None].shape[1]]
-    half = numbers.T @ blocks[None] @ numbers / 2
-    for place, band in enumerate(bands):
-        right = blocks[band] @ numbers
-        for other in bands[: place + 1]:
-            if other.group == band.group:  # a row is in one cell, so the block is diagonal
-                right += blocks[band][:, :, other.number, None] * coding[other.place] / (1 + (other is band))
-            else:
-                right += blocks[band, other] @ coding[other.place]
-        half += coding[band.place].T @ right
-    return half + half.transpose(0, 2, 1)
+    def _times_multiplier(self, band: Band, values: Array) -> Array:
+        return values if band.multiplier == 0 else values * self.numbers.x[band.multiplier]
 
-
-def assemble(blocks: dict[Any, Array], bands: list[Band], coding: Any) -> Array:
-    """XᵀWX from the summed blocks of `Compact.gram`."""
-    batch, count, _ = blocks[None].shape
-    if not sparse.issparse(coding):
-        return _assemble_narrow(blocks, bands, coding)
-    levels = np.zeros((batch, coding.shape[0], coding.shape[0]))
-    levels[:, :count, :count] = blocks[None]
-    for place, band in enumerate(bands):
-        levels[:, band.place, :count] = blocks[band]
-        levels[:, :count, band.place] = blocks[band].transpose(0, 2, 1)
-        cells = np.arange(band.size)
-        for other in bands[: place + 1]:
-            if other.group == band.group:  # a row is in one cell, so the block is diagonal
-                here, there = band.start + cells, other.start + cells
-                levels[:, here, there] = levels[:, there, here] = blocks[band][:, :, other.number]
-            else:
-                levels[:, band.place, other.place] = blocks[band, other]
-                levels[:, other.place, band.place] = blocks[band, other].transpose(0, 2, 1)
-    if (np.diff(coding.indptr) == 1).all() and (coding.data == 1).all():  # Treatment coding just picks levels
-        return levels.take(coding.indices, axis=1).take(coding.indices, axis=2)
-    return np.array([coding.T @ (coding.T @ each).T for each in levels])
+    @cached_property
+    def _numbers_by_row(self) -> Array:
+        return np.ascontiguousarray(self.numbers.x.T)
 
 
 Block = Dense | Compact
+
+
+def _scaled_indicators(values: Array, cells: Array, size: int) -> Any:
+    """The sparse (cells, rows) matrix that has each row's value at its cell."""
+    column_starts = np.arange(len(cells) + 1, dtype=np.intp)
+    return sparse.csc_array((np.ascontiguousarray(values), cells, column_starts), shape=(size, len(cells)))
+
+
+def _sum_by_cell(batch: Array, cells: Array, size: int) -> Array:
+    """The sum of each vector within each cell. `bincount` is slower, since it first scans the cells for their range."""
+    sums = np.zeros((len(batch), size))
+    for by_cell, values in zip(sums, batch):
+        np.add.at(by_cell, cells, values)
+    return sums

@@ -1,12 +1,9 @@
-"""How the columns of a model are laid out in a block, and a table of rows seen as a design matrix.
+"""From rows to blocks of the design matrix.
 
-Each subterm is the indicators of some factors' cells, times a product of numbers, times a contrast matrix. Factors
-that interact share a group, whose code is their combined cell. So do factors with few levels: the work of XᵀWX grows
-with the square of the number of groups.
+A `Layout` is made once from a formula's terms, and turns any rows into a block. A `Matrix` is a whole table under a
+layout, and sums a function over its blocks.
 """
 
-import itertools
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,167 +13,119 @@ import numpy as np
 from scipy import sparse
 
 from analysis.arrays import Array
-from analysis.design.contrasts import Subterm, subterm_width
-from analysis.design.matrix.blocks import Band, Block, Compact, Dense, assemble
+from analysis.design.contrasts import Subterm
+from analysis.design.matrix.assembly import assemble
+from analysis.design.matrix.blocks import Band, Block, Compact, Dense
+from analysis.design.matrix.coding_matrix import Factorisation, NumericColumn, Product, factorise, numeric_products
+from analysis.design.matrix.factor_groups import Group, group_factors
 from analysis.rows.rows import Rows
 from analysis.rows.table import CHUNK_ROWS, Local, Table, add_up
 from analysis.rows.threads import in_parallel
 
-Product = tuple[tuple[str, int], ...]  # numeric factors, and the column taken of each
-
-_MERGED_CELLS = 64  # small factors share a group up to this many cells
-_MANY_CELLS = 512  # or up to this many, if they interact with no number and their tables with other groups stay small
-_SMALL_TABLES = 16_384
-_DENSE_CODING = 40_000  # entries up to which a dense coding matrix beats the overhead of a sparse one
-_CACHED_VALUES = 3_000_000  # blocks are kept between passes up to this size, and rebuilt on each beyond it
-_CHUNK_VALUES = 1_000_000
+_MOST_KEPT_VALUES = 3_000_000  # blocks are kept between passes up to this size (24 MB), and rebuilt on each beyond it
+_CHUNK_VALUES = 1_000_000  # in a working array of one chunk, so that it stays in the processor's cache
+_LEAST_CHUNK_ROWS = 512  # in a shorter chunk Python's overhead would dominate
+_LEAST_ROWS_PER_NUMBER = 4  # or clearing and adding a chunk's XᵀWX would cost as much as computing it
+_CHUNKS_IN_LARGE_TABLE = 4
+_FEW_COLUMNS = 16  # up to here, BLAS on the expanded columns beats the sums by cell
+_FEW_MULTIPLICATIONS = 3_000_000  # and so it does for any X whose XᵀWX takes no more than these
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """`orthogonalised_columns` are extra combinations of the columns. `expanded` asks for dense blocks."""
+    """How rows become a block of X = ZC, which has `columns` columns.
+
+    Without a categorical factor the `products` are the columns, and `coding` is None. Each row of
+    `orthogonalised_columns` is a combination of the columns that blocks carry after them, as `rank` explains.
+    `expanded` asks for dense blocks although there are factors.
+    """
 
     products: list[Product]
-    groups: list[dict[str, int]]  # the number of levels of each factor in the group
+    groups: list[Group]
     bands: list[Band]
-    coding: Any  # None where the products are the columns
+    coding: Any
     columns: int
     orthogonalised_columns: Array | None = None
     expanded: bool = False
 
     @property
     def width(self) -> int:
-        return self.columns + (0 if self.orthogonalised_columns is None else len(self.orthogonalised_columns))
+        """The number of columns in a block, the orthogonalised ones included."""
+        if self.orthogonalised_columns is None:
+            return self.columns
+        return self.columns + len(self.orthogonalised_columns)
 
     @property
     def dense(self) -> bool:
         return self.expanded or self.coding is None
 
-    @cached_property
-    def _blended(self) -> tuple[list[Band], Any]:
-        """The bands and coding once the blends stand after the other numbers."""
-        if self.orthogonalised_columns is None:
-            return self.bands, self.coding
-        extra, count, coding = len(self.orthogonalised_columns), len(self.products), sparse.csr_array(self.coding)
-        stacked = [[coding[:count], None], [None, sparse.eye_array(extra)], [coding[count:], None]]
-        return [band._replace(start=band.start + extra) for band in self.bands], sparse.block_array(stacked).tocsc()
-
     def block(self, rows: Rows) -> Block:
-        numbers = np.empty((len(self.products), len(rows)))
-        for out, product in zip(numbers, self.products):
-            columns = [rows.factors[code] if j < 0 else rows.factors[code][:, j] for code, j in product]
-            out[:] = columns[0] if columns else 1.0
-            for column in columns[1:]:
-                out *= column
-        block: Block = Dense(numbers)
-        if self.coding is not None:
-            codes = [_cells(group, rows) for group in self.groups]
-            block = Compact(Dense(numbers), codes, self.bands, self.coding)
-            if self.expanded:
-                block = Dense(block.dot(np.eye(self.columns)))
+        """These rows of the matrix."""
+        block = self._block_as_coded(rows)
         if self.orthogonalised_columns is None:
             return block
+        extra_columns = block.dot(self.orthogonalised_columns)
         if isinstance(block, Dense):
-            return Dense(np.vstack([block.x, block.dot(self.orthogonalised_columns)]))
-        return Compact(Dense(np.vstack([numbers, block.dot(self.orthogonalised_columns)])), block.codes, *self._blended)
+            return Dense(np.vstack([block.x, extra_columns]))
+        numbers = Dense(np.vstack([block.numbers.x, extra_columns]))
+        return Compact(numbers, block.cells, self._extended.bands, self._extended.coding)
 
     def assemble(self, total: Any) -> Array:
         """XᵀWX from the sum of what the blocks' `gram` returned."""
-        return total if self.dense else assemble(total, *self._blended)
+        return total if self.dense else assemble(total, self._extended.bands, self._extended.coding)
 
+    def _block_as_coded(self, rows: Rows) -> Block:
+        numbers = Dense(_numbers(self.products, rows))
+        if self.coding is None:
+            return numbers
+        compact = Compact(numbers, [_cells(group, rows) for group in self.groups], self.bands, self.coding)
+        return Dense(compact.dot(np.eye(self.columns))) if self.expanded else compact
 
-def _cells(group: dict[str, int], rows: Rows) -> Array:
-    cells = None
-    for code, size in group.items():
-        cells = rows.factors[code].astype(np.intp) if cells is None else cells * size + rows.factors[code]
-    assert cells is not None
-    return cells
-
-
-def _products(subterm: Subterm) -> list[tuple[Product, int]]:
-    """Each product of numbers in a subterm, and how far it moves the column."""
-    choices, stride = [], 1
-    for piece in subterm:
-        if piece.contrast is None:
-            choices.append([((piece.factor, j if piece.width > 1 else -1), j * stride) for j in range(piece.width)])
-        stride *= piece.width
-    combined = (choice[::-1] for choice in itertools.product(*reversed(choices)))
-    return [(tuple(part for part, _ in choice), sum(shift for _, shift in choice)) for choice in combined]
-
-
-def _levels(subterm: Subterm) -> dict[str, int]:
-    return {piece.factor: len(piece.contrast) for piece in subterm if piece.contrast is not None}
-
-
-def _group(subterms: Sequence[Subterm]) -> list[dict[str, int]]:
-    if all(len(_levels(subterm)) in (0, len(subterm)) for subterm in subterms):
-        groups = _merge(subterms, _MANY_CELLS)
-        sizes = [math.prod(group.values()) for group in groups]
-        if sum(map(math.prod, itertools.combinations(sizes, 2))) <= _SMALL_TABLES:
-            return groups
-    return _merge(subterms, _MERGED_CELLS)
-
-
-def _merge(subterms: Sequence[Subterm], most: int) -> list[dict[str, int]]:
-    groups: list[dict[str, int]] = []
-    for wanted in sorted(filter(None, map(_levels, subterms)), key=lambda each: -math.prod(each.values())):
-        if any(wanted.keys() <= group.keys() for group in groups):
-            continue
-        for group in groups:
-            if math.prod((group | wanted).values()) <= most:
-                group |= wanted
-                break
-        else:
-            groups.append(wanted)
-    return groups
-
-
-def _contrast_entries(subterm: Subterm, group: dict[str, int]) -> tuple[Array, Array, Array]:
-    """The cell, column and value of each non-zero entry of the subterm's contrasts over the group's cells."""
-    strides = itertools.accumulate((piece.width for piece in subterm), lambda a, b: a * b, initial=1)
-    pieces = {piece.factor: (piece.contrast, stride) for piece, stride in zip(subterm, strides)}
-    cell, column, value = np.zeros(1, np.intp), np.zeros(1, np.intp), np.ones(1)
-    for code, size in group.items():
-        contrast, stride = pieces.get(code, (np.ones((size, 1)), 0))
-        assert contrast is not None
-        level, place = np.divmod(np.flatnonzero(contrast != 0), contrast.shape[1])
-        cell = (cell[:, None] * size + level).ravel()
-        column = (column[:, None] + place * stride).ravel()
-        value = (value[:, None] * contrast[level, place]).ravel()
-    return cell, column, value
+    @cached_property
+    def _extended(self) -> Factorisation:
+        """The bands and coding once the orthogonalised columns stand between the numbers and the bands of Z."""
+        if self.orthogonalised_columns is None:
+            return Factorisation(self.products, self.bands, self.coding)
+        n_extra = len(self.orthogonalised_columns)
+        n_numbers = len(self.products)
+        coding = sparse.csr_array(self.coding)
+        parts = [[coding[:n_numbers], None], [None, sparse.eye_array(n_extra)], [coding[n_numbers:], None]]
+        bands = [band._replace(start=band.start + n_extra) for band in self.bands]
+        return Factorisation(self.products, bands, sparse.block_array(parts).tocsc())
 
 
 def lay_out(subterms: Sequence[Subterm]) -> Layout:
-    products = [_products(subterm) for subterm in subterms]
-    groups = _group(subterms)
+    """The layout whose columns are those of these subterms, in order."""
+    groups = group_factors(subterms)
     if not groups:
-        columns = [product for each in products for product, _ in each]
-        return Layout(columns, [], [], None, len(columns))
-    distinct = dict.fromkeys([(), *(product for each in products for product, _ in each)])
-    numbers: dict[Any, int] = {product: place for place, product in enumerate(distinct)}
-    bands: dict[tuple[int, int], Band] = {}
-    entries: list[tuple[Any, Any, Any]] = []
-    first, size = 0, len(numbers)
-    for subterm, each in zip(subterms, products):
-        if wanted := _levels(subterm).keys():
-            group = next(place for place, found in enumerate(groups) if wanted <= found.keys())
-            cell, column, value = _contrast_entries(subterm, groups[group])
-            for product, shift in each:
-                key = group, numbers[product]
-                if key not in bands:
-                    bands[key] = Band(*key, size, math.prod(groups[group].values()))
-                    size += bands[key].size
-                entries.append((bands[key].start + cell, first + shift + column, value))
-        else:
-            entries += [([numbers[product]], [first + shift], [1.0]) for product, shift in each]
-        first += subterm_width(subterm)
-    row, column, value = map(np.concatenate, zip(*entries))
-    if size * first <= max(_DENSE_CODING, 10 * len(value)):
-        coding = np.zeros((size, first))
-        coding[row, column] = value
-    else:
-        coding = sparse.csc_array((value, (row, column)), shape=(size, first))
-    return Layout(list(numbers), groups, list(bands.values()), coding, first)
+        products = [product for subterm in subterms for product in numeric_products(subterm)]
+        return Layout(products, groups=[], bands=[], coding=None, columns=len(products))
+    products, bands, coding = factorise(subterms, groups)
+    return Layout(products, groups, bands, coding, columns=coding.shape[1])
+
+
+def _numbers(products: list[Product], rows: Rows) -> Array:
+    """The value of each product in each row, as (products, rows)."""
+    numbers = np.empty((len(products), len(rows)))
+    for number, product in zip(numbers, products):
+        number[:] = _values(product[0], rows) if product else 1.0
+        for column in product[1:]:
+            number *= _values(column, rows)
+    return numbers
+
+
+def _values(column: NumericColumn, rows: Rows) -> Array:
+    values = rows.factors[column.factor]
+    return values if column.which is None else values[:, column.which]
+
+
+def _cells(group: Group, rows: Rows) -> Array:
+    """Each row's cell: its factors' codes, read as the digits of one number."""
+    first, *others = group
+    cells = rows.factors[first].astype(np.intp)
+    for factor in others:
+        cells = cells * group[factor] + rows.factors[factor]
+    return cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,40 +136,54 @@ class Matrix:
     layout: Layout
     size: int
     depth: int = 1
-    _kept: list[tuple[Block, Rows]] = field(default_factory=list, init=False, repr=False)
+    _kept_blocks: list[tuple[Block, Rows]] = field(default_factory=list, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_kept": []}
+        """The blocks are left out of a pickle, since they are quickly rebuilt."""
+        return vars(self) | {"_kept_blocks": []}
 
     @property
     def chunk(self) -> int:
-        layout = self.layout
-        # Sums by level are many short calls, and between any two the threads must pass the interpreter's lock.
-        most = 2 * CHUNK_ROWS if not layout.dense and self.size > 4 * CHUNK_ROWS else CHUNK_ROWS
-        rows = min(most, max(512, _CHUNK_VALUES // max(len(layout.products), self.depth)))
-        sizes = sorted(band.size for band in layout.bands)
-        # A chunk must be long enough to repay clearing and adding its table of level by level.
-        return max(rows, sum(sizes[-1:]) * sum(sizes[:-1]) // self.depth, 4 * len(layout.products))
+        """The number of rows in a block: what fits the cache, unless the block's own sums need more to repay them."""
+        longest = CHUNK_ROWS
+        if not self.layout.dense and self.size > _CHUNKS_IN_LARGE_TABLE * CHUNK_ROWS:
+            # Sums by cell are many short calls, and between any two the threads must pass the interpreter's lock.
+            longest = 2 * CHUNK_ROWS
+        n_numbers = len(self.layout.products)
+        fitting_cache = min(longest, _CHUNK_VALUES // max(n_numbers, self.depth))
+        band_sizes = [band.size for band in self.layout.bands]
+        largest_band = max(band_sizes, default=0)
+        crossed_cells = largest_band * (sum(band_sizes) - largest_band)
+        return max(fitting_cache, _LEAST_CHUNK_ROWS, crossed_cells // self.depth, _LEAST_ROWS_PER_NUMBER * n_numbers)
 
     def total(self, function: Callable[[Block, Rows], Any]) -> Any:
         """The sum over chunks of `function(block, rows)`."""
-        layout = self.layout
-        held = layout.width if layout.dense else 2 * len(layout.products) + len(layout.groups)
-        if not isinstance(self.table, Local) or self.size * held > _CACHED_VALUES:
+        layout = self.layout  # so that a function sent to Dask's workers does not carry the table with it
+        if not self._keeps_blocks:
             return self.table.total(lambda rows: function(layout.block(rows), rows), self.chunk)
-        if not self._kept:
-            self._kept[:] = self.table.total(lambda rows: [(layout.block(rows), rows)], self.chunk)
-        if len(self._kept) == 1:
-            return function(*self._kept[0])
-        return add_up(in_parallel(lambda pair: function(*pair), self._kept))
+        if not self._kept_blocks:
+            self._kept_blocks[:] = self.table.total(lambda rows: [(layout.block(rows), rows)], self.chunk)
+        if len(self._kept_blocks) == 1:
+            return function(*self._kept_blocks[0])
+        return add_up(in_parallel(lambda block_and_rows: function(*block_and_rows), self._kept_blocks))
 
     def gram(self, weight: Callable[[Rows], Array]) -> Array:
         """XᵀWX for one vector of weights."""
-        return self.layout.assemble(self.total(lambda block, rows: block.gram(weight(rows)[None])))[0]
+        total = self.total(lambda block, rows: block.gram(weight(rows)[None]))
+        return self.layout.assemble(total)[0]
+
+    @cached_property
+    def _keeps_blocks(self) -> bool:
+        layout = self.layout
+        # A compact block holds its numbers twice, by column and by row.
+        values_per_row = layout.width if layout.dense else 2 * len(layout.products) + len(layout.groups)
+        return isinstance(self.table, Local) and self.size * values_per_row <= _MOST_KEPT_VALUES
 
 
 def matrix_of(table: Table, layout: Layout, size: int, depth: int = 1) -> Matrix:
-    """A matrix for many passes. A narrow one is expanded once, after which BLAS beats the arithmetic on codes."""
-    columns = layout.columns
-    narrow = (columns <= 16 and size * columns <= _CACHED_VALUES // 2) or size * columns**2 <= _CACHED_VALUES
-    return Matrix(table, replace(layout, expanded=narrow and isinstance(table, Local)), size, depth)
+    """A matrix for many passes. One that is narrow or small is expanded once, and kept in dense blocks."""
+    is_easily_kept = size * layout.columns <= _MOST_KEPT_VALUES // 2
+    is_narrow = layout.columns <= _FEW_COLUMNS and is_easily_kept
+    is_small = size * layout.columns**2 <= _FEW_MULTIPLICATIONS
+    expanded = (is_narrow or is_small) and isinstance(table, Local)
+    return Matrix(table, replace(layout, expanded=expanded), size, depth)

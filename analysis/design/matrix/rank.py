@@ -2,12 +2,15 @@
 
 A Cholesky factor of XᵀX loses twice the digits that QR does, so it can only name suspects. The residual of each
 suspect on the columns before it is then computed from the rows themselves. If it vanishes, the column is aliased. If
-not, the residual replaces the column as a "blend" and the factor is taken again (the CholeskyQR2 idea). A timestamp
-or a raw cubic in the calendar year thus becomes a well-conditioned column before any model is fitted.
+not, the column is *orthogonalised*: the residual replaces it, and the factor is taken again (the CholeskyQR2 idea). A
+timestamp or a raw cubic in the calendar year thus becomes a well-conditioned column before any model is fitted.
+
+A residual is a combination of the columns, Xu, and is held as its *direction* u.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -18,19 +21,19 @@ SUSPECT = 1e-6  # share of a column's sum of squares left by earlier ones; above
 ALIASED = 1e-12  # size of a residual, against that of the terms which cancel in it, that rounding can explain
 NEGLIGIBLE = 1e-9  # component along a null direction of unit size that rounding can explain
 _EMPTY_SCALE = 1e-6  # stands for the size of a column of zeros
-_PANEL = 64
-_ROUNDS = 8
+_PANEL_COLUMNS = 64  # handled at a time: enough for BLAS to be fast, and few enough to need little memory
+_MOST_ROUNDS = 8  # of orthogonalising; a further one is needed only where residuals nearly repeat each other
 
-# For directions U (a row each): U·XᵀX and (XUᵀ)ᵀ(XUᵀ), both computed from XUᵀ and not from XᵀX.
-Measure = Callable[[Array], tuple[Array, Array]]
+# A pass over the rows. For directions U (a row each) it gives U·XᵀX and U·XᵀX·Uᵀ, both from XUᵀ and not from XᵀX.
+CrossProducts = Callable[[Array], tuple[Array, Array]]
 
 
 @dataclass(frozen=True, eq=False)
 class Rank:
-    """`kept` columns span X. `null` has a row for each of the `aliased`: X·null = 0, and it ends at that column.
+    """The `kept` columns span X. `null` has a direction u for each `aliased` column: Xu = 0, and u ends at that column.
 
-    `orthogonalised_columns` maps a kept column to the combination that replaces it. `gram` belongs to the kept
-    columns after that replacement, and `scale` is the root mean square of each original column.
+    `orthogonalised_columns` maps a kept column to the direction that replaces it. `gram` is XᵀX of the kept columns
+    after that replacement, and `scale` is the root mean square of each original column.
     """
 
     kept: Array
@@ -41,111 +44,171 @@ class Rank:
     scale: Array
 
 
-def _ordered_cholesky(unit: Array) -> tuple[Array, Array]:
-    """Factor a matrix of unit diagonal in order, passing over suspects: their columns of the factor are zero."""
-    factor, failed = lapack.dpotrf(unit, lower=1)
-    if not failed and (factor.diagonal() ** 2 > SUSPECT).all():
-        return factor, np.ones(len(unit), bool)
-    factor, sound = np.zeros_like(unit), np.zeros(len(unit), bool)
-    for start in range(0, len(unit), _PANEL):
-        stop = min(start + _PANEL, len(unit))
-        panel = unit[start:, start:stop] - factor[start:, :start] @ factor[start:stop, :start].T
-        for j in range(start, stop):
-            column = panel[j - start :, j - start] - factor[j:, start:j] @ factor[j, start:j]
-            if column[0] > SUSPECT:
-                factor[j:, j], sound[j] = column / np.sqrt(column[0]), True
-    return factor, sound
+class _Regression(NamedTuple):
+    """The `suspects` regressed on the `sound` columns before them, whose XᵀX has this `cholesky` factor."""
+
+    sound: Array
+    suspects: Array
+    cholesky: Array
+    residuals: Array  # a direction for each suspect, in terms of the original columns
 
 
-def is_sound(gram: Array) -> bool:
-    """Whether no column is close to repeating earlier ones."""
-    norm = np.sqrt(gram.diagonal())
-    return bool((norm > 0).all() and _ordered_cholesky(gram / norm / norm[:, None])[1].all())
-
-
-def find_rank(gram: Array, size: float, measure: Measure | None) -> Rank:
-    """Analyse the columns of a matrix of `size` rows. Without `measure`, the caller knows the columns to be sound."""
-    columns, norms = len(gram), np.sqrt(gram.diagonal())
+def find_rank(gram: Array, size: float, cross_products: CrossProducts | None) -> Rank:
+    """Analyse a matrix of `size` rows from its XᵀX. Without `cross_products`, the caller knows it to be sound."""
+    n_columns = len(gram)
+    norms = np.sqrt(gram.diagonal())
+    null = {j: np.eye(1, n_columns, j)[0] for j in np.flatnonzero(norms == 0).tolist()}
+    orthogonalised: dict[int, Array] = {}
+    current_gram = gram
+    for _ in range(_MOST_ROUNDS):
+        if cross_products is None:
+            break
+        regression = _regress_suspects(current_gram, _all_but(null, n_columns), orthogonalised)
+        if regression is None:
+            break
+        vanishes = _which_vanish(regression, norms, orthogonalised, cross_products)
+        for j, residual, is_zero in zip(regression.suspects.tolist(), regression.residuals, vanishes):
+            orthogonalised.pop(j, None)
+            if is_zero:
+                null[j] = residual
+            else:
+                orthogonalised[j] = residual
+        if vanishes.all():
+            break
+        current_gram = _orthogonalised_gram(gram, orthogonalised, cross_products)
+    kept = _all_but(null, n_columns)
     scale = np.where(norms > 0, norms / np.sqrt(size or 1), _EMPTY_SCALE)
-    orthogonalised_columns: dict[int, Array] = {}
-    null: dict[int, Array] = {j: np.eye(1, columns, j)[0] for j in np.flatnonzero(norms == 0).tolist()}
-    current = gram
-    for _ in range(_ROUNDS if measure and columns else 0):
-        assert measure is not None
-        live = np.array([j for j in range(columns) if j not in null], np.intp)
-        inner = current[np.ix_(live, live)] if null else current
-        norm = np.sqrt(inner.diagonal())
-        factor, sound = _ordered_cholesky(inner / norm / norm[:, None]) if len(live) else (inner, live == 0)
-        if sound.all():
-            break
-        lower = factor[np.ix_(sound, sound)]
-        slopes = solve_triangular(lower, factor[np.ix_(~sound, sound)].T, lower=True, trans="T").T
-        residuals = np.zeros((len(slopes), columns))
-        residuals[:, live[sound]] = -slopes / norm[sound] * norm[~sound, None]
-        residuals[np.arange(len(slopes)), live[~sound]] = 1
-        residuals = _in_original_columns(residuals, orthogonalised_columns)
-        vanish = _vanishing(residuals, norms, measure, live[sound], lower * norm[sound, None], orthogonalised_columns)
-        for j, residual, zero in zip(live[~sound].tolist(), residuals, vanish):
-            orthogonalised_columns.pop(j, None)
-            (null if zero else orthogonalised_columns)[j] = residual
-        if vanish.all():
-            break
-        current = _blended_gram(gram, orthogonalised_columns, measure)
-    aliased = np.array(sorted(null), np.intp)
-    kept = np.array([j for j in range(columns) if j not in null], np.intp)
-    directions = np.array([null[j] for j in aliased]).reshape(len(aliased), columns)
-    directions /= np.abs(directions) @ scale[:, None]
-    directions[np.abs(directions) * scale < ALIASED] = 0
     return Rank(
-        kept, aliased, directions, orthogonalised_columns, current[np.ix_(kept, kept)] if null else current, scale
+        kept=kept,
+        aliased=np.array(sorted(null), np.intp),
+        null=_unit_directions([null[j] for j in sorted(null)], scale),
+        orthogonalised_columns=orthogonalised,
+        gram=_submatrix(current_gram, kept),
+        scale=scale,
     )
-
-
-def _in_original_columns(directions: Array, orthogonalised_columns: dict[int, Array]) -> Array:
-    if not orthogonalised_columns:
-        return directions
-    shares = directions[:, list(orthogonalised_columns)]
-    directions[:, list(orthogonalised_columns)] = 0
-    return directions + shares @ np.array(list(orthogonalised_columns.values()))
-
-
-def _vanishing(
-    residuals: Array,
-    norms: Array,
-    measure: Measure,
-    sound: Array,
-    lower: Array,
-    orthogonalised_columns: dict[int, Array],
-) -> Array:
-    """Which residuals are zero. One random mixture of them usually shows that all are."""
-    units = residuals / (np.abs(residuals) @ norms)[:, None]
-
-    def vanish(directions: Array) -> Array:
-        cross, inner = measure(directions)
-        if orthogonalised_columns:
-            cross[:, list(orthogonalised_columns)] = cross @ np.array(list(orthogonalised_columns.values())).T
-        # The slopes carry the Cholesky factor's error, which lies among the sound columns and is taken out here.
-        error = (solve_triangular(lower, cross[:, sound].T, lower=True) ** 2).sum(axis=0)
-        return (inner.diagonal() < NEGLIGIBLE**2) & (inner.diagonal() - error < ALIASED**2)
-
-    if len(units) > 1 and vanish(np.random.default_rng(0).uniform(0.5, 1, (1, len(units))) @ units)[0]:
-        return np.ones(len(units), bool)
-    return np.concatenate([vanish(units[start : start + _PANEL]) for start in range(0, len(units), _PANEL)])
-
-
-def _blended_gram(gram: Array, orthogonalised_columns: dict[int, Array], measure: Measure) -> Array:
-    places, result = list(orthogonalised_columns), gram.copy()
-    cross, inner = measure(np.array(list(orthogonalised_columns.values())))
-    result[places], result[:, places] = cross, cross.T
-    result[np.ix_(places, places)] = inner
-    return result
 
 
 def dense_rank(x: Array) -> Rank:
     """The rank of a small explicit matrix, (rows, columns)."""
 
-    def measure(directions: Array) -> tuple[Array, Array]:
-        values = directions @ x.T
-        return values @ x, values @ values.T
+    def cross_products(directions: Array) -> tuple[Array, Array]:
+        combinations = directions @ x.T
+        return combinations @ x, combinations @ combinations.T
 
-    return find_rank(x.T @ x, len(x), measure)
+    return find_rank(x.T @ x, len(x), cross_products)
+
+
+def is_sound(gram: Array) -> bool:
+    """Whether no column is close to repeating earlier ones."""
+    norms = np.sqrt(gram.diagonal())
+    if not (norms > 0).all():
+        return False
+    _, is_sound_column = _cholesky_without_suspects(gram / norms / norms[:, None])
+    return bool(is_sound_column.all())
+
+
+def _all_but(excluded: dict[int, Array], n_columns: int) -> Array:
+    return np.array([j for j in range(n_columns) if j not in excluded], np.intp)
+
+
+def _submatrix(gram: Array, columns: Array) -> Array:
+    return gram if len(columns) == len(gram) else gram[np.ix_(columns, columns)]
+
+
+def _cholesky_without_suspects(cosines: Array) -> tuple[Array, Array]:
+    """The lower factor of a matrix of unit diagonal, and which columns are sound. Suspects get a column of zeros."""
+    size = len(cosines)
+    factor, failed = lapack.dpotrf(cosines, lower=1)
+    if not failed and (factor.diagonal() ** 2 > SUSPECT).all():
+        return factor, np.ones(size, bool)
+    factor = np.zeros_like(cosines)
+    is_sound_column = np.zeros(size, bool)
+    for start in range(0, size, _PANEL_COLUMNS):
+        stop = min(start + _PANEL_COLUMNS, size)
+        # Take out the earlier panels in one product, and then this panel's own columns one by one.
+        panel = cosines[start:, start:stop] - factor[start:, :start] @ factor[start:stop, :start].T
+        for j in range(start, stop):
+            remainder = panel[j - start :, j - start] - factor[j:, start:j] @ factor[j, start:j]
+            unexplained_share = remainder[0]
+            if unexplained_share > SUSPECT:
+                factor[j:, j] = remainder / np.sqrt(unexplained_share)
+                is_sound_column[j] = True
+    return factor, is_sound_column
+
+
+def _regress_suspects(gram: Array, columns: Array, orthogonalised: dict[int, Array]) -> _Regression | None:
+    """Find the suspects among these columns, and their residuals. None if there is no suspect."""
+    if len(columns) == 0:
+        return None
+    among_columns = _submatrix(gram, columns)
+    norms = np.sqrt(among_columns.diagonal())
+    factor, sound = _cholesky_without_suspects(among_columns / norms / norms[:, None])
+    if sound.all():
+        return None
+    suspect = ~sound
+    cholesky = factor[np.ix_(sound, sound)]
+    scaled_slopes = solve_triangular(cholesky, factor[np.ix_(suspect, sound)].T, lower=True, trans="T").T
+    residuals = np.zeros((len(scaled_slopes), len(gram)))
+    residuals[:, columns[sound]] = -scaled_slopes / norms[sound] * norms[suspect, None]
+    residuals[np.arange(len(residuals)), columns[suspect]] = 1
+    return _Regression(
+        sound=columns[sound],
+        suspects=columns[suspect],
+        cholesky=cholesky * norms[sound, None],
+        residuals=_in_original_columns(residuals, orthogonalised),
+    )
+
+
+def _in_original_columns(directions: Array, orthogonalised: dict[int, Array]) -> Array:
+    """Replace the part of each direction that lies along an orthogonalised column by that column's own direction."""
+    if not orthogonalised:
+        return directions
+    replaced = list(orthogonalised)
+    others = directions.copy()
+    others[:, replaced] = 0
+    return others + directions[:, replaced] @ np.array(list(orthogonalised.values()))
+
+
+def _which_vanish(
+    regression: _Regression, norms: Array, orthogonalised: dict[int, Array], cross_products: CrossProducts
+) -> Array:
+    """Which residuals are zero but for rounding, judged from the rows."""
+
+    def vanish(directions: Array) -> Array:
+        with_columns, with_each_other = cross_products(directions)
+        if orthogonalised:
+            with_columns[:, list(orthogonalised)] = with_columns @ np.array(list(orthogonalised.values())).T
+        sums_of_squares = with_each_other.diagonal()
+        # The slopes carry the Cholesky factor's error, which lies among the sound columns and is taken out here.
+        projection = solve_triangular(regression.cholesky, with_columns[:, regression.sound].T, lower=True)
+        explained = (projection**2).sum(axis=0)
+        return (sums_of_squares < NEGLIGIBLE**2) & (sums_of_squares - explained < ALIASED**2)
+
+    cancelling_terms = np.abs(regression.residuals) @ norms
+    directions = regression.residuals / cancelling_terms[:, None]
+    count = len(directions)
+    if count > 1:  # usually all vanish, and one random mixture of them shows it in a single pass
+        mixture = np.random.default_rng(0).uniform(0.5, 1, (1, count)) @ directions
+        if vanish(mixture)[0]:
+            return np.ones(count, bool)
+    panels = [directions[start : start + _PANEL_COLUMNS] for start in range(0, count, _PANEL_COLUMNS)]
+    return np.concatenate([vanish(panel) for panel in panels])
+
+
+def _orthogonalised_gram(gram: Array, orthogonalised: dict[int, Array], cross_products: CrossProducts) -> Array:
+    """XᵀX once the orthogonalised columns have replaced their originals."""
+    replaced = list(orthogonalised)
+    with_columns, with_each_other = cross_products(np.array(list(orthogonalised.values())))
+    result = gram.copy()
+    result[replaced] = with_columns
+    result[:, replaced] = with_columns.T
+    result[np.ix_(replaced, replaced)] = with_each_other
+    return result
+
+
+def _unit_directions(directions: list[Array], scale: Array) -> Array:
+    """The directions scaled so that the sizes of their terms add up to 1, without the terms that are mere rounding."""
+    units = np.array(directions).reshape(len(directions), len(scale))
+    units /= np.abs(units) @ scale[:, None]
+    units[np.abs(units) * scale < ALIASED] = 0
+    return units
