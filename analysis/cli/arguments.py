@@ -2,19 +2,14 @@
 
 import argparse
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from analysis.cli.flags import FLAGS, Flag, Group
+from analysis.cli.flags import COMMANDS, FLAGS, NEGATIVE_NUMBER, Flag, Group
 from analysis.errors import AnalysisError, suggestion
 from analysis.messages import listing
 from analysis.version import VERSION
 
-_COMMANDS = {
-    "fit": "Fit a model and print its coefficients and findings.",
-    "report": "Fit a model, cross-check it, and write a report with figures.",
-}
 _TITLES: dict[Group, str] = {
     "output": "output",
     "model": "the model",
@@ -22,7 +17,8 @@ _TITLES: dict[Group, str] = {
     "rows": "the rows",
     "reading": "reading the file",
 }
-PATH_OPTIONS = ("test_data", "output")
+_FILE_HELP = "CSV, TSV, Excel, Parquet, Stata, SPSS or SAS; or a folder or quoted glob of Parquet files"
+_FORMULA_HELP = 'a patsy formula in quotes, such as "y ~ city + age"'
 _EPILOG = """examples:
   analysis fit births.csv "low ~ smoke + race + age" --reference race=white
   analysis report births.csv "low ~ smoke + race + age" --exposure smoke -o births.md
@@ -41,54 +37,8 @@ class Arguments:
     options: dict[str, Any]
 
     def of(self, group: Group) -> dict[str, Any]:
+        """The given options of one group, as keyword arguments."""
         return {keyword: value for keyword, value in self.options.items() if FLAGS[keyword].group == group}
-
-
-def flag_words(flag: Flag, words: list[str]) -> Iterator[str]:
-    """A flag with its values, in a form that is parsed back to them."""
-    if any(re.match(r"-(?!\.?\d)", word) for word in words):  # it would be taken for another flag
-        yield from (f"{flag.names[-1]}={word}" for word in words)
-    else:
-        yield from (flag.name, *words)
-
-
-class _Parser(argparse.ArgumentParser):
-    def __init__(self, **options: Any) -> None:
-        formatter = argparse.RawDescriptionHelpFormatter
-        super().__init__(epilog=_EPILOG, allow_abbrev=False, formatter_class=formatter, **options)
-        self._negative_number_matcher = re.compile(r"-\.?\d")  # as from Python 3.14, so that -9,-8 is a value
-
-    def error(self, message: str) -> NoReturn:
-        raise AnalysisError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
-
-
-def _flags_of(command: str) -> list[Flag]:
-    if command == "fit":
-        return [flag for flag in FLAGS.values() if flag.group != "report" and flag.keyword != "output"]
-    return [flag for flag in FLAGS.values() if flag.keyword != "cross_check"]
-
-
-def _parser(words_a_flag: Any) -> _Parser:
-    parser = _Parser(prog="analysis", description="Regression with categorical predictors and outcomes.")
-    parser.add_argument("--version", action="version", version=f"analysis {VERSION}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True, prog="analysis")
-    for name, about in _COMMANDS.items():
-        command = commands.add_parser(name, help=about, description=about, usage='%(prog)s FILE "FORMULA" [options]')
-        formats = "CSV, TSV, Excel, Parquet, Stata, SPSS or SAS; or a folder or quoted glob of Parquet files"
-        command.add_argument("file", metavar="FILE", help=formats)
-        command.add_argument("formula", metavar="FORMULA", help='a patsy formula in quotes, such as "y ~ city + age"')
-        groups = {group: command.add_argument_group(title) for group, title in _TITLES.items()}
-        for flag in _flags_of(name):
-            how: dict[str, Any] = {"action": "extend", "nargs": words_a_flag if flag.several else 1}
-            if flag.metavar is None:
-                how = {"action": argparse.BooleanOptionalAction if flag.keyword == "dayfirst" else "store_true"}
-            else:
-                how["metavar"] = flag.metavar
-            shown = flag.names if flag.keyword == "output" else flag.names[:1]
-            groups[flag.group].add_argument(*shown, dest=flag.keyword, default=None, help=flag.help, **how)
-            for alias in flag.names[len(shown) :]:
-                command.add_argument(alias, dest=flag.keyword, default=None, help=argparse.SUPPRESS, **how)
-    return parser
 
 
 def parse_arguments(argv: list[str]) -> Arguments:
@@ -98,34 +48,102 @@ def parse_arguments(argv: list[str]) -> Arguments:
     {'order': ['low', 'mid', 'high']}
     """
     try:
-        parsed, extra = _parser("+").parse_known_args(argv)
+        parsed, unexpected = _build_parser(greedy=True).parse_known_args(argv)
     except AnalysisError:  # in `--na 99 FILE FORMULA` the flag has taken all three
-        parsed, extra = _parser(1).parse_known_args(argv)
-    if extra:
-        raise AnalysisError(_unexpected(parsed.command, extra))
-    words = {keyword: given for keyword in FLAGS if (given := getattr(parsed, keyword, None)) is not None}
-    for keyword in words:
-        if FLAGS[keyword].metavar and keyword not in PATH_OPTIONS:
-            words[keyword] = list(map(_as_typed, words[keyword]))
-    options = {key: FLAGS[key].value(given) if FLAGS[key].metavar else given for key, given in words.items()}
-    return Arguments(parsed.command, parsed.file, _as_typed(parsed.formula), words, options)
+        parsed, unexpected = _build_parser(greedy=False).parse_known_args(argv)
+    if unexpected:
+        raise _refusal_of(unexpected, parsed.command)
+    words = {}
+    options = {}
+    for flag in _flags_of(parsed.command):
+        given = getattr(parsed, flag.keyword)
+        if given is None:
+            continue
+        if not flag.is_switch and not flag.is_path:
+            given = [_decoded(word) for word in given]
+        words[flag.keyword] = given
+        options[flag.keyword] = given if flag.is_switch else flag.value(given)
+    return Arguments(parsed.command, parsed.file, _decoded(parsed.formula), words, options)
 
 
-def _as_typed(word: str) -> str:
+class _Parser(argparse.ArgumentParser):
+    """A parser that raises our own errors, and whose help lists the choices that the library has."""
+
+    def __init__(self, **options: Any) -> None:
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(epilog=_EPILOG, allow_abbrev=False, formatter_class=formatter, **options)
+        self._negative_number_matcher = NEGATIVE_NUMBER  # as from Python 3.14, so that -9,-8 is a value
+        self.flag_actions: dict[str, argparse.Action] = {}
+
+    def error(self, message: str) -> NoReturn:
+        raise AnalysisError(f"{message[0].upper()}{message[1:]}.", f"See `{self.prog} --help`.")
+
+    def format_help(self) -> str:
+        for keyword, action in self.flag_actions.items():
+            action.help = _help_with_choices(FLAGS[keyword])
+        return super().format_help()
+
+
+def _help_with_choices(flag: Flag) -> str:
+    """The registry is imported only here, since it brings the numerical libraries with it."""
+    from analysis.model.options import CHOICES, Options
+
+    if flag.keyword not in CHOICES:
+        return flag.help
+    default = getattr(Options(), flag.keyword)
+    choices = [f"{choice} (default)" if choice == default else choice for choice in CHOICES[flag.keyword] if choice]
+    return f"{flag.help}: {', '.join(choices)}"
+
+
+def _flags_of(command: str) -> list[Flag]:
+    return [flag for flag in FLAGS.values() if flag.belongs_to(command)]
+
+
+def _build_parser(*, greedy: bool) -> _Parser:
+    """A flag of several values takes all the words that follow it if `greedy`, and otherwise one each time."""
+    parser = _Parser(prog="analysis", description="Regression with categorical predictors and outcomes.")
+    parser.add_argument("--version", action="version", version=f"analysis {VERSION}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True, prog="analysis")
+    for name, about in COMMANDS.items():
+        command = commands.add_parser(name, help=about, description=about, usage='%(prog)s FILE "FORMULA" [options]')
+        command.add_argument("file", metavar="FILE", help=_FILE_HELP)
+        command.add_argument("formula", metavar="FORMULA", help=_FORMULA_HELP)
+        groups = {group: command.add_argument_group(title) for group, title in _TITLES.items()}
+        for flag in _flags_of(name):
+            settings = {"dest": flag.keyword, "default": None, **_how_to_parse(flag, greedy=greedy)}
+            names = [flag.name]
+            if not flag.name.startswith("--"):  # the help shows a single letter beside the long form
+                names.append(flag.keyword_name)
+            command.flag_actions[flag.keyword] = groups[flag.group].add_argument(*names, **settings)
+            if flag.keyword_name not in names:
+                command.add_argument(flag.keyword_name, help=argparse.SUPPRESS, **settings)
+    return parser
+
+
+def _how_to_parse(flag: Flag, *, greedy: bool) -> dict[str, Any]:
+    if flag.is_switch:
+        return {"action": argparse.BooleanOptionalAction if flag.negatable else "store_true"}
+    return {"action": "extend", "nargs": "+" if flag.several and greedy else 1, "metavar": flag.metavar}
+
+
+def _decoded(word: str) -> str:
     """Under an ASCII locale, Python leaves the bytes of other letters undecoded. Paths must stay so; text must not."""
     return word.encode(errors="surrogateescape").decode(errors="replace")
 
 
-def _unexpected(command: str, extra: list[str]) -> str:
-    name = next((word.partition("=")[0] for word in extra if word.startswith("--")), None)
-    name = name or next((word for word in extra if re.fullmatch(r"-[A-Za-z]", word)), None)
-    if name is None:
-        return (
-            f"Too many arguments: {listing(extra)}. Put quotes around the formula, a glob, and any value with spaces, "
-            f'as in: analysis {command} "sales/*.parquet" "y ~ a + b"'
+def _refusal_of(unexpected: list[str], command: str) -> AnalysisError:
+    """The error for words that no flag took."""
+    long_flags = [word.partition("=")[0] for word in unexpected if word.startswith("--")]
+    short_flags = [word for word in unexpected if re.fullmatch(r"-[A-Za-z]", word)]
+    if not long_flags and not short_flags:
+        return AnalysisError(
+            f"Too many arguments: {listing(unexpected)}.",
+            "Put quotes around the formula, a glob, and any value with spaces, "
+            f'as in: analysis {command} "sales/*.parquet" "y ~ a + b"',
         )
-    other = "report" if command == "fit" else "fit"
-    if any(name in flag.names for flag in _flags_of(other)):
-        return f"{name} is an option of `analysis {other}`, not of `analysis {command}`."
+    name = (long_flags + short_flags)[0]
+    for other in COMMANDS:
+        if other != command and any(name in (flag.name, flag.keyword_name) for flag in _flags_of(other)):
+            return AnalysisError(f"{name} is an option of `analysis {other}`, not of `analysis {command}`.")
     nearest = suggestion(name, [flag.name for flag in _flags_of(command)])
-    return f"There is no option {name}.{nearest} See `analysis {command} --help`."
+    return AnalysisError(f"There is no option {name}.{nearest}", f"See `analysis {command} --help`.")

@@ -4,158 +4,177 @@ The parser, the calls, the command that a report records and the wording of mess
 """
 
 import csv
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from analysis.cli import flag_values
 from analysis.errors import AnalysisError
 
 Group = Literal["model", "rows", "reading", "report", "output"]
 
-
-def _text(words: list[str]) -> str:
-    return words[-1]
-
-
-def _number(word: str) -> float:
-    try:
-        return float(word)
-    except ValueError:
-        raise ValueError(f"{word!r} is not a number") from None
-
-
-def _one_number(words: list[str]) -> float:
-    return _number(words[-1])
-
-
-def _split(word: str) -> list[str]:
-    """Values between commas, with double quotes around one that holds a comma."""
-    return [value.strip() for value in next(csv.reader([word.replace("\n", " ")], skipinitialspace=True), [])]
-
-
-def _list(words: list[str]) -> list[str]:
-    return _split(words[0]) if len(words) == 1 else words
-
-
-def _values(words: list[str]) -> tuple[Any, ...]:
-    """Numbers where they read as numbers; a code such as 007 stays a level."""
-
-    def value(word: str) -> Any:
-        try:
-            return word if word[:1] == "0" and word[1:2].isdigit() else float(word)
-        except ValueError:
-            return word
-
-    return tuple(map(value, _list(words)))
-
-
-def _pairs(words: list[str]) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for word in words:
-        name, equals, value = word.partition("=")
-        if not (name and equals):
-            raise ValueError(f"{word!r} does not begin with a column's name and =")
-        if pairs.setdefault(name, value) != value:
-            raise ValueError(f"{name!r} is given twice")
-    return pairs
-
-
-def _steps(words: list[str]) -> dict[str, float]:
-    return {name: _number(step) for name, step in _pairs(words).items()}
-
-
-def _codes(words: list[str]) -> dict[str, list[str]]:
-    """Codes by column; those under the empty name hold for every column."""
-    codes: dict[str, list[str]] = {}
-    for word in words:
-        name, _, listed = word.partition("=") if "=" in word else ("", "", word)
-        codes.setdefault(name, []).extend(_split(listed))
-    return codes
-
-
-def _header(words: list[str]) -> int:
-    if words[-1].lower() in ("none", "false"):
-        return False
-    if not words[-1].isdecimal():
-        raise ValueError(f"{words[-1]!r} is neither a number of lines nor 'none'")
-    return int(words[-1])
+COMMANDS = {
+    "fit": "Fit a model and print its coefficients and findings.",
+    "report": "Fit a model, cross-check it, and write a report with figures.",
+}
+NEGATIVE_NUMBER = re.compile(r"-\.?\d")  # a word that begins so is a value, although it begins with a dash
 
 
 @dataclass(frozen=True)
 class Flag:
-    """One option. Without a `metavar` it is a switch; with `several` it takes many words, and may be repeated."""
+    """One option, by the `keyword` that the library has for it.
+
+    Without a `metavar` it is a switch, and a `negatable` one also has a form with `--no-`. With `several` it takes many
+    words, and may be repeated. `usual_name` replaces the keyword in help and messages. The flags of the report's group
+    belong to `analysis report`, and the others to every command unless `only_for` names one.
+    """
 
     keyword: str
     group: Group
     metavar: str | None
     help: str
-    convert: Callable[[list[str]], Any] = _text
+    convert: Callable[[list[str]], Any] = flag_values.text
     several: bool = False
-    spelt: tuple[str, ...] = ()
+    negatable: bool = False
+    is_path: bool = False
+    usual_name: str | None = None
+    only_for: str | None = None
 
     @property
-    def names(self) -> tuple[str, ...]:
-        """The usual spelling first; the keyword itself always works."""
-        return tuple(dict.fromkeys([*self.spelt, "--" + self.keyword.replace("_", "-")]))
+    def is_switch(self) -> bool:
+        return self.metavar is None
+
+    @property
+    def keyword_name(self) -> str:
+        """The keyword as a flag, which always works."""
+        return "--" + self.keyword.replace("_", "-")
 
     @property
     def name(self) -> str:
-        return self.names[0]
+        return self.usual_name or self.keyword_name
+
+    def belongs_to(self, command: str) -> bool:
+        if self.group == "report":
+            return command == "report"
+        return self.only_for in (None, command)
 
     def value(self, words: list[str]) -> Any:
+        """The keyword's value, from the words that were typed after the flag."""
         if not self.several and len(set(words)) > 1:
-            raise AnalysisError(f"{self.name} is given twice, as {words[0]!r} and {words[-1]!r}. Keep one.")
+            raise AnalysisError(f"{self.name} is given twice, as {words[0]!r} and {words[-1]!r}.", "Keep one.")
         try:
             return self.convert(words)
         except (ValueError, csv.Error) as error:
             raise AnalysisError(f"{self.name} takes {self.metavar}, and {error}.") from None
 
+    def with_words(self, words: list[str]) -> list[str]:
+        """The flag and these words after it, in a form that is parsed back to them."""
+        if any(word.startswith("-") and not NEGATIVE_NUMBER.match(word) for word in words):
+            return [f"{self.keyword_name}={word}" for word in words]  # or the word would be taken for another flag
+        return [self.name, *words]
 
+    def switched(self, is_on: bool) -> str:
+        """The name of a switch, or of its opposite."""
+        return self.name if is_on else f"--no-{self.name.removeprefix('--')}"
+
+
+# The help of an option in `analysis.model.options.CHOICES` is followed by its choices.
 _FLAGS = (
-    Flag("family", "model", "NAME", "gaussian, binomial, poisson, multinomial, ordinal or one-vs-rest "
-         "(default: chosen from the outcome's values)"),
-    Flag("link", "model", "NAME", "logit (default), probit, cloglog, log or identity"),
+    Flag("family", "model", "NAME", "the outcome's distribution, chosen from its values if left out"),
+    Flag("link", "model", "NAME", "the link function, the family's usual one if left out"),
     Flag("event", "model", "VALUE", "the outcome whose probability is modelled; not needed for 0/1 or yes/no"),
     Flag("baseline", "model", "VALUE", "the reference outcome of a multinomial model"),
-    Flag("order", "model", "VALUE", "the outcomes of an ordinal model, from low to high", _list, several=True),
-    Flag("reference", "model", "COLUMN=LEVEL", "a factor's reference level", _pairs, several=True),
+    Flag(
+        "order", "model", "VALUE", "the outcomes of an ordinal model, from low to high", flag_values.texts, several=True
+    ),
+    Flag("reference", "model", "COLUMN=LEVEL", "a factor's reference level", flag_values.text_by_column, several=True),
     Flag("counts", "model", "COLUMN", "how many identical rows each row stands for"),
     Flag("trials", "model", "COLUMN", "the total of which the outcome is the number of successes"),
     Flag("weights", "model", "COLUMN", "sampling weights"),
     Flag("offset", "model", "COLUMN", "added to the linear predictor"),
-    Flag("cov", "model", "KIND", "standard errors: model, HC0, HC1, HC2 or HC3"),
+    Flag("cov", "model", "NAME", "the kind of standard errors"),
     Flag("cluster", "model", "COLUMN", "cluster the standard errors by this column"),
-    Flag("penalty", "model", "firth", "Firth's penalised likelihood"),
-    Flag("ridge", "model", "LAMBDA", "a ridge penalty of this size", _one_number),
-    Flag("design", "model", "case-control", "the rows were sampled by outcome"),
-    Flag("prevalence", "model", "P", "correct a case-control fit to this share of events", _one_number),
-    Flag("missing", "model", "ACTION", "for incomplete rows: drop (default) or raise"),
-    Flag("engine", "model", "NAME", "auto (default), statsmodels or irls"),
+    Flag("penalty", "model", "NAME", "a penalty on the likelihood"),
+    Flag("ridge", "model", "LAMBDA", "a ridge penalty of this size", flag_values.number),
+    Flag("design", "model", "NAME", "how the rows were sampled"),
+    Flag("prevalence", "model", "P", "correct a case-control fit to this share of events", flag_values.number),
+    Flag("missing", "model", "NAME", "what to do with incomplete rows"),
+    Flag("engine", "model", "NAME", "what computes the fit"),
     Flag("where", "rows", "QUERY", "use only these rows, such as \"age >= 18 and city == 'Seoul'\""),
     Flag("scheduler", "rows", "ADDRESS", "fit Parquet files on this Dask cluster"),
-    Flag("na_values", "reading", "[COLUMN=]CODE", "further codes for missing, such as 99 or age=98,99", _codes,
-         several=True, spelt=("--na",)),
-    Flag("text", "reading", "COLUMN", "keep these columns as written", _list, several=True),
+    Flag(
+        "na_values",
+        "reading",
+        "[COLUMN=]CODE",
+        "further codes for missing, such as 99 or age=98,99",
+        flag_values.missing_codes,
+        several=True,
+        usual_name="--na",
+    ),
+    Flag("text", "reading", "COLUMN", "keep these columns as written", flag_values.texts, several=True),
     Flag("keep_case", "reading", None, "keep Seoul and SEOUL apart"),
     Flag("sep", "reading", "CHARACTER", "between values, such as ';' or tab"),
     Flag("decimal", "reading", "MARK", "the decimal mark, '.' or ','"),
-    Flag("header", "reading", "LINES", "the number of lines above the column names, or none", _header),
+    Flag("header", "reading", "LINES", "the number of lines above the column names, or none", flag_values.header_lines),
     Flag("sheet", "reading", "NAME", "a worksheet's name, or its position from 0"),
     Flag("encoding", "reading", "NAME", "of a file not in UTF-8, such as cp949, cp1252 or utf-16"),
-    Flag("dayfirst", "reading", None, "whether 01/02/2024 is the first of February"),
-    Flag("columns", "reading", "COLUMN", "read only these (default: those that the job names)", _list, several=True),
+    Flag("dayfirst", "reading", None, "whether 01/02/2024 is the first of February", negatable=True),
+    Flag(
+        "columns",
+        "reading",
+        "COLUMN",
+        "read only these (default: those that the job names)",
+        flag_values.texts,
+        several=True,
+    ),
     Flag("exposure", "report", "COLUMN", "the variable that the report is about"),
     Flag("purpose", "report", "NAME", "explain (default) or predict"),
-    Flag("labels", "report", "COLUMN=WORDS", "what the reader sees for a column", _pairs, several=True,
-         spelt=("--label",)),
-    Flag("per", "report", "COLUMN=STEP", "give a number's effect per this step", _steps, several=True),
+    Flag(
+        "labels",
+        "report",
+        "COLUMN=WORDS",
+        "what the reader sees for a column",
+        flag_values.text_by_column,
+        several=True,
+        usual_name="--label",
+    ),
+    Flag(
+        "per",
+        "report",
+        "COLUMN=STEP",
+        "give a number's effect per this step",
+        flag_values.number_by_column,
+        several=True,
+    ),
     Flag("by", "report", "COLUMN", "compare within each group of this variable"),
-    Flag("values", "report", "VALUE", "the two values of the exposure to compare", _values, several=True),
-    Flag("threshold", "report", "P", "the risk from which an event is predicted (default: 0.5)", _one_number),
-    Flag("test_data", "report", "FILE", "judge the predictions on this file, read with the same options"),
+    Flag(
+        "values",
+        "report",
+        "VALUE",
+        "the two values of the exposure to compare",
+        flag_values.numbers_or_levels,
+        several=True,
+    ),
+    Flag("threshold", "report", "P", "the risk from which an event is predicted (default: 0.5)", flag_values.number),
+    Flag("test_data", "report", "FILE", "judge the predictions on this file, read with the same options", is_path=True),
     Flag("test_where", "report", "QUERY", "the rows of the test data (default: as --where)"),
-    Flag("output", "output", "OUT", "the report, OUT.md or OUT.html (default: print the markdown)", spelt=("-o",)),
+    Flag(
+        "output",
+        "output",
+        "OUT",
+        "the report, OUT.md or OUT.html (default: print the markdown)",
+        is_path=True,
+        usual_name="-o",
+        only_for="report",
+    ),
     Flag("json", "output", None, "print the fit as JSON"),
-    Flag("cross_check", "output", None, "check the fit against a second computation, as a report always does"),
-)  # fmt: skip
+    Flag(
+        "cross_check",
+        "output",
+        None,
+        "check the fit against a second computation, as a report always does",
+        only_for="fit",
+    ),
+)
 FLAGS = {flag.keyword: flag for flag in _FLAGS}

@@ -15,24 +15,27 @@ from analysis.cli.spelling import with_flags
 from analysis.errors import AnalysisError, AnalysisWarning
 from analysis.terminal import printable
 
-SUCCESS, BAD_INPUT, DISAGREEMENT, INTERRUPTED = 0, 2, 3, 130
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+SUCCESS = 0
+BAD_INPUT = 2
+DISAGREEMENT = 3
+INTERRUPTED = 130  # as a shell reports Ctrl-C
+
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # Python's own threshold is 700
 _CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)  # Windows gives the second
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `analysis` with these arguments, or those of the process, and return the exit status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # files and pipes get UTF-8; a terminal, whatever it can show
-        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
-    if argv is None:  # the process is ours, and much of a small job would go on collecting among imported modules
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        atexit.register(gc.freeze)
+    _choose_encoding()
+    if argv is None:
+        _collect_garbage_rarely()
+        argv = sys.argv[1:]
     try:
-        return _run(list(sys.argv[1:] if argv is None else argv))
+        return _run(list(argv))
     except AnalysisError as error:
-        _tell(f"error: {with_flags(str(error))}")
+        _print_message(f"error: {with_flags(str(error))}")
     except MemoryError:
-        _tell(
+        _print_message(
             "error: The job does not fit in memory. Choose fewer rows with --where, or save the data as a folder of "
             "Parquet files, which is read a part at a time."
         )
@@ -41,54 +44,70 @@ def main(argv: Sequence[str] | None = None) -> int:
     return BAD_INPUT
 
 
+def _choose_encoding() -> None:
+    """Files and pipes get UTF-8. A terminal keeps its own encoding, with escapes for what that lacks."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+
+
+def _collect_garbage_rarely() -> None:
+    """For a process that is ours alone. Much of a small job would go on searching the imported modules for garbage."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+
+
 def _run(argv: list[str]) -> int:
     try:
         arguments = parse_arguments(argv)
     except SystemExit:  # argparse has printed the help or the version
-        _show("")
+        _print_result("")
         return SUCCESS
     from analysis.cli import commands
 
-    with _warnings_told() as told:
-        result = commands.run(arguments, told)
-    _show(result.text)
+    with _printing_warnings() as printed:
+        result = commands.run(arguments, printed)
+    _print_result(result.text)
     if result.disagrees:
-        _tell("error: The two computations of the cross-check disagree, so the estimates cannot be trusted.")
-    return DISAGREEMENT if result.disagrees else SUCCESS
+        _print_message("error: The two computations of the cross-check disagree, so the estimates cannot be trusted.")
+        return DISAGREEMENT
+    return SUCCESS
 
 
 @contextlib.contextmanager
-def _warnings_told() -> Iterator[list[str]]:
+def _printing_warnings() -> Iterator[list[str]]:
     """Print each of our warnings once, as it arises and without a source line, and keep a list of them."""
-    told: list[str] = []
+    printed: list[str] = []
 
     def show(message: Warning | str, category: type[Warning], *place: object, **more: object) -> None:
-        if issubclass(category, AnalysisWarning) and (text := with_flags(str(message))) not in told:
-            told.append(text)
-            _tell(f"warning: {text}")
+        if not isinstance(message, AnalysisWarning):
+            return
+        text = with_flags(str(message.message))
+        if text not in printed:
+            printed.append(text)
+            _print_message(f"warning: {text}")
 
     with warnings.catch_warnings(action="always", category=AnalysisWarning):
         warnings.showwarning = show
-        yield told
+        yield printed
 
 
-def _show(text: str) -> None:
+def _print_result(text: str) -> None:
     try:
         print(printable(text), end="", flush=True)
     except OSError as error:
-        _discard(sys.stdout.fileno())
+        _send_to_nowhere(sys.stdout.fileno())
         if error.errno not in _CLOSED_PIPE:  # a reader such as `head` may stop when it has enough
             raise AnalysisError(f"Cannot write the output: {error.strerror}.") from error
 
 
-def _tell(message: str) -> None:
+def _print_message(message: str) -> None:
     try:
         if sys.stderr is not None:
             print(f"analysis: {printable(message)}", file=sys.stderr, flush=True)
     except OSError:
-        _discard(sys.stderr.fileno())
+        _send_to_nowhere(sys.stderr.fileno())
 
 
-def _discard(descriptor: int) -> None:
+def _send_to_nowhere(descriptor: int) -> None:
     """Python flushes the streams again on exit, and would print the same failure as a traceback."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from analysis.cli.arguments import PATH_OPTIONS, Arguments, flag_words
+from analysis.cli.arguments import Arguments
 from analysis.cli.flags import FLAGS
 from analysis.reading import is_partitioned
 from analysis.writing.destination import is_same_file, real_path
@@ -13,19 +13,19 @@ _NOT_RECORDED = ("scheduler", "json")  # neither changes the report
 
 def recorded_command(arguments: Arguments) -> list[str]:
     """The words of a command that writes the same report."""
-    paths = [arguments.file, *(arguments.options[keyword] for keyword in PATH_OPTIONS if keyword in arguments.options)]
-    portable = _portable_paths(paths)
+    paths = [path for keyword, path in arguments.options.items() if FLAGS[keyword].is_path]
+    portable = _portable_paths([arguments.file, *paths])
     flags: list[str] = []
     for keyword, words in arguments.words.items():
         flag = FLAGS[keyword]
         if keyword in _NOT_RECORDED:
             continue
-        if flag.metavar is None:
-            flags.append(flag.name if words else flag.name.replace("--", "--no-"))
-        elif keyword in PATH_OPTIONS:
-            flags += flag_words(flag, [portable[words[0]]])
+        if flag.is_switch:
+            flags.append(flag.switched(words))
+        elif flag.is_path:
+            flags += flag.with_words([portable[words[0]]])
         else:
-            flags += flag_words(flag, words if flag.several else words[:1])
+            flags += flag.with_words(words if flag.several else words[:1])
     operands = [portable[arguments.file], arguments.formula]
     if arguments.formula.startswith("-"):  # it would be taken for a flag
         return ["analysis", arguments.command, *flags, "--", *operands]

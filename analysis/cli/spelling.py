@@ -8,7 +8,6 @@ import re
 import shlex
 from typing import Any
 
-from analysis.cli.arguments import flag_words
 from analysis.cli.flags import FLAGS, Flag
 
 _QUOTED = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
@@ -57,9 +56,9 @@ def _respell(token: re.Match[str]) -> str:
         value = ast.literal_eval(token["value"])
     except (ValueError, SyntaxError):
         return f"{flag.name} {token['value']}"
-    if flag.metavar is None:
-        return flag.name if value else flag.name.replace("--", "--no-")
-    return shlex.join(flag_words(flag, _words(flag, value)))
+    if flag.is_switch:
+        return flag.switched(value)
+    return shlex.join(flag.with_words(_words(flag, value)))
 
 
 def _words(flag: Flag, value: Any) -> list[str]:

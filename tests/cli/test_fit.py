@@ -22,11 +22,6 @@ def test_every_keyword_of_the_library_has_a_flag():
     assert {each.name for each in parameters if each.kind is each.KEYWORD_ONLY} - {"command"} <= set(FLAGS)
 
 
-def test_help_lists_every_choice():
-    for keyword, choices in CHOICES.items():
-        assert all(choice in FLAGS[keyword].help + FLAGS[keyword].metavar for choice in filter(None, choices))
-
-
 def test_json_of_a_two_by_two_table_is_the_closed_form(run, tmp_path):
     (tmp_path / "table.csv").write_text(SMOKERS)
     fit = run("fit", "table.csv", "ill ~ smoke", "--counts", "n", "--json").json
@@ -118,3 +113,13 @@ def test_cross_check_is_run_on_request(run, clinic):
     assert run("fit", "clinic.csv", "ill ~ dose", "--json").json["cross_check"] is None
     assert run("fit", "clinic.csv", "ill ~ dose", "--json", "--cross-check").json["cross_check"] == "agrees"
     assert "Cross-check: agrees" in run("fit", "clinic.csv", "ill ~ dose", "--cross-check").out
+
+
+def test_help_lists_the_choices_of_the_registry(run, monkeypatch):
+    monkeypatch.setitem(CHOICES, "link", [*CHOICES["link"], "cauchit"])
+    monkeypatch.setenv("COLUMNS", "200")
+    shown = run("fit", "--help").out
+    assert "identity, cauchit" in shown and "drop (default), raise" in shown
+    for keyword, choices in CHOICES.items():
+        line = next(line for line in shown.splitlines() if line.startswith(f"  --{keyword} "))
+        assert all(choice in line for choice in choices if choice)

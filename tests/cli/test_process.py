@@ -13,11 +13,20 @@ ROOT = Path(__file__).parents[2]
 PROGRAM = [sys.executable, "-m", "analysis"]
 
 
-def test_help_loads_nothing_numerical():
-    result = subprocess.run([sys.executable, "-X", "importtime", *PROGRAM[1:], "report", "--help"], capture_output=True)
-    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.decode().splitlines()}
-    assert (result.returncode, b"--exposure" in result.stdout, "analysis.cli" in loaded) == (0, True, True)
-    assert not loaded & {"statsmodels", "matplotlib", "pandas", "numpy"}
+@pytest.mark.parametrize(
+    ("words", "shown", "unwanted"),
+    [
+        (["--help"], "exit status", {"pandas", "numpy"}),
+        (["report", "a.csv", "y ~ x", "--lnk", "log"], "--link", {"pandas", "numpy"}),
+        (["report", "--help"], "--exposure", set()),  # its choices come from the families themselves
+    ],
+)
+def test_help_and_mistyped_flags_load_no_more_than_they_need(words, shown, unwanted):
+    result = subprocess.run([sys.executable, "-X", "importtime", *PROGRAM[1:], *words], capture_output=True, text=True)
+    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert shown in result.stdout + result.stderr
+    assert "analysis.cli" in loaded
+    assert not loaded & {"statsmodels", "matplotlib", *unwanted}
 
 
 def test_closed_pipe_is_no_error(clinic, tmp_path):

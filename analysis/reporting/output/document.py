@@ -41,10 +41,11 @@ class Document:
         self.title = one_line(title)
         self._blocks: list[str | _Figure] = []
         self._figures: list[_Figure] = []
-        self._tables = 0
+        self._table_count = 0
         self.heading(title, 1)
 
     def add(self, markdown: str) -> None:
+        """A block of markdown, unless it is blank."""
         if markdown.strip():
             self._blocks.append(markdown.strip("\n"))
 
@@ -56,16 +57,18 @@ class Document:
         self.add(f"{'#' * level} {escape(text)}")
 
     def table(self, caption: str, header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> None:
-        self._tables += 1
-        self.add(f"**Table {self._tables}.** {caption}")
+        """A numbered table. The first `left` columns hold words, and the rest align to the right."""
+        self._table_count += 1
+        self.add(f"**Table {self._table_count}.** {caption}")
         self.add(markup.table(header, rows, left=left))
 
     def figure(self, name: str, draw: Callable[[], Any], caption: str, alt: str) -> None:
         """`draw` gives a Figure or Axes, and is called only when files are written. `name` goes into the file's."""
         number = len(self._figures) + 1
         file = f"{number}-{re.sub('[^a-z0-9]+', '-', name.lower())}.svg"
-        self._figures.append(_Figure(file, draw, f"**Figure {number}.** {caption}", alt))
-        self._blocks.append(self._figures[-1])
+        figure = _Figure(file, draw, f"**Figure {number}.** {caption}", alt)
+        self._figures.append(figure)
+        self._blocks.append(figure)
 
     def text(self, folder: str | None = None) -> str:
         """The markdown, with links to the figures in `folder`; without one, the figures are left out."""

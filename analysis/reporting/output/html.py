@@ -5,7 +5,8 @@ import html
 import itertools
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 _STYLE = """
 body { font: 11pt/1.5 "Segoe UI", Helvetica, Arial, sans-serif; color: #1a1a1a; background: #fff;
@@ -40,67 +41,34 @@ pre { background: #f5f5f5; padding: 0.7em; white-space: pre-wrap; overflow-wrap:
   tr, img, pre { break-inside: avoid; }
 }
 """
-_WIDEST = 80  # characters of numbers, side by side, that fit a printed page beside their labels
-_RULES = 'border="1" frame="hsides" rules="rows" cellpadding="3"'  # word processors ignore a style sheet's borders
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_BORDERS = 'border="1" frame="hsides" rules="rows" cellpadding="3"'  # word processors ignore a style sheet's borders
+_MOST_NUMBER_CHARACTERS = 80  # side by side, that fit a printed page beside their labels
+_CELL_PADDING = 2  # in characters
+_PIXELS_PER_INCH = 96
+_POINTS_PER_INCH = 72
+
 # What ends a cell and stays on one line: "(95% CI)", "(n = 12)", "(p = 0.017)", "at most 1.2".
 _UNBROKEN = re.compile(r"(?:\((?:95% CI|[np] [^ ]+ [\d,.]+)\)|at most [\d.]+)(?=</t[dh]>)")
 _WIDE_TABLE = re.compile(r'<table class="wide".*?</table>', re.DOTALL)
 _LIMITS = re.compile(r"\([^ ()<>]+ to [^ ()<>]+\)(?=</td>)")  # in a wide table a cell breaks before these
-_HEADING_ROW = re.compile(r"(?<=<tr>\n)<td>((?:<em>)?<strong>.*)</td>((?:\n<td[^>]*></td>)+)(?=\n(?:</tr>|.*\n</tr>))")
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-
-
-def _rows(tokens: Any) -> Iterator[list[tuple[Any, str]]]:
-    """For the table that `tokens` open with, each row's cells: the token that opens one, and its markdown."""
-    cells: list[tuple[Any, str]] = []
-    for token, following in itertools.pairwise(tokens):
-        if token.type in ("td_open", "th_open"):
-            cells.append((token, following.content))
-        elif token.type == "tr_close":
-            yield cells
-            cells = []
-        elif token.type == "table_close":
-            return
-
-
-def _table_open(renderer: Any, tokens: Any, place: int, options: Any, env: Any) -> str:
-    """Numbers stay on one line, unless that would make their table wider than the page."""
-    header, *rows = _rows(tokens[place:])
-    width = 0
-    for (token, heading), *cells in zip(header, *rows):
-        if token.attrGet("style"):  # aligned to the right; a heading may break between its words
-            width += 2 + max(map(len, [*heading.split(), *(text for _, text in cells)]), default=0)
-    return f'<table class="wide" {_RULES}>\n' if width > _WIDEST else f"<table {_RULES}>\n"
-
-
-def _spanned(found: re.Match[str]) -> str:
-    """A heading within a table takes the empty cells beside it, and so need not wrap."""
-    return f'<td colspan="{1 + found[2].count("<td")}">{found[1]}</td>'
-
-
-def _size(svg: bytes) -> str:
-    """Attributes in pixels, without which a word processor shows an SVG as a thumbnail."""
-    sides = re.findall(r'(width|height)="([\d.]+)pt"', svg.partition(b">")[0].decode())
-    return "".join(f' {side}="{round(float(points) * 96 / 72)}"' for side, points in sides)
+_HEADING_ROW = re.compile(
+    r"""(?<=<tr>\n)<td>(?P<heading>(?:<em>)?<strong>.*)</td>   # a first cell in bold
+    (?P<empty_cells>(?:\n<td[^>]*></td>)+)
+    (?=\n(?:</tr>|.*\n</tr>))                                  # and at most one more cell, such as a p-value
+    """,
+    re.VERBOSE,
+)
 
 
 def as_page(title: str, markdown: str, images: Mapping[str, bytes]) -> str:
-    """`images` holds the SVG for each address that the markdown shows as a figure."""
+    """The whole HTML file. `images` holds the SVG for each address that the markdown shows as a figure."""
     from markdown_it import MarkdownIt
 
-    def image(renderer: Any, tokens: Any, place: int, options: Any, env: Any) -> str:
-        token = tokens[place]
-        alt = "".join(child.content for child in token.children or ())
-        svg = images[token.attrGet("src")]
-        data = base64.b64encode(svg).decode()
-        return f'<img src="data:image/svg+xml;base64,{data}" alt="{html.escape(alt)}"{_size(svg)}>'
-
-    converter = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["autolink"])
-    converter.add_render_rule("image", image)
-    converter.add_render_rule("table_open", _table_open)
-    body = _UNBROKEN.sub(r"<span>\g<0></span>", converter.render(markdown))
-    body = _WIDE_TABLE.sub(lambda table: _LIMITS.sub(r"<span>\g<0></span>", table[0]), body)
-    body = _HEADING_ROW.sub(_spanned, body)
+    converter: Any = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["autolink"])
+    converter.renderer.rules["image"] = partial(_embedded_image, images)
+    converter.renderer.rules["table_open"] = _table_tag
+    body = _with_line_breaks_controlled(converter.render(markdown))
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
@@ -108,3 +76,65 @@ def as_page(title: str, markdown: str, images: Mapping[str, bytes]) -> str:
         f"<title>{html.escape(title)}</title>\n<style>{_STYLE}</style>\n</head>\n<body>\n"
         f"{body}</body>\n</html>\n"
     )
+
+
+def _embedded_image(images: Mapping[str, bytes], tokens: Any, position: int, options: Any, env: Any) -> str:
+    """markdown-it's rule for an image: a tag that holds the SVG itself."""
+    token = tokens[position]
+    alt = "".join(child.content for child in token.children or ())
+    svg = images[token.attrGet("src")]
+    data = base64.b64encode(svg).decode()
+    return f'<img src="data:image/svg+xml;base64,{data}" alt="{html.escape(alt)}"{_size_attributes(svg)}>'
+
+
+def _size_attributes(svg: bytes) -> str:
+    """The width and height in pixels, without which a word processor shows an SVG as a thumbnail."""
+    opening_tag = svg.partition(b">")[0].decode()
+    attributes = ""
+    for side, points in re.findall(r'(width|height)="([\d.]+)pt"', opening_tag):
+        attributes += f' {side}="{round(float(points) * _PIXELS_PER_INCH / _POINTS_PER_INCH)}"'
+    return attributes
+
+
+class _Cell(NamedTuple):
+    markdown: str
+    holds_numbers: bool
+
+
+def _table_tag(tokens: Any, position: int, options: Any, env: Any) -> str:
+    """markdown-it's rule for a table's opening tag. Numbers stay on one line, unless the table is then too wide."""
+    width = 0
+    for heading, *cells in zip(*_table_rows(tokens[position:])):
+        if heading.holds_numbers:
+            unbreakable = heading.markdown.split() + [cell.markdown for cell in cells]
+            width += _CELL_PADDING + max(map(len, unbreakable), default=0)
+    if width > _MOST_NUMBER_CHARACTERS:
+        return f'<table class="wide" {_BORDERS}>\n'
+    return f"<table {_BORDERS}>\n"
+
+
+def _table_rows(tokens: Any) -> Iterator[list[_Cell]]:
+    """The rows of the table that these tokens open with, the header first."""
+    cells: list[_Cell] = []
+    for token, following in itertools.pairwise(tokens):
+        if token.type in ("td_open", "th_open"):
+            is_aligned_right = token.attrGet("style") is not None
+            cells.append(_Cell(following.content, holds_numbers=is_aligned_right))
+        elif token.type == "tr_close":
+            yield cells
+            cells = []
+        elif token.type == "table_close":
+            return
+
+
+def _with_line_breaks_controlled(body: str) -> str:
+    """Put what must stay on one line into a `span`, and let a heading within a table take the empty cells beside it."""
+    in_span = r"<span>\g<0></span>"
+    body = _UNBROKEN.sub(in_span, body)
+    body = _WIDE_TABLE.sub(lambda table: _LIMITS.sub(in_span, table[0]), body)
+    return _HEADING_ROW.sub(_as_one_cell, body)
+
+
+def _as_one_cell(row: re.Match[str]) -> str:
+    columns = 1 + row["empty_cells"].count("<td")
+    return f'<td colspan="{columns}">{row["heading"]}</td>'

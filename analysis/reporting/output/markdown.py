@@ -13,6 +13,9 @@ _ACTIVE = re.compile(
     """,
     re.VERBOSE,
 )
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?=\s|$)")
+_ENTITY_START = re.compile(r"&(?=\w+;)")
+_TAG_START = re.compile(r"<(?![\d =])")  # "<0.001" and "a < b" open no tag, and stay readable
 
 
 def escape(text: object) -> str:
@@ -22,8 +25,9 @@ def escape(text: object) -> str:
     a\|b, \*\*x\*\*, \$5, &lt;b>, birth_weight < 2
     """
     line = _ACTIVE.sub(r"\\\g<0>", one_line(text).strip())
-    line = re.sub(r"^(\d+)([.)])(?=\s|$)", r"\1\\\2", line)
-    return re.sub(r"<(?![\d =])", "&lt;", re.sub(r"&(?=\w+;)", "&amp;", line))
+    line = _LIST_NUMBER.sub(r"\1\\\2", line)
+    line = _ENTITY_START.sub("&amp;", line)
+    return _TAG_START.sub("&lt;", line)
 
 
 def strong(text: object) -> str:
@@ -31,18 +35,23 @@ def strong(text: object) -> str:
 
 
 def _fence(text: str, least: int) -> str:
-    return "`" * max(least, 1 + max(map(len, re.findall("`+", text)), default=0))
+    """At least so many backticks, and more than any run of them in the text."""
+    longest_run = max((len(run) for run in re.findall("`+", text)), default=0)
+    return "`" * max(least, longest_run + 1)
 
 
 def code(text: object) -> str:
     """A code span, for use outside tables."""
     line = one_line(text)
-    space = " " if "`" in line else ""
-    return f"{_fence(line, 1)}{space}{line}{space}{_fence(line, 1)}"
+    fence = _fence(line, least=1)
+    if "`" in line:  # one at either end would join the fence; markdown drops these spaces again
+        line = f" {line} "
+    return f"{fence}{line}{fence}"
 
 
 def code_block(text: str, language: str = "") -> str:
-    return f"{_fence(text, 3)}{language}\n{text}\n{_fence(text, 3)}"
+    fence = _fence(text, least=3)
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 1) -> str:
@@ -54,6 +63,11 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 1
     |Seoul|287|
     """
     rule = ["---" if column < left else "--:" for column in range(len(header))]
-    padded = ([*cells, *[""] * (len(header) - len(cells))] for cells in (header, rule, *rows))
+    return "\n".join(_table_row(cells, len(header)) for cells in (header, rule, *rows))
+
+
+def _table_row(cells: Sequence[str], columns: int) -> str:
     # A cell that ends in an escaped backslash would otherwise seem to escape the bar after it.
-    return "\n".join("|" + "".join(f"{cell}{' ' * cell.endswith(chr(92))}|" for cell in cells) for cells in padded)
+    written = [f"{cell} " if cell.endswith("\\") else cell for cell in cells]
+    empty = [""] * (columns - len(cells))
+    return f"|{'|'.join(written + empty)}|"
