@@ -1,7 +1,8 @@
 """The command line: arguments to calls.
 
-`arguments` parses, `loading` reads the rows that a job needs, `commands` runs it, and `spelling` rewrites the
-library's messages in terms of flags. Nothing numerical is imported until the arguments are known to be sound.
+`program` owns the streams and the exit status. `arguments` parses the words by the table in `flags`, `loading` reads
+the rows that a job needs, and `commands` runs it. `spelling` words the library's messages in terms of flags, and
+`recording` gives the command that a report shows. Nothing numerical is imported until the arguments have been parsed.
 """
 
 from analysis.cli.program import main

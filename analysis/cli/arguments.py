@@ -85,7 +85,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _help_with_choices(flag: Flag) -> str:
-    """The registry is imported only here, since it brings the numerical libraries with it."""
+    """The registry is imported only for the help, since it brings the numerical libraries with it."""
     from analysis.model.options import CHOICES, Options
 
     if flag.keyword not in CHOICES:

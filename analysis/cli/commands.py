@@ -5,6 +5,7 @@ import re
 import warnings
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import analysis
 from analysis.cli.arguments import Arguments
@@ -21,83 +22,104 @@ from analysis.reading import connect
 
 @dataclass(frozen=True)
 class Result:
-    """What to print, and whether a cross-check found a disagreement."""
+    """What to print, and the status of the cross-check if one was run."""
 
     text: str
-    disagrees: bool
+    cross_check: str | None = None
+
+    @property
+    def disagrees(self) -> bool:
+        return self.cross_check == "disagrees"
 
 
-def run(arguments: Arguments, warned: list[str]) -> Result:
-    """Carry out a command. `warned` fills with the warnings that are printed meanwhile."""
+def run(arguments: Arguments, printed_warnings: list[str]) -> Result:
+    """Carry out a command. The caller adds to `printed_warnings` as they arise."""
     _check(arguments)
     scheduler = arguments.options.get("scheduler")
     with contextlib.nullcontext() if scheduler is None else connect(scheduler):
         model = _fit(arguments)
-        text, status = _report(model, arguments) if arguments.command == "report" else _summary(model, arguments)
+        result = _PRESENTERS[arguments.command](model, arguments)
         if "json" in arguments.options:
-            text = as_json(model, warned, status)
-    return Result(text, status == "disagrees")
+            return replace(result, text=as_json(model, printed_warnings, result.cross_check))
+        return result
 
 
 def _check(arguments: Arguments) -> None:
     """Refuse what is plainly wrong before a large file is read."""
-    options, model = arguments.options, arguments.of("model")
-    if "~" not in arguments.formula and "~" in arguments.file[1:]:
+    options = arguments.options
+    file_looks_like_formula = "~" in arguments.file[1:]  # at the start of a path it is a home folder
+    if file_looks_like_formula and "~" not in arguments.formula:
         raise AnalysisError(f'The file comes first, then the formula: analysis {arguments.command} FILE "y ~ x".')
-    if "prevalence" in model:
-        check_fraction("prevalence", model.pop("prevalence"), 0.05)
-    Options(**model).check()
-    for word in arguments.words.get("na_values", []) if options.get("decimal") == "," else []:
-        if re.search(r"\d,\d", word) and '"' not in word:
-            raise AnalysisError(
-                f"With a decimal comma, --na {word!r} could be one code or two. Give two as --na 98 99, and one as "
-                """--na '"99,9"'."""
-            )
+    if "prevalence" in options:
+        check_fraction("prevalence", options["prevalence"], example=0.05)
+    Options(**_options_of_fit(arguments)).check()
+    if options.get("decimal") == ",":
+        _check_codes_beside_decimal_comma(arguments.words.get("na_values", []))
     if "test_where" in options and "test_data" not in options:
-        raise AnalysisError("--test-where chooses rows of the test data. Name that file with --test-data.")
+        raise AnalysisError("--test-where chooses rows of the test data.", "Name that file with --test-data.")
     if arguments.command == "report" and "json" in options and "output" not in options:
-        raise AnalysisError("--json takes the place of the printed report. Name a file for the report with -o.")
+        raise AnalysisError("--json takes the place of the printed report.", "Name a file for the report with -o.")
     if "output" in options:
         from analysis.reporting import check_path
 
         check_path(options["output"], sources=source_files(arguments))
 
 
+def _check_codes_beside_decimal_comma(words: list[str]) -> None:
+    for word in words:
+        if re.search(r"\d,\d", word) and '"' not in word:
+            raise AnalysisError(
+                f"With a decimal comma, --na {word!r} could be one code or two.",
+                """Give two as --na 98 99, and one as --na '"99,9"'.""",
+            )
+
+
+def _options_of_fit(arguments: Arguments) -> dict[str, Any]:
+    """The flags of the model, but for `--prevalence`, which is applied to the finished fit."""
+    return {keyword: value for keyword, value in arguments.of("model").items() if keyword != "prevalence"}
+
+
 def _fit(arguments: Arguments) -> Fit:
-    options = arguments.of("model")
-    prevalence = options.pop("prevalence", None)
-    data = load(arguments.file, arguments, arguments.options.get("where"), on_cluster="scheduler" in arguments.options)
+    options = arguments.options
+    data = load(arguments.file, arguments, options.get("where"), on_cluster="scheduler" in options)
+    fit = partial(analysis.fit, arguments.formula, data, **_options_of_fit(arguments))
     with warnings.catch_warnings(record=True) as caught:
         # A formula can reach its caller's names, so it is called from a frame that has none.
-        model = eval("_()", {"_": partial(analysis.fit, arguments.formula, data, **options)})
-    under_the_table = model.findings if arguments.command == "fit" and "json" not in arguments.options else ()
-    for message in (str(each.message.message) for each in caught if isinstance(each.message, AnalysisWarning)):
-        if all(message != finding.message for finding in under_the_table):
-            warn(message)
-    if prevalence is not None:
-        model = analysis.correct_for_prevalence(model, prevalence)
+        model = eval("_()", {"_": fit})
+    prints_findings = arguments.command == "fit" and "json" not in options
+    under_the_table = [finding.message for finding in model.findings] if prints_findings else []
+    for record in caught:
+        warning = record.message
+        if isinstance(warning, AnalysisWarning) and str(warning.message) not in under_the_table:
+            warn(warning.message)
+    if "prevalence" in options:
+        model = analysis.correct_for_prevalence(model, options["prevalence"])
     findings = tuple(replace(each, message=with_flags(each.message)) for each in model.findings)
     return Fit(replace(model_of(model, "fit"), findings=findings))
 
 
-def _summary(model: Fit, arguments: Arguments) -> tuple[str, str | None]:
+def _summary(model: Fit, arguments: Arguments) -> Result:
     heading, rest = str(model).removeprefix(model.formula).split("\n\n", 1)
     text = f"{model.formula}{with_flags(heading)}\n\n{rest}\n"
     if "cross_check" not in arguments.options:
-        return text, None
+        return Result(text)
     check = analysis.cross_check(model)
-    return f"{text}\nCross-check: {check.status}. {check.method}\n", check.status
+    return Result(f"{text}\nCross-check: {check.status}. {check.method}\n", check.status)
 
 
-def _report(model: Fit, arguments: Arguments) -> tuple[str, str | None]:
+def _report(model: Fit, arguments: Arguments) -> Result:
     from analysis.reporting import compose
 
     options = arguments.of("report")
-    query = options.pop("test_where", arguments.options.get("where"))
+    test_query = options.pop("test_where", arguments.options.get("where"))
     if "test_data" in options:
-        options["test_data"] = load(options["test_data"], arguments, query)
+        options["test_data"] = load(options["test_data"], arguments, test_query)
     report = compose(model, command=recorded_command(arguments), **options)
-    if (path := arguments.options.get("output")) is None:
-        return report.markdown, report.status
+    path = arguments.options.get("output")
+    if path is None:
+        return Result(report.markdown, report.status)
     report.write(path)
-    return f"Wrote {path}. Cross-check: {report.status}.\n", report.status
+    return Result(f"Wrote {path}. Cross-check: {report.status}.\n", report.status)
+
+
+_PRESENTERS = {"fit": _summary, "report": _report}

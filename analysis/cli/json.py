@@ -11,9 +11,9 @@ from analysis.model.question import model_of
 from analysis.rows.columns import level_text
 
 
-def as_json(model: Fit, warned: list[str], cross_check: str | None) -> str:
+def as_json(model: Fit, printed_warnings: list[str], cross_check: str | None) -> str:
     """The fit, its findings, the other warnings, and the status of a cross-check if there was one."""
-    table, found = analysis.coefficients(model), {finding.message for finding in model.findings}
+    among_findings = {finding.message for finding in model.findings}
     document = {
         "formula": model.formula,
         "family": model.family,
@@ -24,22 +24,29 @@ def as_json(model: Fit, warned: list[str], cross_check: str | None) -> str:
         "nobs": model.nobs,
         "df_resid": model.df_resid,
         "llf": model.llf,
-        "coefficients": dict(_coefficient(label, row) for label, row in zip(table.index, table.to_dict("records"))),
+        "coefficients": _coefficients(model),
         "findings": [asdict(finding) for finding in model.findings],
-        "warnings": [message for message in warned if message not in found],
+        "warnings": [message for message in printed_warnings if message not in among_findings],
         "cross_check": cross_check,
     }
     return json.dumps(_strict(document), indent=2, ensure_ascii=False, allow_nan=False, default=str) + "\n"
 
 
-def _coefficient(label: Any, row: dict[str, float]) -> tuple[str, dict[str, Any]]:
-    if not isinstance(label, tuple):
-        return label, row
-    outcome, term = label
-    return f"{level_text(outcome)}: {term}", {**row, "outcome": outcome, "term": term}
+def _coefficients(model: Fit) -> dict[str, dict[str, Any]]:
+    """Each row of the table of coefficients, under its term. With several outcomes the key is "outcome: term"."""
+    table = analysis.coefficients(model)
+    rows = {}
+    for label, row in zip(table.index, table.to_dict("records")):
+        if isinstance(label, tuple):
+            outcome, term = label
+            rows[f"{level_text(outcome)}: {term}"] = {**row, "outcome": outcome, "term": term}
+        else:
+            rows[label] = row
+    return rows
 
 
 def _strict(value: Any) -> Any:
+    """The value with null for NaN, and "inf" or "-inf" for an infinity."""
     if isinstance(value, dict):
         return {key: _strict(each) for key, each in value.items()}
     if isinstance(value, float) and not math.isfinite(value):

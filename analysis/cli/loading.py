@@ -8,6 +8,7 @@ from dataclasses import fields
 from typing import Any
 
 from analysis.cli.arguments import Arguments
+from analysis.cli.flag_values import EVERY_COLUMN
 from analysis.cli.flags import FLAGS
 from analysis.design.formula.names import candidate_names
 from analysis.design.formula.parser import parse
@@ -52,13 +53,18 @@ def _read_file(path: str, names: list[str], options: dict[str, Any]) -> Any:
             return read_table(path, na_values=na_values, **options)
         return read_columns(path, names, na_values=na_values, **options)
 
-    by_column = dict(options.pop("na_values", {}))
-    shared = by_column.pop("", None)
-    if not (shared and by_column):
-        return read(shared or by_column or None)
-    with warnings.catch_warnings(action="ignore"):  # only to learn which of the names are columns
-        present = read_columns(path, names, **{key: options[key] for key in options.keys() - {"columns"}}).columns
-    return read(dict.fromkeys(present, shared) | {name: shared + codes for name, codes in by_column.items()})
+    codes_by_column = dict(options.pop("na_values", {}))
+    shared_codes = codes_by_column.pop(EVERY_COLUMN, None)
+    if not shared_codes:
+        return read(codes_by_column or None)
+    if not codes_by_column:
+        return read(shared_codes)
+    # The reader takes codes either for all columns or by column, so the shared ones must be given to each by name.
+    other_options = {keyword: value for keyword, value in options.items() if keyword != "columns"}
+    with warnings.catch_warnings(action="ignore"):  # they come again when the file is read with its codes
+        columns = read_columns(path, names, **other_options).columns
+    combined = {name: shared_codes + codes for name, codes in codes_by_column.items()}
+    return read(dict.fromkeys(columns, shared_codes) | combined)
 
 
 def _read_lazily(path: str, names: list[str], options: dict[str, Any]) -> Any:
@@ -66,13 +72,13 @@ def _read_lazily(path: str, names: list[str], options: dict[str, Any]) -> Any:
         if not os.path.exists(os.path.expanduser(path)):
             raise AnalysisError(f"There is no file or folder {path!r}.")
         if not path.lower().endswith(PARQUET_SUFFIXES):
-            raise AnalysisError(f"A cluster reads Parquet files, and {path!r} is not one. Leave out --scheduler.")
+            raise AnalysisError(f"A cluster reads Parquet files, and {path!r} is not one.", "Leave out --scheduler.")
         path = glob.escape(path)
     data = read_partitions(path, names)
     if options:
         flags = listing((FLAGS[keyword].name for keyword in options), quote=False)
         raise AnalysisError(
-            f"Parquet files in a folder, a glob or on a cluster are read as they are stored. Leave out {flags}; "
-            "--where can exclude the rows that hold a code for missing."
+            "Parquet files in a folder, a glob or on a cluster are read as they are stored.",
+            f"Leave out {flags}; --where can exclude the rows that hold a code for missing.",
         )
     return data

@@ -10,22 +10,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from analysis.arrays import Array
 from analysis.model.model import Model
 from analysis.presentation.labels import series
 from analysis.reporting.output.document import Document
 from analysis.reporting.output.markdown import code_block
 from analysis.reporting.request import Request
-from analysis.rows.columns import Coded
+from analysis.rows.columns import Coded, Values
 from analysis.rows.rows import Rows
 from analysis.terminal import CONTROL_CHARACTER
 from analysis.version import VERSION
 
 _LIBRARIES = ("statsmodels", "patsy", "pandas", "numpy", "scipy", "matplotlib")
+_CHECKSUM_DIGITS = 16
 # Control characters, and the stand-ins that Python uses for bytes of a file's name that are not UTF-8.
 _UNPRINTABLE = re.compile(f"((?:{CONTROL_CHARACTER.pattern}|[\udc80-\udcff])+)")
 
 
 def reproduction(document: Document, request: Request, seed: int | None) -> None:
+    """Add the section. `seed` is that of the bootstrap, if one was run."""
     model = request.model
     versions = series([f"analysis {VERSION}", *(f"{name} {metadata.version(name)}" for name in _LIBRARIES)])
     document.heading("Reproduction", 3)
@@ -60,46 +63,66 @@ def _shell_word(word: str) -> str:
 
 
 def _python(request: Request) -> str:
+    """The calls that fit the model, correct it if it was corrected, and write the report."""
     model = request.model
-    options = {name: _literal(value) for name, value in request.given().items() if name != "test_data"}
-    options |= {"test_data": "test_data"} if request.test_data is not None else {}
-    fitting = {name: _literal(value) for name, value in model.options.given().items()}
-    corrections = []
-    if correction := model.correction:
-        known = f"correct_for_prevalence(model, {_literal(correction.prevalence)})"
-        corrections.append(f"model = analysis.{known if correction.prevalence else 'recalibrate(model, new_data)'}")
-    fitted = _call("model = analysis.fit", [repr(model.formula), "data"], fitting)
-    return "\n".join([fitted, *reversed(corrections), _call("analysis.report", ["model"], options)])
+    fit_options = {name: _literal(value) for name, value in model.options.given().items()}
+    lines = ["model = " + _call("fit", [repr(model.formula), "data"], fit_options)]
+    if model.correction is not None:
+        prevalence = model.correction.prevalence
+        if prevalence is None:
+            lines.append("model = analysis.recalibrate(model, new_data)")
+        else:
+            lines.append(f"model = analysis.correct_for_prevalence(model, {_literal(prevalence)})")
+    report_options = {name: _literal(value) for name, value in request.given().items() if name != "test_data"}
+    if request.test_data is not None:
+        report_options["test_data"] = "test_data"
+    lines.append(_call("report", ["model"], report_options))
+    return "\n".join(lines)
 
 
-def _call(function: str, first: list[str], options: Mapping[str, str]) -> str:
-    return f"{function}({', '.join([*first, *(f'{name}={value}' for name, value in options.items())])})"
+def _call(function: str, positional: list[str], options: Mapping[str, str]) -> str:
+    keywords = [f"{name}={value}" for name, value in options.items()]
+    return f"analysis.{function}({', '.join(positional + keywords)})"
 
 
 def _literal(value: Any) -> str:
+    """An option's value as plain Python, which needs no import."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, str | int | float | None):
+        return repr(value)
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_literal(key)}: {_literal(each)}" for key, each in value.items()) + "}"
-    if np.iterable(value) and not isinstance(value, str):
-        return f"[{', '.join(map(_literal, value))}]"
-    value = value.item() if isinstance(value, np.generic) else value
-    return repr(value if isinstance(value, str | int | float | None) else str(value))
+        items = [f"{_literal(key)}: {_literal(each)}" for key, each in value.items()]
+        return "{" + ", ".join(items) + "}"
+    if np.iterable(value):
+        return "[" + ", ".join(map(_literal, value)) + "]"
+    return repr(str(value))
 
 
 def _checksum(model: Model) -> str:
-    """Of the values that the fit used. It is a sum over rows, so their order and partitions do not matter."""
+    """A checksum of the values that the fit used. It sums over rows, so their order and partitions do not matter."""
+    names = sorted(model.design.columns)
 
-    def hashed(values: Any) -> Any:
-        if isinstance(values, Coded):
-            return pd.util.hash_array(np.array(list(map(str, values.levels)), dtype=object))[values.codes]
-        # Single precision, since the last bits of a derived column, such as a logarithm, differ between machines.
-        values = values.astype("M8[s]").astype(np.int64) if values.dtype.kind == "M" else values.astype(np.float32) + 0
-        return pd.util.hash_array(values)
+    def sum_of_row_hashes(rows: Rows) -> int:
+        columns = [rows.y, rows.weight, rows.count, *(rows.variables[name] for name in names)]
+        if rows.offset is not None:
+            columns.append(rows.offset)
+        row_hashes = np.zeros(len(rows), np.uint64)
+        for values in columns:
+            row_hashes = pd.util.hash_array(row_hashes + _hashes(values))
+        return int(row_hashes.sum())
 
-    def total(rows: Rows) -> int:
-        columns = [rows.y, rows.weight, rows.count, *(rows.variables[name] for name in sorted(model.design.columns))]
-        state = np.zeros(len(rows), np.uint64)
-        for values in columns if rows.offset is None else [*columns, rows.offset]:
-            state = pd.util.hash_array(state + hashed(values))
-        return int(state.sum())
+    total = model.design.rows.total(sum_of_row_hashes) % 2**64  # as each chunk's own sum has wrapped round
+    return hashlib.sha256(str(total).encode()).hexdigest()[:_CHECKSUM_DIGITS]
 
-    return hashlib.sha256(str(model.design.rows.total(total) % 2**64).encode()).hexdigest()[:16]
+
+def _hashes(values: Values) -> Array:
+    """A 64-bit hash of each value, which does not depend on how the column is stored."""
+    if isinstance(values, Coded):
+        levels = np.array([str(level) for level in values.levels], dtype=object)
+        return pd.util.hash_array(levels)[values.codes]
+    if values.dtype.kind == "M":
+        return pd.util.hash_array(values.astype("datetime64[s]").astype(np.int64))
+    # Single precision, since the last bits of a derived column, such as a logarithm, differ between machines.
+    # Adding 0 turns -0.0 into 0.0.
+    return pd.util.hash_array(values.astype(np.float32) + 0)
