@@ -35,7 +35,7 @@ def collinearity(model: Model) -> pd.DataFrame:
     columns = rank.kept[int(() in terms) :]
     information = _slope_information(model)
     covariance = invert(information)
-    if rank.orthogonalised_columns:  # back from the blends to the columns as coded
+    if rank.orthogonalised_columns:  # back from those to the columns as coded
         change = np.array([rank.orthogonalised_columns.get(j, np.eye(1, len(rank.scale), j)[0]) for j in columns])[
             :, columns
         ]

@@ -100,7 +100,10 @@ def build_problem(
             own = rank_of(matrix, among)
             later = (
                 among[own.kept],
-                {int(among[j]): blend @ np.eye(width)[among] for j, blend in own.orthogonalised_columns.items()},
+                {
+                    int(among[j]): direction @ np.eye(width)[among]
+                    for j, direction in own.orthogonalised_columns.items()
+                },
             )
         uses = [(used[1:], rank.orthogonalised_columns), (used[:1], {}), *[later] * (family.parameters.thresholds - 1)]
     likelihood, basis, orthogonalised_columns = _coordinates(family, uses, width)
@@ -121,27 +124,27 @@ def build_problem(
 def _coordinates(
     family: Family, uses: list[tuple[Array, dict[int, Array]]], width: int
 ) -> tuple[BlockLikelihood, Basis, Array]:
-    """The kernel and basis for each predictor's columns and blends, and the blends that blocks must carry."""
+    """The likelihood and basis for each predictor's columns, and the orthogonalised ones that blocks must carry."""
     extra: dict[int, tuple[int, Array]] = {}
     columns: list[Array] = []
-    blended, rows = [], []
+    orthogonalised, rows = [], []
     for k, (used, orthogonalised_columns) in enumerate(uses):
         own = used.copy()
         for j in np.flatnonzero(np.isin(used, list(orthogonalised_columns))) if orthogonalised_columns else ():
-            blend = orthogonalised_columns[used[j]]
-            own[j] = extra.setdefault(id(blend), (width + len(extra), blend))[0]
+            direction = orthogonalised_columns[used[j]]
+            own[j] = extra.setdefault(id(direction), (width + len(extra), direction))[0]
             row = np.zeros((len(uses), width))
-            row[k] = blend
+            row[k] = direction
             if family.is_ordinal and k == 0:  # the slopes have no intercept: the thresholds absorb it
-                row[:, 0] -= blend[0]
-            blended.append(sum(len(each) for each in columns) + j)
+                row[:, 0] -= direction[0]
+            orthogonalised.append(sum(len(each) for each in columns) + j)
             rows.append(row.ravel())
         columns.append(own)
     thresholds = frozenset(k for k in range(1, len(uses)) if family.is_ordinal and len(columns[k]) == 1)
     places = np.concatenate([k * width + used for k, (used, _) in enumerate(uses)])
-    basis = Basis(len(uses) * width, places, np.array(blended, np.intp), np.array(rows))
+    basis = Basis(len(uses) * width, places, np.array(orthogonalised, np.intp), np.array(rows))
     likelihood = BlockLikelihood(family, tuple(columns), width + len(extra), thresholds)
-    return likelihood, basis, np.array([blend for _, blend in extra.values()])
+    return likelihood, basis, np.array([direction for _, direction in extra.values()])
 
 
 def _with_start(problem: Problem, intercept: bool) -> Problem:

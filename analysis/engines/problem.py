@@ -1,7 +1,7 @@
 """A likelihood to maximise, on identified and well-conditioned coordinates θ.
 
 The coefficients β that users see are K rows of one value for each column of the design, flattened. θ leaves out
-aliased columns and uses blends in place of ill-conditioned ones; `Basis` maps between the two.
+aliased columns and orthogonalises ill-conditioned ones; `Basis` maps between the two.
 """
 
 from collections.abc import Callable
@@ -24,33 +24,33 @@ _BATCH_VALUES = 150_000  # rows × members for which a batch's working arrays st
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """θ[j] multiplies entry `places[j]` of β, but θ[`blended`] multiply the rows of `orthogonalised_columns`."""
+    """θ[j] multiplies entry `places[j]` of β, but θ[`orthogonalised`] multiply the rows of `orthogonalised_columns`."""
 
     size: int
     places: Array
-    blended: Array
+    orthogonalised: Array
     orthogonalised_columns: Array
 
     def expand(self, theta: Array) -> Array:
         """θ to β, along the last axis."""
         beta = np.zeros((*theta.shape[:-1], self.size))
         beta[..., self.places] = theta
-        if len(self.blended):
-            beta[..., self.places[self.blended]] = 0
-            beta += theta[..., self.blended] @ self.orthogonalised_columns
+        if len(self.orthogonalised):
+            beta[..., self.places[self.orthogonalised]] = 0
+            beta += theta[..., self.orthogonalised] @ self.orthogonalised_columns
         return beta
 
     def contract(self, beta: Array) -> Array:
         """The θ that expands to β, which must be zero in the aliased columns."""
-        if not len(self.blended):
+        if not len(self.orthogonalised):
             return beta[..., self.places]
         return np.linalg.solve(self.expand(np.eye(len(self.places)))[:, self.places].T, beta[..., self.places].T).T
 
     def pull(self, functions: Array) -> Array:
         """Linear functions of β, as functions of θ."""
         result = functions[..., self.places]
-        if len(self.blended):
-            result[..., self.blended] = functions @ self.orthogonalised_columns.T
+        if len(self.orthogonalised):
+            result[..., self.orthogonalised] = functions @ self.orthogonalised_columns.T
         return result
 
 

@@ -161,7 +161,7 @@ class Model(ABC):
         values = np.full(basis.size, np.nan)
         errors = np.full(basis.size, np.nan)
         df = np.full(basis.size, np.inf)
-        if len(basis.blended) or self.maximum.separation or not self.covariance.is_plain:
+        if len(basis.orthogonalised) or self.maximum.separation or not self.covariance.is_plain:
             with computing():
                 fitted = self.linear(np.eye(basis.size)[basis.places], as_coded=True)
                 values[basis.places] = fitted.values

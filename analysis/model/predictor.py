@@ -90,7 +90,7 @@ def predictor_of(problem: Problem, theta: Array, maximum: Maximum, offset_scale:
     diverging = (
         np.empty((0, *shape)) if separation is None else problem.basis.expand(separation.null).reshape(-1, *shape)
     )
-    # Blends expand to large coefficients that cancel. Shrink them until the rounding in that is negligible.
+    # Orthogonalised columns expand to large coefficients that cancel. Shrink them until the rounding is negligible.
     diverging /= max(1.0, (np.abs(diverging) @ problem.rank.scale).max(initial=0) / _LARGEST_DIRECTION)
     beta = problem.basis.expand(theta).reshape(shape)
     return Predictor(problem.family, beta, aliased, separation, diverging, offset_scale)

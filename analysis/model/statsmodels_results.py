@@ -38,7 +38,7 @@ def _check_possible(model: Model) -> None:
         reason = f"it has no {model.family.name} model under the {model.link.name} link"
     elif not model.maximum.is_ordinary:
         reason = "the maximum lies at infinity or on a boundary, where statsmodels prints numbers that are wrong"
-    elif len(model.problem.basis.blended):
+    elif len(model.problem.basis.orthogonalised):
         reason = "some columns are too nearly collinear for it. Centre or rescale the predictors"
     elif robust and model.family.name in ("ordinal", "one-vs-rest"):
         reason = f"its {model.family.name} model has no weights or robust errors"

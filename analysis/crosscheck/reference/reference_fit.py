@@ -154,7 +154,7 @@ def _conclude(
         conditions["gain from leaving the boundary"] = _unexplained(score @ root, edge @ root) / unit**0.5, 1e-4
     yardsticks = np.linalg.norm(reference_sums.to_params @ root, axis=1) * unit**0.5
 
-    # Each of these multiplies the machine's precision. First the terms that cancel in η, and in a blend.
+    # Each of these multiplies the machine's precision. First the terms that cancel in η, and in orthogonalising.
     gross, sharpness = (
         _gross(model, reference_sums),
         np.sqrt((sums.information.diagonal() / scale**2).max(initial=0) / unit),
@@ -175,7 +175,7 @@ def _conclude(
 
 
 def _gross(model: FittedModel, reference_sums: ReferenceSums) -> Array:
-    """The size of each coordinate's column if the columns blended in it did not cancel."""
+    """The size of each coordinate's column if the columns combined in it did not cancel."""
     return np.tile(model.problem.rank.scale, reference_sums.family.n_predictors)[model.places] @ abs(
         reference_sums.to_params
     )

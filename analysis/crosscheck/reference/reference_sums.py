@@ -1,7 +1,7 @@
 """The sums of a fit taken a second time: patsy's columns times statsmodels' derivatives, block by block.
 
-The two sides must speak of the same coordinates θ, so the choice of columns and blends is shared. That choice cannot
-hide a fault: the columns left out are shown to repeat the others, and blends only change the basis.
+The two sides must speak of the same coordinates θ, so the choice of columns is shared. That choice cannot
+hide a fault: the columns left out are shown to repeat the others, and orthogonalising only changes the basis.
 """
 
 from collections.abc import Callable, Iterator
@@ -65,8 +65,8 @@ class ReferenceSums:
         design, rank, separation = model.design, model.problem.rank, model.maximum.separation
         width = len(design.coding.names)
         change = sparse.eye_array(width, format="lil")
-        for column, blend in rank.orthogonalised_columns.items():
-            change[column] = blend
+        for column, direction in rank.orthogonalised_columns.items():
+            change[column] = direction
         used = np.arange(width) if model.options.ridge else rank.kept
         return cls(
             PatsyDesign(tuple(design.coding.terms), design.factors),
