@@ -41,16 +41,18 @@ KINDS = {
     "ordinal, clusters": ("grade", {"family": "ordinal", "link": "probit", "cluster": "site"}),
     "one-vs-rest": ("grade", {"family": "one-vs-rest"}),
 }
+RAW_CUBIC = "year + I(year**2) + I(year**3)"
+TERTILES = "pd.qcut(x, 3)"
 TERMS = [
     "g * x",
     "C(many, Sum)",
     "bs(x, df=4)",
     "cr(x, df=3)",
-    "year + I(year**2) + I(year**3)",
+    RAW_CUBIC,
     "I(1.7e18 + 1e13 * shift)",
     "I(1e-9 * w)",
     "x + I(2 * x)",
-    "pd.qcut(x, 3)",
+    TERTILES,
 ]
 
 
@@ -87,9 +89,19 @@ def test_agrees_with_a_right_fit_and_not_with_one_slightly_off(study, kind, meth
     terms=st.lists(st.sampled_from(TERMS), min_size=1, max_size=3, unique=True),
     size=st.sampled_from([60, 400]),
 )
-def test_never_disagrees_over_awkward_columns(study, kind, terms, size):
-    check = analysis.cross_check(fit(kind, study.head(size), " + ".join(terms)))
-    assert check.status != "disagrees", check
+def test_agrees_over_awkward_columns(study, kind, terms, size):
+    options = KINDS[kind][1]
+    if TERTILES in terms and options.keys() & {"counts", "trials"}:  # the tertiles of rows are not those of subjects
+        with pytest.raises(analysis.AnalysisError, match="depends on the other rows"):
+            fit(kind, study.head(size), " + ".join(terms))
+        return
+    model = fit(kind, study.head(size), " + ".join(terms))
+    check = analysis.cross_check(model)
+    unconverged = "not-converged" in {finding.code for finding in model.findings}
+    if unconverged and "ridge" in options and RAW_CUBIC in terms:  # the only fits that may go unchecked
+        assert check.status == "not checkable", check
+    else:
+        assert check.status == "agrees", check
 
 
 def test_table_holds_the_closed_forms_of_a_two_by_two_table(method):

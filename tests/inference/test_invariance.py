@@ -11,11 +11,28 @@ import analysis
 from tests.inside import inner
 
 CODINGS = ["C(a, Sum)", "C(a, Helmert)", "C(a, Poly)", "C(a, Diff)", "C(a, Treatment('west'))"]
+# Some tables have blanks by design: a coefficient that a coding lacks, or the AIC of a fit without a likelihood.
+# At least 0.4 of their cells were measured to be filled. No other answer has a blank.
+LEAST_FILLED_SHARE = {"codings": 0.35, "statistics": 0.35, "models": 0.35}
 SHAPES = ["{a} + b + x", "{a} * b + x", "{a} * x + b", "{a} / x + b", "0 + {a} + b + x", "{a}:b + x"]
 
 
-def answers(model, smaller, *, coded):
-    """Every answer as an array, or the refusal. `coded` adds those that name coefficients."""
+def inapplicable(kind):
+    """The questions that this kind of fit must refuse. It must answer every other."""
+    outcome, options = kind
+    family = options.get("family")
+    is_linear_probability = (outcome, family) == ("ill", "gaussian")
+    has_sandwich = is_linear_probability or options.keys() & {"cov", "cluster", "weights"}
+    names = set()
+    if has_sandwich or family == "one-vs-rest":
+        names |= {"lr", "profile"}
+    if family != "ordinal":
+        names.add("odds")
+    return names
+
+
+def answers(model, smaller, refused, *, coded):
+    """Every answer as an array, but for the questions in `refused`. `coded` adds those that name coefficients."""
     questions = {
         "anova": lambda: analysis.anova(model),
         "joint": lambda: analysis.joint_test(model, list(analysis.anova(model).index[:2])),
@@ -38,10 +55,11 @@ def answers(model, smaller, *, coded):
         }
     found = {}
     for name, question in questions.items():
-        try:
+        if name in refused:
+            with pytest.raises(analysis.AnalysisError, match="does not apply to this fit"):
+                question()
+        else:
             found[name] = np.asarray(question(), dtype=float)
-        except analysis.AnalysisError as error:
-            assert "does not apply to this fit" in str(error) or "singular" in str(error)
     return found
 
 
@@ -51,13 +69,15 @@ NEW = pd.DataFrame({"a": ["east", "west"], "b": ["yes", "no"], "x": [-0.5, 0.3],
 def ask(kind, right, data, *, coded, **more):
     outcome, options = kind
     smaller = analysis.fit(f"{outcome} ~ b", data, **options, **more)
-    return answers(analysis.fit(f"{outcome} ~ {right}", data, **options, **more), smaller, coded=coded)
+    model = analysis.fit(f"{outcome} ~ {right}", data, **options, **more)
+    return answers(model, smaller, inapplicable(kind), coded=coded)
 
 
 def assert_same(found, expected):
     assert found.keys() == expected.keys()
     assert np.isfinite(found["anova"][:, :2]).all()
     for name in found:
+        assert np.mean(~np.isnan(found[name])) >= LEAST_FILLED_SHARE.get(name, 1), name  # NaN would equal NaN
         assert_allclose(found[name], expected[name], rtol=2e-5, atol=2e-6, err_msg=name)
 
 

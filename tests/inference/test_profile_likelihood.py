@@ -65,6 +65,7 @@ def test_likelihood_falls_by_the_right_amount_at_each_limit_of_a_small_sample(se
     model = analysis.fit("y ~ u + v", pd.DataFrame({"u": x[:, 1], "v": x[:, 2], "y": y}))
     table = profiled(model)
     assert not table[LIMITS].isna().any(axis=None)
+    assert np.isfinite(table[LIMITS]).any(axis=None)  # even the separated samples have a limit to check
     for place, (_, row) in enumerate(table.iterrows()):
         assert np.isfinite(row[LIMITS]).sum() == (2 if np.isfinite(row["estimate"]) else np.isinf(row["estimate"]))
         for limit in row[LIMITS][np.isfinite(row[LIMITS])]:

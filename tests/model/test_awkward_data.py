@@ -1,5 +1,7 @@
 """No data make a fit hang, crash or leak a warning: it answers soundly, or refuses with an `AnalysisError`."""
 
+from collections import defaultdict
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -70,31 +72,50 @@ def draw(seed):
     return f"{outcome} ~ {pick(FORMULAS)}", options | pick(OPTIONS) | pick(OPTIONS), data
 
 
-def check(seed):
-    """Whether the fit was refused, and whether it failed to converge."""
-    formula, options, data = draw(seed)
+def verdict(formula, options, data):
+    """What became of the fit: "refused", "unconverged", "finite", or "partial" if it lacks an estimate or an error."""
     try:
         model = analysis.fit(formula, data, **options)
     except analysis.AnalysisError:
-        return True, False
+        return "refused"
     codes = {finding.code for finding in model.findings}
     assert formula in repr(model)
     assert not (model.bse < 0).any()
     assert model.bse[~np.isfinite(model.params)].isna().all()
     assert np.isfinite(model.params).all() or codes & {"aliased", "separation", "not-converged"}
     if "not-converged" in codes:
-        return False, True
+        return "unconverged"
     fitted = model.predict()
     assert not np.isnan(model.llf)
     assert np.isfinite(fitted).all(axis=None)
     if model.family not in ("gaussian", "poisson"):
         assert ((fitted >= 0) & (fitted <= 1)).all(axis=None)
     assert_allclose(model.predict(data.loc[fitted.index]), fitted, atol=1e-6 * np.abs(fitted.to_numpy()).max())
-    return False, False
+    return "finite" if np.isfinite([model.params, model.bse]).all() else "partial"
+
+
+def choices(formula, options):
+    """The model, the terms and each option of one draw."""
+    outcome, terms = formula.split(" ~ ")
+    return [(outcome, options.get("family"), options.get("link")), terms, *options.items()]
+
+
+def share(verdicts, *wanted):
+    return np.isin(verdicts, wanted).mean()
 
 
 @pytest.mark.parametrize("count", [400, pytest.param(10_000, marks=pytest.mark.slow)])
 def test_a_fit_is_sound_or_refused(count):
-    refused, unconverged = np.mean([check(seed) for seed in range(count)], axis=0)
-    assert refused < 0.5
-    assert unconverged < 0.01
+    """Many draws must be refused, for a constant outcome or for options that clash. The shares are of the first 400."""
+    verdicts = []
+    by_choice = defaultdict(list)
+    for seed in range(count):
+        formula, options, data = draw(seed)
+        verdicts.append(verdict(formula, options, data))
+        for choice in choices(formula, options):
+            by_choice[choice].append(verdicts[-1])
+    assert share(verdicts, "finite", "partial") > 0.55  # measured: 0.585
+    assert share(verdicts, "finite") > 0.25  # measured: 0.275
+    assert share(verdicts, "unconverged") < 0.01  # measured: 0.005
+    for choice, its_verdicts in by_choice.items():
+        assert share(its_verdicts, "finite", "partial") > 0.2, choice  # the least, for Firth's penalty, is 0.25

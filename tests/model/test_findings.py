@@ -78,7 +78,9 @@ def test_few_events_counts_the_rarer_outcome_for_each_slope(births):
 
 @pytest.mark.parametrize("options", [{"link": "log"}, {"link": "identity"}, {"weights": "age"}])
 def test_a_remedy_is_never_one_that_the_fit_refuses(births, options):
-    for finding in analysis.fit("ht ~ age + lwt + ui", births, cov="HC0", **options).findings:
+    findings = analysis.fit("ht ~ age + lwt + ui", births, cov="HC0", **options).findings
+    assert "few-events" in [finding.code for finding in findings]
+    for finding in findings:
         assert not any(word in finding.message for word in ("firth", "simulate_bias", "profile"))
 
 

@@ -90,11 +90,21 @@ def assert_same_fit(found, expected):
     assert found.findings == expected.findings
 
 
-def attempt(formula, data, options):
-    try:
-        return analysis.fit(formula, data, **options)
-    except analysis.AnalysisError as error:
-        return str(error)
+def is_refused(outcome, options):
+    """Whether the model lacks one of these options. Every other fit must be made."""
+    is_multiclass = outcome == "grade"
+    is_gaussian = outcome == "amount" or options.get("family") == "gaussian"
+    if "penalty" in options:
+        return is_multiclass or is_gaussian or options.get("link") in ("log", "identity")
+    if "offset" in options:
+        return is_multiclass and "order" not in options
+    return is_multiclass and options.get("cov") == "HC3"
+
+
+def refusal(formula, data, options):
+    with pytest.raises(analysis.AnalysisError) as caught:
+        analysis.fit(formula, data, **options)
+    return str(caught.value)
 
 
 CUTS = st.lists(st.integers(0, SIZE) | st.sampled_from([0, 70, 71, 80, SIZE]), max_size=5)
@@ -106,11 +116,11 @@ CUTS = st.lists(st.integers(0, SIZE) | st.sampled_from([0, 70, 71, 80, SIZE]), m
 )
 def test_any_partitioning_gives_the_same_fit(model, options, terms, cuts, separated, seed):
     data, formula, options = table(seed, separated), f"{model[0]} ~ {terms}", model[1] | options
-    expected = attempt(formula, data, options | {"engine": "irls"})
-    found = attempt(formula, split(data, cuts), options)
-    if isinstance(expected, str):
-        assert found == expected
+    if is_refused(model[0], options):
+        assert refusal(formula, split(data, cuts), options) == refusal(formula, data, options | {"engine": "irls"})
         return
+    expected = analysis.fit(formula, data, **options, engine="irls")
+    found = analysis.fit(formula, split(data, cuts), **options)
     assert_same_fit(found, expected)
     assert_allclose(found.predict().compute(), expected.predict(), atol=1e-8)
     assert_allclose(found.predict(split(data, cuts)).compute(), expected.predict(data), atol=1e-8)

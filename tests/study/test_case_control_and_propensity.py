@@ -76,6 +76,7 @@ class TestPropensity:
 
 def test_each_link_is_the_fit_under_that_link(data):
     table = analysis.compare_links(analysis.fit("y ~ t + x", data, link="probit"))
+    assert set(table.index) == {"logit", "probit", "cloglog", "log", "identity"}
     for link, row in table.iterrows():
         model = analysis.fit("y ~ t + x", data, link=link)
         assert_allclose(
