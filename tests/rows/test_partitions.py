@@ -82,12 +82,18 @@ def split(data, cuts):
     return dd.from_delayed(parts, meta=data.iloc[:0], verify_meta=False)
 
 
+def findings_of(model):
+    """The findings, without the one piece of advice that only a fit in memory can follow."""
+    advice = "simulate_bias shows by how much. "
+    return [(each.code, each.severity, each.terms, str(each.message).replace(advice, "")) for each in model.findings]
+
+
 def assert_same_fit(found, expected):
     assert found.params.index.equals(expected.params.index)
     assert_allclose(found.params, expected.params, rtol=1e-8, atol=1e-10)
     assert_allclose(found.bse, expected.bse, rtol=1e-8)
     assert_allclose([found.llf, found.nobs], [expected.llf, expected.nobs], rtol=1e-10)
-    assert found.findings == expected.findings
+    assert findings_of(found) == findings_of(expected)
 
 
 def is_refused(outcome, options):
