@@ -96,12 +96,14 @@ def assert_same_fit(found, expected):
     assert findings_of(found) == findings_of(expected)
 
 
-def is_refused(outcome, options):
-    """Whether the model lacks one of these options. Every other fit must be made."""
+def is_refused(outcome, terms, options):
+    """Whether one of these options does not suit the model. Every other fit must be made."""
     is_multiclass = outcome == "grade"
     is_gaussian = outcome == "amount" or options.get("family") == "gaussian"
     if "penalty" in options:
         return is_multiclass or is_gaussian or options.get("link") in ("log", "identity")
+    if "reference" in options:
+        return "C(ward, Sum)" in terms
     if "offset" in options:
         return is_multiclass and "order" not in options
     return is_multiclass and options.get("cov") == "HC3"
@@ -122,7 +124,7 @@ CUTS = st.lists(st.integers(0, SIZE) | st.sampled_from([0, 70, 71, 80, SIZE]), m
 )
 def test_any_partitioning_gives_the_same_fit(model, options, terms, cuts, separated, seed):
     data, formula, options = table(seed, separated), f"{model[0]} ~ {terms}", model[1] | options
-    if is_refused(model[0], options):
+    if is_refused(model[0], terms, options):
         assert refusal(formula, split(data, cuts), options) == refusal(formula, data, options | {"engine": "irls"})
         return
     expected = analysis.fit(formula, data, **options, engine="irls")
