@@ -54,7 +54,9 @@ def entry(name, thing):
     if thing is analysis.Fit:
         parts.append("\n".join(map(fit_member, FIT_MEMBERS)))
     elif dataclasses.is_dataclass(thing):
-        parts.append(f"Attributes: {', '.join(f'`{field.name}`' for field in dataclasses.fields(thing))}.")
+        parts.append(
+            f"Attributes: {', '.join(f'`{field.name}`' for field in dataclasses.fields(thing) if field.repr)}."
+        )
     return "\n\n".join(filter(None, parts))
 
 

@@ -94,7 +94,10 @@ def _fit(arguments: Arguments) -> Fit:
             warn(warning.message)
     if "prevalence" in options:
         model = analysis.correct_for_prevalence(model, options["prevalence"])
-    findings = tuple(replace(each, message=with_flags(each.message)) for each in model.findings)
+    findings = tuple(
+        replace(each, message=with_flags(each.message), statement=with_flags(each.message), remedy=None)
+        for each in model.findings
+    )
     return Fit(replace(model_of(model, "fit"), findings=findings))
 
 

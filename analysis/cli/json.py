@@ -2,7 +2,6 @@
 
 import json
 import math
-from dataclasses import asdict
 from typing import Any
 
 import analysis
@@ -25,7 +24,10 @@ def as_json(model: Fit, printed_warnings: list[str], cross_check: str | None) ->
         "df_resid": model.df_resid,
         "llf": model.llf,
         "coefficients": _coefficients(model),
-        "findings": [asdict(finding) for finding in model.findings],
+        "findings": [
+            {key: getattr(finding, key) for key in ("code", "severity", "message", "terms")}
+            for finding in model.findings
+        ],
         "warnings": [message for message in printed_warnings if message not in among_findings],
         "cross_check": cross_check,
     }

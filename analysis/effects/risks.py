@@ -12,11 +12,11 @@ from analysis.effects.variable_choice import against_reference, contrast_label, 
 from analysis.errors import AnalysisError, warn
 from analysis.messages import listing
 from analysis.model.covariance.matrix import Covariance
+from analysis.model.family_choice import NotBinary
 from analysis.model.fitting import fit_quietly
 from analysis.model.linearised import Linearised, join
 from analysis.model.model import Model
 from analysis.model.options import Options
-from analysis.model.outcome import NotBinary
 from analysis.model.question import question
 from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, RISKS
 from analysis.model.totals import tally_cells

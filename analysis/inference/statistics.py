@@ -8,7 +8,7 @@ from analysis.design.model_design import Design
 from analysis.inference.nested_tests import likelihood_ratio, tester
 from analysis.inference.wald import denominator_df
 from analysis.model.estimates import p_value
-from analysis.model.findings.collection import events_per_parameter
+from analysis.model.findings.sample_size import events_per_parameter
 from analysis.model.model import Model
 from analysis.model.question import question
 from analysis.model.refitting import greatest_loglik

@@ -6,59 +6,93 @@ import textwrap
 import numpy as np
 import pandas as pd
 
-from analysis.messages import listing
+from analysis.messages import ByInterface, Joined, Text, Wording, listing
 from analysis.model.model import FittedModel, Model
 from analysis.terminal import printable
 
 _MOST_ROWS = 200
 
 
-def _heading(model: Model) -> list[str]:
-    outcome, options = model.outcome, model.options
-    subject = f"the mean of {outcome.name}"
+def _subject(model: Model) -> str:
+    """What the model is of."""
+    outcome = model.outcome
+    if outcome.trials:
+        return "the probability of a success"
     if outcome.is_binary:
-        event = "a success" if outcome.trials else f"{outcome.name} = {listing([outcome.event])}"
-        subject = f"the probability of {event}"
-    elif model.family.is_ordinal:
-        subject = f"{outcome.name} in the order {' < '.join(map(str, outcome.levels))}"
-    elif outcome.is_multiclass:
+        return f"the probability of {outcome.name} = {listing([outcome.event])}"
+    if model.family.is_ordinal:
+        return f"{outcome.name} in the order {' < '.join(map(str, outcome.levels))}"
+    if outcome.is_multiclass:
         against = "all others" if outcome.baseline is None else listing([outcome.baseline])
-        subject = f"each value of {outcome.name} against {against}"
+        return f"each value of {outcome.name} against {against}"
+    return f"the mean of {outcome.name}"
+
+
+def _size(model: Model) -> str:
     facts = [f"{model.nobs:,} observations"]
-    if outcome.is_binary:
+    if model.outcome.is_binary:
         facts.append(f"{model.totals.outcomes[0]:,.0f} events")
-    if isinstance(model, FittedModel) and not options.weights and np.isfinite(model.llf):
+    if isinstance(model, FittedModel) and not model.options.weights and np.isfinite(model.llf):
         facts.append(f"log-likelihood {model.llf:,.2f}")
+    for option, column in model.design.special_columns.named().items():
+        if option != "cluster":  # That one is named with the standard errors.
+            facts.append(f"{option} {column}")
+    return ", ".join(facts)
+
+
+def _method(model: Model) -> Text:
+    options = model.options
     kind = model.covariance.kind
     errors = {"model": "model-based", "cluster": f"clustered by {options.cluster}"}.get(kind, f"robust ({kind})")
-    method = [f"Standard errors {errors}", "95% Wald limits", f"engine {model.engine}"]
-    method += ["Firth's penalty (coefficients() gives profile limits)"] if options.firth else []
-    method += [f"ridge {options.ridge:g}"] if options.ridge else []
+    parts: list[Text] = [f"Standard errors {errors}", "95% Wald limits", f"engine {model.engine}"]
+    if options.firth:
+        parts.append(
+            ByInterface(
+                "Firth's penalty (coefficients() gives profile limits)",
+                "Firth's penalty (--json and a report give profile limits)",
+            )
+        )
+    if options.ridge:
+        parts.append(f"ridge {options.ridge:g}")
     if model.correction is not None:
         prevalence = model.correction.prevalence
-        method.append("recalibrated" if prevalence is None else f"corrected to a prevalence of {prevalence:g}")
+        parts.append("recalibrated" if prevalence is None else f"corrected to a prevalence of {prevalence:g}")
     elif options.case_control:
-        method.append("case-control sample, so the intercept is not the population's")
-    kind_of_model = f"{model.family.name.capitalize()} model ({model.link.name} link) of {subject}"
-    return [model.formula, kind_of_model, ", ".join(facts), "; ".join(method)]
+        parts.append("case-control sample, so the intercept is not the population's")
+    return Joined(parts, "; ")
+
+
+def _heading(model: Model, wording: Wording) -> list[str]:
+    kind = f"{model.family.name.capitalize()} model ({model.link.name} link) of {_subject(model)}"
+    return [model.formula, kind, _size(model), wording.text(_method(model))]
+
+
+def _number(value: float) -> str:
+    return "" if np.isnan(value) else f"{value:#.4g}".rstrip(".")
+
+
+def _p_value(value: float) -> str:
+    if np.isnan(value):
+        return ""
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def _cells(model: Model) -> pd.DataFrame:
     table = model.coefficients.table()
-    cells = table.map(lambda value: "" if np.isnan(value) else f"{value:#.4g}".rstrip("."))
-    cells["p_value"] = ["" if np.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}" for p in table["p_value"]]
+    cells = table.map(_number)
+    cells["p_value"] = table["p_value"].map(_p_value)
     cells["estimate"] = cells["estimate"].replace("", "not estimable")
     return cells
 
 
-def as_text(model: Model) -> str:
+def as_text(model: Model, wording: Wording) -> str:
     table = _cells(model).to_string(max_rows=_MOST_ROWS, index_names=False)
-    findings = [textwrap.fill(str(finding), 100, subsequent_indent="  ") for finding in model.findings]
-    return printable("\n\n".join(["\n".join(_heading(model)), table, *findings]))
+    findings = [textwrap.fill(finding.labelled(wording), 100, subsequent_indent="  ") for finding in model.findings]
+    return printable("\n\n".join(["\n".join(_heading(model, wording)), table, *findings]))
 
 
 def as_html(model: Model) -> str:
-    formula, *rest = map(html.escape, _heading(model))
+    formula, *rest = map(html.escape, _heading(model, Wording()))
     table = _cells(model).to_html(max_rows=_MOST_ROWS, border=0)
     findings = "".join(f"<p>{html.escape(str(finding))}</p>" for finding in model.findings)
     heading = f"<p><code>{formula}</code><br>{'<br>'.join(rest)}</p>"

@@ -17,11 +17,12 @@ from analysis.engines.coordinates import LARGEST_SQUARE
 from analysis.engines.problem import Target
 from analysis.errors import AnalysisError, warn
 from analysis.families.base import MeanKind
-from analysis.messages import listing
+from analysis.messages import Message, Option, listing
+from analysis.model.family_choice import learn_outcome
 from analysis.model.findings.collection import collect_findings
 from analysis.model.model import FittedModel
 from analysis.model.options import Options
-from analysis.model.outcome import Outcome, learn_outcome
+from analysis.model.outcome import Outcome
 from analysis.model.public import Fit
 from analysis.model.refitting import make_fit, out_of_scale, problem_for
 from analysis.model.totals import Totals, sum_outcome
@@ -77,54 +78,95 @@ def fit(
     >>> np.exp(fit("ill ~ smoke", table, counts="n").params).round(2).to_dict()
     {'Intercept': 0.25, 'smoke': 6.0}
     """
-    if isinstance(order, str | set | frozenset) or not (order is None or np.iterable(order)):
-        raise AnalysisError('order= takes a list of the outcomes from low to high, such as order=["low", "high"].')
-    if not isinstance(reference, Mapping | None):
-        raise AnalysisError('reference= takes a level for each factor, such as reference={"city": "Seoul"}.')
-    order, reference = None if order is None else tuple(order), dict(reference) if reference else None
     options = Options(
-        family, link, event, baseline, order, reference, counts, trials, weights, offset, cov, cluster, penalty,
-        ridge, design, missing, engine,
-    )  # fmt: skip
+        family=family,
+        link=link,
+        event=event,
+        baseline=baseline,
+        order=_checked_order(order),
+        reference=_checked_reference(reference),
+        counts=counts,
+        trials=trials,
+        weights=weights,
+        offset=offset,
+        cov=cov,
+        cluster=cluster,
+        penalty=penalty,
+        ridge=ridge,
+        design=design,
+        missing=missing,
+        engine=engine,
+    )
     frame = sys._getframe(1)
     with computing():
         model = fit_quietly(formula, data, options, ChainMap(dict(frame.f_locals), frame.f_globals))
     for finding in model.findings:
         if finding.severity == "warning":
-            warn(finding.message)
+            warn(finding.text)
     return Fit(model)
+
+
+def _checked_order(order: Any) -> tuple[Any, ...] | None:
+    if order is None:
+        return None
+    if isinstance(order, str | set | frozenset) or not np.iterable(order):
+        raise AnalysisError(
+            Message('{order=} takes a list of the outcomes from low to high, such as {order=["low", "high"]}.')
+        )
+    return tuple(order)
+
+
+def _checked_reference(reference: Any) -> dict[str, Any] | None:
+    if not isinstance(reference, Mapping | None):
+        example = Option("reference", {"city": "Seoul"})
+        raise AnalysisError(Message("{reference=} takes a level for each factor, such as {example}.", example=example))
+    return dict(reference) if reference else None
 
 
 def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, Any]) -> FittedModel:
     """`fit` without raising its findings as warnings. It must run under `computing`."""
     options.check()
     design = build(parse(formula), data, caller, options.special_columns, options.reference or {})
-    if options.missing == "raise" and design.dropped_rows.dropped:
-        lacking = listing(
-            (f"{name!r} ({size:,.0f})" for name, size in design.dropped_rows.missing.items()), quote=False
-        )
-        raise AnalysisError(f'Values are missing in {lacking}. Fill them in, or use missing="drop" to drop those rows.')
+    if options.missing == "raise":
+        _refuse_missing_values(design)
     outcome = learn_outcome(design, options)
-    if outcome.family.is_ordinal and () not in design.coding.terms:  # the thresholds are its intercepts
-        design = design.with_terms([(), *design.coding.terms])
-    if not design.coding.names:
-        raise AnalysisError("The formula has neither predictors nor an intercept. Write 'y ~ 1' for the mean alone.")
-    if not outcome.family.is_ordinal:
-        check_size(len(design.coding.names) * outcome.family.n_predictors, "Each outcome has its own coefficients.")
-    # Under sampling weights a merged row's mean outcome is weighted, and would no longer count its events.
-    apart = outcome.is_multiclass or (options.weights is not None and outcome.mean_kind is not MeanKind.NUMBER)
-    design = design.with_outcome(design.rows.map(outcome.attach), categorical=apart)
+    design = _with_outcome(design, outcome, options)
     totals = sum_outcome(design, outcome)
     problem = problem_for(design, _target(design, outcome, totals, options))
-    model = make_fit(options, outcome, totals, design, problem, choice.solve(problem, options.engine))
+    solution = choice.solve(problem, options.engine)
+    model = make_fit(options, outcome, totals, design, problem, solution)
     return replace(model, findings=collect_findings(model))
 
 
+def _refuse_missing_values(design: Design) -> None:
+    if design.dropped_rows.dropped:
+        counts = [f"{name!r} ({size:,.0f})" for name, size in design.dropped_rows.missing.items()]
+        raise AnalysisError(
+            f"Values are missing in {listing(counts, quote=False)}.",
+            Message('Fill them in, or use {missing="drop"} to drop those rows.'),
+        )
+
+
+def _with_outcome(design: Design, outcome: Outcome, options: Options) -> Design:
+    """The design with the columns that the family needs, the outcome coded, and identical rows merged."""
+    parameters = outcome.family.parameters
+    if parameters.thresholds and () not in design.coding.terms:  # The thresholds are the model's intercepts.
+        design = design.with_terms([(), *design.coding.terms])
+    if not design.coding.names:
+        raise AnalysisError("The formula has neither predictors nor an intercept.", "Write 'y ~ 1' for the mean alone.")
+    check_size(len(design.coding.names) * parameters.equations, "Each outcome has its own coefficients.")
+    # Under sampling weights a merged row's mean outcome is weighted, and would no longer count its events.
+    counts_weighted_events = options.weights is not None and outcome.mean_kind is not MeanKind.NUMBER
+    keep_outcomes_apart = outcome.is_multiclass or counts_weighted_events
+    return design.with_outcome(design.rows.map(outcome.attach), categorical=keep_outcomes_apart)
+
+
 def _target(design: Design, outcome: Outcome, totals: Totals, options: Options) -> Target:
-    unit = totals.weight / totals.subjects
+    """What the solver is to maximise. Its tolerances follow the size of one subject's log-likelihood."""
+    loglik_scale = totals.weight / totals.subjects
     if outcome.family.is_least_squares:
-        found = moments(design.rows, lambda part: part.y)
-        if not 1 / LARGEST_SQUARE < found.variance < LARGEST_SQUARE:
+        spread = moments(design.rows, lambda part: part.y)
+        if not 1 / LARGEST_SQUARE < spread.variance < LARGEST_SQUARE:
             raise out_of_scale(outcome.name)
-        unit *= max(found.variance, (_RESOLVED * found.mean) ** 2)
-    return Target(outcome.family, totals.means, unit, options.firth, float(options.ridge))
+        loglik_scale *= max(spread.variance, (_RESOLVED * spread.mean) ** 2)
+    return Target(outcome.family, totals.means, loglik_scale, options.firth, float(options.ridge))

@@ -6,13 +6,15 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
+import pandas as pd
+
 from analysis.design.model_frame import SpecialColumns
 from analysis.errors import AnalysisError, check_choice
 from analysis.families.base import Family, OutcomeType
 from analysis.families.glm import GLM
 from analysis.families.links import EffectScale, Link
 from analysis.families.registry import FAMILIES, LINKS, families_with, links_of
-from analysis.messages import listing
+from analysis.messages import Message, Option, listing
 
 # The values of each option that takes one of a few. Families and links that are registered later appear here too.
 CHOICES: dict[str, Collection[str]] = {
@@ -24,6 +26,7 @@ CHOICES: dict[str, Collection[str]] = {
     "missing": ("drop", "raise"),
     "engine": ("auto", "irls", "statsmodels"),
 }
+_MOST_NAMES = 5  # A longer list of texts is taken for a column's values, and not for the names of columns.
 _FAMILY_OPTIONS = ("event", "baseline", "order", "trials", "offset", "penalty")  # Only some families take these.
 
 
@@ -64,74 +67,114 @@ class Options:
         return self.design == "case-control"
 
     def given(self) -> dict[str, Any]:
-        """Those that differ from their defaults."""
-        values = ((each.name, getattr(self, each.name), each.default) for each in fields(self))
-        return {name: value for name, value, default in values if value is not None and value != default}
+        """The options that differ from their defaults."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: value for name, value in values.items() if value is not None and value != getattr(Options, name)}
 
     def check(self) -> None:
-        """What can be checked before the outcome is seen."""
+        """Check all that can be checked before the outcome is seen."""
         for option, choices in CHOICES.items():
-            if getattr(self, option) != getattr(Options, option):
-                check_choice(option, getattr(self, option), choices)
-        for role, name in self.special_columns.named().items():
-            if not isinstance(name, str):
-                raise AnalysisError(
-                    f'{role}= takes the name of a column, such as {role}="w". Add it to the data first.'
-                )
+            value = getattr(self, option)
+            if value is not None or getattr(Options, option) is not None:
+                check_choice(option, value, choices)
+        for option, column in self.special_columns.named().items():
+            _check_column_name(option, column)
         if not isinstance(self.ridge, numbers.Real) or not 0 <= self.ridge < math.inf:
-            raise AnalysisError(f"ridge must be a number that is not negative, such as ridge=1.0; got {self.ridge!r}.")
-        conflicts = [
-            (
-                self.cov == "model" and self.weights,
-                'Model-based standard errors are wrong under sampling weights. Leave out cov="model", or pass '
-                "numbers of identical rows as counts=.",
-            ),
-            (self.cov and self.cluster, "cov= and cluster= each choose the standard errors. Keep one of them."),
-            (self.penalty and self.ridge, "penalty= and ridge= are two different penalties. Keep one of them."),
-            (
-                self.penalty and self.weights,
-                "Firth's penalty needs a true likelihood, which sampling weights do not give. Use counts= or ridge=.",
-            ),
-            (
-                (self.penalty or self.ridge) and self.engine == "statsmodels",
-                'statsmodels has no penalised fit with standard errors. Use engine="auto" with penalty= or ridge=.',
-            ),
-        ]
-        for conflict, message in conflicts:
-            if conflict:
-                raise AnalysisError(message)
+            cause = Message(
+                "ridge must be a number that is not negative, such as {ridge=1.0}; got {value!r}.", value=self.ridge
+            )
+            raise AnalysisError(cause)
+        self._check_conflicts()
 
-    def check_family(self, kind: type[Family]) -> Link:
-        """The link, once the options are known to suit the family."""
-        family = kind.name
-        links = links_of(kind)
-        guessed = "" if self.family else " (chosen from the outcome's values)"
-        if self.link is not None and self.link not in links:
+    def _check_conflicts(self) -> None:
+        keep_one = "Keep one of them."
+        if self.cov == "model" and self.weights:
             raise AnalysisError(
-                f"link={self.link!r} does not suit the {family} family{guessed}, which takes {listing(links)}. "
-                "Change link= or family=."
+                "Model-based standard errors are wrong under sampling weights.",
+                Message('Leave out {cov="model"}, or pass numbers of identical rows as {counts=}.'),
             )
-        link = LINKS[self.link] if self.link else kind.default_link
+        if self.cov and self.cluster:
+            raise AnalysisError(Message("{cov=} and {cluster=} each choose the standard errors."), keep_one)
+        if self.firth and self.ridge:
+            raise AnalysisError(Message("{penalty=} and {ridge=} are two different penalties."), keep_one)
+        if self.firth and self.weights:
+            raise AnalysisError(
+                "Firth's penalty needs a true likelihood, which sampling weights do not give.",
+                Message("Use {counts=} or {ridge=}."),
+            )
+        if (self.firth or self.ridge) and self.engine == "statsmodels":
+            raise AnalysisError(
+                "statsmodels has no penalised fit with standard errors.",
+                Message('Use {engine="auto"} with {penalty=} or {ridge=}.'),
+            )
+
+    def check_family(self, family: type[Family]) -> Link:
+        """Check that the options suit the family, and give the link."""
+        described = f"the {family.name} family"
+        if self.family is None:
+            described += " (chosen from the outcome's values)"
+        link = family.default_link if self.link is None else LINKS[self.link]
+        if not family.takes(link):
+            cause = Message(
+                "{link} does not suit {family}, which takes {links}.",
+                link=Option("link", link.name),
+                family=described,
+                links=listing(links_of(family)),
+            )
+            raise AnalysisError(cause, Message("Change {link=} or {family=}."))
         for option in _FAMILY_OPTIONS:
-            if getattr(self, option) is not None and option not in kind.options:
-                raise AnalysisError(
-                    f"{option}= does not apply to the {family} family{guessed}, only to "
-                    f"{listing(families_with(option), quote=False)}. Leave it out, or change family=."
+            if getattr(self, option) is not None and option not in family.options:
+                cause = Message(
+                    "{option} does not apply to {family}, only to {others}.",
+                    option=Option(option),
+                    family=described,
+                    others=listing(families_with(option), quote=False),
                 )
-        if self.penalty and kind.outcome_type is OutcomeType.BINARY and link.is_bounded:
-            raise AnalysisError(
-                f"Under the {link.name} link Firth's penalty grows without bound at the edge of [0, 1], so it has no "
-                "maximum. Use the logit, probit or cloglog link, or ridge=."
+                raise AnalysisError(cause, Message("Leave it out, or change {family=}."))
+        self._check_link(family, link)
+        if self.cov in ("HC2", "HC3") and not issubclass(family, GLM):
+            cause = Message(
+                "{cov} needs leverages, which the {name} family lacks.", cov=Option("cov", self.cov), name=family.name
             )
-        if self.case_control and not (
-            kind.outcome_type is OutcomeType.BINARY and link.effect_scale is EffectScale.LOG_ODDS
-        ):
-            raise AnalysisError(
-                f'design="case-control" needs a binomial model with the logit link, not {family} with {link.name}: '
-                "only odds ratios survive sampling by outcome. Leave out family= and link=."
-            )
-        if self.cov in ("HC2", "HC3") and not issubclass(kind, GLM):
-            raise AnalysisError(
-                f'cov={self.cov!r} needs leverages, which the {family} family lacks. Use "HC0" or "HC1".'
-            )
+            raise AnalysisError(cause, 'Use "HC0" or "HC1".')
         return link
+
+    def _check_link(self, family: type[Family], link: Link) -> None:
+        is_binary = family.outcome_type is OutcomeType.BINARY
+        if self.firth and is_binary and link.is_bounded:
+            raise AnalysisError(
+                f"Under the {link.name} link Firth's penalty grows without bound as a risk nears 1, "
+                "so it has no maximum.",
+                Message("Use the logit, probit or cloglog link, or {ridge=}."),
+            )
+        if self.case_control and not (is_binary and link.effect_scale is EffectScale.LOG_ODDS):
+            cause = Message(
+                '{design="case-control"} needs a binomial model with the logit link, not {family} with {link}: '
+                "only odds ratios survive sampling by outcome.",
+                family=family.name,
+                link=link.name,
+            )
+            raise AnalysisError(cause, Message("Leave out {family=} and {link=}."))
+
+
+def _check_column_name(option: str, given: object) -> None:
+    if isinstance(given, str):
+        return
+    names = list(given) if isinstance(given, list | tuple | set | pd.Index) else []
+    if not names or len(names) > _MOST_NAMES or not all(isinstance(name, str) for name in names):
+        cause = Message(
+            "{option} takes the name of a column, such as {example}.",
+            option=Option(option),
+            example=Option(option, "w"),
+        )
+        raise AnalysisError(cause, "Add it to the data first.")
+    cause = Message("{option} takes the name of one column, not a list.", option=Option(option))
+    remedy = Message("Write {one}.", one=Option(option, names[0]))
+    if len(names) > 1 and option == "cluster":
+        remedy = Message(
+            "If one lies within the other, as pupils do within schools, name the outer one alone. If only their "
+            "combination names a cluster, join them into one column. Clusters that cross are not supported."
+        )
+    elif len(names) > 1:
+        remedy = Message("Combine {names} into one column first.", names=listing(names))
+    raise AnalysisError(cause, remedy)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.findings import Finding
+from analysis.messages import Wording
 from analysis.model import display, row_predictions, statsmodels_results
 from analysis.model.model import Correction, FittedModel, Model
 
@@ -134,7 +135,7 @@ class Fit:
         return Fit, (self._model,)
 
     def __repr__(self) -> str:
-        return display.as_text(self._model)
+        return display.as_text(self._model, Wording())
 
     def _repr_html_(self) -> str:
         return display.as_html(self._model)

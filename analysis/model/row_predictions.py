@@ -15,6 +15,7 @@ from analysis.design.model_design import Design, prepare
 from analysis.design.model_frame import SpecialColumns
 from analysis.errors import AnalysisError, check_choice
 from analysis.families.links import FAR
+from analysis.model.extrapolation import warn_of_extrapolation
 from analysis.model.model import Model
 from analysis.model.predictor import Predictor
 from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, Requirements
@@ -57,12 +58,14 @@ def new_rows(design: Design, data: Any, *, outcome: bool = False) -> tuple[Rows,
 def for_each_row(model: Model, data: Any, values: Callable[[Rows, bool], Array], frame: Callable[..., Any]) -> Any:
     """`frame(array, index)` of `values(rows, fitted)`, with NaN for incomplete rows; lazy for Dask data."""
     design = replace(model.design, rows=Local([]), distinct=Local([]))  # the coding alone travels to the workers
+    ranges = model.totals.ranges
 
     def of_fitted(rows: Rows) -> Any:
         return frame(values(rows, True), rows.index.copy())  # type: ignore[union-attr]
 
     def of_new(table: pd.DataFrame) -> Any:
         rows, positions = new_rows(design, table)
+        warn_of_extrapolation(rows, ranges)
         found = values(rows, False)
         full = np.full((len(found), len(table)), np.nan)
         full[:, positions] = found

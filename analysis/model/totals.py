@@ -1,4 +1,4 @@
-"""How many subjects a model has, and how the outcome falls among them."""
+"""How many subjects a model has, how the outcome falls among them, and how far its numbers range."""
 
 import math
 from dataclasses import dataclass
@@ -9,49 +9,79 @@ import numpy as np
 from analysis.arrays import Array
 from analysis.design.model_design import Design
 from analysis.errors import AnalysisError
+from analysis.messages import Message
 from analysis.model.outcome import Outcome
 from analysis.rows.rows import Rows
 from analysis.rows.summaries import tally
 
+_CHUNK_VALUES = 2**17  # These sums do so little with each row that longer chunks than usual pay.
+
 
 @dataclass(frozen=True)
 class Totals:
-    """Sums over the rows used. `outcomes` counts subjects by level, or sums a number; `means` are weighted."""
+    """Sums over the rows used."""
 
-    subjects: float
-    units: float
-    weight: float
-    outcomes: Array
-    means: Array
+    subjects: float  # rows, times their counts and trials
+    units: float  # rows, times their counts: what is independent without clusters
+    weight: float  # subjects, times their sampling weights
+    outcomes: Array  # the subjects in each category, or the events, or the sum of a number
+    means: Array  # the weighted mean of the same
+    ranges: dict[str, tuple[float, float]]  # the least and greatest value of each column that enters as a number
 
 
 def outcome_columns(outcome: Outcome, y: Array) -> Array:
     """The outcome as the family's means estimate it, (J, rows)."""
-    return (y == np.arange(len(outcome.levels))[:, None]) * 1.0 if outcome.is_multiclass else y[None]
+    if outcome.is_multiclass:
+        return (y == np.arange(len(outcome.levels))[:, None]).astype(float)
+    return y[None]
 
 
 def sum_outcome(design: Design, outcome: Outcome) -> Totals:
+    numbers = _numeric_columns(design)
+
     def sums(rows: Rows) -> tuple[Any, ...]:
         y = outcome_columns(outcome, rows.y)
-        return rows.subjects.sum(), rows.weight.sum(), (y * rows.subjects).sum(axis=1), (y * rows.weight).sum(axis=1)
+        columns: list[Any] = [rows.variables[name] for name in numbers]
+        ends = np.array([(column.min(), column.max()) for column in columns], dtype=float).reshape(-1, 2)
+        return (
+            rows.subjects.sum(),
+            rows.weight.sum(),
+            (y * rows.subjects).sum(axis=1),
+            (y * rows.weight).sum(axis=1),
+            [ends],
+        )
 
-    subjects, weight, outcomes, weighted = design.distinct.total(sums, 2**17 // max(1, len(outcome.levels) // 2))
+    chunk = _CHUNK_VALUES // max(1, len(outcome.levels) // 2)
+    subjects, weight, outcomes, weighted, ends = design.distinct.total(sums, chunk)
     if outcome.trials and outcomes[0] in (0, subjects):
+        how_many = "no" if outcomes[0] == 0 else "only"
         raise AnalysisError(
-            f"The outcome {outcome.name!r} has {'no' if outcomes[0] == 0 else 'only'} successes, so there is nothing "
-            "to model. Check the column and trials=."
+            f"The outcome {outcome.name!r} has {how_many} successes, so there is nothing to model.",
+            Message("Check the column and {trials=}."),
         )
     units = design.rows.total(lambda rows: rows.count.sum()) if outcome.trials else subjects
-    return Totals(float(subjects), float(units), float(weight), outcomes, weighted / weight)
+    lows = np.min(ends, axis=0)[:, 0].tolist()
+    highs = np.max(ends, axis=0)[:, 1].tolist()
+    ranges = dict(zip(numbers, zip(lows, highs)))
+    return Totals(float(subjects), float(units), float(weight), outcomes, weighted / weight, ranges)
+
+
+def _numeric_columns(design: Design) -> list[str]:
+    """The columns of numbers that enter a factor which is not categorical."""
+    numeric = (factor for factor in design.factors.values() if not factor.is_categorical)
+    names = dict.fromkeys(name for factor in numeric for name in factor.expression.variables)
+    examples = design.examples
+    return [name for name in names if isinstance(example := examples[name], np.ndarray) and example.dtype.kind in "iuf"]
 
 
 def tally_cells(design: Design, outcome: Outcome, names: tuple[str, ...]) -> Array:
     """For each combination of some categorical variables' levels: the subjects, then those with each outcome."""
     variables = [design.variables[name] for name in names]
     shape = [len(variable.levels) for variable in variables]
+    size = math.prod(shape)
 
     def sums(rows: Rows) -> Array:
-        cells, size = np.ravel_multi_index([variable.codes(rows) for variable in variables], shape), math.prod(shape)
+        cells = np.ravel_multi_index([variable.codes(rows) for variable in variables], shape)
         by_outcome = [np.bincount(cells, y * rows.subjects, size) for y in outcome_columns(outcome, rows.y)]
         return np.array([tally(cells, rows.subjects, size), *by_outcome], dtype=float)
 

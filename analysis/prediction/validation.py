@@ -16,7 +16,7 @@ from analysis.engines.boundary import interior_point
 from analysis.errors import AnalysisError
 from analysis.families.links import FAR, LOGIT, EffectScale
 from analysis.inference.replicates import Replicator, check_repeats, patterns_of
-from analysis.model.findings.collection import events_per_parameter
+from analysis.model.findings.sample_size import events_per_parameter
 from analysis.model.model import FittedModel, Model
 from analysis.model.question import question
 from analysis.model.requirements import BINARY_FAMILY, ROWS_IN_ONE_PLACE

@@ -9,7 +9,8 @@ from scipy import special
 from analysis.arrays import Array
 from analysis.effects.variable_choice import measured
 from analysis.errors import AnalysisError, check_choice, warn
-from analysis.findings import Finding
+from analysis.findings import Finding, Topic
+from analysis.messages import Message
 from analysis.model.estimates import labelled
 from analysis.model.model import FittedModel, Model
 from analysis.model.question import question
@@ -117,4 +118,4 @@ def _overlap(rows: Rows, score: Array, estimand: str) -> tuple[Finding, ...]:
         f"The groups do not overlap well: {share:.1%} of the subjects have a score at which the other group is absent "
         f"or very rare. {remedy}"
     )
-    return (Finding("poor-overlap", "warning", message),)
+    return (Topic("poor-overlap", Message("Poor overlap")).found(message),)

@@ -156,7 +156,7 @@ class TestToStatsmodels:
         ("outcome", "options"),
         [
             ("bwt", {}),
-            ("bwt", {"counts": "ftv", "offset": "age"}),
+            ("bwt", {"counts": "ftv", "offset": "age", "family": "gaussian"}),
             ("bwt", {"cluster": "age", "weights": "lwt"}),
             ("low", {"offset": "ui"}),
             ("low", {"link": "probit", "cov": "HC3"}),

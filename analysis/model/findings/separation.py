@@ -1,104 +1,171 @@
-"""The finding of a separated fit, in the user's words."""
+"""The finding of a separated fit: which levels or predictors separate the outcome, in the user's words."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from analysis.arrays import Array
+from analysis.design.formula.parser import Term
 from analysis.design.matrix.blocks import Block
 from analysis.families.base import MeanKind
-from analysis.families.links import FAR, EffectScale
-from analysis.findings import Finding
-from analysis.messages import counted, listing
-from analysis.model.model import Model
+from analysis.families.links import FAR
+from analysis.findings import Finding, Topic
+from analysis.messages import Joined, Level, Message, Name, Plural, Series, Text, listing
+from analysis.model.model import FittedModel, Model
 from analysis.model.totals import tally_cells
 from analysis.rows.rows import Rows
 
+SEPARATION = Topic("separation", Message("Separation"))
+
 _MOST_CAUSES = 5
+_NOBODY = 1e-9  # A count of subjects below this is zero but for rounding.
 
 
-def _term_variables(model: Model, term: tuple[str, ...]) -> tuple[str, ...]:
+class PureCell(NamedTuple):
+    """A level, or a combination of levels, in which some outcome never or always occurs."""
+
+    levels: dict[str, Any]
+    subjects: float
+    outcomes: Array  # the events, or the subjects with each of several outcomes
+
+
+def suitable_penalty(model: Model) -> Message:
+    """The penalty that this kind of fit allows, as the option to write."""
+    family = model.family
+    if "penalty" in family.options and not family.is_bounded and not model.options.weights:
+        return Message('{penalty="firth"}')
+    return Message("a ridge penalty ({ridge=})")
+
+
+def separated(model: FittedModel) -> Iterator[Finding]:
+    if model.maximum.separation is None:
+        return
+    finite = np.isfinite(model.coefficients.values)
+    diverging = np.flatnonzero(~finite & model.in_basis)
+    terms = _terms_holding(model, diverging)
+    variables = list(dict.fromkeys(name for term in terms for name in _variables_of(model, term)))
+    cells = list(pure_cells(model, terms))
+
+    causes = [_describe(model, cell) for cell in cells[:_MOST_CAUSES]]
+    if (more := len(cells) - _MOST_CAUSES) > 0:
+        causes.append(Plural("and so on for {count:,} more group", "and so on for {count:,} more groups", count=more))
+    if not cells or set(variables) - {name for cell in cells for name in cell.levels}:
+        causes.append(_describe_combination(model, variables))
+
+    effect: Text = Message("So no coefficient has a finite estimate.")
+    if finite.any():
+        effect = Plural(
+            "So {count:,} coefficient has no finite estimate, and ratios that involve it are not estimable; "
+            "the other estimates stand.",
+            "So {count:,} coefficients have no finite estimate, and ratios that involve them are not estimable; "
+            "the other estimates stand.",
+            count=len(diverging),
+        )
+    penalty = suitable_penalty(model)
+    remedy = Message(
+        "Use fewer predictors, remove a predictor that restates the outcome, or refit with {penalty}.", penalty=penalty
+    )
+    if cells:
+        remedy = Message(
+            "Merge such levels with others, remove a predictor that restates the outcome, or refit with {penalty}.",
+            penalty=penalty,
+        )
+    yield SEPARATION.found(
+        Joined([Message("The data are separated: {causes}.", causes=Joined(causes, "; ")), effect]),
+        remedy,
+        terms=tuple(model.label_texts[place] for place in diverging),
+    )
+
+
+def _terms_holding(model: Model, coefficients: Array) -> list[Term]:
+    """The terms to which the coefficients at these positions belong."""
+    coding = model.design.coding
+    columns = model.places[coefficients] % len(coding.names)
+    return [term for term, own in coding.terms.items() if ((columns >= own.start) & (columns < own.stop)).any()]
+
+
+def _variables_of(model: Model, term: Term) -> tuple[str, ...]:
     variables = model.design.variables.values()
-    return tuple(each.name for each in variables if each.listed and set(each.factors) & set(term))
+    return tuple(variable.name for variable in variables if variable.listed and set(variable.factors) & set(term))
 
 
-def pure_cells(model: Model, terms: list[tuple[str, ...]]) -> Iterator[tuple[dict[str, Any], str]]:
-    """The levels, or combinations of levels, in which an outcome never or always occurs; and which of the two."""
-    variables, seen = model.design.variables, list[dict[str, Any]]()
-    for names in dict.fromkeys(_term_variables(model, term) for term in sorted(terms, key=len)):
+def _can_reach_certainty(model: Model) -> bool:
+    """Whether a group with only events is separated. It is not where the mean has no ceiling, or meets it early."""
+    return model.family.mean_kind is MeanKind.RISK and not model.family.is_bounded
+
+
+def pure_cells(model: Model, terms: list[Term]) -> Iterator[PureCell]:
+    """The pure cells of these terms' factors, leaving out those that lie within a wider one."""
+    variables = model.design.variables
+    found: list[dict[str, Any]] = []
+    for names in dict.fromkeys(_variables_of(model, term) for term in sorted(terms, key=len)):
         if not names or not all(variables[name].levels for name in names):
             continue
         table = tally_cells(model.design, model.outcome, names)
-        decisive = table[1:] if not model.family.is_ordinal else table[[1, -1]]
-        none = (decisive < 1e-9) & (not model.family.is_ordinal)
-        every = (decisive > table[0] - 1e-9) & (
-            model.family.mean_kind is not MeanKind.COUNT and model.link.effect_scale is not EffectScale.LOG_MEAN
-        )
-        for place in np.argwhere((none | every).any(axis=0) & (table[0] > 0)):
-            cell = {name: variables[name].levels[code] for name, code in zip(names, place)}
-            if not any(earlier.items() <= cell.items() for earlier in seen):
-                seen.append(cell)
-                yield cell, _what_happens(model, table[(slice(None), *place)])
+        for place in np.argwhere(_is_pure(model, table[0], table[1:])):
+            levels = {name: variables[name].levels[code] for name, code in zip(names, place)}
+            if not any(wider.items() <= levels.items() for wider in found):
+                found.append(levels)
+                counts = table[(slice(None), *place)]
+                yield PureCell(levels, counts[0], counts[1:])
 
 
-def _what_happens(model: Model, counts: Any) -> str:
-    rows = counted(counts[0], "row")
+def _is_pure(model: Model, subjects: Array, outcomes: Array) -> Array:
+    if model.family.is_ordinal:  # Only a cell that lies wholly at one end has no finite slope.
+        pure = outcomes[[0, -1]] > subjects - _NOBODY
+    else:
+        pure = outcomes < _NOBODY
+        if _can_reach_certainty(model):
+            pure |= outcomes > subjects - _NOBODY
+    return pure.any(axis=0) & (subjects > 0)
+
+
+def _describe(model: Model, cell: PureCell) -> Message:
+    first, *others = (Level(name, level) for name, level in cell.levels.items())
+    group: Text = first
+    for other in others:
+        group = Message("{first} with {second}", first=group, second=other)
+    rows = Plural("{count:,.0f} row", "{count:,.0f} rows", count=cell.subjects)
     if not model.outcome.is_multiclass:
-        return f"{'no' if counts[1] < 1e-9 else 'only'} events in {rows}"
-    present = [level for level, size in zip(model.outcome.levels, counts[1:]) if size]
+        if cell.outcomes[0] < _NOBODY:
+            return Message("{group} has no events in {rows}", group=group, rows=rows)
+        return Message("{group} has only events in {rows}", group=group, rows=rows)
+    present = [level for level, size in zip(model.outcome.levels, cell.outcomes) if size]
+    if len(present) == 1:
+        return Message("{group} has only {outcome} in {rows}", group=group, outcome=listing(present), rows=rows)
     absent = [level for level in model.outcome.levels if level not in present]
-    return f"only {listing(present)} in {rows}" if len(present) == 1 else f"no {listing(absent, 3)} in {rows}"
+    return Message("{group} has no {outcomes} in {rows}", group=group, outcomes=listing(absent, 3), rows=rows)
 
 
-def penalty_for(model: Model) -> str:
-    """The penalty that this kind of fit allows, as the option to write."""
-    no_firth = model.outcome.is_multiclass or model.family.is_bounded or model.options.weights
-    return "a ridge penalty (ridge=)" if no_firth else 'penalty="firth"'
+def _describe_combination(model: Model, variables: list[str]) -> Message:
+    likelihood = model.problem.likelihood
+    theta = model.theta[None]
 
+    def at_a_limit(block: Block, rows: Rows) -> Array:
+        eta = likelihood.linear_predictors(block, rows, theta)[:, 0]
+        return rows.subjects @ (np.abs(eta) > FAR / 2).any(axis=0)
 
-def _by_combination(model: Model, names: list[str]) -> str:
-    likelihood, theta = model.problem.likelihood, model.theta[None]
-
-    def certain(block: Block, rows: Rows) -> Any:
-        return rows.subjects @ (np.abs(likelihood.linear_predictors(block, rows, theta)[:, 0]) > FAR / 2).any(axis=0)
-
-    verb, rest = "predict", "the outcome perfectly"
+    values: dict[str, Any] = {
+        "count": len(variables),
+        "names": Series([Name(name) for name in variables]),
+        "rows": model.problem.matrix.total(at_a_limit),
+        "total": model.nobs,
+    }
     if model.outcome.is_multiclass:
-        verb, rest = "rule", "out at least one outcome"
-    elif model.link.effect_scale is EffectScale.LOG_MEAN:
-        verb, rest = "rule", "out any event"
-    verb, count = f"together {verb}" if len(names) > 1 else f"{verb}s", model.problem.matrix.total(certain)
-    return f"{listing(names, quote=False)} {verb} {rest} in {count:,.0f} of {model.nobs:,} rows"
-
-
-def separation_finding(model: Model) -> Iterator[Finding]:
-    if model.maximum.separation is None:
-        return
-    coding, finite = model.design.coding, np.isfinite(model.coefficients.values)
-    diverges = ~finite & model.in_basis
-    columns = model.places[diverges] % len(coding.names)
-    terms = [term for term, place in coding.terms.items() if ((columns >= place.start) & (columns < place.stop)).any()]
-    names = list(dict.fromkeys(name for term in terms for name in _term_variables(model, term)))
-    cells = list(pure_cells(model, terms))
-    causes = [
-        f"{' with '.join(f'{name} = {listing([level])}' for name, level in cell.items())} has {what}"
-        for cell, what in cells[:_MOST_CAUSES]
-    ]
-    causes += [f"and so on for {counted(len(cells) - _MOST_CAUSES, 'more group')}"] if len(cells) > _MOST_CAUSES else []
-    if not cells or set(names) - {name for cell, _ in cells for name in cell}:
-        causes.append(_by_combination(model, names))
-    labels = [model.label_texts[place] for place in np.flatnonzero(diverges)]
-    effect = "So no coefficient has a finite estimate"
-    if finite.any():
-        effect = (
-            f"So {counted(len(labels), 'coefficient')} {'have' if len(labels) > 1 else 'has'} no finite estimate, and "
-            f"ratios that involve {'them' if len(labels) > 1 else 'it'} are not estimable; the other estimates stand"
+        return Plural(
+            "{names} rules out at least one outcome in {rows:,.0f} of {total:,} rows",
+            "{names} together rule out at least one outcome in {rows:,.0f} of {total:,} rows",
+            **values,
         )
-    remedy = "Merge such levels with others" if cells else "Use fewer predictors"
-    yield Finding(
-        "separation",
-        "warning",
-        f"The data are separated: {'; '.join(causes)}. {effect}. {remedy}, remove a predictor that restates the "
-        f"outcome, or refit with {penalty_for(model)}.",
-        tuple(labels),
+    if not _can_reach_certainty(model):
+        return Plural(
+            "{names} rules out any event in {rows:,.0f} of {total:,} rows",
+            "{names} together rule out any event in {rows:,.0f} of {total:,} rows",
+            **values,
+        )
+    return Plural(
+        "{names} predicts the outcome perfectly in {rows:,.0f} of {total:,} rows",
+        "{names} together predict the outcome perfectly in {rows:,.0f} of {total:,} rows",
+        **values,
     )

@@ -13,7 +13,8 @@ from analysis.errors import AnalysisError
 from analysis.families.base import MeanKind
 from analysis.families.links import EffectScale
 from analysis.messages import counted
-from analysis.model.findings.collection import EVENTS_PER_PARAMETER, dispersion, events_per_parameter
+from analysis.model.findings.sample_size import EVENTS_PER_PARAMETER, events_per_parameter
+from analysis.model.findings.variance import dispersion
 from analysis.model.requirements import Refusal
 from analysis.plot import diagnostic_charts as charts
 from analysis.plot.canvas import SERIES

@@ -1,0 +1,151 @@
+"""Findings about how much data there is: dropped rows, few events, few clusters and rare levels."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from analysis.design.contrasts import Factor
+from analysis.families.base import MeanKind
+from analysis.findings import Finding, Topic
+from analysis.messages import Joined, Message, Name, Plural, Series, listing
+from analysis.model.findings.separation import suitable_penalty
+from analysis.model.model import FittedModel, Model
+from analysis.model.requirements import BIAS_SIMULATION
+
+ROWS_DROPPED = Topic("rows-dropped", Message("Missing values"))
+FEW_EVENTS = Topic("few-events", Message("Few events"))
+FEW_CLUSTERS = Topic("few-clusters", Message("Few clusters"))
+SPARSE_LEVELS = Topic("sparse-levels", Message("Sparse levels"))
+
+EVENTS_PER_PARAMETER = 10  # the usual minimum
+_VERY_FEW_EVENTS = 5  # With fewer for each parameter, bias is common and not just possible.
+_MANY_DROPPED = 0.2  # the share of rows from which it is a warning
+_FEW_CLUSTERS = 20
+_SPARSE_LEVEL = 5  # rows
+_NO_RESIDUALS = 2  # A level with at most so many rows leaves a robust error almost nothing to learn from.
+_MOST_NAMED = 5
+
+
+def rows_dropped(model: FittedModel) -> Iterator[Finding]:
+    rows = model.design.dropped_rows
+    if not rows.dropped:
+        return
+    share = rows.dropped / rows.read
+    causes = [Message("{name} ({size:,.0f})", name=Name(name), size=size) for name, size in rows.missing.items()]
+    what = Plural(
+        "{count:,.0f} of {read:,.0f} rows ({share:.1%}) was left out for a missing or undefined value of {causes}.",
+        "{count:,.0f} of {read:,.0f} rows ({share:.1%}) were left out for a missing or undefined value of {causes}.",
+        count=rows.dropped,
+        read=rows.read,
+        share=share,
+        causes=Series(causes),
+    )
+    yield ROWS_DROPPED.found(
+        Joined([what, Message("The results describe the complete rows, which may differ from the rest.")]),
+        Message("Check why values are missing."),
+        terms=tuple(rows.missing),
+        serious=share > _MANY_DROPPED,
+    )
+
+
+class EventCount(NamedTuple):
+    """The subjects with the rarer outcome, and the slopes that they must support."""
+
+    events: float
+    slopes: int
+
+
+def events_per_parameter(model: Model) -> EventCount:
+    totals = model.totals
+    intercepts = int(model.problem.constant is not None)
+    slopes = len(model.problem.rank.kept) - intercepts
+    if model.family.is_ordinal:  # All thresholds share the slopes, so the most even split counts.
+        below = np.cumsum(totals.outcomes)[:-1]
+        return EventCount(float(np.minimum(below, totals.subjects - below).max()), slopes)
+    return EventCount(float(np.minimum(totals.outcomes, totals.subjects - totals.outcomes).min()), slopes)
+
+
+def few_events(model: FittedModel) -> Iterator[Finding]:
+    if model.family.is_least_squares or model.outcome.mean_kind is not MeanKind.RISK:
+        return
+    events, slopes = events_per_parameter(model)
+    if events >= EVENTS_PER_PARAMETER * slopes:
+        return
+    rarer = Message("The rarest outcome") if model.outcome.is_multiclass else Message("The rarer outcome")
+    if model.family.is_ordinal:
+        rarer = Message("Split as evenly as its order allows, the outcome's rarer side")
+    statement = Message(
+        "{rarer} has {events} for {slopes}, {each:.1f} each, where about {needed} are needed. "
+        "Maximum likelihood then tends to exaggerate coefficients.",
+        rarer=rarer,
+        events=Plural("{count:,.0f} observation", "{count:,.0f} observations", count=events),
+        slopes=Plural("{count:,} parameter", "{count:,} parameters", count=slopes),
+        each=math.floor(10 * events / slopes) / 10,  # Rounding up could make 9.96 look like enough.
+        needed=EVENTS_PER_PARAMETER,
+    )
+    if model.options.firth or model.options.ridge:
+        caveat = Message("The penalty counters the bias, but it adds no information.")
+        yield FEW_EVENTS.found(Joined([statement, caveat]), serious=False)
+        return
+    simulation = Message("simulate_bias shows by how much.") if BIAS_SIMULATION.are_met(model) else None
+    remedy = Joined([simulation, Message("Use fewer predictors, or {penalty}.", penalty=suitable_penalty(model))])
+    yield FEW_EVENTS.found(statement, remedy, serious=events < _VERY_FEW_EVENTS * slopes)
+
+
+def few_clusters(model: FittedModel) -> Iterator[Finding]:
+    clusters = model.design.clusters
+    if 0 < clusters < _FEW_CLUSTERS:
+        statement = Message(
+            "There are only {clusters} clusters. Clustered standard errors tend to be too small with fewer than about "
+            "{enough}, so read the limits as too narrow.",
+            clusters=clusters,
+            enough=_FEW_CLUSTERS,
+        )
+        yield FEW_CLUSTERS.found(statement, terms=(str(model.options.cluster),), serious=False)
+
+
+def rows_in_words(count: float) -> Plural:
+    return Plural("{count:,.0f} row", "{count:,.0f} rows", count=count)
+
+
+def _rare_levels(model: FittedModel, factor: Factor) -> dict[Any, float]:
+    """The rows at each rare level. Under model-based errors, a few rows that hold many counts are not rare."""
+    rare = {level: size for level, size in factor.level_sizes.items() if size < _SPARSE_LEVEL}
+    if not rare or model.family.mean_kind is not MeanKind.COUNT or model.covariance.is_robust:
+        return rare
+    code = factor.expression.code
+    size = len(factor.levels)
+    events = model.design.distinct.total(lambda rows: np.bincount(rows.factors[code], rows.y * rows.subjects, size))
+    return {
+        level: rare[level] for level, count in zip(factor.levels, events) if level in rare and count < _SPARSE_LEVEL
+    }
+
+
+def sparse_levels(model: FittedModel) -> Iterator[Finding]:
+    robust = model.covariance.is_robust
+    effect = Message("Comparisons with such a level are imprecise.")
+    if robust:
+        effect = Message("Comparisons with such a level are imprecise, and robust standard errors understate that.")
+    factors = {factor.name: factor for factor in model.design.factors.values() if factor.is_categorical}
+    for name, factor in factors.items():
+        rare = _rare_levels(model, factor)
+        if not rare:
+            continue
+        sizes = [
+            Message("{level} ({rows})", level=listing([level]), rows=rows_in_words(n)) for level, n in rare.items()
+        ]
+        what = Plural(
+            "{name} has a rare level: {levels}.",
+            "{name} has rare levels: {levels}.",
+            count=len(rare),
+            name=Name(name),
+            levels=Series(sizes, _MOST_NAMED),
+        )
+        yield SPARSE_LEVELS.found(
+            Joined([what, effect]),
+            Message("Consider merging it with a similar one."),
+            terms=(name,),
+            serious=robust and min(rare.values()) <= _NO_RESIDUALS,
+        )
