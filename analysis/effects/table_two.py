@@ -16,7 +16,7 @@ from analysis.effects.standardisation.averages import equations_of, in_each_equa
 from analysis.effects.variable_choice import Quartiles, partners, settable, value_of, values_of, variables
 from analysis.errors import AnalysisError
 from analysis.families.base import MeanKind
-from analysis.inference.linear_combinations import choose_interval, linear_table
+from analysis.inference.linear_combinations import choose_interval, linear_estimates
 from analysis.model.estimates import COLUMNS, labelled
 from analysis.model.model import Model
 from analysis.model.question import question
@@ -178,7 +178,7 @@ def _estimates(
     if compared:
         upper, lower = np.split(columns_at(model, {variable: ends[0] + ends[1]} | setting), 2)
         functions = in_each_equation(model, (upper - lower)[None] * scale).reshape(len(result) * len(compared), -1)
-        table = linear_table(model, functions, pd.RangeIndex(len(functions)), level, ratio=ratio)
+        table = linear_estimates(model, functions, pd.RangeIndex(len(functions)), level, ratio=ratio).table()
         result[:, [row.kind != "reference" for row in rows]] = table.to_numpy().reshape(len(result), len(compared), -1)
     return result
 

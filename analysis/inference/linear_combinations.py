@@ -1,6 +1,7 @@
 """The coefficients, and linear combinations of them: estimates, limits and Wald tests."""
 
-from dataclasses import replace
+import ast
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,25 +11,52 @@ from scipy import linalg
 from analysis.arrays import Array
 from analysis.design.matrix.rank import dense_rank
 from analysis.errors import AnalysisError, check_choice
+from analysis.families.links import EffectScale
 from analysis.inference.constraints import Constraints, of_coefficients, read_constraints
+from analysis.inference.hypotheses.answers import HypothesisTest
+from analysis.inference.hypotheses.nested_designs import is_lost_to_rounding
+from analysis.inference.hypotheses.wald_tests import wald_of
 from analysis.inference.profile_likelihood import profile
-from analysis.inference.wald import denominator_df, diverges, wald
-from analysis.messages import listing
-from analysis.model.estimates import COLUMNS, Estimates, critical_value, single_test, two_sided
+from analysis.inference.wald import diverges
+from analysis.messages import AfterColon, Message, listing
+from analysis.model.estimates import Estimates, Inference, critical_value, two_sided
 from analysis.model.model import Model
 from analysis.model.question import question
 from analysis.model.requirements import ALSO_CORRECTED, PROFILE_INTERVALS
+
+_NATURAL_LOGARITHMS = (np.log, np.log1p)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LinearEstimates(Estimates):
+    """Estimates on the scale of the link. `interval` names their limits as the option does: "wald" or "profile"."""
+
+    interval: str = "wald"
+
+    def attrs(self) -> dict[str, Any]:
+        return {"interval": self.interval}
 
 
 def choose_interval(model: Model, interval: str | None = None) -> str:
     """The kind of limits asked for, once it is known to apply; left out, the fit's default."""
     check_choice("interval", interval, (None, "wald", "profile"))
+    if interval is None:
+        suits_profile = model.options.firth and PROFILE_INTERVALS.are_met(model) and not is_lost_to_rounding(model)
+        return "profile" if suits_profile else "wald"
     if interval == "profile":
         PROFILE_INTERVALS.check(model)
-    return interval or ("profile" if model.options.firth and PROFILE_INTERVALS.are_met(model) else "wald")
+        if is_lost_to_rounding(model):
+            raise AnalysisError(
+                "The counts are so large that the fall in the log-likelihood which marks a profile limit is lost to "
+                "rounding.",
+                Message(
+                    'Use {interval="wald"}, which gives the same limits for an estimate that rests on such counts.'
+                ),
+            )
+    return interval
 
 
-def linear_table(
+def linear_estimates(
     model: Model,
     functions: Array,
     index: pd.Index,
@@ -38,38 +66,79 @@ def linear_table(
     interval: str | None = None,
     constants: Array | float = 0.0,
     as_coded: bool = False,
-) -> pd.DataFrame:
-    """The standard table of `functions`·β − `constants`, for rows of functions of the flattened β.
+) -> LinearEstimates:
+    """The estimates of `functions`·β − `constants`, for rows of functions of the flattened β.
 
     Profile limits come with likelihood-ratio p-values. `as_coded` takes aliased coefficients for zero.
     """
-    interval, found = choose_interval(model, interval), model.linear(functions, as_coded=as_coded)
+    interval = choose_interval(model, interval)
+    found = model.linear(functions, as_coded=as_coded)
     values = found.values - constants
     errors = np.where(np.isnan(values), np.nan, found.errors)
-    if interval == "wald" or model.family.is_least_squares:  # a gaussian profile gives exactly the limits of t
-        table = Estimates(index=index, values=values, errors=errors, df=found.df, level=level, is_ratio=ratio).table()
-    else:
-        jacobian, nulls = model.problem.basis.pull(functions), constants + np.zeros(len(values))
-        wanted = jacobian.any(axis=1) & (as_coded or model.is_estimable(functions))
-        low, high, statistic = np.full((3, len(values)), np.nan)
-        low[wanted], high[wanted], statistic[wanted] = profile(
-            model, jacobian[wanted], found.values[wanted], nulls[wanted], critical_value(level)
+    estimates = LinearEstimates(
+        index=index, values=values, errors=errors, df=found.df, level=level, is_ratio=ratio, interval=interval
+    )
+    if interval == "wald" or model.family.is_least_squares:  # A gaussian profile gives exactly the limits of t.
+        return estimates
+
+    jacobian = model.problem.basis.pull(functions)
+    nulls = np.broadcast_to(constants, values.shape)
+    wanted = jacobian.any(axis=1) & (as_coded or model.is_estimable(functions))
+    low, high, signed_root = np.full((3, len(values)), np.nan)
+    low[wanted], high[wanted], signed_root[wanted] = profile(
+        model, jacobian[wanted], found.values[wanted], nulls[wanted], critical_value(level)
+    )
+    return replace(estimates, given_inference=Inference(signed_root, two_sided(signed_root), low - nulls, high - nulls))
+
+
+def _check_exponentiate(model: Model, exponentiate: object) -> None:
+    """Refuse to exponentiate coefficients that are not the logarithms of ratios."""
+    if not isinstance(exponentiate, bool | np.bool_):
+        raise AnalysisError(
+            Message("{exponentiate=} is True or False; got {value!r}.", value=exponentiate),
+            Message("Name the others, as in {level=0.9}."),
         )
-        values, low, high = (np.exp(each) if ratio else each for each in (values, low - nulls, high - nulls))
-        columns = np.array([values, errors, statistic, two_sided(statistic), low, high])
-        table = pd.DataFrame(columns.T, index, COLUMNS.copy(), copy=False)
-    table.attrs["interval"] = interval
-    return table
+    scale = model.link.effect_scale
+    if not exponentiate or scale.is_ratio or scale is EffectScale.LOG_HAZARD:
+        return
+    if scale is EffectScale.MEAN and _is_logged(model):  # The ratios are of geometric means.
+        return
+    remedy = Message("Leave out {exponentiate=}, and see risk_effects for ratios of risks.")
+    if not model.outcome.is_binary and not model.outcome.is_multiclass:
+        remedy = Message(
+            "Leave out {exponentiate=}. For ratios of geometric means, take the natural logarithm of the outcome in "
+            "the formula, as in np.log(y) ~ x."
+        )
+    raise AnalysisError(
+        Message("Under the {link} link the exponential of a coefficient is no ratio.", link=model.link.name), remedy
+    )
+
+
+def _is_logged(model: Model) -> bool:
+    """Whether the formula takes the natural logarithm of the outcome, under whatever name it calls that function."""
+    outcome = model.design.outcome
+    node = ast.parse(outcome.source, mode="eval").body
+    while isinstance(node, ast.Call) and len(node.args) == 1:
+        function = outcome.run(ast.unparse(node.func), _no_rows(model))
+        if getattr(function, "__name__", None) != "I":
+            return any(function is logarithm for logarithm in _NATURAL_LOGARITHMS)
+        node = node.args[0]
+    return False
+
+
+def _no_rows(model: Model) -> dict[str, Array]:
+    return {name: np.empty(0) for name in model.design.outcome.variables}
 
 
 @question(serves=ALSO_CORRECTED)
 def coefficients(
     model: Model, exponentiate: bool = False, interval: str | None = None, level: float = 0.95
-) -> pd.DataFrame:
+) -> LinearEstimates:
     """The coefficients on the scale of the link, with standard errors, tests against zero and limits.
 
     - `exponentiate`: give the estimate and limits as ratios, such as odds ratios under the logit link. `std_error`
-      and `statistic` stay those of the logarithm.
+      and `statistic` stay those of the logarithm. It is refused where the result would be no ratio: under the
+      probit link, and under the identity link unless the formula takes the outcome's natural logarithm.
     - `interval`: "wald" or "profile". The default is Wald, and under Firth's penalty profile. A row's p-value and
       limits share one method: with profile limits, `statistic` is the signed root of the likelihood ratio, which
       under Firth's penalty keeps the full model's penalty, as R's logistf does.
@@ -84,26 +153,36 @@ def coefficients(
     >>> ratios.loc["smoke", ["estimate", "conf_low", "conf_high"]].round(2).tolist()
     [6.0, 2.45, 14.68]
     """
-    if not isinstance(exponentiate, bool | np.bool_):
-        raise AnalysisError(f"exponentiate is True or False; got {exponentiate!r}. Name the others, as in level=0.9.")
-    if choose_interval(model, interval) == "profile":
-        absent = np.where(model.in_basis, 0, np.nan)
-        functions = of_coefficients(model, np.diag(model.in_basis))
-        options: Any = {"ratio": exponentiate, "interval": "profile", "constants": absent, "as_coded": True}
-        return linear_table(model, functions, model.labels.copy(), level, **options)
-    table = replace(model.coefficients, level=level, is_ratio=exponentiate).table()
-    table.attrs["interval"] = "wald"
-    return table
+    _check_exponentiate(model, exponentiate)
+    if choose_interval(model, interval) == "wald":
+        wald = model.coefficients
+        return LinearEstimates(
+            index=wald.index, values=wald.values, errors=wald.errors, df=wald.df, level=level, is_ratio=exponentiate
+        )
+    functions = of_coefficients(model, np.diag(model.in_basis))
+    nan_if_aliased = np.where(model.in_basis, 0, np.nan)
+    return linear_estimates(
+        model,
+        functions,
+        model.labels,
+        level,
+        ratio=exponentiate,
+        interval="profile",
+        constants=nan_if_aliased,
+        as_coded=True,
+    )
 
 
 def _estimable_constraints(model: Model, text: str | list[str]) -> Constraints:
     constraints = read_constraints(model, text)
-    if not (estimable := model.is_estimable(constraints.functions)).all():
+    estimable = model.is_estimable(constraints.functions)
+    if not estimable.all():
         labels = dict.fromkeys(constraints.index.get_level_values("contrast")[~estimable])
         raise AnalysisError(
             f"{listing(labels)} is not estimable: it changes with how the aliased columns "
-            f"({listing(model.aliased, quote=False)}) are resolved. null_space shows which coefficients are tied; "
-            "use a combination in which they cancel, or remove the redundant term."
+            f"({listing(model.aliased, quote=False)}) are resolved.",
+            "null_space shows which coefficients are tied; use a combination in which they cancel, or remove the "
+            "redundant term.",
         )
     return constraints
 
@@ -116,7 +195,7 @@ def contrast(
     *,
     exponentiate: bool = False,
     interval: str | None = None,
-) -> pd.DataFrame:
+) -> LinearEstimates:
     """A linear combination of the coefficients, in patsy's constraint syntax, as a table of estimates.
 
     The index is `contrast`, with a row for each expression. For `"a - b = 1"` the estimate is a − b − 1.
@@ -130,18 +209,26 @@ def contrast(
     >>> contrast(fit("y ~ city", data), "city[T.c] - city[T.b]")["estimate"].round(2).to_dict()
     {'city[T.c] - city[T.b]': 5.0}
     """
+    _check_exponentiate(model, exponentiate)
     constraints = _estimable_constraints(model, expression)
-    functions, constants, index = constraints.functions, constraints.constants, constraints.index
-    if np.isnan(model.linear(functions).values).all():
+    if np.isnan(model.linear(constraints.functions).values).all():
         raise AnalysisError(
-            f"{expression!r} is not estimable: the data are separated, and leave even its sign open. "
-            'Merge sparse levels, or refit with penalty="firth" or a ridge=.'
+            f"{expression!r} is not estimable: the data are separated, and leave even its sign open.",
+            Message('Merge sparse levels, or refit with {penalty="firth"} or a {ridge=}.'),
         )
-    return linear_table(model, functions, index, level, ratio=exponentiate, interval=interval, constants=constants)
+    return linear_estimates(
+        model,
+        constraints.functions,
+        constraints.index,
+        level,
+        ratio=exponentiate,
+        interval=interval,
+        constants=constraints.constants,
+    )
 
 
 @question(serves=ALSO_CORRECTED)
-def wald_test(model: Model, constraints: str | list[str]) -> pd.Series:
+def wald_test(model: Model, constraints: str | list[str]) -> HypothesisTest:
     """Test linear constraints on the coefficients jointly, with the fit's covariance.
 
     `constraints` is in patsy's syntax, as in `"a = 0, b = 0"`; one that follows from the others is not counted.
@@ -154,25 +241,24 @@ def wald_test(model: Model, constraints: str | list[str]) -> pd.Series:
     >>> wald_test(fit("y ~ city", data), "city[T.b] = 0, city[T.c] = 0").round(3).to_dict()
     {'statistic': 65.333, 'df': 2.0, 'p_value': 0.003, 'df_resid': 3.0}
     """
-    read = _estimable_constraints(model, constraints)
-    kept = dense_rank(read.functions.T).kept
-    redundant = len(kept) < len(read.constants)
-    if redundant and len(dense_rank(np.vstack([read.functions.T, read.constants])).kept) > len(kept):
-        raise AnalysisError(f"The constraints {constraints!r} contradict each other. Remove one.")
-    jacobian, scale = model.problem.basis.pull(read.functions[kept]), model.problem.scale
+    given = _estimable_constraints(model, constraints)
+    independent = dense_rank(given.functions.T).kept
+    if len(independent) < len(given.constants):
+        with_constants = np.vstack([given.functions.T, given.constants])
+        if len(dense_rank(with_constants).kept) > len(independent):
+            raise AnalysisError(f"The constraints {constraints!r} contradict each other.", "Remove one.")
+    jacobian = model.problem.basis.pull(given.functions[independent])
+    values = jacobian @ model.theta - given.constants[independent]
+
+    # The same hypothesis is tested by orthogonal functions, since those of a raw polynomial are nearly parallel.
+    scale = model.problem.scale
+    axes, triangle = np.linalg.qr((jacobian / scale).T)
+    values = linalg.solve_triangular(triangle, values, trans="T", check_finite=False)
+    test = wald_of(model, values, axes.T * scale, each_outcome=given.each_outcome)
+    if test.why_missing is None:
+        return test
+    remedy = Message("Test fewer constraints, or use anova.")
     if diverges(model, jacobian):
-        raise AnalysisError(
-            f"{constraints!r} involves a coefficient that diverges, because the data are separated, so it has no Wald "
-            'test. Use a likelihood-ratio test (anova, lr_test), or refit with penalty="firth" or a ridge=.'
-        )
-    # The same hypothesis by orthogonal functions, since those of a raw polynomial are nearly parallel.
-    axes, mixing = np.linalg.qr((jacobian / scale).T)
-    values = jacobian @ model.theta - read.constants[kept]
-    values = linalg.solve_triangular(mixing, values, trans="T", check_finite=False)
-    statistic, df = wald(model, values, axes.T * scale, each_outcome=read.each_outcome)
-    if np.isnan(statistic):
-        raise AnalysisError(
-            f"The covariance of {constraints!r} is singular or unknown, so it has no Wald test. That happens with more "
-            "constraints than clusters, a level of one row, or a fit on a boundary. Test fewer, or use anova."
-        )
-    return single_test(statistic, df, denominator_df(model))
+        remedy = Message('Use a likelihood-ratio test (anova, lr_test), or refit with {penalty="firth"} or a {ridge=}.')
+    cause = Message("{text!r} cannot be tested: {reason}", text=constraints, reason=AfterColon(test.why_missing))
+    raise AnalysisError(cause, remedy)

@@ -1,13 +1,15 @@
 """How well a model fits: its likelihood beside that of the model without predictors, and what follows from the two."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
+from analysis.arrays import Array
 from analysis.design.matrix.blocks import Block
-from analysis.design.model_design import Design
-from analysis.inference.nested_tests import likelihood_ratio, tester
-from analysis.inference.wald import denominator_df
-from analysis.model.estimates import p_value
+from analysis.inference.hypotheses.answers import HypothesisTest, NestedDesigns
+from analysis.inference.hypotheses.nested_designs import NestedTester, is_lost_to_rounding, likelihood_test
+from analysis.model.estimates import Answer
 from analysis.model.findings.sample_size import events_per_parameter
 from analysis.model.model import Model
 from analysis.model.question import question
@@ -17,89 +19,19 @@ from analysis.rows.rows import Rows
 from analysis.rows.summaries import moments
 
 
-def _has_constant(model: Model) -> bool:
-    return model.problem.constant is not None
+@dataclass(frozen=True, eq=False)
+class FitStatistics(Answer[pd.Series]):
+    """The statistics by name, and the test against the model without predictors that stands among them, if any."""
 
+    values: dict[str, float]
+    against_null: HypothesisTest | None
 
-def _null_design(model: Model) -> Design:
-    """The intercept alone; or nothing at all, if the model cannot give everyone the same value."""
-    return model.design.with_terms([()] if _has_constant(model) else [])
-
-
-def _slopes(model: Model) -> int:
-    count = model.family.parameters.thresholds or model.family.parameters.equations
-    return model.problem.size - count * _has_constant(model)
-
-
-def _null_likelihood(model: Model) -> float:
-    if model.options.offset or not _has_constant(model):
-        value, _ = greatest_loglik(model, _null_design(model), penalised=False)
-        return value + model.source.likelihood_constant if np.isfinite(value) else np.nan
-    return model.totals.weight * model.family.null_loglik(model.totals.means) + model.source.likelihood_constant
-
-
-def _tjur(model: Model) -> float:
-    """The mean fitted risk of the events, less that of the others."""
-    if model.options.case_control or model.correction:
-        return np.nan
-    share = model.totals.means[0]
-
-    def lean(block: Block, rows: Rows) -> float:
-        return (model.fitted_mean(block, rows) * rows.weight) @ (rows.y - share)
-
-    return model.problem.matrix.total(lean) / (model.totals.weight * share * (1 - share))
-
-
-def _least_squares(model: Model) -> dict[str, float]:
-    spread = moments(
-        model.design.rows,
-        lambda rows: rows.y if rows.offset is None else rows.y - rows.offset,
-        lambda rows: rows.weight,
-    )
-    tss = spread.size * (spread.variance + (0 if _has_constant(model) else spread.mean**2))
-    rss, slopes = np.float64(model.source.rss), _slopes(model)
-    residual = rss / model.df_resid if model.df_resid > 0 and not model.options.ridge else np.nan
-    statistic = max(tss - rss, 0) / slopes / residual if slopes else np.nan
-    if model.covariance.is_robust and slopes and not model.options.ridge:
-        statistic, _ = tester(model)(_null_design(model), model.design)
-    return {
-        "r2": 1 - rss / tss,
-        "adjusted_r2": 1 - residual / tss * (model.nobs - _has_constant(model)),
-        "f_statistic": statistic,
-        "f_p_value": p_value(statistic, slopes, denominator_df(model)),
-        "tss": tss,
-        "ess": tss - rss,
-        "rss": rss,
-    }
-
-
-def _against_null(model: Model, llf: float, llnull: float) -> dict[str, float]:
-    slopes, testable = _slopes(model), LIKELIHOOD_TESTS.are_met(model)
-    statistic = np.nan
-    if INFORMATION_CRITERIA.are_met(model):
-        statistic = likelihood_ratio(llf, llnull, slopes)[0] if slopes else 0.0
-    elif testable:
-        statistic = tester(model)(_null_design(model), model.design)[0] if slopes else 0.0
-    return {
-        "lr_statistic": statistic,
-        "lr_df": slopes,
-        "lr_p_value": p_value(statistic, slopes) if testable else np.nan,
-        "mcfadden_r2": 1 - np.divide(llf, llnull),
-    }
-
-
-def _binomial(model: Model, llf: float, llnull: float) -> dict[str, float]:
-    rarer, slopes = events_per_parameter(model)
-    return {
-        "events": model.totals.outcomes[0].round(),
-        "events_per_parameter": rarer / slopes if slopes else np.nan,
-        "nagelkerke_r2": np.expm1(2 * (llnull - llf) / model.nobs) / np.expm1(2 * llnull / model.nobs),
-        "tjur_r2": _tjur(model),
-    }
+    def table(self) -> pd.Series:
+        return pd.Series(list(self.values.values()), pd.Index(list(self.values), name="statistic"), dtype=float)
 
 
 @question(serves=ALSO_CORRECTED)
-def fit_statistics(model: Model) -> pd.Series:
+def fit_statistics(model: Model) -> FitStatistics:
     """The size of the data and of the model, its likelihood, and the share of variation that it explains.
 
     - Every fit: `nobs, parameters, llf, llnull, aic, bic`. As in R, the gaussian variance counts in AIC and BIC.
@@ -116,17 +48,154 @@ def fit_statistics(model: Model) -> pd.Series:
     >>> fit_statistics(fit("y ~ city", data))[["nobs", "r2", "rss"]].round(3).to_dict()
     {'nobs': 6.0, 'r2': 0.978, 'rss': 1.5}
     """
-    size, gaussian = model.problem.size, model.family.is_least_squares
-    llf = llnull = np.nan
-    own = _least_squares(model) if gaussian else {}
-    if not model.options.weights and not model.correction:
-        llf = model.source.llf
-        llnull = (
-            -model.nobs / 2 * (np.log(2 * np.pi * own["tss"] / model.nobs) + 1) if gaussian else _null_likelihood(model)
-        )
-    if not gaussian:
-        own = _against_null(model, llf, llnull) | (_binomial(model, llf, llnull) if model.family.is_binary else {})
-    spent = np.nan if not INFORMATION_CRITERIA.are_met(model) else size + len(model.family.extra_parameters)
-    criteria = {"aic": 2 * spent - 2 * llf, "bic": np.log(model.nobs) * spent - 2 * llf}
-    values = {"nobs": model.nobs, "parameters": size, "llf": llf, "llnull": llnull} | criteria | own
-    return pd.Series(list(values.values()), pd.Index(list(values), name="statistic"), dtype=float)
+    has_likelihood = not model.options.weights and model.correction is None
+    llf = model.source.llf if has_likelihood else np.nan
+    if model.family.is_least_squares:
+        tss = _total_sum_of_squares(model)
+        llnull = model.family.full_loglik(-tss / 2, 0.0, model.totals.weight) if has_likelihood else np.nan
+        test = _f_test(model, tss)
+        own = _least_squares_statistics(model, tss, test)
+    else:
+        llnull = _null_loglik(model) if has_likelihood else np.nan
+        test = _likelihood_ratio_test(model, llf, llnull)
+        own = _likelihood_statistics(model, llf, llnull, test)
+    if model.family.is_binary:
+        own |= _binomial_statistics(model, llf, llnull)
+
+    estimated = np.nan
+    if INFORMATION_CRITERIA.are_met(model):
+        estimated = model.problem.size + len(model.family.extra_parameters)
+    common = {
+        "nobs": model.nobs,
+        "parameters": model.problem.size,
+        "llf": llf,
+        "llnull": llnull,
+        "aic": 2 * estimated - 2 * llf,
+        "bic": np.log(model.nobs) * estimated - 2 * llf,
+    }
+    return FitStatistics(common | own, test)
+
+
+def column_sizes(model: Model) -> Array:
+    """The root mean square of the column that each of `params` multiplies."""
+    return model.problem.rank.scale[model.places % len(model.design.coding.names)]
+
+
+def linear_predictor_unit(model: Model) -> float:
+    """A natural unit for the linear predictor: the outcome's standard deviation under least squares, and else 1."""
+    if not model.family.is_least_squares:
+        return 1.0
+    return float(np.sqrt(moments(model.design.rows, lambda rows: rows.y).variance))
+
+
+def _has_constant(model: Model) -> bool:
+    return model.problem.constant is not None
+
+
+def _against_null(model: Model) -> NestedDesigns:
+    """The null model has the intercept alone; or nothing at all, if the model cannot give everyone the same value."""
+    null_design = model.design.with_terms([()] if _has_constant(model) else [])
+    return NestedDesigns(null_design, model.design)
+
+
+def _count_slopes(model: Model) -> int:
+    """The parameters that the null model lacks."""
+    if not _has_constant(model):
+        return model.problem.size
+    parameters = model.family.parameters
+    return model.problem.size - (parameters.thresholds or parameters.equations)
+
+
+def _total_sum_of_squares(model: Model) -> float:
+    """The residual sum of squares of the null model."""
+    outcome = moments(
+        model.design.rows,
+        lambda rows: rows.y if rows.offset is None else rows.y - rows.offset,
+        lambda rows: rows.weight,
+    )
+    mean_square = outcome.variance if _has_constant(model) else outcome.variance + outcome.mean**2
+    return np.float64(outcome.size * mean_square)
+
+
+def _f_test(model: Model, tss: float) -> HypothesisTest | None:
+    slopes = _count_slopes(model)
+    if slopes == 0 or model.options.ridge:
+        return None
+    compared = _against_null(model)
+    if model.covariance.is_robust:
+        return NestedTester(model).test(compared.smaller, compared.larger)
+    return likelihood_test(model, compared, -min(model.source.rss, tss) / 2, -tss / 2, slopes)
+
+
+def _least_squares_statistics(model: Model, tss: float, test: HypothesisTest | None) -> dict[str, float]:
+    rss = model.source.rss
+    residual_variance = rss / model.df_resid if model.df_resid > 0 and not model.options.ridge else np.nan
+    null_df = model.nobs - 1 if _has_constant(model) else model.nobs
+    return {
+        "r2": 1 - rss / tss,
+        "adjusted_r2": 1 - residual_variance / (tss / null_df),
+        "f_statistic": np.nan if test is None else test.statistic,
+        "f_p_value": np.nan if test is None else test.p_value,
+        "tss": tss,
+        "ess": tss - rss,
+        "rss": rss,
+    }
+
+
+def _null_loglik(model: Model) -> float:
+    constant = model.source.likelihood_constant
+    if _has_constant(model) and not model.options.offset:
+        return model.totals.weight * model.family.null_loglik(model.totals.means) + constant
+    value, _ = greatest_loglik(model, _against_null(model).smaller, penalised=False)
+    return value + constant if np.isfinite(value) else np.nan
+
+
+def _likelihood_ratio_test(model: Model, llf: float, llnull: float) -> HypothesisTest | None:
+    slopes = _count_slopes(model)
+    if slopes == 0:
+        return None
+    if INFORMATION_CRITERIA.are_met(model):
+        test = likelihood_test(model, _against_null(model), llf, llnull, slopes)
+    elif LIKELIHOOD_TESTS.are_met(model):  # Firth's test is of the penalised likelihoods, which these are not.
+        test = NestedTester(model).by_likelihood(_against_null(model))
+    else:
+        return None
+    return None if is_lost_to_rounding(model, test.statistic) else test
+
+
+def _likelihood_statistics(model: Model, llf: float, llnull: float, test: HypothesisTest | None) -> dict[str, float]:
+    slopes = _count_slopes(model)
+    is_testable = LIKELIHOOD_TESTS.are_met(model)
+    statistic = np.nan if test is None else test.statistic
+    if slopes == 0 and (is_testable or INFORMATION_CRITERIA.are_met(model)):
+        statistic = 0.0
+    return {
+        "lr_statistic": statistic,
+        "lr_df": slopes,
+        "lr_p_value": test.p_value if test is not None and is_testable else np.nan,
+        "mcfadden_r2": 1 - np.divide(llf, llnull),
+    }
+
+
+def _binomial_statistics(model: Model, llf: float, llnull: float) -> dict[str, float]:
+    rarer, slopes = events_per_parameter(model)
+    cox_snell_r2 = -np.expm1(2 * (llnull - llf) / model.nobs)
+    greatest_cox_snell_r2 = -np.expm1(2 * llnull / model.nobs)
+    return {
+        "events": model.totals.outcomes[0].round(),
+        "events_per_parameter": rarer / slopes if slopes else np.nan,
+        "nagelkerke_r2": cox_snell_r2 / greatest_cox_snell_r2,
+        "tjur_r2": _tjur_r2(model),
+    }
+
+
+def _tjur_r2(model: Model) -> float:
+    """The mean fitted risk of the events less that of the others, which is the slope of the risk on the outcome."""
+    if model.options.case_control or model.correction:
+        return np.nan
+    share = model.totals.means[0]
+
+    def cross_product(block: Block, rows: Rows) -> float:
+        return (model.fitted_mean(block, rows) * rows.weight) @ (rows.y - share)
+
+    return model.problem.matrix.total(cross_product) / (model.totals.weight * share * (1 - share))

@@ -8,6 +8,7 @@ from scipy import stats
 
 import analysis
 from analysis import AnalysisError
+from analysis.inference.hypotheses import score_test
 
 
 def g_test(rows, columns):
@@ -179,11 +180,19 @@ def test_crossing_thresholds_do_not_inflate_the_proportional_odds_test():
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_proportional_odds_in_sparse_tables_is_against_the_saturated_model(seed):
+def test_proportional_odds_in_sparse_tables_is_against_the_saturated_model(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     data = pd.DataFrame({"arm": np.arange(24) % 4, "pain": np.append(range(4), rng.integers(0, 4, 20))})
     data.loc[(data["arm"] == 0) & (seed % 2 == 1), "pain"] = 0
     model = analysis.fit("pain ~ C(arm)", data, family="ordinal")
+    observed = pd.crosstab(data["arm"], data["pain"]).to_numpy()
+    expected = 6 * model.predict(data.head(4)).to_numpy()
+    pearson = ((observed - expected)[expected > 0] ** 2 / expected[expected > 0]).sum()
+    found = analysis.proportional_odds_test(model)
+    assert found.attrs["test"] == "score"
+    assert_allclose(found.loc["overall", ["statistic", "df"]], [pearson, 4 if seed % 2 else 6], atol=1e-5)
+
+    monkeypatch.setattr(score_test, "FEW_EXPECTED", 0)
     shares = data.groupby(["arm", "pain"])["arm"].transform("size") / 6
     found = analysis.proportional_odds_test(model).loc["overall"]
     assert_allclose(found[["statistic", "df"]], [2 * (np.log(shares).sum() - model.llf), 6], atol=1e-5)

@@ -1,0 +1,1 @@
+"""Several fits set against each other."""

@@ -1,0 +1,183 @@
+"""Tests between nested designs on the rows of one fit.
+
+- The likelihood-ratio test fits each design, by statsmodels where that made the fit. So does the F test then.
+- Firth's test maximises the full model's penalised likelihood within each design.
+- The score test fits only the smaller design. It replaces the likelihood ratio where that is unsound.
+- The Wald test fits nothing, and needs only each design's `restriction`.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from analysis.arrays import Array
+from analysis.design.formula.parser import Term
+from analysis.design.model_design import Design
+from analysis.engines import choice, irls
+from analysis.inference.hypotheses.answers import HypothesisTest, Method, NestedDesigns
+from analysis.inference.hypotheses.restrictions import restriction
+from analysis.inference.hypotheses.score_test import is_sparse, score_statistic
+from analysis.inference.hypotheses.wald_tests import wald_between
+from analysis.messages import Message
+from analysis.model.model import Model
+from analysis.model.refitting import greatest_loglik, restrict_problem
+from analysis.model.requirements import LIKELIHOOD_TESTS
+
+# A likelihood ratio that is negative by more than the sum of these shows that a fit missed its maximum.
+_SOLVER_ERROR = 1e-6
+_RELATIVE_SOLVER_ERROR = 1e-11  # of the log-likelihood
+_RELATIVE_ROUNDING = 1e-15  # of a log-likelihood that is summed over rows
+_TOLERATED_ROUNDING = 1e-3  # of a likelihood ratio, or of 1 if that is more; it moves no p-value that matters
+
+_NOTHING_ADDED = Message("It adds nothing to the other terms.")
+_NO_MAXIMUM = Message("One of the two models did not reach its maximum.")
+_NOT_NESTED = Message("The model without it is not nested in the fit.")
+
+
+def likelihood_ratio(larger: float, smaller: float) -> float:
+    """Twice the gain between two greatest log-likelihoods. It is NaN where the larger model's falls short."""
+    statistic = 2 * (larger - smaller)
+    if not statistic > -(_SOLVER_ERROR + _RELATIVE_SOLVER_ERROR * abs(larger)):
+        return np.nan
+    return max(statistic, 0.0)
+
+
+def is_lost_to_rounding(model: Model, statistic: float = 1.0) -> bool:
+    """Whether the log-likelihood is so large, as with counts in the trillions, that rounding blurs this statistic."""
+    if model.family.is_least_squares:
+        return False
+    rounding = _RELATIVE_ROUNDING * abs(model.source.solution.value)
+    return bool(rounding > _TOLERATED_ROUNDING * np.fmax(statistic, 1.0))
+
+
+def likelihood_method(model: Model) -> Method:
+    """The form that the likelihood-ratio test takes for this model."""
+    if model.family.is_least_squares:
+        return Method.F
+    return Method.PENALISED_LIKELIHOOD_RATIO if model.options.firth else Method.LIKELIHOOD_RATIO
+
+
+def usual_method(model: Model) -> Method:
+    """The test that compares nested designs under this fit, unless the terms tested are sparse."""
+    return likelihood_method(model) if LIKELIHOOD_TESTS.are_met(model) else Method.WALD
+
+
+def fitted_maximum(model: Model) -> float:
+    """The model's own greatest log-likelihood, with any penalty, or NaN if it did not converge."""
+    return model.source.solution.value if model.maximum.converged else np.nan
+
+
+def likelihood_test(model: Model, compared: NestedDesigns, larger: float, smaller: float, df: int) -> HypothesisTest:
+    """The test from two greatest log-likelihoods. Under least squares each is minus half a sum of squares."""
+    method = likelihood_method(model)
+    statistic = likelihood_ratio(larger, smaller) if df > 0 else np.nan
+    why_missing = None
+    if np.isnan(statistic):
+        why_missing = _NO_MAXIMUM if df > 0 else _NOTHING_ADDED
+    df_resid = None
+    if method is Method.F:
+        df_resid = float(model.df_resid)
+        statistic = float(np.divide(statistic, df * model.covariance.dispersion))
+    return HypothesisTest(
+        method=method, statistic=statistic, df=df, df_resid=df_resid, compared=compared, why_missing=why_missing
+    )
+
+
+class NestedTester:
+    """Tests between designs that all lie within one fit. It fits each design at most once."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._restrictions: dict[Design, Array | None] = {}
+        self._maxima: dict[Design, tuple[float, int]] = {}
+
+    def test(self, smaller: Design, larger: Design, added: Iterable[Term] = ()) -> HypothesisTest:
+        """The test that suits the fit, and the terms by which the larger design is `added` to the smaller."""
+        model = self.model
+        compared = NestedDesigns(smaller, larger)
+        method = usual_method(model)
+        if method is Method.WALD:
+            return self._by_wald(compared)
+        if method is Method.F and not self._can_refit_by_statsmodels():
+            # Under least squares Wald's F is the same number, and needs no pass over the rows.
+            return replace(self._by_wald(compared), method=Method.F)
+        if method is Method.LIKELIHOOD_RATIO and is_sparse(model, larger, added):
+            return self._by_score(compared) or self.by_likelihood(compared)
+        test = self.by_likelihood(compared)
+        if is_lost_to_rounding(model, test.statistic):
+            return self._by_wald(compared)  # With counts so large the two tests agree.
+        return test
+
+    def by_likelihood(self, compared: NestedDesigns) -> HypothesisTest:
+        """The likelihood-ratio test, in the form that it takes for this fit."""
+        smaller_maximum, smaller_size = self._maximum(compared.smaller)
+        larger_maximum, larger_size = self._maximum(compared.larger)
+        return likelihood_test(self.model, compared, larger_maximum, smaller_maximum, larger_size - smaller_size)
+
+    def _can_refit_by_statsmodels(self) -> bool:
+        return self.model.engine == "statsmodels"
+
+    def _by_score(self, compared: NestedDesigns) -> HypothesisTest | None:
+        """The score test, or None where the smaller model ends on a boundary, at which its score is not zero."""
+        model = self.model
+        smaller, start = restrict_problem(model, compared.smaller, model.problem.target)
+        solution = choice.solve_like(model.source.solution, smaller) or irls.solve(smaller, start)
+        if solution.maximum.boundary is not None or not solution.maximum.converged:
+            return None
+        smaller = smaller.with_likelihood(separation=solution.maximum.separation)
+        larger = model.problem
+        if compared.larger is not model.design:
+            larger, _ = restrict_problem(model, compared.larger, model.problem.target)
+        statistic, df = score_statistic(smaller, solution.theta, larger)
+        if df <= 0 or np.isnan(statistic):
+            return None
+        return HypothesisTest(method=Method.SCORE, statistic=statistic, df=df, compared=compared)
+
+    def _by_wald(self, compared: NestedDesigns) -> HypothesisTest:
+        smaller = self._restriction(compared.smaller)
+        larger = self._restriction(compared.larger)
+        if smaller is None or larger is None:
+            return HypothesisTest(
+                method=Method.WALD, statistic=np.nan, df=0, compared=compared, why_missing=_NOT_NESTED
+            )
+        test = replace(wald_between(self.model, smaller, larger), compared=compared)
+        return test if test.df > 0 else replace(test, why_missing=_NOTHING_ADDED)
+
+    def _restriction(self, design: Design) -> Array | None:
+        if design not in self._restrictions:
+            self._restrictions[design] = restriction(self.model, design)
+        return self._restrictions[design]
+
+    def _maximum(self, design: Design) -> tuple[float, int]:
+        """The greatest log-likelihood within a design, and the parameters spent on it."""
+        if design not in self._maxima:
+            self._maxima[design] = self._maximise(design)
+        return self._maxima[design]
+
+    def _maximise(self, design: Design) -> tuple[float, int]:
+        model = self.model
+        size = model.problem.size
+        if design is model.design:
+            return fitted_maximum(model), size
+        if not model.options.firth:
+            return greatest_loglik(model, design)
+        constraints = self._restriction(design)
+        if constraints is None:
+            return np.nan, size
+        return _penalised_maximum(model, constraints), size - len(constraints)
+
+
+def _penalised_maximum(model: Model, constraints: Array) -> float:
+    """The greatest value of the model's own penalised likelihood at which `constraints`·θ is zero."""
+    solution = model.source.solution
+    if len(constraints) == 0:
+        return solution.value
+    covariances = constraints @ solution.inverse
+    for theta in (model.theta, model.problem.start):
+        # The point nearest to θ, in standard errors, that meets the constraints.
+        start = theta - np.linalg.solve(covariances @ constraints.T, constraints @ theta) @ covariances
+        value = irls.supremum(model.problem, start, constraints)
+        if np.isfinite(value):
+            break
+    return value
