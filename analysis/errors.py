@@ -3,6 +3,7 @@
 import contextlib
 import difflib
 import importlib
+import re
 import sys
 import threading
 import warnings
@@ -15,7 +16,8 @@ from analysis.messages import Joined, Message, Option, Text, listing
 from analysis.terminal import printable
 
 _PACKAGE = str(Path(__file__).parent)
-_FILTERS = threading.RLock()
+_EVERY_TEXT = re.compile("")
+_NO_TEXT = re.compile("(?!)")
 
 
 class AnalysisError(ValueError):
@@ -42,15 +44,53 @@ def warn(message: Text) -> None:
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(AnalysisWarning(message), stacklevel=level)
+    with _SILENCE.matching(_NO_TEXT):
+        warnings.warn(AnalysisWarning(message), stacklevel=level)
+
+
+class _PatternOfThisThread(threading.local):
+    """Stands in a warning filter for the pattern of the message, and is another pattern in each thread."""
+
+    match: Any = _NO_TEXT.match
+
+    @contextlib.contextmanager
+    def matching(self, pattern: re.Pattern[str]) -> Iterator[None]:
+        before = self.match
+        self.match = pattern.match
+        try:
+            yield
+        finally:
+            self.match = before
+
+
+_SILENCE = _PatternOfThisThread()
+_IGNORE_IF_SILENCED: Any = ("ignore", _SILENCE, Warning, None, 0)
+_LIBRARY_CALLS = threading.RLock()  # statsmodels and matplotlib swap the filters themselves, so threads take turns
 
 
 @contextlib.contextmanager
 def silenced() -> Iterator[None]:
-    """Keep other libraries' warnings from the user. Threads take turns, since the warning filters are global."""
-    with _FILTERS, warnings.catch_warnings(action="ignore"):
-        warnings.simplefilter("always", AnalysisWarning)
-        yield
+    """Keep other libraries' warnings in this thread from the user, and leave those of every other thread alone.
+
+    `warnings.catch_warnings` cannot do that: it swaps the filters of the whole process, and two threads that overlap
+    restore each other's. Here one filter is added for the while, which matches nothing outside a silenced thread.
+    """
+    with _LIBRARY_CALLS, _SILENCE.matching(_EVERY_TEXT):
+        filters: Any = warnings.filters
+        before = list(filters)
+        filters.insert(0, _IGNORE_IF_SILENCED)
+        try:
+            yield
+        finally:
+            # A library that was imported meanwhile may have asked for its own warnings to be shown always.
+            installed = [each for each in filters if each not in before and _is_of_a_library(each[2])]
+            for each in [_IGNORE_IF_SILENCED, *installed]:
+                with contextlib.suppress(ValueError):  # the user has reset the filters
+                    filters.remove(each)
+
+
+def _is_of_a_library(category: type[Warning]) -> bool:
+    return category.__module__ not in ("builtins", __name__)
 
 
 def suggestion(name: object, choices: Iterable[Any]) -> str:

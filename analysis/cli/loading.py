@@ -4,25 +4,28 @@ import glob
 import os
 import warnings
 from collections.abc import Iterator
-from dataclasses import fields
+from functools import partial
 from typing import Any
 
 from analysis.cli.arguments import Arguments
 from analysis.cli.flag_values import EVERY_COLUMN
 from analysis.cli.flags import FLAGS
-from analysis.design.formula.names import candidate_names
-from analysis.design.formula.parser import parse
-from analysis.design.model_frame import SpecialColumns
+from analysis.dask_frames import empty_frame
 from analysis.errors import AnalysisError
 from analysis.messages import listing
+from analysis.model import columns_to_read
 from analysis.reading import is_partitioned, query_names, read_columns, read_partitions, read_table, select_rows
 from analysis.reading.formats.parquet_folder import PARQUET_SUFFIXES, parquet_files
 
 
 def load(path: str, arguments: Arguments, query: str | None, *, on_cluster: bool = False) -> Any:
     """A pandas DataFrame; for a folder or a glob, and on a cluster, a Dask one."""
-    names, options = _names(arguments, query), arguments.of("reading")
-    if is_partitioned(path) or on_cluster:
+    options = arguments.of("reading")
+    lazily = is_partitioned(path) or on_cluster
+    in_query = [] if query is None else query_names(query)
+    read_header = partial(_header, path, options=options, lazily=lazily)
+    names = columns_to_read(arguments.formula, arguments.options, in_query, read_header)
+    if lazily:
         data = _read_lazily(path, options.pop("columns", names), options)
     else:
         data = _read_file(path, names, options)
@@ -39,12 +42,15 @@ def source_files(arguments: Arguments) -> Iterator[str]:
             yield path
 
 
-def _names(arguments: Arguments, query: str | None) -> list[str]:
-    """Every name in the job that could be a column."""
-    formula = parse(arguments.formula)
-    names = [name for code in (formula.outcome, *formula.factors) for name in candidate_names(code)]
-    names += [arguments.options[role.name] for role in fields(SpecialColumns) if role.name in arguments.options]
-    return list(dict.fromkeys(names + ([] if query is None else query_names(query))))
+def _header(path: str, names: list[str], options: dict[str, Any], *, lazily: bool) -> list[str]:
+    """The names of all the columns. `names` picks the sheet of a workbook, as it does when the rows are read."""
+    if "columns" in options:
+        return options["columns"]
+    if lazily:
+        return empty_frame(_read_lazily(path, names, {})).attrs["header"]
+    layout = {keyword: value for keyword, value in options.items() if keyword not in ("na_values", "text")}
+    with warnings.catch_warnings(action="ignore"):  # they come again when the rows are read
+        return read_columns(path, names, **layout).attrs["header"]
 
 
 def _read_file(path: str, names: list[str], options: dict[str, Any]) -> Any:

@@ -1,9 +1,10 @@
 """Factors and terms to named columns. patsy decides names, order and contrasts without seeing a row."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +14,16 @@ from analysis import limits
 from analysis.arrays import Array
 from analysis.design.formula.expressions import Expression, explained
 from analysis.design.formula.parser import Term, term_name
+from analysis.design.schemes import Scheme
 from analysis.errors import AnalysisError
-from analysis.messages import listing
+from analysis.messages import ByInterface, Message, Text, listing
 from analysis.rows.columns import UNSEEN, Coded, Values, as_coded, encode
 
 _ROUNDING = 1e-14  # Poly's zeros come out as 1e-17, which would hide an empty column
+_FEWER_PARAMETERS = Message("Merge rare levels, drop an interaction, or pass an identifier as {cluster=} instead.")
+
+CONVERT_TO_NUMBERS = ByInterface("Convert it with pd.to_numeric.", "Correct its values in the file.")
+SCHEMES: dict[str, Any] = {"Treatment": partial(Scheme, "Treatment"), "Sum": Scheme("Sum")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,15 +52,15 @@ class Factor:
     def reference(self) -> Any:
         """The level that Treatment coding leaves out; under other codings, the first."""
         chosen = getattr(self.contrast, "reference", None)
-        return self.levels[0] if chosen is None else chosen if chosen in self.level_sizes else self.levels[chosen]
+        return self.levels[0] if chosen is None else chosen
 
     def code(self, values: Values) -> Array:
         """Evaluated values as the matrix holds them: numbers as they are, levels as their positions."""
         if not self.is_categorical:
             if isinstance(values, Coded):
                 raise AnalysisError(
-                    f"{self.name!r} held numbers in the fitted data, but here it holds {listing(values.levels, 3)}. "
-                    "Convert it with pd.to_numeric."
+                    f"{self.name!r} held numbers in the fitted data, but here it holds {listing(values.levels, 3)}.",
+                    CONVERT_TO_NUMBERS,
                 )
             return values
         codes = encode(values, self.levels)
@@ -63,7 +69,8 @@ class Factor:
             unseen = [coded.levels[code] for code in np.unique(coded.codes[codes == UNSEEN])]
             raise AnalysisError(
                 f"{self.name!r} has {listing(unseen)}, which the fitted data did not have. The levels are "
-                f"{listing(self.levels)}. Recode or drop those rows, or refit with them."
+                f"{listing(self.levels)}.",
+                "Recode or drop those rows, or refit with them.",
             )
         return codes
 
@@ -98,7 +105,8 @@ class _StandIn:
     origin = None
 
     def __init__(self, code: str, factor: Factor) -> None:
-        self.code, self.factor = code, factor
+        self.code = code
+        self.factor = factor
 
     def name(self) -> str:
         return self.code
@@ -107,114 +115,97 @@ class _StandIn:
         return 0
 
     def eval(self, state: Any, data: Any) -> Any:
-        factor = self.factor
-        return (
-            patsy.builtins.C([], factor.contrast, factor.levels)
-            if factor.is_categorical
-            else np.zeros((1, factor.width))
-        )
+        if self.factor.is_categorical:
+            return patsy.builtins.C([], self.factor.contrast, self.factor.levels)
+        return np.zeros((1, self.factor.width))
 
 
-def check_size(
-    parameters: int,
-    cause: str,
-    remedy: str = "Merge rare levels, drop an interaction, or pass an identifier as cluster= instead.",
-) -> None:
+def check_size(parameters: int, cause: Text, remedy: Text = _FEWER_PARAMETERS) -> None:
+    """Refuse a model of too many parameters. `cause` is a sentence that says where they come from."""
     if parameters > limits.PARAMETERS:
         raise AnalysisError(
-            f"The model has {parameters:,} parameters or more, and the limit is {limits.PARAMETERS:,}. {cause} {remedy}"
+            Message(
+                "The model has {parameters:,} parameters or more, and the limit is {limit:,}. {cause}",
+                parameters=parameters,
+                limit=limits.PARAMETERS,
+                cause=cause,
+            ),
+            remedy,
         )
 
 
 def _check_terms(terms: Sequence[Term], factors: Mapping[str, Factor]) -> None:
     """Refuse from lower bounds on the number of columns, before patsy builds any contrast matrix."""
 
-    def columns(term: Term, left_out: int) -> int:
-        sizes = (
-            len(factors[code].level_sizes) - left_out if factors[code].is_categorical else factors[code].width
-            for code in term
+    def columns(term: Term, levels_left_out: int) -> int:
+        return math.prod(
+            len(factor.level_sizes) - levels_left_out if factor.is_categorical else factor.width
+            for factor in (factors[code] for code in term)
         )
-        return math.prod(sizes)
 
+    # A term and its margins have a column for each cell. Without its margins, it has at least its own contrasts.
     largest = max(terms, key=lambda term: columns(term, 0), default=())
-    least = max(columns(largest, 0), sum(columns(term, 1) for term in terms))
-    check_size(least, f"The largest term is {term_name(largest)}.")
+    at_least = max(columns(largest, 0), sum(columns(term, 1) for term in terms))
+    check_size(at_least, f"The largest term is {term_name(largest)}.")
+
+
+def _check_names(terms: Sequence[Term], factors: Mapping[str, Factor]) -> None:
+    """Refuse a column that is named like another part of the model: Intercept, `a:b`, or `city[T.Seoul]`."""
+    for name, count in Counter(map(term_name, terms)).items():
+        owner, bracket, _ = name.partition("[T.")
+        if count > 1 or (bracket and owner in factors and factors[owner].is_categorical):
+            raise AnalysisError(
+                f"The column {name!r} has the name of another part of the model.",
+                f"Write it as Q({name!r}), or rename it.",
+            )
 
 
 def code_terms(terms: Sequence[Term], factors: Mapping[str, Factor]) -> Coding:
+    """The columns that patsy gives these terms."""
     _check_terms(terms, factors)
+    _check_names(terms, factors)
     stand_ins = {code: _StandIn(code, factors[code]) for term in terms for code in term}
-    described = [patsy.Term([stand_ins[code] for code in term]) for term in terms]
-    with explained(" + ".join(code for code in stand_ins if factors[code].contrast is not None) or "of a factor"):
-        (info,) = patsy.design_matrix_builders([described], lambda: iter([{}]), patsy.EvalEnvironment([]))
+    patsy_terms = [patsy.Term([stand_ins[code] for code in term]) for term in terms]
+    with_own_contrast = [code for code in stand_ins if factors[code].contrast is not None]
+    with explained(" + ".join(with_own_contrast) or "of a factor"):
+        (info,) = patsy.design_matrix_builders([patsy_terms], lambda: iter([{}]), patsy.EvalEnvironment([]))
     check_size(len(info.column_names), "That is the sum over its terms.")
-
-    def piece(stand_in: _StandIn, subterm: Any) -> Piece:
-        if stand_in not in subterm.contrast_matrices:
-            return Piece(stand_in.code, stand_in.factor.width)
-        matrix = subterm.contrast_matrices[stand_in].matrix
-        if stand_in.factor.contrast is not None:
-            matrix = np.where(np.abs(matrix) < _ROUNDING * np.abs(matrix).max(axis=0), 0.0, matrix)
-        return Piece(stand_in.code, matrix.shape[1], matrix)
-
-    subterms = (subterm for coded in info.term_codings.values() for subterm in coded)
+    subterms = [subterm for of_term in info.term_codings.values() for subterm in of_term]
     return Coding(
         names=tuple(info.column_names),
-        subterms=tuple(tuple(piece(each, subterm) for each in subterm.factors) for subterm in subterms),
+        subterms=tuple(tuple(_piece(each, subterm) for each in subterm.factors) for subterm in subterms),
         terms={tuple(each.code for each in term.factors): place for term, place in info.term_slices.items()},
     )
 
 
-def cut_down(coding: Coding, terms: Sequence[Term], factors: Mapping[str, Factor]) -> Coding | None:
-    """The columns of some of a coding's terms, without asking patsy; None where it might code them otherwise.
+def _piece(stand_in: _StandIn, subterm: patsy.SubtermInfo) -> Piece:
+    if stand_in not in subterm.contrast_matrices:
+        return Piece(stand_in.code, stand_in.factor.width)
+    matrix = subterm.contrast_matrices[stand_in].matrix
+    if stand_in.factor.contrast is not None:
+        matrix = np.where(np.abs(matrix) < _ROUNDING * np.abs(matrix).max(axis=0), 0.0, matrix)
+    return Piece(stand_in.code, matrix.shape[1], matrix)
 
-    It does not where every categorical factor of a term has the rest of that term among the others.
+
+def code_some_terms(coding: Coding, terms: Sequence[Term], factors: Mapping[str, Factor]) -> Coding:
+    """`code_terms` for some of the terms of a `coding`.
+
+    Where every term has its margins among the others, patsy would give each the columns that it has already. They are
+    then simply picked out, which makes `anova` of a small model about 1.35 times as fast.
     """
     kept = set(map(frozenset, terms))
-    if any(term - {code} not in kept for term in kept for code in term if factors[code].is_categorical):
-        return None
-    starts = dict(zip(accumulate(map(subterm_width, coding.subterms), initial=0), coding.subterms))
-    places = [coding.terms[term] for term in terms]
-    ends = pairwise(accumulate((place.stop - place.start for place in places), initial=0))
-    return Coding(
-        names=tuple(name for place in places for name in coding.names[place]),
-        subterms=tuple(starts[place.start] for place in places),
-        terms={term: slice(*each) for term, each in zip(terms, ends)},
-    )
-
-
-def choose_contrast(expression: Expression, levels: tuple[Any, ...], declared: Sequence[Any], reference: Any) -> Any:
-    """The contrast of a factor, checked against the levels in use. `reference` is None or one of them."""
-    contrast, code = expression.contrast, expression.code
-    if reference is not None:
-        plain = contrast is None or contrast is patsy.Treatment or isinstance(contrast, patsy.Treatment)
-        if not plain or getattr(contrast, "reference", None) not in (None, reference):
-            raise AnalysisError(f"reference= and the term {code} each set its coding. Keep one of them.")
-        return patsy.Treatment(reference)
-    chosen = getattr(contrast, "reference", getattr(contrast, "omit", None))
-    # patsy reads an integer that is no level as a position, which among numeric levels is surely a slip.
-    by_position = isinstance(chosen, int) and (chosen < 0 or isinstance(levels[0], str))
-    if chosen is not None and chosen not in levels and not by_position:
-        raise AnalysisError(f"The term {code} names {chosen!r}, but the levels in the rows used are {listing(levels)}.")
-    matrix = contrast.matrix if isinstance(contrast, NamedContrast) else contrast
-    if not isinstance(matrix, np.ndarray):
-        return contrast
-    if matrix.ndim == 2 and len(matrix) == len(declared):
-        matrix = matrix[[list(declared).index(level) for level in levels]]
-    if matrix.ndim != 2 or len(matrix) != len(levels):
-        raise AnalysisError(f"The contrast matrix of {code} needs one row for each of {listing(levels)}.")
-    return NamedContrast(matrix, contrast.suffixes) if isinstance(contrast, NamedContrast) else matrix
-
-
-@dataclass(frozen=True, eq=False)
-class NamedContrast:
-    """A patsy `ContrastMatrix` that can be pickled."""
-
-    matrix: Array
-    suffixes: list[str]
-
-    def __call__(self) -> Any:
-        return patsy.ContrastMatrix(self.matrix, self.suffixes)
-
-
-SCHEMES = {"Treatment": patsy.Treatment, "Sum": patsy.Sum}
+    margins = (term - {code} for term in kept for code in term if factors[code].is_categorical)
+    if not kept.issuperset(margins):
+        return code_terms(terms, factors)
+    subterm_at = {}
+    start = 0
+    for subterm in coding.subterms:
+        subterm_at[start] = subterm
+        start += subterm_width(subterm)
+    names: list[str] = []
+    places = {}
+    for term in terms:
+        own_names = coding.names[coding.terms[term]]
+        places[term] = slice(len(names), len(names) + len(own_names))
+        names += own_names
+    return Coding(tuple(names), tuple(subterm_at[coding.terms[term].start] for term in terms), places)

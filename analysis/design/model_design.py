@@ -9,17 +9,20 @@ import numpy as np
 import pandas as pd
 
 from analysis.arrays import Array
-from analysis.design.contrasts import Coding, Factor, code_terms, cut_down
+from analysis.design.contrasts import Coding, Factor, code_some_terms, code_terms
 from analysis.design.formula.expressions import Expression
 from analysis.design.formula.parser import Formula, Term
-from analysis.design.model_frame import DroppedRows, SpecialColumns, check_columns, check_finite, read_model_frame
+from analysis.design.model_frame import DroppedRows, SpecialColumns, check_finite, read_model_frame
+from analysis.design.tables import as_table, check_columns
 from analysis.design.variables import Variable, find_variables
 from analysis.errors import AnalysisError, suggestion
 from analysis.messages import listing
 from analysis.rows.collapse import collapse
-from analysis.rows.columns import Values, is_missing
+from analysis.rows.columns import MISSING, UNSEEN, Coded, Values, as_coded, encode, is_missing, time_zone
 from analysis.rows.rows import Rows
 from analysis.rows.table import Table
+
+_MOST_LISTED = 20  # variables that an error names
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +30,8 @@ class Design:
     """The rows of a model and how they are coded.
 
     `rows` has one row for each row used. `distinct` has identical ones merged, and serves every sum that is linear
-    in the outcome. `examples` holds an empty column of each variable, to show its type.
+    in the outcome. `examples` holds an empty column of each variable, to show its type. `clusters` is the number
+    of clusters, or 0.
     """
 
     formula: Formula
@@ -59,31 +63,33 @@ class Design:
         return find_variables(self.factors, self.examples, self.distinct)
 
     def variable(self, name: str) -> Variable:
-        if not isinstance(name, str) or name not in self.variables:
-            names = list(self.variables)
-            code = self.factors.get(name) if isinstance(name, str) else None
-            hint = suggestion(code.expression.variables[0] if code else name, names)
-            hint = hint or " To ask about it, add it to the formula and fit again."
-            held = f"Its variables are {listing(names, 20)}." if names else "It has no predictors."
-            raise AnalysisError(f"{name!r} is not a variable of the model.{hint} {held}")
-        return self.variables[name]
+        if isinstance(name, str) and name in self.variables:
+            return self.variables[name]
+        names = list(self.variables)
+        is_factor = isinstance(name, str) and name in self.factors  # such as "C(city)" for "city"
+        nearest = suggestion(self.factors[name].expression.variables[0] if is_factor else name, names)
+        remedy = nearest.strip() or "To ask about it, add it to the formula and fit again."
+        known = f"Its variables are {listing(names, _MOST_LISTED)}." if names else "It has no predictors."
+        raise AnalysisError(f"{name!r} is not a variable of the model.", f"{remedy} {known}")
 
     def with_terms(self, terms: Sequence[Term]) -> "Design":
         """The same rows under some of the terms, coded as patsy would code that formula."""
         return self._with_coding(code_terms(terms, self.factors))
 
     def without_terms(self, dropped: Collection[Term]) -> "Design":
-        """As `with_terms` for the rest of the design's own terms, and usually much faster."""
+        """As `with_terms`, for the rest of the design's own terms."""
         terms = [term for term in self.coding.terms if term not in dropped]
-        return self._with_coding(cut_down(self.coding, terms, self.factors) or code_terms(terms, self.factors))
+        return self._with_coding(code_some_terms(self.coding, terms, self.factors))
 
     def _with_coding(self, coding: Coding) -> "Design":
         used = {code for term in coding.terms for code in term}
-        design = replace(
-            self, factors={code: each for code, each in self.factors.items() if code in used}, coding=coding
-        )
-        vars(design).update(size=self.size, distinct_size=self.distinct_size)
-        return design
+        factors = {code: factor for code, factor in self.factors.items() if code in used}
+        return replace(self, factors=factors, coding=coding)._with_sizes(self.size, self.distinct_size)
+
+    def _with_sizes(self, size: int, distinct_size: int) -> "Design":
+        """Fill in the two cached sizes, each of which would cost a pass over the partitions."""
+        vars(self).update(size=size, distinct_size=distinct_size)
+        return self
 
     def with_factors(self, added: Mapping[str, Factor], terms: Sequence[Term]) -> "Design":
         """The same rows under other terms, which may use new factors of the same variables."""
@@ -96,15 +102,16 @@ class Design:
         return replace(self, factors=self.factors | dict(added), rows=rows, distinct=distinct).with_terms(terms)
 
     def with_outcome(self, rows: Table, *, categorical: bool) -> "Design":
-        """The design once `rows` carry their coded outcome."""
+        """The design once `rows` carry their coded outcome. A `categorical` outcome keeps unlike rows apart."""
         columns = self.columns
         if not all(factor.expression.by_row for factor in self.factors.values()):
             return replace(self, rows=rows, distinct=rows)
         distinct = rows.map(lambda part: collapse(part, columns, categorical=categorical))
-        size, distinct_size = sum(rows.gather(len)), sum(distinct.gather(len))
-        design = replace(self, rows=rows, distinct=distinct if distinct_size < size else rows)
-        vars(design).update(size=size, distinct_size=distinct_size)
-        return design
+        size = sum(rows.gather(len))
+        distinct_size = sum(distinct.gather(len))
+        if distinct_size == size:
+            distinct = rows
+        return replace(self, rows=rows, distinct=distinct)._with_sizes(size, distinct_size)
 
 
 def evaluate_factors(factors: Mapping[str, Factor], variables: Mapping[str, Values]) -> dict[str, Array]:
@@ -112,35 +119,80 @@ def evaluate_factors(factors: Mapping[str, Factor], variables: Mapping[str, Valu
     for code, factor in factors.items():
         if not factor.expression.by_row:
             raise AnalysisError(
-                f"The value of {code} in one row depends on the other rows, so it cannot be computed at new values. "
-                "Compute it as a column first, or use center(), standardize() or fixed cut points."
+                f"The value of {code} in one row depends on the other rows, so it cannot be computed at new values.",
+                "Compute it as a column first, or use center(), standardize() or fixed cut points.",
             )
     return {code: factor.code(factor.expression.evaluate(variables)) for code, factor in factors.items()}
 
 
-def prepare(
-    design: Design, frame: pd.DataFrame, special_columns: SpecialColumns, *, outcome: bool = False
-) -> tuple[Rows, Array]:
-    """New data coded as the fitted data were: the complete rows, and their positions in the frame."""
-    names = [*design.columns, *(design.outcome.variables if outcome else ())]
+def prepare(design: Design, data: Any, special_columns: SpecialColumns, *, outcome: bool = False) -> tuple[Rows, Array]:
+    """New data coded as the fitted data were: the complete rows, and their positions in the table."""
+    frame = as_table(data)
+    expressions = [factor.expression for factor in design.factors.values()]
+    if outcome:
+        expressions.append(design.outcome)
+    names = list(dict.fromkeys(name for each in expressions for name in each.variables))
     check_columns(frame, [*names, *special_columns.named().values()])
     model_frame = read_model_frame(frame, names, special_columns, design.outcome.column if outcome else None)
-    rows, positions = (
-        model_frame.rows,
-        np.arange(len(frame)) if model_frame.positions is None else model_frame.positions,
-    )
+    rows = model_frame.rows
+    positions = np.arange(len(frame)) if model_frame.positions is None else model_frame.positions
     if not len(rows):
         return rows, positions
+    for expression in expressions:
+        if expression.column is None:
+            rows = replace(rows, variables=rows.variables | _as_fitted(design, expression, frame, rows))
     factors: dict[str, Any] = evaluate_factors(design.factors, rows.variables)
-    undefined = np.zeros(len(rows), bool)
-    for code, values in factors.items():
-        if values.dtype.kind in "Mm":
-            raise AnalysisError(f"{code} held numbers in the fitted data, but here it holds dates. Convert it.")
-        if design.factors[code].expression.column is None:
-            check_finite(code, values, rows.index)
-            undefined |= values < 0 if design.factors[code].is_categorical else is_missing(values)
+    undefined = _undefined_rows(design, factors, rows)
     if outcome:
         factors[design.outcome.code] = design.outcome.evaluate(rows.variables)
         undefined |= is_missing(factors[design.outcome.code])
     rows = replace(rows, factors=factors)
-    return (rows[np.flatnonzero(~undefined)], positions[~undefined]) if undefined.any() else (rows, positions)
+    if undefined.any():
+        return rows[np.flatnonzero(~undefined)], positions[~undefined]
+    return rows, positions
+
+
+def _as_fitted(design: Design, expression: Expression, frame: pd.DataFrame, rows: Rows) -> dict[str, Values]:
+    """The variables of a term in new rows, with the types that decide what its code means.
+
+    `dose > 'low'` and `dose.cat.codes` follow the fitted order of the categories, whatever that of the new data.
+    """
+    variables = {}
+    for name in expression.variables:
+        fitted = design.examples[name]
+        values = rows.variables[name]
+        if isinstance(fitted, Coded):
+            if fitted.dtype is not None:
+                values = _with_categories(name, values, fitted.dtype)
+        elif fitted.dtype.kind == "M" and (time_zone(frame[name]) is None) == (name in expression.zones):
+            raise AnalysisError(
+                f"{name!r} has a time zone in the fitted data or in these, but not in both, so its times are unclear.",
+                "Give it a time zone in both, or in neither.",
+            )
+        variables[name] = values
+    return variables
+
+
+def _with_categories(name: str, values: Values, dtype: pd.CategoricalDtype) -> Coded:
+    coded = as_coded(values)
+    known = dtype.categories.tolist()
+    unseen = [coded.levels[code] for code in np.unique(coded.codes[encode(coded, known) == UNSEEN])]
+    if unseen and dtype.ordered:
+        raise AnalysisError(
+            f"{name!r} has {listing(unseen)}, for which the fitted order {listing(known)} has no place.",
+            "Recode or drop those rows, or refit with them.",
+        )
+    return replace(coded, dtype=pd.CategoricalDtype([*known, *unseen]) if unseen else dtype)
+
+
+def _undefined_rows(design: Design, factors: Mapping[str, Array], rows: Rows) -> Array:
+    """The new rows in which a term has no value, such as the logarithm of a negative number."""
+    undefined = np.zeros(len(rows), bool)
+    for code, values in factors.items():
+        factor = design.factors[code]
+        if values.dtype.kind in "Mm":
+            raise AnalysisError(f"{code} held numbers in the fitted data, but here it holds dates.", "Convert it.")
+        if factor.expression.column is None:
+            check_finite(code, values, rows.index)
+            undefined |= values == MISSING if factor.is_categorical else is_missing(values)
+    return undefined

@@ -1,6 +1,6 @@
 """The columns that a model uses, checked and copied, with incomplete rows counted and left out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from analysis.arrays import Array
-from analysis.design.formula.names import no_column
+from analysis.design.contrasts import CONVERT_TO_NUMBERS
 from analysis.errors import AnalysisError
-from analysis.messages import listing
-from analysis.reading.types.column import check_usable
+from analysis.messages import Message, Option, Plural, listing
 from analysis.rows.columns import Coded, Values, read_column
 from analysis.rows.rows import Rows, is_ones, ones
 from analysis.rows.table import CHUNK_ROWS
@@ -59,106 +58,148 @@ class ModelFrame:
         return self.rows.__sizeof__()
 
 
-def check_columns(data: Any, names: Sequence[str]) -> None:
-    """Refuse a column that is absent, stands twice, or was marked unusable by `read_table`."""
-    columns = data.columns
-    for name in names:
-        if name not in columns:
-            raise no_column(name, data)
-        if not columns.is_unique and (columns == name).sum() > 1:
-            raise AnalysisError(f"The data have more than one column named {name!r}. Rename or drop one.")
-    check_usable(data, names)
-
-
 def row_label(index: pd.Index | None, position: Any) -> str:
+    """The row at a position, by its label in the user's own table."""
     return "a row" if index is None else f"row {listing(index[[int(position)]].tolist())}"
 
 
 def check_finite(name: str, values: Values, index: pd.Index | None) -> None:
     if isinstance(values, Coded) or values.dtype.kind != "f" or np.isfinite(values.sum()):
         return
-    if len(places := np.nonzero(np.isinf(values))[0]):
+    infinite = np.nonzero(np.isinf(values))[0]
+    if len(infinite):
         raise AnalysisError(
-            f"{name!r} is infinite in {row_label(index, places[0])}"
-            + (f" and {len(places) - 1:,} more" if len(places) > 1 else "")
-            + ". Correct those values or make them missing; the logarithm of zero is a common cause."
+            Plural(
+                "{name!r} is infinite in {row}.",
+                "{name!r} is infinite in {row} and {more:,} more.",
+                count=len(infinite),
+                name=name,
+                row=row_label(index, infinite[0]),
+                more=len(infinite) - 1,
+            ),
+            "Correct those values or make them missing; the logarithm of zero is a common cause.",
         )
-
-
-def _role_values(role: str, name: str, index: pd.Index, values: Values, absent: Array | None) -> Array:
-    if isinstance(values, Coded) or values.dtype.kind in "Mm":
-        if not len(values) or (absent is not None and absent.all()):
-            return np.ones(len(values))
-        raise AnalysisError(f"Column {name!r}, given as {role}=, must hold numbers. Convert it with pd.to_numeric.")
-    numbers = values.astype(float, copy=False)
-    if role == "offset":
-        return numbers
-    numbers = numbers if absent is None else np.where(absent, 1.0, numbers)
-    fractional = role != "weights" and numbers != np.floor(numbers)
-    if (bad := (numbers < 0) | fractional).any():
-        place = int(bad.argmax())
-        remedy = "Correct it." if numbers[place] < 0 else "Correct it, or pass sampling weights as weights=."
-        raise AnalysisError(
-            f"Column {name!r}, given as {role}=, has {numbers[place]:g} in {row_label(index, place)}; {role} must be "
-            f"{'numbers' if role == 'weights' else 'whole numbers'} that are not negative. {remedy}"
-        )
-    return numbers
-
-
-def _product(first: Array, second: Array | None) -> Array:
-    return first if second is None else second if is_ones(first) else first * second
 
 
 def read_model_frame(
     frame: pd.DataFrame, names: Sequence[str], special_columns: SpecialColumns, successes: str | None = None
 ) -> ModelFrame:
-    """Copy the named columns and those of `special_columns`. Rows with a missing value or no weight are left out."""
-    names = list(dict.fromkeys([*names, *special_columns.named().values()]))
-    columns = [(frame[name], name) for name in names]
-    visit: Any = in_parallel if len(frame) > CHUNK_ROWS else map
-    read = dict(zip(names, visit(lambda pair: _read_finite(*pair), columns)))
-    given: Mapping[str, Array] = {
-        role: _role_values(role, name, frame.index, *read[name])
+    """Copy the named columns and those of `special_columns`. Rows with a missing value or no weight are left out.
+
+    `successes` is the outcome's column, which is checked against the trials if there are any.
+    """
+    variables, missing = _read_columns(frame, [*names, *special_columns.named().values()])
+    numbers = {
+        role: _special_numbers(role, name, variables[name], missing.get(name), frame.index)
         for role, name in special_columns.named().items()
         if role != "cluster"
     }
-    count = _product(ones(len(frame)), given.get("counts"))
-    subjects = _product(count, given.get("trials"))
-    weight = _product(subjects, given.get("weights"))
-    variables = {name: values for name, (values, _) in read.items()}
-    rows = Rows(weight, subjects, count, variables, offset=given.get("offset"), index=frame.index)
-    if successes is not None and "trials" in given:
-        trials = np.where(frame[special_columns.trials].isna(), np.inf, given["trials"])
+    count = _product(ones(len(frame)), numbers.get("counts"))
+    subjects = _product(count, numbers.get("trials"))
+    weight = _product(subjects, numbers.get("weights"))
+    if successes is not None and special_columns.trials is not None:
+        trials = np.where(missing.get(special_columns.trials, False), np.inf, numbers["trials"])
         check_successes(successes, variables[successes], trials, frame.index)
-    wanted = None if is_ones(weight) else weight > 0
-    counted = subjects if wanted is None else subjects * wanted
-    absent = {name: mask for name, (_, mask) in read.items() if mask is not None}
-    dropped_rows = DroppedRows(len(frame) if wanted is None else counted.sum())
-    if absent:
-        incomplete = np.logical_or.reduce(list(absent.values()))
+    rows = Rows(weight, subjects, count, variables, offset=numbers.get("offset"), index=frame.index)
+    return _complete_rows(rows, missing)
+
+
+def _read_columns(frame: pd.DataFrame, names: Sequence[str]) -> tuple[dict[str, Values], dict[str, Array]]:
+    """The values of each column, and for those that have missing values, the rows in which they are."""
+    columns = {name: frame[name] for name in names}
+
+    def read(name: str) -> tuple[Values, Array | None]:
+        values, is_missing = read_column(columns[name], name)
+        check_finite(name, values, frame.index)
+        return values, is_missing
+
+    results = in_parallel(read, list(columns)) if len(frame) > CHUNK_ROWS else map(read, columns)
+    variables = {}
+    missing = {}
+    for name, (values, is_missing) in zip(columns, results):
+        variables[name] = values
+        if is_missing is not None:
+            missing[name] = is_missing
+    return variables, missing
+
+
+def _complete_rows(rows: Rows, missing: dict[str, Array]) -> ModelFrame:
+    """Leave out the rows with a missing value, which are counted, and those without weight, which are not."""
+    if is_ones(rows.weight):
+        wanted = None
+        subjects = rows.subjects
+        dropped_rows = DroppedRows(read=len(rows))
+    else:
+        wanted = rows.weight > 0
+        subjects = np.where(wanted, rows.subjects, 0.0)
+        dropped_rows = DroppedRows(read=subjects.sum())
+    if missing:
+        incomplete = np.logical_or.reduce(list(missing.values()))
         wanted = ~incomplete if wanted is None else wanted & ~incomplete
-        missing = {name: size for name, mask in absent.items() if (size := counted[mask].sum())}
-        dropped_rows = replace(dropped_rows, dropped=counted[incomplete].sum(), missing=missing)
+        lacking = {name: subjects[is_missing].sum() for name, is_missing in missing.items()}
+        lacking = {name: size for name, size in lacking.items() if size}
+        dropped_rows = replace(dropped_rows, dropped=subjects[incomplete].sum(), missing=lacking)
     if wanted is None or wanted.all():
         return ModelFrame(rows, dropped_rows, None)
     positions = np.flatnonzero(wanted)
     return ModelFrame(rows[positions], dropped_rows, positions)
 
 
-def _read_finite(column: pd.Series, name: str) -> tuple[Values, Array | None]:
-    values, absent = read_column(column, name)
-    check_finite(name, values, column.index)
-    return values, absent
+def _product(first: Array, second: Array | None) -> Array:
+    if second is None:
+        return first
+    return second if is_ones(first) else first * second
+
+
+def _special_numbers(role: str, name: str, values: Values, is_missing: Array | None, index: pd.Index) -> Array:
+    """The column of counts, trials, weights or offsets as checked numbers. A row in which it is missing goes later."""
+    if isinstance(values, Coded) or values.dtype.kind in "Mm":
+        if not len(values) or (is_missing is not None and is_missing.all()):
+            return np.ones(len(values))
+        raise AnalysisError(
+            Message("Column {name!r}, given as {option}, must hold numbers.", name=name, option=Option(role)),
+            CONVERT_TO_NUMBERS,
+        )
+    numbers = values.astype(float, copy=False)
+    if role == "offset":
+        return numbers
+    if is_missing is not None:
+        numbers = np.where(is_missing, 1.0, numbers)
+    is_bad = numbers < 0
+    if role != "weights":
+        is_bad |= numbers != np.floor(numbers)
+    if is_bad.any():
+        position = int(is_bad.argmax())
+        raise _bad_number(role, name, numbers[position], row_label(index, position))
+    return numbers
+
+
+def _bad_number(role: str, name: str, value: float, row: str) -> AnalysisError:
+    if role == "weights":
+        template = "Column {name!r}, given as {option}, has {value:g} in {row}; it needs numbers that are not negative."
+    else:
+        template = (
+            "Column {name!r}, given as {option}, has {value:g} in {row}; it needs whole numbers that are not negative."
+        )
+    remedy = Message("Correct it.") if value < 0 else Message("Correct it, or pass sampling weights as {weights=}.")
+    return AnalysisError(Message(template, name=name, option=Option(role), value=value, row=row), remedy)
 
 
 def check_successes(name: str, successes: Values, trials: Array, index: pd.Index | None) -> None:
+    """Refuse an outcome that is not a whole number from 0 to the row's trials. A missing one passes."""
     if isinstance(successes, Coded):
-        raise AnalysisError(f"With trials=, the outcome {name!r} must be a number of successes, but it holds text.")
-    numbers = successes.astype(float)
-    if (bad := (numbers > trials) | (numbers < 0) | (numbers - np.floor(numbers) > 0)).any():
-        place = int(bad.argmax())
         raise AnalysisError(
-            f"The outcome {name!r} has {numbers[place]:g} successes out of {trials[place]:g} trials in "
-            f"{row_label(index, place)}. Successes must be whole numbers from 0 to the number of trials: "
-            "correct the row, and give trials= the total, not the failures."
+            Message("With {trials=}, the outcome {name!r} must be a number of successes, but it holds text.", name=name)
+        )
+    numbers = successes.astype(float)
+    is_bad = (numbers > trials) | (numbers < 0) | (numbers > np.floor(numbers))
+    if is_bad.any():
+        position = int(is_bad.argmax())
+        raise AnalysisError(
+            f"The outcome {name!r} has {numbers[position]:g} successes out of {trials[position]:g} trials in "
+            f"{row_label(index, position)}.",
+            Message(
+                "Successes must be whole numbers from 0 to the number of trials: correct the row, and give {trials=} "
+                "the total, not the failures."
+            ),
         )

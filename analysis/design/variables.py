@@ -38,40 +38,49 @@ class Variable:
 
 
 def find_variables(factors: Mapping[str, Factor], examples: Mapping[str, Values], table: Table) -> dict[str, Variable]:
+    """The variables in the order of the formula, each derived one after the columns that it is made from."""
     variables: dict[str, Variable] = {}
     for code, factor in factors.items():
         for name in factor.expression.variables:
             if name not in variables:
-                own = {key: each for key, each in factors.items() if name in each.expression.variables}
-                variables[name] = _column(name, own, examples[name], table)
-        spoken_for = all(variables[name].levels and variables[name].listed for name in factor.expression.variables)
-        if factor.is_categorical and factor.expression.column is None and not spoken_for:
-            variables[code] = Variable(code, "factor", (code,), factor.levels, factor.reference, derived=True)
-        elif not factor.is_categorical and any(
-            _is_unlisted_date(variables[name]) for name in factor.expression.variables
-        ):
+                users = {key: each for key, each in factors.items() if name in each.expression.variables}
+                variables[name] = _column_variable(name, users, examples[name], table)
+        sources = [variables[name] for name in factor.expression.variables]
+        if factor.is_categorical:
+            # A grouping of columns whose own levels are listed would only repeat them.
+            are_listed_by_level = all(source.levels and source.listed for source in sources)
+            if factor.expression.column is None and not are_listed_by_level:
+                variables[code] = Variable(code, "factor", (code,), factor.levels, factor.reference, derived=True)
+        elif any(source.kind == "date" and not source.listed for source in sources):
             variables[code] = Variable(code, "number", (code,), derived=True)
     return variables
 
 
-def _is_unlisted_date(variable: Variable) -> bool:
-    return variable.kind == "date" and not variable.listed
-
-
-def _column(name: str, own: dict[str, Factor], example: Values, table: Table) -> Variable:
-    codes = tuple(own)
-    for factor in own.values():
+def _column_variable(name: str, users: dict[str, Factor], example: Values, table: Table) -> Variable:
+    """The variable of one column, given the factors that use it."""
+    codes = tuple(users)
+    for factor in users.values():
         if factor.is_categorical and factor.expression.column is not None:
             return Variable(name, "factor", codes, factor.levels, factor.reference)
-    kind = "O" if isinstance(example, Coded) else example.dtype.kind
-    grouped = all(factor.is_categorical for factor in own.values())
-    most = max(len(factor.level_sizes) for factor in own.values()) if grouped else 2
-    levels = tuple(level_counts(table, lambda part: part.variables[name], None if kind in "Ob" else most))
-    if kind in "Mm":
-        numbers = [factor.width for factor in own.values() if not factor.is_categorical]
-        return Variable(name, "date", codes, listed=numbers not in ([], [1]))
-    if kind in "Ob" or (grouped and levels):
-        return Variable(name, "factor", codes, levels, levels[0], listed=not grouped or len(levels) <= most)
-    if levels == (0, 1):
+    if not isinstance(example, Coded) and example.dtype.kind in "Mm":
+        # A date that gives one number, such as the days since the first, is listed as that number.
+        numeric_columns = sum(factor.width for factor in users.values() if not factor.is_categorical)
+        return Variable(name, "date", codes, listed=numeric_columns > 1)
+
+    def values_in_use(most: int | None) -> tuple[Any, ...]:
+        return tuple(level_counts(table, lambda part: part.variables[name], most))
+
+    is_only_grouped = all(factor.is_categorical for factor in users.values())
+    most_groups = max(len(factor.level_sizes) for factor in users.values())
+    if isinstance(example, Coded) or example.dtype.kind == "b":
+        levels = values_in_use(None)
+        is_merged = is_only_grouped and len(levels) > most_groups
+        return Variable(name, "factor", codes, levels, levels[0], listed=not is_merged)
+    if is_only_grouped:
+        levels = values_in_use(most_groups)
+        if levels:
+            return Variable(name, "factor", codes, levels, levels[0])
+        return Variable(name, "number", codes, listed=False)
+    if values_in_use(2) == (0, 1):
         return Variable(name, "binary", codes, (0, 1), 0)
-    return Variable(name, "number", codes, listed=not grouped)
+    return Variable(name, "number", codes)

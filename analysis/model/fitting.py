@@ -10,7 +10,6 @@ import numpy as np
 
 from analysis.design.build import build
 from analysis.design.contrasts import check_size
-from analysis.design.formula.parser import parse
 from analysis.design.model_design import Design
 from analysis.engines import choice
 from analysis.engines.coordinates import LARGEST_SQUARE
@@ -126,7 +125,14 @@ def _checked_reference(reference: Any) -> dict[str, Any] | None:
 def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, Any]) -> FittedModel:
     """`fit` without raising its findings as warnings. It must run under `computing`."""
     options.check()
-    design = build(parse(formula), data, caller, options.special_columns, options.reference or {})
+    design = build(
+        formula,
+        data,
+        caller,
+        options.special_columns,
+        options.reference or {},
+        order_is_given=options.order is not None,
+    )
     if options.missing == "raise":
         _refuse_missing_values(design)
     outcome = learn_outcome(design, options)

@@ -13,7 +13,8 @@ from analysis.design.matrix.blocks import Block
 from analysis.design.matrix.layout import Layout, lay_out
 from analysis.design.model_design import Design, prepare
 from analysis.design.model_frame import SpecialColumns
-from analysis.errors import AnalysisError, check_choice
+from analysis.design.tables import as_table
+from analysis.errors import check_choice
 from analysis.families.links import FAR
 from analysis.model.extrapolation import warn_of_extrapolation
 from analysis.model.model import Model
@@ -45,8 +46,6 @@ def new_rows(design: Design, data: Any, *, outcome: bool = False) -> tuple[Rows,
 
     With the `outcome` come the counts, trials and weights; without it only the offset is read.
     """
-    if not isinstance(data, pd.DataFrame):
-        raise AnalysisError(f"New data must be a pandas DataFrame, not {type(data).__name__}.")
     special_columns = (
         replace(design.special_columns, cluster=None)
         if outcome
@@ -71,6 +70,8 @@ def for_each_row(model: Model, data: Any, values: Callable[[Rows, bool], Array],
         full[:, positions] = found
         return frame(full, table.index.copy())
 
+    if data is not None:
+        data = as_table(data)
     with computing():
         if is_dask(data):
             return lazily(Partitions(data.to_delayed()), of_new, of_new(empty_frame(data)))

@@ -14,6 +14,7 @@ from analysis.arrays import Array
 from analysis.design.matrix.blocks import Block
 from analysis.design.matrix.layout import lay_out
 from analysis.design.model_design import prepare
+from analysis.design.tables import as_table
 from analysis.errors import AnalysisError, warn
 from analysis.families.base import weighted_sum
 from analysis.families.links import FAR, EffectScale, Link
@@ -134,9 +135,11 @@ def score_rows(model: Model, data: Any, question: str) -> Scored:
 
 
 def _test_rows(model: Model, data: Any) -> Rows:
+    data = as_table(data)
     if not isinstance(data, pd.DataFrame):
-        remedy = " Draw a sample with data.sample(frac=0.01).compute()." if hasattr(data, "compute") else ""
-        raise AnalysisError(f"Test data must be a pandas DataFrame, not {type(data).__name__}.{remedy}")
+        raise AnalysisError(
+            "Test data must be in memory, not a Dask DataFrame.", "Draw a sample with data.sample(frac=0.01).compute()."
+        )
     special_columns = model.design.special_columns
     special_columns = (
         special_columns if special_columns.cluster in data.columns else replace(special_columns, cluster=None)

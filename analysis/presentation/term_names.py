@@ -25,7 +25,7 @@ def in_words(words: Words, factor: Factor) -> str:
     if len(expression.variables) != 1:
         return expression.code
     column = re.escape(expression.variables[0])
-    source = re.sub(rf"""Q\(['"]{column}['"]\)|(?<=\(){column}\b""", "x", expression.code).replace(" ", "")
+    source = re.sub(rf"""Q\(['"]{column}['"]\)|(?<=\(){column}(?!\w)""", "x", expression.code).replace(" ", "")
     name = words.name(expression.variables[0])
     for pattern, wording in _FORMS.items():
         if found := re.fullmatch(pattern, source):

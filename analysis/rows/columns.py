@@ -2,10 +2,15 @@
 
 Numbers, booleans and dates become numpy arrays. Everything else becomes `Coded`: one small integer a row and a
 tuple of levels. Both are copies, so later edits to the caller's table change nothing.
+
+Blank text is missing. Times that have a zone are stored in UTC, so that their differences are the time that passed.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import tzinfo
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,11 +18,18 @@ import pandas as pd
 
 from analysis.arrays import Array
 from analysis.errors import AnalysisError, suggestion
-from analysis.messages import listing
+from analysis.messages import Message, Text, listing
 
-MISSING, UNSEEN = -1, -2  # codes that stand for no level
+MISSING = -1  # the code of a missing value
+UNSEEN = -2  # the code of a value that is not among the levels
+
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal"}
+_MIXED_OBJECTS = {"mixed", "mixed-integer"}
+_DATE_OBJECTS = {"date", "datetime", "datetime64"}
 _COUNTABLE_RANGE = 2**16  # whole numbers within this span are their own codes, which spares a hash table
+_LEVELS_PER_ROW = 4  # the most levels that such a span may have for each row, since all of them are listed
+_EXACT_IN_FLOAT = 2**52  # whole numbers up to here are exact as floats
+_PLAIN_TYPES = {"i": np.int64, "u": np.uint64, "b": np.bool_}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,50 +57,111 @@ Values: TypeAlias = Array | Coded
 def read_column(column: pd.Series, name: str) -> tuple[Values, Array | None]:
     """A column's values, and which of them are missing (None where none is)."""
     dtype = column.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind in "iub":
-        return column.to_numpy(copy=True), None
-    if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
-        column = column.astype(object)
+    if dtype.kind in "iub":
+        return _read_whole_numbers(column)
+    if dtype.kind == "c":
+        raise AnalysisError(f"Column {name!r} holds complex numbers.", "Take their real part or their size first.")
     values: Values
-    if isinstance(dtype, pd.CategoricalDtype):
-        values = Coded(column.array.codes.copy(), tuple(dtype.categories.tolist()), dtype)
-    elif dtype.kind == "f":
-        plain = isinstance(dtype, np.dtype)
-        values = np.array(column.to_numpy() if plain else column.to_numpy(float, na_value=np.nan), dtype=float)
+    if dtype.kind == "f":
+        floats = column.to_numpy() if isinstance(dtype, np.dtype) else column.to_numpy(float, na_value=np.nan)
+        values = np.array(floats, dtype=float)
         if np.isfinite(values.sum()):
             return values, None
-    elif dtype.kind in "iub":
-        absent = column.isna().to_numpy()
-        plain_type = {"i": np.int64, "u": np.uint64, "b": bool}[dtype.kind]
-        return column.to_numpy(plain_type, na_value=0, copy=True), _if_any(absent)
     elif dtype.kind == "M":
-        values = pd.to_datetime(column).dt.tz_localize(None).to_numpy(copy=True)
+        values = _read_dates(column)
     elif dtype.kind == "m":
         values = pd.to_timedelta(column).to_numpy(copy=True)
-    elif dtype.kind == "c":
-        raise AnalysisError(f"Column {name!r} holds complex numbers. Take their real part or their size first.")
+    elif isinstance(dtype, pd.CategoricalDtype):
+        values = _read_categorical(column.array)
+    elif isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "ordered"):  # a dictionary
+        return read_column(_decode_dictionary(column), name)
     else:
         return _read_objects(column, name)
     return values, _if_any(is_missing(values))
 
 
+def _read_whole_numbers(column: pd.Series) -> tuple[Array, Array | None]:
+    """Integers and booleans keep their type, with 0 in the place of a missing value."""
+    if isinstance(column.dtype, np.dtype):
+        return column.to_numpy(copy=True), None
+    plain_type = _PLAIN_TYPES[column.dtype.kind]
+    values = column.to_numpy(plain_type, na_value=plain_type(0).item(), copy=True)
+    return values, _if_any(column.isna().to_numpy())
+
+
+def _read_dates(column: pd.Series) -> Array:
+    if time_zone(column) is None:
+        return pd.to_datetime(column).to_numpy(copy=True)
+    if isinstance(column.dtype, pd.ArrowDtype):
+        column = column.astype(pd.DatetimeTZDtype(column.dt.unit, "UTC"))
+    return pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy(copy=True)
+
+
+def time_zone(column: Any) -> tzinfo | None:
+    """The zone of a column of times, or None for any other column. Among objects, the first value tells."""
+    if not isinstance(column, pd.Series):
+        return None
+    if column.dtype.kind == "M":
+        is_arrow_date = isinstance(column.dtype, pd.ArrowDtype) and not hasattr(column.dtype.pyarrow_dtype, "tz")
+        return None if is_arrow_date else column.dt.tz
+    if column.dtype != object:
+        return None
+    first = next((value for value in column.to_numpy() if pd.isna(value) is not True), None)
+    return getattr(first, "tzinfo", None)
+
+
+def _read_categorical(categorical: pd.Categorical) -> Coded:
+    levels = categorical.categories.tolist()
+    blanks = list(filter(_is_blank, levels))
+    if blanks:
+        levels = [level for level in levels if level not in blanks]
+        categorical = categorical.set_categories(levels)
+    return Coded(categorical.codes.copy(), tuple(levels), categorical.dtype)
+
+
+def _decode_dictionary(column: pd.Series) -> pd.Series:
+    """An Arrow dictionary as an ordered Categorical if it is ordered, and otherwise as its plain values."""
+    import pyarrow as pa
+
+    array = pa.chunked_array(pa.array(column.array))
+    if array.type.ordered:
+        return array.to_pandas()
+    return pd.Series(pd.arrays.ArrowExtensionArray(array.cast(array.type.value_type)))
+
+
 def _read_objects(column: pd.Series, name: str) -> tuple[Values, Array | None]:
+    """A column of text or of Python objects, which may yet all be numbers, booleans or dates."""
     kind = "string" if isinstance(column.dtype, pd.StringDtype) else pd.api.types.infer_dtype(column, skipna=True)
+    if kind in _MIXED_OBJECTS:  # such as numbers with "" in the gaps
+        is_blank = np.fromiter(map(_is_blank, column), bool, len(column))
+        if is_blank.any():
+            return _read_objects(column.mask(is_blank), name)
     if kind in _NUMERIC_OBJECTS:
         numbers = column.astype("Float64")
-        whole = kind == "integer" and not (numbers.abs() >= 2**63).any()
-        return read_column(column.astype("Int64") if whole else numbers, name)
+        fits_int64 = kind == "integer" and not (numbers.abs() >= 2**63).any()
+        return read_column(column.astype("Int64") if fits_int64 else numbers, name)
     if kind == "boolean":
         return read_column(column.astype("boolean"), name)
-    if kind in ("date", "datetime", "datetime64"):
-        return read_column(pd.to_datetime(column), name)
-    try:
-        codes, found = pd.factorize(column.array if column.dtype != object else column.to_numpy())
-        levels = found.tolist()
-    except (TypeError, NotImplementedError) as error:
-        raise AnalysisError(f"Column {name!r} holds lists or other containers. Give it one value a row.") from error
-    values = _in_order(codes, levels)
+    values = _read_dates(column) if kind in _DATE_OBJECTS else _read_text(column, name)
     return values, _if_any(is_missing(values))
+
+
+def _read_text(column: pd.Series, name: str) -> Coded:
+    try:
+        codes, distinct = pd.factorize(column.to_numpy() if column.dtype == object else column.array)
+        found = distinct.tolist()
+    except (TypeError, NotImplementedError) as error:
+        raise AnalysisError(f"Column {name!r} holds lists or other containers.", "Give it one value a row.") from error
+    blanks = list(filter(_is_blank, found))
+    levels = tuple(sort_levels([level for level in found if level not in blanks] if blanks else found))
+    codes = encode(Coded(codes, tuple(found)), levels)
+    if blanks:
+        codes[codes == UNSEEN] = MISSING
+    return Coded(codes, levels)
+
+
+def _is_blank(value: Any) -> bool:
+    return isinstance(value, str) and not value.strip()
 
 
 def _if_any(mask: Array) -> Array | None:
@@ -96,6 +169,7 @@ def _if_any(mask: Array) -> Array | None:
 
 
 def is_missing(values: Values) -> Array:
+    """For each row, whether it lacks its value, or any of its values."""
     if isinstance(values, Coded):
         return values.codes < 0
     return np.isnan(values) if values.ndim == 1 else np.asarray(np.isnan(values).any(axis=1))
@@ -109,9 +183,21 @@ def sort_levels(levels: Sequence[Any]) -> list[Any]:
         return sorted(levels, key=lambda level: (type(level).__name__, str(level)))
 
 
-def _in_order(codes: Array, levels: list[Any]) -> Coded:
-    ordered = tuple(sort_levels(levels))
-    return Coded(encode(Coded(codes, tuple(levels)), ordered), ordered)
+def merge_orders(orders: Sequence[Sequence[Any]]) -> list[Any] | None:
+    """The one order that agrees with each of these lists, or None where they conflict or leave it open.
+
+    >>> merge_orders([["low", "medium"], ["medium", "high"]]), merge_orders([["low", "medium"], ["low", "high"]])
+    (['low', 'medium', 'high'], None)
+    """
+    sorter: TopologicalSorter[Any] = TopologicalSorter({level: () for order in orders for level in order})
+    neighbours = {pair for order in orders for pair in pairwise(order)}
+    for lower, higher in neighbours:
+        sorter.add(higher, lower)
+    try:
+        merged = list(sorter.static_order())
+    except CycleError:
+        return None
+    return merged if neighbours.issuperset(pairwise(merged)) else None
 
 
 def as_coded(values: Values) -> Coded:
@@ -121,8 +207,9 @@ def as_coded(values: Values) -> Coded:
     if values.dtype.kind == "b":
         return Coded(values.view(np.int8), (False, True))
     if values.dtype.kind in "iuf" and len(values):
-        low, high = values.min().item(), values.max().item()
-        if high - low < min(_COUNTABLE_RANGE, 4 * len(values)) and abs(low) < 2**52:
+        low = values.min().item()
+        high = values.max().item()
+        if high - low < min(_COUNTABLE_RANGE, _LEVELS_PER_ROW * len(values)) and abs(low) < _EXACT_IN_FLOAT:
             whole = values.astype(np.int64, copy=False)
             if values.dtype.kind != "f" or (whole == values).all():
                 levels = np.arange(int(low), int(high) + 1).astype(values.dtype)
@@ -134,22 +221,24 @@ def as_coded(values: Values) -> Coded:
 def encode(values: Values, levels: Sequence[Any]) -> Array:
     """The position of each value among `levels`, or MISSING, or UNSEEN."""
     coded = as_coded(values)
-    narrow = np.min_scalar_type(-len(levels) - 2)
+    smallest_type = np.min_scalar_type(UNSEEN - len(levels))
     if coded.levels == levels:
-        return coded.codes.astype(narrow, copy=False)
+        return coded.codes.astype(smallest_type, copy=False)
     position = {level: code for code, level in enumerate(levels)}
-    return np.array([*(position.get(level, UNSEEN) for level in coded.levels), MISSING], narrow).take(coded.codes)
+    new_codes = [position.get(level, UNSEEN) for level in coded.levels]
+    new_codes.append(MISSING)  # last, which is where the code -1 points
+    return np.array(new_codes, smallest_type).take(coded.codes)
 
 
-def as_series(values: Values) -> pd.Series:
-    """A column as the expressions of a formula see it."""
+def as_series(values: Values, zone: tzinfo | None = None) -> pd.Series:
+    """A column as the expressions of a formula see it. Times are put back in their `zone`."""
     if not isinstance(values, Coded):
-        return pd.Series(values, copy=False)
-    if values.dtype is not None:
-        return pd.Series(
-            pd.Categorical.from_codes(encode(values, values.dtype.categories.tolist()), dtype=values.dtype)
-        )
-    return pd.Series(np.fromiter([*values.levels, None], object)[values.codes], dtype=object)
+        series = pd.Series(values, copy=False)
+        return series if zone is None else series.dt.tz_localize("UTC").dt.tz_convert(zone)
+    if values.dtype is None:
+        return pd.Series(np.fromiter([*values.levels, None], object)[values.codes], dtype=object)
+    codes = encode(values, values.dtype.categories.tolist())
+    return pd.Series(pd.Categorical.from_codes(codes, dtype=values.dtype))
 
 
 def repeat_like(like: Values, values: Sequence[Any]) -> Values:
@@ -159,15 +248,27 @@ def repeat_like(like: Values, values: Sequence[Any]) -> Values:
     return np.array(values, dtype=like.dtype if like.dtype.kind in "bMm" else None)
 
 
-def find_level(levels: Sequence[Any], value: Any, option: str, variable: str) -> Any:
-    """The level that the user means by `value`, which may be its text, as on a command line."""
-    for same in (lambda level: level == value, lambda level: str(value) in (str(level), level_text(level))):
+def find_level(levels: Sequence[Any], value: Any, option: Text, variable: str) -> Any:
+    """The level that the user means by `value`, which may be its text, as on a command line.
+
+    `option` is where the value was given, such as `Option("event")`.
+    """
+    if np.ndim(value) == 0:
         for level in levels:
-            if np.ndim(value) == 0 and same(level):
+            if level == value:
+                return level
+        for level in levels:
+            if str(value) in (str(level), level_text(level)):
                 return level
     raise AnalysisError(
-        f"{option} names {value!r}, which is not a level of {variable!r} in the rows used."
-        f"{suggestion(value, levels)} Choose among {listing(levels)}."
+        Message(
+            "{option} names {value!r}, which is not a level of {variable!r} in the rows used.{nearest}",
+            option=option,
+            value=value,
+            variable=variable,
+            nearest=suggestion(value, levels),
+        ),
+        f"Choose among {listing(levels)}.",
     )
 
 

@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose
 import analysis
 from tests.inside import inner
 
-CODINGS = ["C(a, Sum)", "C(a, Helmert)", "C(a, Poly)", "C(a, Diff)", "C(a, Treatment('west'))"]
+IN_ORDER = [f"C(a, {scheme}, levels=['east', 'north', 'west'])" for scheme in ("Helmert", "Poly", "Diff")]
+CODINGS = ["C(a, Sum)", *IN_ORDER, "C(a, Treatment('west'))"]
 # Some tables have blanks by design: a coefficient that a coding lacks, or the AIC of a fit without a likelihood.
 # At least 0.4 of their cells were measured to be filled. No other answer has a blank.
 LEAST_FILLED_SHARE = {"codings": 0.35, "statistics": 0.35, "models": 0.35}

@@ -49,7 +49,7 @@ def refused(call, *words):
         ("low ~ age lwt", ["^^^^^^^", "Join predictors with +"]),
         ("low ~ (age + lwt", ["cannot be read"]),
         ("low ~ Q('age)", ["cannot be read"]),
-        ("low ~ .", ["list them"]),
+        ("low ~ . - agee", ["no column 'agee'"]),
         ("", ["outcome ~ predictors"]),
         ("age + lwt", ["no outcome"]),
         ("low + ui ~ age", ["more than one outcome", "trials="]),

@@ -1,31 +1,37 @@
 """The Python code of one factor, as a function of a row's variables."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
-from types import CodeType
+from datetime import tzinfo
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from analysis.errors import AnalysisError, silenced
+from analysis.design.formula.operators import HELPERS, compile_term
+from analysis.design.formula.quoting import quote_name
+from analysis.errors import AnalysisError
 from analysis.rows.columns import Coded, Values, as_series, read_column
+
+# pandas and numpy raise a plain ValueError for `a and b` on columns, which only its words tell from any other.
+_NO_TRUTH_VALUE = "The truth value of"
 
 
 @dataclass(frozen=True, eq=False)
 class Expression:
-    """`source` is `code` with an alias in place of each column (`columns`) and other value (`constants`).
+    """`code` names the factor. `source` is what runs: it has an alias for each column and for each other value.
 
-    The outer `C(…)` is taken off: `categorical`, `contrast` and `levels` record it. `learnt` lists the frozen centres
-    and knots. `by_row` is False where the value in one row depends on the others, as in `pd.qcut(x, 4)`.
+    `columns` and `constants` map the aliases to those names and values. `zones` has the time zone of each column that
+    has one. The outer `C(…)` is taken off, and `categorical`, `contrast` and `levels` record it. `learnt` lists the
+    frozen centres and knots. `by_row` is False where the value in one row depends on the others, as in `pd.qcut(x, 4)`.
     """
 
     code: str
     source: str
     columns: dict[str, str]
     constants: dict[str, Any] = field(default_factory=dict)
+    zones: dict[str, tzinfo] = field(default_factory=dict)
     categorical: bool = False
     contrast: Any = None
     levels: tuple[Any, ...] | None = None
@@ -42,38 +48,49 @@ class Expression:
 
     @property
     def column(self) -> str | None:
-        """The column, where the expression is just that, or `C` of it."""
-        return self.columns.get(self.source)
+        """The column, where the expression is just that, or `C` of it.
+
+        A column with a time zone is not just itself: it is stored in UTC, and its value is the local time.
+        """
+        return None if self.zones else self.columns.get(self.source)
+
+    @property
+    def written(self) -> str:
+        """The code for a message to suggest, in which a bare column has the backticks that it needs."""
+        return quote_name(self.code) if self.code in self.variables else self.code
 
     def __reduce__(self) -> tuple[Any, ...]:
         import cloudpickle  # the caller's values may be modules and lambdas, which pickle refuses
 
         return _unpickle, (cloudpickle.dumps(vars(self)),)
 
-    def run(self, source: str, variables: Mapping[str, Values], integers: Any = float) -> Any:
-        """Evaluate some of the expression's code. Integers are widened first, so that powers cannot overflow."""
-        names = dict(self.constants)
+    def run(self, source: str, variables: Mapping[str, Values]) -> Any:
+        """Evaluate some of the expression's code. Integers are floats there, so that powers cannot overflow."""
+        try:
+            return self._run(source, variables, float)
+        except Exception:  # some code needs true integers, such as bit operations and indexing
+            return self._run(source, variables, np.int64)
+
+    def _run(self, source: str, variables: Mapping[str, Values], integer_type: type) -> Any:
+        names = HELPERS | self.constants
         for alias, name in self.columns.items():
             values = variables[name]
-            whole = not isinstance(values, Coded) and values.dtype.kind in "iu"
-            names[alias] = as_series(values.astype(integers) if whole else values)  # type: ignore[union-attr]
-        try:
-            with silenced():
-                return eval(_compiled(source), names)
-        except Exception:
-            if integers is not float:
-                raise
-        return self.run(source, variables, np.int64)  # such as bit operations and indexing
+            if not isinstance(values, Coded) and values.dtype.kind in "iu":
+                values = values.astype(integer_type)
+            names[alias] = as_series(values, self.zones.get(name))
+        with np.errstate(all="ignore"):  # an undefined value is counted and reported with the missing ones
+            return eval(compile_term(source), names)
 
     def evaluate(self, variables: Mapping[str, Values]) -> Values:
         """The value in each row: `Coded`, or an array of shape (rows,) or (rows, columns)."""
         if self.column is not None:
             return variables[self.column]
+        size = len(variables[self.variables[0]])
         with explained(self.code):
-            result = self.run(self.source, variables)
-            values = self._as_values(result, len(variables[self.variables[0]]))
+            values = self._as_values(self.run(self.source, variables), size)
             if isinstance(values, Coded) or (self.categorical and values.dtype.kind == "f"):
-                return self._as_values(self.run(self.source, variables, np.int64), len(values))  # levels 2, not 2.0
+                # Once more with true integers, so that a level is called 2 and not 2.0.
+                return self._as_values(self._run(self.source, variables, np.int64), size)
             return values
 
     def _as_values(self, result: Any, size: int) -> Values:
@@ -81,12 +98,16 @@ class Expression:
             raise ValueError("it does not give one value for each row")
         if isinstance(result, pd.Series | pd.DataFrame) and result.index.sort_values().equals(pd.RangeIndex(size)):
             result = result.sort_index()
-        if np.ndim(result) == 1:
-            values, missing = read_column(pd.Series(result), self.code)
-            nullable = missing is not None and not isinstance(values, Coded) and values.dtype.kind in "iub"
-            return np.where(missing, np.nan, values) if nullable else values  # type: ignore[arg-type]
-        matrix = np.asarray(result, dtype=float)
-        return matrix[:, 0] if matrix.shape[1] == 1 else matrix
+        if np.ndim(result) == 2:
+            matrix = np.asarray(result, dtype=float)
+            return matrix[:, 0] if matrix.shape[1] == 1 else matrix
+        column = pd.Series(result)
+        if isinstance(column.dtype, pd.DatetimeTZDtype):
+            column = column.dt.tz_localize(None)  # as levels, dates are named by their local time
+        values, missing = read_column(column, self.code)
+        if missing is None or isinstance(values, Coded) or values.dtype.kind not in "iub":
+            return values
+        return np.where(missing, np.nan, values)
 
 
 def _unpickle(state: bytes) -> Expression:
@@ -95,13 +116,8 @@ def _unpickle(state: bytes) -> Expression:
     return Expression(**cloudpickle.loads(state))
 
 
-@lru_cache(maxsize=1024)
-def _compiled(source: str) -> CodeType:
-    return compile(source, "<formula>", "eval")
-
-
 @contextlib.contextmanager
-def explained(code: str) -> Any:
+def explained(code: str) -> Iterator[None]:
     """Turn a failure in the user's code into an error that names the term."""
     try:
         yield
@@ -109,10 +125,11 @@ def explained(code: str) -> Any:
         raise
     except Exception as error:
         reason = str(error).strip().rstrip(".") or type(error).__name__
-        if reason.startswith("The truth value of"):
-            reason = (
-                "and, or, not, in, if, min and max work on single values. For columns write (a > 1) & (b > 2), |, ~, "
-                "a.isin([…]), np.where, np.minimum and np.maximum"
-            )
-        remedy = "" if ". " in reason else " Check the term, and the types of its columns."
-        raise AnalysisError(f"The term {code} cannot be computed: {reason}.{remedy}") from error
+        if reason.startswith(_NO_TRUTH_VALUE):
+            raise AnalysisError(
+                f"The term {code} cannot be computed: and, or, not, in, if, min and max work on single values.",
+                "For columns write (a > 1) & (b > 2), |, ~, a.isin([…]), np.where, np.minimum and np.maximum.",
+            ) from error
+        has_own_remedy = ". " in reason
+        remedy = None if has_own_remedy else "Check the term, and the types of its columns."
+        raise AnalysisError(f"The term {code} cannot be computed: {reason}.", remedy) from error

@@ -1,161 +1,241 @@
 """Freeze whatever in an expression looks at many rows, such as `center(x)` or `x.mean()`.
 
-New data are then transformed as the fitted data were.
+Each such call is evaluated once, and its result takes its place in the code as a constant. New data are then
+transformed as the fitted data were.
 """
 
 import ast
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import patsy
 
-from analysis.design.formula import transforms
 from analysis.design.formula.expressions import Expression, explained
+from analysis.design.formula.patsy_internals import transform_class
+from analysis.design.formula.row_dependence import works_by_row
+from analysis.design.formula.transforms import LEARNERS, check_spline_size
 from analysis.errors import AnalysisError
-from analysis.rows.columns import Coded, as_series
-from analysis.rows.rows import Rows
+from analysis.messages import ByInterface, Message
+from analysis.rows.rows import Rows, is_ones
 from analysis.rows.summaries import Getter, moments
-from analysis.rows.table import Table
+from analysis.rows.table import Table, all_rows
+
+_MOST_EXPANDED = 50_000_000  # rows that `counts` may be expanded to, for a transform that cannot take weights
+_TRIAL_SIZES = (11, 13)  # two unlikely numbers of rows, to see whether the length of a result follows them
+_SUMMARY_TYPES = (np.number, float, int, pd.Timestamp, pd.Timedelta, np.ndarray, pd.Series)
+_SIZE_ATTRIBUTES = ("size", "shape")
+
+
+@dataclass(frozen=True, eq=False)
+class Undefined:
+    """What `learn` gives where a transform's `argument` is not finite in some rows. Those rows must go first."""
+
+    argument: Expression
+
+
+def learn(expression: Expression, table: Table) -> Expression | Undefined:
+    """The expression with its summaries and transforms frozen at their values in this table."""
+    if expression.column is not None:
+        return expression
+    learner = _Learner(expression, table)
+    with explained(expression.code):
+        tree = learner.visit(ast.parse(expression.source, mode="eval"))
+    if learner.undefined is not None:
+        return learner.undefined
+    learnt = replace(learner.expression, source=ast.unparse(tree), learnt=tuple(learner.learnt))
+    if learner.surely_by_row or all(table.gather(lambda part: works_by_row(learnt, part))):
+        return learnt
+    if table.partitioned or any(table.gather(lambda part: bool((part.subjects != 1).any()))):
+        raise AnalysisError(
+            f"The value of {expression.code} in one row depends on the other rows, so it would change with "
+            "counts, trials or partitions.",
+            "Compute it as a column first.",
+        )
+    return replace(learnt, by_row=False)
 
 
 class _Learner(ast.NodeTransformer):
-    """Freezes calls from the inside out. `plain` stays True while every call is known to work row by row."""
+    """Freezes calls from the inside out, and stops at the first transform whose argument is `undefined`.
+
+    `surely_by_row` stays True while every operation is known to work row by row.
+    """
 
     def __init__(self, expression: Expression, table: Table) -> None:
-        self.expression, self.table = replace(expression, constants=dict(expression.constants)), table
+        self.expression = replace(expression, constants=dict(expression.constants))
+        self.table = table
         self.learnt: list[tuple[str, Any]] = []
-        self.plain = True
+        self.surely_by_row = True
+        self.undefined: Undefined | None = None
 
     def constant(self, value: Any) -> ast.Name:
         alias = f"_constant{len(self.expression.constants)}"
         self.expression.constants[alias] = value
         return ast.Name(alias, ast.Load())
 
-    def arguments(self, args: list[ast.expr], keywords: list[ast.keyword], rows: Rows | None) -> Any:
-        source = ast.unparse(ast.Call(self.constant(_pack), args, keywords))
-        if rows is None:
-            return eval(source, dict(self.expression.constants))
-        return self.expression.run(source, rows.variables)
+    def uses_columns(self, node: ast.AST) -> bool:
+        return any(isinstance(each, ast.Name) and each.id in self.expression.columns for each in ast.walk(node))
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
-        self.plain = False
+        self.surely_by_row = False
         return self.generic_visit(node)
 
-    def visit_Call(self, node: ast.Call) -> ast.AST:
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         self.generic_visit(node)
-        expression = self.expression
-        function = expression.constants.get(getattr(node.func, "id", ""))
-        if isinstance(function, np.ufunc) or "_column" not in ast.unparse(node):
+        if node.attr == "index" and self.uses_columns(node):
+            raise AnalysisError(
+                f"The term {self.expression.code} uses the index of the data, which a formula cannot see.",
+                "Make the index a column, and name that.",
+            )
+        if node.attr in _SIZE_ATTRIBUTES and self.uses_columns(node):
+            return self.freeze_summary(node, "size")
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if not self.uses_columns(node):
             return node
-        if hasattr(function, "__patsy_stateful_transform__"):
-            return self.stateful(node, function)
-        source = ast.unparse(node)
-        if not any(self.table.gather(lambda part: _summarises(expression, source, part))):
-            self.plain = False
+        if isinstance(node.func, ast.Attribute):  # a method, such as str.index, is not the attribute of that name
+            self.generic_visit(node.func)
+        node.args = list(map(self.visit, node.args))
+        node.keywords = list(map(self.visit, node.keywords))
+        function = self.expression.constants.get(getattr(node.func, "id", ""))
+        if self.undefined is not None or isinstance(function, np.ufunc):
             return node
+        if not self.uses_columns(node):  # only summaries are left in it, and it may be np.arange(len(x))
+            self.surely_by_row = False
+            return node
+        if transform_class(function) is not None:
+            return self.freeze_transform(node, function)
+        expression, source = self.expression, ast.unparse(node)
+        if any(self.table.gather(lambda part: _is_summary(expression, source, part))):
+            return self.freeze_summary(node, getattr(node.func, "attr", getattr(function, "__name__", "value")))
+        self.surely_by_row = False
+        return node
+
+    def freeze_summary(self, node: ast.expr, label: str) -> ast.AST:
         if self.table.partitioned:
-            value = self.across_partitions(node)
+            value = self.combine_partitions(node)
         else:
-            value = expression.run(source, transforms.expanded(self.table, expression.code).variables)
+            value = self.expression.run(ast.unparse(node), self.each_subject().variables)
         if np.ndim(value) == 0:
-            self.learnt.append((getattr(node.func, "attr", getattr(function, "__name__", "value")), value))
+            self.learnt.append((label, value))
         return self.constant(value)
 
-    def across_partitions(self, node: ast.Call) -> Any:
-        """The few summaries that can be combined from the parts."""
-        source, method = ast.unparse(node), node.func
-        if isinstance(method, ast.Attribute) and not node.args and not node.keywords:
-            expression = self.expression
-            if method.attr in ("min", "max"):
+    def combine_partitions(self, node: ast.expr) -> Any:
+        """One of the few summaries that can be put together from those of the parts."""
+        expression, source = self.expression, ast.unparse(node)
+        match node:
+            case ast.Call(ast.Attribute(attr="min" | "max" as method), [], []):
                 ends = self.table.gather(lambda part: expression.run(source, part.variables) if len(part) else None)
-                return getattr(pd.Series([end for end in ends if end is not None]), method.attr)()
-            if method.attr in ("mean", "std"):
-                found = moments(self.table, self.numbers(method.value))
-                return found.mean if method.attr == "mean" else np.sqrt(found.variance / (1 - 1 / found.size))
-        raise transforms.needs_all_rows(self.expression.code)
+                return getattr(pd.Series([end for end in ends if end is not None]), method)()
+            case ast.Call(ast.Attribute(value=argument, attr="mean" | "std" as method), [], []):
+                if not self.is_finite(argument):
+                    return np.nan
+                found = moments(self.table, self.numbers(argument))
+                return found.mean if method == "mean" else np.sqrt(found.variance / (1 - 1 / found.size))
+        raise _needs_all_rows(expression.code)
 
     def numbers(self, node: ast.expr) -> Getter:
-        """A function that gives the values of some code in a part, all of them finite."""
+        """A function that gives the values of some code in a part."""
         expression, source = self.expression, ast.unparse(node)
+        return lambda part: np.asarray(expression.run(source, part.variables), dtype=float)
 
-        def values(part: Rows) -> Any:
-            found = np.asarray(expression.run(source, part.variables), dtype=float)
-            if not np.isfinite(found).all():
-                raise Undefined(replace(expression, source=source, categorical=False))
-            return found
+    def is_finite(self, argument: ast.expr) -> bool:
+        """Whether a transform can learn from this argument. If not, that is noted in `undefined`."""
+        if isinstance(argument, ast.Name):  # a bare column has been checked already
+            return True
+        values = self.numbers(argument)
+        if all(self.table.gather(lambda part: not len(part) or bool(np.isfinite(values(part)).all()))):
+            return True
+        self.undefined = Undefined(replace(self.expression, source=ast.unparse(argument), categorical=False))
+        return False
 
-        return values
-
-    def stateful(self, node: ast.Call, function: Any) -> ast.AST:
-        expression = self.expression
-        if function not in transforms.LEARNERS:
-            args, kwargs = self.arguments(node.args, node.keywords, transforms.expanded(self.table, expression.code))
-            frozen = transforms.memorise(function.__patsy_stateful_transform__, args, kwargs)
-            return ast.Call(self.constant(frozen), node.args, node.keywords)
+    def freeze_transform(self, node: ast.Call, function: Any) -> ast.AST:
+        if function not in LEARNERS:
+            call = self.packed(node.args, node.keywords)
+            args, kwargs = self.expression.run(call, self.each_subject().variables)
+            return ast.Call(self.constant(_memorise(function, args, kwargs)), node.args, node.keywords)
         if not node.args:
             raise TypeError("give its variable first, without a name")
-        args, kwargs = self.arguments(node.args[1:], node.keywords, None)
-        frozen = transforms.LEARNERS[function](self.table, self.numbers(node.args[0]), *args, **kwargs)
+        argument, *settings = node.args
+        if not self.is_finite(argument):
+            return node
+        args, kwargs = eval(self.packed(settings, node.keywords), dict(self.expression.constants))
+        frozen = LEARNERS[function](self.table, self.numbers(argument), *args, **kwargs)
         self.learnt += frozen.constants().items()
-        return ast.Call(self.constant(frozen), node.args[:1], [])
+        return ast.Call(self.constant(frozen), [argument], [])
 
+    def packed(self, args: list[ast.expr], keywords: list[ast.keyword]) -> str:
+        """Code that gives the values of a call's arguments, as a tuple and a dictionary."""
+        return ast.unparse(ast.Call(self.constant(_pack), args, keywords))
 
-class Undefined(AnalysisError):
-    """A transform's `argument` is not finite in some rows. They must go before it is learnt."""
-
-    def __init__(self, argument: Expression) -> None:
-        super().__init__(str(argument))
-        self.argument = argument
+    def each_subject(self) -> Rows:
+        """One row for each subject, for code that knows nothing of counts."""
+        code = self.expression.code
+        if self.table.partitioned:
+            raise _needs_all_rows(code)
+        rows = all_rows(self.table, code)
+        if is_ones(rows.subjects):
+            return rows
+        if rows.subjects.sum() > _MOST_EXPANDED:
+            raise AnalysisError(
+                f"The term {code} must see each of the {rows.subjects.sum():,.0f} subjects, and the limit is "
+                f"{_MOST_EXPANDED:,}.",
+                "Compute it as a column first.",
+            )
+        return rows[np.repeat(np.arange(len(rows)), rows.subjects.astype(np.intp))]
 
 
 def _pack(*args: Any, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
     return args, kwargs
 
 
-def _summarises(expression: Expression, source: str, part: Rows) -> bool:
-    """Whether code, such as `x.mean()`, gives a result whose size does not follow the number of rows."""
+def _is_summary(expression: Expression, source: str, part: Rows) -> bool:
+    """Whether code, such as `x.mean()`, gives a result whose length does not follow the number of rows."""
     if not len(part):
         return False
     try:
-        results = [expression.run(source, part[np.arange(size) % len(part)].variables) for size in (11, 13)]
+        results = [expression.run(source, part[np.arange(size) % len(part)].variables) for size in _TRIAL_SIZES]
     except Exception:  # such as qcut with too few distinct values; the real evaluation will report real faults
         return False
-    kinds = np.number | float | int | pd.Timestamp | np.ndarray | pd.Series
-    return isinstance(results[0], kinds) and np.shape(results[0])[:1] != (11,) != np.shape(results[1])[:1] != (13,)
+    if not isinstance(results[0], _SUMMARY_TYPES):
+        return False
+    return all(np.shape(result)[:1] != (size,) for result, size in zip(results, _TRIAL_SIZES))
 
 
-def _works_by_row(expression: Expression, part: Rows) -> bool:
-    """Whether some rows, taken alone and out of order, get the values that they get among the rest."""
-    if len(part) < 2:
-        return True
-    full = expression.evaluate(part.variables)
-    rng = np.random.default_rng(0)
-    for positions in (rng.integers(0, len(part), size) for size in (1, 3, 50)):
-        try:
-            alone, among = expression.evaluate(part[positions].variables), full[positions]
-        except AnalysisError:
-            return False
-        if isinstance(alone, Coded) or isinstance(among, Coded):
-            if list(map(str, as_series(alone))) != list(map(str, as_series(among))):
-                return False
-        elif alone.shape != among.shape or not np.allclose(alone.astype(float), among.astype(float), 1e-12, 0, True):
-            return False
-    return True
+def _needs_all_rows(code: str) -> AnalysisError:
+    return AnalysisError(
+        ByInterface(
+            Message(
+                "The term {code} needs all the rows in one place, and these are the partitions of a Dask DataFrame.",
+                code=code,
+            ),
+            Message("The term {code} needs all the rows in one place, and these are read a part at a time.", code=code),
+        ),
+        "Compute it as a column first, or write the value that it learns into the formula.",
+    )
 
 
-def learn(expression: Expression, table: Table) -> Expression:
-    if expression.column is not None:
-        return expression
-    learner = _Learner(expression, table)
-    with explained(expression.code):
-        source = ast.unparse(learner.visit(ast.parse(expression.source, mode="eval")))
-    learnt = replace(learner.expression, source=source, learnt=tuple(learner.learnt))
-    if learner.plain or all(table.gather(lambda part: _works_by_row(learnt, part))):
-        return learnt
-    if table.partitioned or any(table.gather(lambda part: bool((part.subjects != 1).any()))):
-        raise AnalysisError(
-            f"The value of {expression.code} in one row depends on the other rows, so it would change with "
-            "counts, trials or partitions. Compute it as a column first."
-        )
-    return replace(learnt, by_row=False)
+@dataclass(frozen=True, eq=False)
+class Memorised:
+    """Any other transform that follows patsy's protocol, held as plain state because patsy's refuse pickling."""
+
+    kind: type
+    state: dict[str, Any]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        transform: Any = object.__new__(self.kind)
+        vars(transform).update(self.state)
+        return transform.transform(*args, **kwargs)
+
+
+def _memorise(function: Any, args: Any, kwargs: dict[str, Any]) -> Memorised:
+    if function is patsy.te:
+        check_spline_size(math.prod(np.shape(each)[1] for each in args if np.ndim(each) == 2))
+    kind: Any = transform_class(function)
+    transform = kind()
+    transform.memorize_chunk(*args, **kwargs)
+    transform.memorize_finish()
+    return Memorised(kind, vars(transform))

@@ -4,9 +4,9 @@ The results are patsy's. Learning them here makes centres and knots respect `cou
 pickling and avoid patsy's loop over rows.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,15 +15,16 @@ import patsy
 from analysis.arrays import Array
 from analysis.design.contrasts import check_size
 from analysis.errors import AnalysisError
-from analysis.rows.rows import Rows, is_ones
+from analysis.messages import ByInterface
+from analysis.rows.rows import Rows
 from analysis.rows.summaries import Getter, moments, quantiles
 from analysis.rows.table import Table, all_rows
-
-MOST_EXPANDED = 50_000_000  # rows that `counts` may be expanded to, for a transform that cannot take weights
 
 
 @dataclass(frozen=True, eq=False)
 class Rescale:
+    """`center` and `standardize`."""
+
     centre: Any
     scale: Any = 1.0
 
@@ -31,11 +32,15 @@ class Rescale:
         return (x - self.centre) / self.scale
 
     def constants(self) -> dict[str, Any]:
-        return {"centre": self.centre} | ({"scale": self.scale} if np.any(self.scale != 1) else {})
+        if np.all(self.scale == 1):
+            return {"centre": self.centre}
+        return {"centre": self.centre, "scale": self.scale}
 
 
 @dataclass(frozen=True, eq=False)
 class BSpline:
+    """`bs`, with its inner `knots`. Without the `intercept`, the first function of the basis is left out."""
+
     knots: Array
     bounds: tuple[float, float]
     degree: int
@@ -45,30 +50,30 @@ class BSpline:
         from scipy.interpolate import BSpline as Basis
 
         x = np.asarray(x, dtype=float).reshape(-1)
-        outside = (x < self.bounds[0]) | (x > self.bounds[1])
+        lower, upper = self.bounds
+        outside = (x < lower) | (x > upper)
         if outside.any():
-            raise OutsideKnots(
-                f"the value {x[outside][0]:g} lies outside the spline's range, {self.bounds[0]:g} to "
-                f"{self.bounds[1]:g}. Stay inside it, widen it with lower_bound= and upper_bound=, or use "
-                "cr(x, df=4, constraints='center'), which continues in a straight line"
+            raise ValueError(
+                f"the value {x[outside][0]:g} lies outside the spline's range, {lower:g} to {upper:g}. Stay inside "
+                "it, widen it with lower_bound= and upper_bound=, or use cr(x, df=4, constraints='center'), which "
+                "continues in a straight line"
             )
         knots = np.sort(np.concatenate([np.repeat(self.bounds, self.degree + 1), self.knots]))
-        size = len(knots) - self.degree - 1
+        functions = len(knots) - self.degree - 1
         # Inner knots that coincide with the upper bound leave empty intervals, and columns of zeros.
-        extra = int((self.knots == self.bounds[1]).sum())
-        columns = np.eye(size)[: size - extra, 0 if self.intercept else 1 :]
-        return Basis(knots[: len(knots) - extra], columns, self.degree)(x)
+        empty = int((self.knots == upper).sum())
+        first = 0 if self.intercept else 1
+        coefficients = np.eye(functions)[: functions - empty, first:]
+        return Basis(knots[: len(knots) - empty], coefficients, self.degree)(x)
 
     def constants(self) -> dict[str, Any]:
         return {"knots": self.knots, "bounds": self.bounds}
 
 
-class OutsideKnots(ValueError):
-    """A B-spline has no value beyond its outer knots."""
-
-
 @dataclass(frozen=True, eq=False)
 class CubicSpline:
+    """`cr`, or if `cyclic` then `cc`. Given its knots, bounds and constraints, patsy has nothing left to learn."""
+
     cyclic: bool
     knots: Array
     bounds: tuple[float, float]
@@ -76,11 +81,11 @@ class CubicSpline:
 
     def __call__(self, x: Any) -> Array:
         x = np.asarray(x, dtype=float).reshape(-1)
-        spline = (patsy.cc if self.cyclic else patsy.cr).__patsy_stateful_transform__()
-        spline.memorize_chunk(x[:1], None, self.knots, *self.bounds, self.constraints)
-        spline.memorize_finish()
+        spline = patsy.cc if self.cyclic else patsy.cr
+        lower, upper = self.bounds
         known = np.isfinite(x)
-        return np.where(known[:, None], spline.transform(np.where(known, x, self.bounds[0])), np.nan)
+        basis = spline(np.where(known, x, lower), None, self.knots, lower, upper, self.constraints)
+        return np.where(known[:, None], basis, np.nan)
 
     def constants(self) -> dict[str, Any]:
         return {"knots": self.knots, "bounds": self.bounds}
@@ -88,31 +93,20 @@ class CubicSpline:
 
 @dataclass(frozen=True, eq=False)
 class Bends:
-    """The columns that turn a line into a restricted cubic spline, which is straight beyond its outer knots."""
+    """The columns that turn a line into a restricted cubic spline, which is straight beyond its outer knots.
+
+    With knots t₁ … tₖ, column j is (x − tⱼ)₊³ less the mixture of (x − tₖ₋₁)₊³ and (x − tₖ)₊³ that cancels its square
+    and cube beyond tₖ (Harrell, Regression Modeling Strategies). x is measured in units of tₖ − t₁.
+    """
 
     knots: Array
 
     def __call__(self, values: Any) -> Array:
         knots = self.knots
-        cubes = np.maximum((np.asarray(values, dtype=float) - knots[:, None]) / np.ptp(knots), 0) ** 3
-        share = ((knots[-1] - knots[:-2]) / (knots[-1] - knots[-2]))[:, None]
-        return (cubes[:-2] - share * cubes[-2] + (share - 1) * cubes[-1]).T
-
-
-@dataclass(frozen=True, eq=False)
-class Memorised:
-    """Any other transform that follows patsy's protocol, held as plain state because patsy's refuse pickling."""
-
-    kind: type
-    state: dict[str, Any]
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        transform: Any = object.__new__(self.kind)
-        vars(transform).update(self.state)
-        return transform.transform(*args, **kwargs)
-
-    def constants(self) -> dict[str, Any]:
-        return {}
+        beyond_knot = np.maximum(np.asarray(values, dtype=float) - knots[:, None], 0)
+        cubes = (beyond_knot / np.ptp(knots)) ** 3
+        mixture = ((knots[-1] - knots[:-2]) / (knots[-1] - knots[-2]))[:, None]
+        return (cubes[:-2] - mixture * cubes[-2] + (mixture - 1) * cubes[-1]).T
 
 
 def _centre(table: Table, x: Getter) -> Rescale:
@@ -127,24 +121,42 @@ def _standardize(table: Table, x: Getter, center: bool = True, rescale: bool = T
     return Rescale(found.mean if center else 0.0, scale if rescale else 1.0)
 
 
-def _check_columns(columns: int) -> None:
+def check_spline_size(columns: int) -> None:
+    """Refuse a spline of too many columns before its basis is built."""
     check_size(columns, "They belong to one spline.", "A few degrees of freedom, such as df=4, usually suffice.")
 
 
 def _bounds(table: Table, x: Getter, lower: float | None, upper: float | None) -> tuple[float, float]:
     found = moments(table, x)
-    return float(found.low if lower is None else lower), float(found.high if upper is None else upper)
+    lower = found.low if lower is None else lower
+    upper = found.high if upper is None else upper
+    return float(lower), float(upper)
 
 
-def _rows_for_knots(table: Table, df: int | None, inner: int) -> Rows:
-    if df is None or inner < 0:
-        raise ValueError("give knots=, or a larger df=" if df is not None else "give either df= or knots=")
+def _rows_for_knots(table: Table, df: int | None, inner_knots: int) -> Rows:
+    if df is None:
+        raise ValueError("give either df= or knots=")
+    if inner_knots < 0:
+        raise ValueError("give knots=, or a larger df=")
     if table.partitioned:
-        raise ValueError(
-            "df= places knots at exact quantiles, which needs all the rows in one place. "
-            "With a Dask DataFrame, name the knots instead, as in bs(age, knots=[30, 50])"
+        raise AnalysisError(
+            "A spline's df= places knots at exact quantiles, which needs all the rows in one place.",
+            ByInterface(
+                "With a Dask DataFrame, name the knots instead, as in bs(age, knots=[30, 50]).",
+                "With many Parquet files, name the knots instead, as in bs(age, knots=[30, 50]).",
+            ),
         )
     return all_rows(table, "A spline")
+
+
+def _equal_shares(inner_knots: int) -> Array:
+    """The quantiles at which this many knots split the values evenly."""
+    return np.linspace(0, 1, inner_knots + 2)[1:-1]
+
+
+def _check_knot_count(knots: Array, df: int | None, inner_knots: int) -> None:
+    if df is not None and len(knots) != inner_knots:
+        raise ValueError(f"df={df} needs {inner_knots} knots, not {len(knots)}. Give only one of df= and knots=")
 
 
 def _b_spline(
@@ -157,46 +169,45 @@ def _b_spline(
     lower_bound: float | None = None,
     upper_bound: float | None = None,
 ) -> BSpline:
-    _check_columns(df or degree + np.size(knots))
-    inner = (df or 0) - degree - include_intercept
+    check_spline_size(df or degree + np.size(knots))
+    inner_knots = (df or 0) - degree - int(include_intercept)
     if knots is None:
-        rows = _rows_for_knots(table, df, inner)
-        knots = quantiles(np.ravel(x(rows)), rows.subjects, np.linspace(0, 1, inner + 2)[1:-1])
-    knots, bounds = np.array(knots, dtype=float).reshape(-1), _bounds(table, x, lower_bound, upper_bound)
-    if df is not None and len(knots) != inner:
-        raise ValueError(f"df={df} needs {inner} knots, not {len(knots)}. Give only one of df= and knots=")
-    if bounds[0] >= bounds[1] or (knots < bounds[0]).any() or (knots > bounds[1]).any():
-        raise ValueError(f"the knots must lie inside the range of the values, {bounds[0]:g} to {bounds[1]:g}")
-    return BSpline(knots, bounds, int(degree), include_intercept)
+        rows = _rows_for_knots(table, df, inner_knots)
+        knots = quantiles(np.ravel(x(rows)), rows.subjects, _equal_shares(inner_knots))
+    knots = np.array(knots, dtype=float).reshape(-1)
+    _check_knot_count(knots, df, inner_knots)
+    lower, upper = _bounds(table, x, lower_bound, upper_bound)
+    if lower >= upper or (knots < lower).any() or (knots > upper).any():
+        raise ValueError(f"the knots must lie inside the range of the values, {lower:g} to {upper:g}")
+    return BSpline(knots, (lower, upper), int(degree), include_intercept)
 
 
-def _cubic_spline(cyclic: bool) -> Callable[..., CubicSpline]:
-    def learn(
-        table: Table,
-        x: Getter,
-        df: int | None = None,
-        knots: Any = None,
-        lower_bound: float | None = None,
-        upper_bound: float | None = None,
-        constraints: Any = None,
-    ) -> CubicSpline:
-        _check_columns(df or np.size(knots))
-        centred = isinstance(constraints, str) and constraints == "center"
-        bounds = _bounds(table, x, lower_bound, upper_bound)
-        inner = (df or 0) - 2 + cyclic + (0 if constraints is None else len(np.atleast_2d(constraints)))
-        if knots is None:
-            values = np.unique(x(_rows_for_knots(table, df, inner)))
-            values = values[(values >= bounds[0]) & (values <= bounds[1])]
-            knots = np.quantile(values, np.linspace(0, 1, inner + 2)[1:-1])
-        elif df is not None and len(knots) != inner:
-            raise ValueError(f"df={df} needs {inner} knots, not {len(knots)}. Give only one of df= and knots=")
-        knots = np.array(knots, dtype=float)
-        if centred:
-            free = CubicSpline(cyclic, knots, bounds, None)
-            constraints = moments(table, lambda part: free(x(part))).mean[None, :]
-        return CubicSpline(cyclic, knots, bounds, constraints)
-
-    return learn
+def _cubic_spline(
+    table: Table,
+    x: Getter,
+    df: int | None = None,
+    knots: Any = None,
+    lower_bound: float | None = None,
+    upper_bound: float | None = None,
+    constraints: Any = None,
+    *,
+    cyclic: bool,
+) -> CubicSpline:
+    check_spline_size(df or np.size(knots))
+    lower, upper = _bounds(table, x, lower_bound, upper_bound)
+    # Each knot gives a column, and each constraint takes one away. The two ends of a cycle are one knot.
+    outer_knots = 1 if cyclic else 2
+    constraint_count = 0 if constraints is None else len(np.atleast_2d(constraints))
+    inner_knots = (df or 0) + constraint_count - outer_knots
+    if knots is None:
+        values = np.unique(x(_rows_for_knots(table, df, inner_knots)))
+        knots = np.quantile(values[(values >= lower) & (values <= upper)], _equal_shares(inner_knots))
+    knots = np.array(knots, dtype=float)
+    _check_knot_count(knots, df, inner_knots)
+    if isinstance(constraints, str) and constraints == "center":
+        unconstrained = CubicSpline(cyclic, knots, (lower, upper), None)
+        constraints = moments(table, lambda part: unconstrained(x(part))).mean[None, :]
+    return CubicSpline(cyclic, knots, (lower, upper), constraints)
 
 
 # Each takes the table, a function that gives the transform's first argument for a part, and its other arguments.
@@ -204,37 +215,6 @@ LEARNERS: dict[Any, Callable[..., Any]] = {
     patsy.center: _centre,
     patsy.standardize: _standardize,
     patsy.bs: _b_spline,
-    patsy.cr: _cubic_spline(cyclic=False),
-    patsy.cc: _cubic_spline(cyclic=True),
+    patsy.cr: partial(_cubic_spline, cyclic=False),
+    patsy.cc: partial(_cubic_spline, cyclic=True),
 }
-
-
-def needs_all_rows(code: str) -> AnalysisError:
-    return AnalysisError(
-        f"The term {code} needs all the rows in one place, and these are the partitions of a Dask DataFrame. "
-        "Compute it as a column first, or write the value that it learns into the formula."
-    )
-
-
-def expanded(table: Table, code: str) -> Rows:
-    """One row for each subject, for code that knows nothing of counts."""
-    if table.partitioned:
-        raise needs_all_rows(code)
-    rows = all_rows(table, code)
-    if is_ones(rows.subjects):
-        return rows
-    if rows.subjects.sum() > MOST_EXPANDED:
-        raise AnalysisError(
-            f"The term {code} must see each of the {rows.subjects.sum():,.0f} subjects, and the limit is "
-            f"{MOST_EXPANDED:,}. Compute it as a column first."
-        )
-    return rows[np.repeat(np.arange(len(rows)), rows.subjects.astype(np.intp))]
-
-
-def memorise(kind: type, args: Any, kwargs: dict[str, Any]) -> Memorised:
-    if kind is patsy.te.__patsy_stateful_transform__:
-        _check_columns(math.prod(np.shape(each)[1] for each in args if np.ndim(each) == 2))
-    transform = kind()
-    transform.memorize_chunk(*args, **kwargs)
-    transform.memorize_finish()
-    return Memorised(kind, vars(transform))

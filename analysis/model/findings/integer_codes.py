@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from analysis.arrays import Array
+from analysis.design.formula.quoting import quote_name
 from analysis.design.matrix.blocks import Block
 from analysis.findings import Finding, Topic
 from analysis.messages import Joined, Message, Name, Plural, Series
@@ -64,7 +65,7 @@ def _finding(group: list[_Codes], *, serious: bool) -> Finding:
         "If they are codes for categories, write C({factor}); linearity_test compares the two.",
         "If they are codes for categories, write C({factor}) and so on; linearity_test compares the two.",
         count=len(group),
-        factor=group[0].factor,
+        factor=quote_name(group[0].name),
     )
     names = tuple(each.name for each in group)
     return INTEGER_CODED.found(Joined([what, contradiction]), remedy, terms=names, serious=serious)
