@@ -77,7 +77,9 @@ def learn_outcome(design: Design, options: Options) -> Outcome:
     if family.outcome_type not in _CATEGORIES:
         return _single_outcome(design, column, family.under(link, 0, 0), options)
     levels = _in_order(column, options) if family.outcome_type is OutcomeType.ORDERED else column.values
-    baseline = levels[0] if options.baseline is None else find_level(levels, options.baseline, "baseline=", column.name)
+    baseline = (
+        levels[0] if options.baseline is None else find_level(levels, options.baseline, Option("baseline"), column.name)
+    )
     return Outcome(column.name, column.code, family.under(link, len(levels), levels.index(baseline)), levels)
 
 
@@ -194,7 +196,7 @@ def _single_outcome(design: Design, column: _Column, family: Family, options: Op
     if len(column.values) == 2 and names_an_event:
         return Outcome(column.name, column.code, family, _event_last(column, options.event))
     if column.is_text:
-        check_not_numbers(column.name, column.values, "leave out family=")
+        check_not_numbers(column.name, column.values, Message("leave out {family=}"))
     if family.is_binary or column.is_text:
         raise _unsuited(column, family)
     robust = bool(options.cluster or options.weights or options.cov not in (None, "model"))
@@ -222,7 +224,7 @@ def _event_last(column: _Column, event: Any) -> tuple[Any, ...]:
     """The two values, with the event second."""
     values = column.values
     if event is not None:
-        return values if values[1] == find_level(values, event, "event=", column.name) else values[::-1]
+        return values if values[1] == find_level(values, event, Option("event"), column.name) else values[::-1]
     words = tuple(level_text(value).strip().casefold() for value in values)
     if words in _EVENTS:
         return values
@@ -248,7 +250,7 @@ def _in_order(column: _Column, options: Options) -> tuple[Any, ...]:
             )
         return column.values
     declared = column.example.levels if isinstance(column.example, Coded) else column.values
-    order = [find_level(declared, level, "order=", name) for level in options.order]
+    order = [find_level(declared, level, Option("order"), name) for level in options.order]
     if len(set(order)) < len(order):
         cause = Message("{order=} names a value of {name!r} twice.", name=name)
         raise AnalysisError(cause, "Give each once, from low to high.")
