@@ -7,21 +7,23 @@ import numpy as np
 from analysis.engines import irls
 from analysis.engines.irls import Solution
 from analysis.engines.problem import Problem
-from analysis.engines.statsmodels import Arrays, has_model, needs_repeated_rows
+from analysis.engines.statsmodels import FAILURES, Arrays, Counterpart, counterpart_of
 from analysis.errors import AnalysisError
 from analysis.messages import Message
-from analysis.rows.rows import is_ones
+from analysis.rows.rows import Rows, is_ones
 from analysis.rows.table import Local, all_rows
 
 SMALL_CELLS = 25_000  # rows × columns up to which statsmodels takes a few milliseconds
 MOST_CELLS = 250_000_000  # a dense matrix of 2 GB, of which statsmodels makes several copies
 MOST_REPEATED = 1_000_000  # subjects, for the models that take no weights; they then need about a minute
 _AGREES = 1e-8  # decrement at statsmodels' answer: within 1e-4 standard errors of the maximum
-# Near the edge of [0, 1] its scoring creeps, and standard errors change fast with the estimate.
+# Near the boundary of [0, 1] its scoring creeps, and standard errors change fast with the estimate.
 _AGREES_IF_BOUNDED = 1e-14
+_USE_IRLS = Message('Use {engine="irls"} or "auto".')
 
 
 def solve(problem: Problem, engine: str) -> Solution:
+    """The maximum, by statsmodels where that was asked for or suits the problem, and otherwise by IRLS."""
     if engine == "statsmodels" or (engine == "auto" and _suits_statsmodels(problem)):
         solution = _by_statsmodels(problem)
         if solution is not None:
@@ -35,56 +37,69 @@ def solve_like(solution: Solution, problem: Problem) -> Solution | None:
 
 
 def _suits_statsmodels(problem: Problem) -> bool:
-    table, target = problem.matrix.table, problem.target
-    ordinary = has_model(problem.family) and not problem.family.is_multiclass and not target.firth and not target.ridge
-    small = problem.matrix.size * problem.size <= SMALL_CELLS
-    return ordinary and small and isinstance(table, Local) and not table.partitioned
-
-
-def _arrays(problem: Problem) -> Arrays:
-    """The problem with dense columns of unit size, which statsmodels' absolute tolerances assume."""
-    rows, family, used = (
-        all_rows(problem.matrix.table, 'engine="statsmodels"'),
-        problem.family,
-        problem.likelihood.columns[0],
-    )
-    if not has_model(family):
-        raise AnalysisError(
-            f"statsmodels has no model of the {family.name} family under the {family.link.name} link.",
-            Message('Use {engine="irls"} or "auto".'),
-        )
-    repeated = needs_repeated_rows(family)
-    if repeated and (rows.weight % 1).any():
-        raise AnalysisError(f'statsmodels\' {family.name} model ignores weights. Use engine="irls" or "auto".')
-    if repeated and rows.weight.sum() > MOST_REPEATED:
-        raise AnalysisError(
-            f"statsmodels' {family.name} model needs a row for each subject, and the limit is {MOST_REPEATED:,}. "
-            'Use engine="irls" or "auto".'
-        )
-    if (rows.weight.sum() if repeated else len(rows)) * len(used) > MOST_CELLS:
-        raise AnalysisError(
-            f'engine="statsmodels" needs a dense matrix, limited to {MOST_CELLS:,} cells. Use engine="irls" or "auto".'
-        )
-    picks = np.eye(problem.likelihood.width)[used] / problem.scale[: len(used), None]
-    x = problem.matrix.layout.block(rows).dot(picks).T
-    weight = None if is_ones(rows.weight) else rows.weight if repeated else rows.weight / rows.weight.mean()
-    return Arrays(family, x, rows.y, weight, rows.offset)
+    table = problem.matrix.table
+    is_small = problem.matrix.size * problem.size <= SMALL_CELLS
+    is_in_memory = isinstance(table, Local) and not table.partitioned
+    is_penalised = problem.target.firth or problem.target.ridge
+    if not is_small or not is_in_memory or is_penalised or problem.family.is_multiclass:
+        return False
+    return counterpart_of(problem.family) is not None  # This comes last, since it imports statsmodels.
 
 
 def _by_statsmodels(problem: Problem) -> Solution | None:
     """None where statsmodels fails, or where the maximum is not an ordinary one."""
-    arrays = _arrays(problem)
-    try:
-        theta = (
-            arrays.coefficients(problem.start * problem.scale if problem.family.is_bounded else None) / problem.scale
+    family = problem.family
+    counterpart = counterpart_of(family)
+    if counterpart is None:
+        cause = Message(
+            "statsmodels has no model of the {family} family under the {link} link.",
+            family=family.name,
+            link=family.link.name,
         )
-    except (ValueError, ArithmeticError, IndexError, np.linalg.LinAlgError):
+        raise AnalysisError(cause, _USE_IRLS)
+    arrays = _arrays(problem, counterpart)
+    start = problem.start * problem.scale if family.is_bounded else None  # Its own start may lie outside [0, 1].
+    try:
+        theta = counterpart.estimates(arrays, start) / problem.scale
+    except FAILURES:
         return None
-    run = problem.maximise(theta, tolerance=np.inf)
-    if (
-        not run.decrement[0]
-        < (_AGREES_IF_BOUNDED if problem.family.is_bounded else _AGREES) * problem.target.loglik_scale
-    ):
+    at_estimate = problem.maximise(theta, tolerance=np.inf)  # This evaluates the point, and takes no step.
+    allowed = (_AGREES_IF_BOUNDED if family.is_bounded else _AGREES) * problem.target.loglik_scale
+    if not at_estimate.decrement[0] < allowed:
         return None
-    solution = irls.make_solution(problem, theta, run.state, True)
-    return replace(solution, engine="statsmodels") if irls.is_ordinary(problem, solution, run.decrement) else None
+    solution = irls.make_solution(problem, theta, at_estimate.state, converged=True)
+    if not irls.is_ordinary(problem, solution, at_estimate.decrement):
+        return None
+    return replace(solution, engine="statsmodels")
+
+
+def _arrays(problem: Problem, counterpart: Counterpart) -> Arrays:
+    """The problem with dense columns and weights of unit size, which statsmodels' absolute tolerances assume."""
+    rows = all_rows(problem.matrix.table, Message('{engine="statsmodels"}'))
+    used = problem.likelihood.columns[0]
+    _check_size(problem, counterpart, rows)
+    scaled_columns = np.eye(problem.likelihood.width)[used] / problem.scale[: len(used), None]
+    x = problem.matrix.layout.block(rows).dot(scaled_columns).T
+    if is_ones(rows.weight):
+        return Arrays(x, rows.y, offset=rows.offset)
+    weight = rows.weight / rows.weight.mean() if counterpart.takes_weights else rows.weight
+    return Arrays(x, rows.y, weight, rows.offset)
+
+
+def _check_size(problem: Problem, counterpart: Counterpart, rows: Rows) -> None:
+    family = problem.family.name
+    length = len(rows)
+    if not counterpart.takes_weights:
+        if (rows.weight % 1).any():
+            raise AnalysisError(Message("statsmodels' {family} model ignores weights.", family=family), _USE_IRLS)
+        length = rows.weight.sum()
+        if length > MOST_REPEATED:
+            cause = Message(
+                "statsmodels' {family} model needs a row for each subject, and the limit is {most:,}.",
+                family=family,
+                most=MOST_REPEATED,
+            )
+            raise AnalysisError(cause, _USE_IRLS)
+    if length * len(problem.likelihood.columns[0]) > MOST_CELLS:
+        cause = Message('{engine="statsmodels"} needs a dense matrix, limited to {most:,} cells.', most=MOST_CELLS)
+        raise AnalysisError(cause, _USE_IRLS)

@@ -1,96 +1,263 @@
-"""statsmodels' models on explicit arrays. It is imported when first needed, because that takes a second."""
+"""statsmodels' counterpart of each of our families, fitted to explicit arrays.
 
-import importlib
-from dataclasses import dataclass
-from typing import Any
+This is the one module that imports statsmodels. It does so inside functions, because the import takes a second, and
+under `silenced`, which also takes back the warning filters that the import installs. Nothing here uses the arithmetic
+of our families: a counterpart is found by the names of the family and of its link.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cache
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from analysis.arrays import Array
 from analysis.errors import silenced
-from analysis.families.base import Family
-from analysis.families.binomial import Binomial
-from analysis.families.gaussian import Gaussian
-from analysis.families.multinomial import Multinomial
-from analysis.families.one_vs_rest import OneVsRest
-from analysis.families.ordinal import Ordinal
-from analysis.families.poisson import Poisson
 
-_LINKS = {"logit": "Logit", "probit": "Probit", "cloglog": "CLogLog", "log": "Log", "identity": "Identity"}
-_MOST_ITERATIONS = 100
+if TYPE_CHECKING:
+    from analysis.families.base import Family
+
+_MOST_SCORING_STEPS = 100
+_MOST_NEWTON_STEPS = 50
+_SETTLED = 1e-10  # change in the coefficients at which scoring stops; the default rule leaves only six digits
 
 
-def has_model(family: Family) -> bool:
-    """Whether statsmodels has this family under this link."""
-    return type(family) in (Gaussian, Binomial, Poisson, Multinomial, Ordinal, OneVsRest) and family.link.name in _LINKS
+@cache
+def linear_models() -> ModuleType:
+    with silenced():
+        from statsmodels.regression import linear_model
+    return linear_model
 
 
-def needs_repeated_rows(family: Family) -> bool:
-    """Whether statsmodels' model takes no weights, so that a row must be repeated for each subject."""
-    return isinstance(family, Multinomial | Ordinal)
+@cache
+def glm_class() -> Any:
+    with silenced():
+        from statsmodels.genmod.generalized_linear_model import GLM
+    return GLM
 
 
-def load(module: str) -> Any:
-    with silenced():  # importing statsmodels also installs warning filters, which this undoes
-        return importlib.import_module(f"statsmodels.{module}")
+@cache
+def glm_families() -> ModuleType:
+    with silenced():
+        from statsmodels.genmod import families
+    return families
 
 
-def glm_family(family: Family) -> Any:
-    families = load("genmod.families")
-    if isinstance(family, Binomial):
-        return families.Binomial(getattr(families.links, _LINKS[family.link.name])(), check_link=False)
-    return families.Poisson() if isinstance(family, Poisson) else families.Gaussian()
+@cache
+def discrete_models() -> ModuleType:
+    with silenced():
+        from statsmodels.discrete import discrete_model
+    return discrete_model
+
+
+@cache
+def ordered_model_class() -> Any:
+    with silenced():
+        from statsmodels.miscmodels.ordinal_model import OrderedModel
+    return OrderedModel
+
+
+@cache
+def link_class(name: str) -> Any:
+    """statsmodels' class for the link of this name, or None. "log-log" finds `LogLog`, and "cauchy" `Cauchy`."""
+    links = glm_families().links
+    wanted = "".join(filter(str.isalnum, name)).casefold()
+    for class_name, candidate in vars(links).items():
+        is_link = isinstance(candidate, type) and issubclass(candidate, links.Link) and candidate is not links.Link
+        is_deprecated = class_name.islower()
+        if is_link and not is_deprecated and class_name.casefold() == wanted:
+            return candidate
+    return None
 
 
 @dataclass(frozen=True, eq=False)
 class Arrays:
-    """A problem as statsmodels wants it. `weight` is None for unit weights; an ordinal `x` has no constant."""
+    """The data as statsmodels wants them. `weight` is None for unit weights, and an ordinal `x` has no constant."""
 
-    family: Family
     x: Any
     y: Any
     weight: Array | None = None
     offset: Array | None = None
 
-    def model(self) -> Any:
-        """The statsmodels model. Only `GLM` and `WLS` honour weights, so rows are repeated for the others."""
-        family, x, y, weight, offset = self.family, self.x, self.y, self.weight, self.offset
-        if isinstance(family, Gaussian):
-            linear, y = load("regression.linear_model"), y if offset is None else y - offset
-            return linear.OLS(y, x) if weight is None else linear.WLS(y, x, weights=weight)
-        if isinstance(family, Multinomial | Ordinal):
-            if weight is not None:
-                copies = np.repeat(np.arange(len(y)), weight.astype(np.intp))
-                x, y, offset = x.take(copies, axis=0), y[copies], None if offset is None else offset[copies]
-            if isinstance(family, Ordinal):
-                ordered = load("miscmodels.ordinal_model").OrderedModel
-                return ordered(y, x if x.shape[1] else None, offset=offset, distr=family.link.name)
-            first = np.where(y == family.baseline, 0, y + (y < family.baseline))
-            return load("discrete.discrete_model").MNLogit(first, x, check_rank=False)
-        if family.link.name == "logit" and weight is None:
-            return load("discrete.discrete_model").Logit(y, x, offset=offset, check_rank=False)
-        glm = load("genmod.generalized_linear_model").GLM
-        return glm(y, x, family=glm_family(family), offset=offset, freq_weights=weight)
+    def one_row_per_subject(self) -> "Arrays":
+        """Each row repeated as often as its weight says, for the models that take no weights."""
+        if self.weight is None:
+            return self
+        copies = np.repeat(np.arange(len(self.y)), self.weight.astype(np.intp))
+        offset = None if self.offset is None else self.offset[copies]
+        return Arrays(self.x.take(copies, axis=0), self.y[copies], offset=offset)
 
-    def binary(self, outcome: int) -> "Arrays":
-        return Arrays(Binomial(), self.x, (self.y == outcome) * 1.0, self.weight)
 
-    def fit(self, start: Array | None = None, **options: Any) -> Any:
-        """statsmodels' results, converged much further than by its defaults."""
+@dataclass(frozen=True)
+class Counterpart(ABC):
+    """statsmodels' model of one family, under the link of this name. The other fields are the family's own."""
+
+    takes_weights: ClassVar[bool] = True  # If not, a row must be repeated for each subject.
+    weights_count_subjects: ClassVar[bool] = True  # whether a weight of 2 gives the standard errors of two rows
+    takes_covariance: ClassVar[bool] = True  # whether its results are in our parameters, and so can hold our errors
+
+    link: str
+    n_predictors: int = 1
+    equation_categories: tuple[int, ...] = ()
+
+    def has_link(self) -> bool:
+        return link_class(self.link) is not None
+
+    @abstractmethod
+    def fit(self, arrays: Arrays, start: Array | None = None) -> Any:
+        """statsmodels' results, converged much further than by its defaults. A model may ignore the `start`."""
+
+    def estimates(self, arrays: Arrays, start: Array | None = None) -> Array:
+        """The estimates in our order, one linear predictor after another. They are NaN if statsmodels gave up."""
+        return _params(self.fit(arrays, start)).ravel("F")
+
+
+def _params(results: Any) -> Array:
+    converged = getattr(results, "converged", getattr(results, "mle_retvals", {}).get("converged", True))
+    return np.where(converged, results.params, np.nan)
+
+
+def _by_newton(model: Any, start: Array | None = None) -> Any:
+    return model.fit(start, method="newton", maxiter=_MOST_NEWTON_STEPS, disp=False)
+
+
+class GLMCounterpart(Counterpart):
+    family_class: ClassVar[str]  # in `statsmodels.genmod.families`
+
+    def glm_family(self) -> Any:
+        link = link_class(self.link)()
+        family = getattr(glm_families(), self.family_class)(link, check_link=False)
+        family.safe_links = [type(link)]  # We see to the range of the mean, so statsmodels need not warn of it.
+        return family
+
+    def fit(self, arrays: Arrays, start: Array | None = None) -> Any:
         with silenced():
-            model = self.model()
-            if isinstance(self.family, Gaussian):
-                return model.fit(**options)
-            if type(model).__name__ == "GLM":
-                return model.fit(start, maxiter=_MOST_ITERATIONS, tol=1e-10, tol_criterion="params", **options)
-            return model.fit(start, method="newton", maxiter=_MOST_ITERATIONS // 2, disp=False, **options)
+            family = self.glm_family()
+            model = glm_class()(arrays.y, arrays.x, family=family, offset=arrays.offset, freq_weights=arrays.weight)
+            return model.fit(start, maxiter=_MOST_SCORING_STEPS, tol=_SETTLED, tol_criterion="params")
 
-    def coefficients(self, start: Array | None = None) -> Array:
-        """Model, and give the estimates in our order: by predictor, and ordinal thresholds as they are."""
-        if isinstance(self.family, OneVsRest):
-            return np.concatenate([self.binary(k).coefficients() for k in range(self.family.outcomes)])
-        results = self.fit(start)
-        params = np.asarray(results.params)
-        if isinstance(self.family, Ordinal):
-            return np.append(params[: self.x.shape[1]], results.model.transform_threshold_params(params)[1:-1])
-        return params.ravel("F")
+
+class GaussianCounterpart(GLMCounterpart):
+    family_class = "Gaussian"
+    weights_count_subjects = False
+
+    def has_link(self) -> bool:
+        return self.link == "identity"
+
+    def fit(self, arrays: Arrays, start: Array | None = None) -> Any:
+        y = arrays.y if arrays.offset is None else arrays.y - arrays.offset
+        with silenced():
+            if arrays.weight is None:
+                return linear_models().OLS(y, arrays.x).fit()
+            return linear_models().WLS(y, arrays.x, weights=arrays.weight).fit()
+
+
+class PoissonCounterpart(GLMCounterpart):
+    family_class = "Poisson"
+
+
+class BinomialCounterpart(GLMCounterpart):
+    family_class = "Binomial"
+
+    def fit(self, arrays: Arrays, start: Array | None = None) -> Any:
+        if self.link != "logit" or arrays.weight is not None:
+            return super().fit(arrays, start)
+        with silenced():  # `Logit` is faster than `GLM`, but ignores weights.
+            model = discrete_models().Logit(arrays.y, arrays.x, offset=arrays.offset, check_rank=False)
+            return _by_newton(model, start)
+
+
+class MultinomialCounterpart(Counterpart):
+    takes_weights = False
+    weights_count_subjects = False
+
+    @property
+    def baseline(self) -> int:
+        """The one category without an equation."""
+        (baseline,) = set(range(self.n_predictors + 1)).difference(self.equation_categories)
+        return baseline
+
+    def fit(self, arrays: Arrays, start: Array | None = None) -> Any:
+        arrays = arrays.one_row_per_subject()
+        baseline_first = np.argsort([self.baseline, *self.equation_categories])[arrays.y.astype(np.intp)]
+        with silenced():
+            return _by_newton(discrete_models().MNLogit(baseline_first, arrays.x, check_rank=False))
+
+
+class OrdinalCounterpart(Counterpart):
+    takes_weights = False
+    weights_count_subjects = False
+    takes_covariance = False  # Its thresholds are the first one, and then the logarithms of the increments.
+
+    def has_link(self) -> bool:
+        return super().has_link() and self.distribution() is not None
+
+    def distribution(self) -> Any:
+        """The distribution whose function is the inverse link, as `OrderedModel` takes it."""
+        return "logit" if self.link == "logit" else getattr(link_class(self.link)(), "dbn", None)
+
+    def fit(self, arrays: Arrays, start: Array | None = None) -> Any:
+        arrays = arrays.one_row_per_subject()
+        x = arrays.x if arrays.x.shape[1] else None
+        with silenced():
+            return _by_newton(ordered_model_class()(arrays.y, x, offset=arrays.offset, distr=self.distribution()))
+
+    def estimates(self, arrays: Arrays, start: Array | None = None) -> Array:
+        results = self.fit(arrays)
+        params = _params(results)
+        thresholds = results.model.transform_threshold_params(params)[1:-1]
+        return np.append(params[: arrays.x.shape[1]], thresholds)
+
+
+class OneVsRestCounterpart(Counterpart):
+    takes_covariance = False
+
+    @property
+    def binary(self) -> BinomialCounterpart:
+        return BinomialCounterpart(self.link)
+
+    def fit(self, arrays: Arrays, start: Array | None = None) -> list[Any]:
+        """The results of each category against the rest."""
+        outcomes = [(arrays.y == category).astype(float) for category in self.equation_categories]
+        return [self.binary.fit(replace(arrays, y=y)) for y in outcomes]
+
+    def estimates(self, arrays: Arrays, start: Array | None = None) -> Array:
+        return np.concatenate([_params(results) for results in self.fit(arrays)])
+
+
+COUNTERPARTS: dict[str, type[Counterpart]] = {
+    "gaussian": GaussianCounterpart,
+    "binomial": BinomialCounterpart,
+    "poisson": PoissonCounterpart,
+    "multinomial": MultinomialCounterpart,
+    "ordinal": OrdinalCounterpart,
+    "one-vs-rest": OneVsRestCounterpart,
+}
+# What statsmodels raises on data that it cannot fit. numpy's `LinAlgError` is a `ValueError`.
+FAILURES = (ValueError, ArithmeticError, IndexError)
+
+
+def counterpart_of(family: "Family") -> Counterpart | None:
+    """statsmodels' model of this family under its link, if it has one."""
+    if family.name not in COUNTERPARTS:
+        return None
+    counterpart = COUNTERPARTS[family.name](family.link.name, family.n_predictors, family.equation_categories)
+    return counterpart if counterpart.has_link() else None
+
+
+def replace_covariance(results: Any, matrix: Array, name: str, df: float) -> None:
+    """Make statsmodels' results show other standard errors, with t on `df` degrees of freedom if those are finite.
+
+    It has no public way to do so. This is the only use of its private names, `_results` and `_cache`.
+    """
+    unwrapped = results._results
+    unwrapped.cov_params_default = matrix
+    unwrapped.cov_type = name
+    unwrapped.cov_kwds = {"description": "Robust standard errors."}
+    unwrapped.use_t = bool(np.isfinite(df))
+    if unwrapped.use_t:
+        unwrapped.df_resid_inference = df
+    for stale in ("bse", "tvalues", "pvalues"):
+        unwrapped._cache.pop(stale, None)

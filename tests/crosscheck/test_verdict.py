@@ -13,12 +13,12 @@ from numpy.testing import assert_allclose
 from scipy import sparse, special
 
 import analysis
-from analysis.crosscheck.reference import reference_fit
+from analysis.crosscheck.reference import own_fit
 from analysis.crosscheck.reference.patsy_matrix import PatsyDesign
 from analysis.design.matrix import layout
 from analysis.engines import irls
 from analysis.engines.maximum import Maximum
-from analysis.engines.statsmodels import Arrays
+from analysis.engines.statsmodels import BinomialCounterpart
 from analysis.families.binomial import Binomial
 from analysis.model.covariance import matrix as covariance
 from tests.inside import altered, inner
@@ -64,7 +64,7 @@ def fit(kind, data, terms="g + x", **more):
 @pytest.fixture(params=["refit", "blocks"])
 def method(request, monkeypatch):
     if request.param == "blocks":
-        monkeypatch.setattr(reference_fit, "REFIT_CELLS", 0)
+        monkeypatch.setattr(own_fit, "MOST_CELLS", 0)
     return request.param
 
 
@@ -133,8 +133,8 @@ class TestFaults:
         assert analysis.cross_check(fit("logit", study, engine=engine)).status == "disagrees"
 
     def test_in_the_fit_of_statsmodels(self, study, engine, monkeypatch):
-        right = Arrays.fit
-        monkeypatch.setattr(Arrays, "fit", lambda self, *args: right(replace(self, x=self.x * 1.001), *args))
+        right = BinomialCounterpart.estimates
+        monkeypatch.setattr(BinomialCounterpart, "estimates", lambda *args: right(*args) / 1.001)
         assert analysis.cross_check(fit("logit", study, engine=engine)).status == "disagrees"
 
     def test_in_the_codes_of_the_compact_design(self, study, engine, method, monkeypatch):
@@ -232,7 +232,7 @@ def test_partitions_are_checked_block_by_block(study, kind):
 def test_both_forms_of_the_matrix_are_patsys(study, terms):
     design = inner(fit("logit", study, terms)).design
     ours, rows = PatsyDesign(tuple(design.coding.terms), design.factors), design.rows.parts[0]
-    lean = ours.lean(rows)
+    lean = ours.sparse_or_dense(rows)
     assert sparse.issparse(lean) == ("site" in terms)
     for matrix in (ours.dense(rows), lean.toarray() if sparse.issparse(lean) else lean):
         assert_allclose(matrix, patsy.dmatrix(terms, study), atol=1e-12)

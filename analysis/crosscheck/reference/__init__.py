@@ -1,1 +1,17 @@
-"""The second computation: patsy's matrix and statsmodels' likelihood, with none of our own arithmetic."""
+"""The second computation: patsy's matrix and statsmodels' likelihood, with none of our own arithmetic.
+
+It is told about a fit through a `Specification`, which holds plain values. An import contract keeps the families, the
+solver, the compact matrix and the covariances out of this folder.
+
+| File | Its job |
+| --- | --- |
+| `specification` | What is to be computed, and all that the two sides share |
+| `patsy_matrix` | The design matrix |
+| `likelihoods` | The table of likelihoods: each row's value, score and information |
+| `sums` | Those, summed over the rows |
+| `penalties` | What Firth's penalty and the ridge add |
+| `variances` | The table of variances |
+| `own_fit` | statsmodels' fit from its own start, for small models |
+| `reference_fit` | The estimates, their variances, and the conditions of a maximum |
+| `predictions` | Standardised means |
+"""

@@ -5,6 +5,7 @@ matched to their levels afresh, and patsy multiplies out the contrasts and inter
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -55,10 +56,7 @@ class PatsyDesign:
     @cached_property
     def _info(self) -> Any:
         lookups = {code: _Lookup(code) for code in self.factors}
-        example = {
-            code: patsy.builtins.C([], each.contrast, each.levels) if each.is_categorical else np.zeros((1, each.width))
-            for code, each in self.factors.items()
-        }
+        example = {code: _example(factor) for code, factor in self.factors.items()}
         terms = [patsy.Term([lookups[code] for code in term]) for term in self.terms]
         return patsy.design_matrix_builders([terms], lambda: iter([example]), patsy.EvalEnvironment([]))[0]
 
@@ -67,7 +65,8 @@ class PatsyDesign:
         return tuple(self._info.column_names)
 
     @cached_property
-    def _wide(self) -> list[Any]:
+    def _wide_terms(self) -> list[Any]:
+        """Those with many columns, all of which come from the levels of factors."""
         return [
             term
             for term, place in self._info.term_slices.items()
@@ -78,13 +77,18 @@ class PatsyDesign:
         """The matrix, (rows, columns)."""
         return _build(self._info, self._data(rows), len(rows))
 
-    def lean(self, rows: Rows) -> Any:
-        """The same matrix for a long block of rows: sparse where indicators make most of it zero."""
-        if not self._wide:
-            return self.dense(rows)
+    def sparse_or_dense(self, rows: Rows, fixed: Mapping[str, Any] | None = None) -> Any:
+        """The same matrix for a long block of rows: sparse where indicators make most of it zero.
+
+        `fixed` gives some factors one value in every row.
+        """
         data = self._data(rows)
+        for code, value in (fixed or {}).items():
+            data[code] = _constant(self.factors[code], value, len(rows))
+        if not self._wide_terms:
+            return _build(self._info, data, len(rows))
         parts: list[Any] = [
-            self._by_cell(term, data) if term in self._wide else _build(self._info.subset([term]), data, len(rows))
+            self._by_cell(term, data) if term in self._wide_terms else _build(self._info.subset([term]), data, len(rows))
             for term in self._info.terms
         ]
         if sum(each.size for each in parts) < _MOSTLY_ZERO * len(rows) * len(self.names):
@@ -92,42 +96,65 @@ class PatsyDesign:
         return np.hstack([each.toarray() if sparse.issparse(each) else each for each in parts])
 
     def values_per_row(self) -> int:
-        """About how many numbers `lean` holds for each row."""
+        """About how many numbers `sparse_or_dense` holds for each row."""
         total = 0.0
         for term, subterms in self._info.term_codings.items():
             for subterm in subterms:
-                contrasts = subterm.contrast_matrices.values() if term in self._wide else ()
+                contrasts = subterm.contrast_matrices.values() if term in self._wide_terms else ()
                 total += subterm.num_columns * math.prod((each.matrix != 0).mean() for each in contrasts)
         return math.ceil(total)
 
     def _by_cell(self, term: Any, data: dict[str, Any]) -> Any:
         """patsy's row for each cell of the term's factors, with its numbers at 1; then each row times its numbers."""
-        columns = {each.code: data[each.code] for each in term.factors if self.factors[each.code].is_categorical}
-        numbers = [each.code for each in term.factors if each.code not in columns]
-        shape = [len(each.categories) for each in columns.values()]
-        cells, seen = pd.factorize(np.ravel_multi_index([each.codes for each in columns.values()], shape))
-        examples = {code: np.ones(len(seen)) for code in numbers} | {
-            code: pd.Categorical.from_codes(codes, dtype=each.dtype)
-            for (code, each), codes in zip(columns.items(), np.unravel_index(seen, shape))
-        }
+        factors = {each.code: data[each.code] for each in term.factors if self.factors[each.code].is_categorical}
+        numbers = [each.code for each in term.factors if each.code not in factors]
+        shape = [len(column.categories) for column in factors.values()]
+        cells, seen = pd.factorize(np.ravel_multi_index([column.codes for column in factors.values()], shape))
+        examples: dict[str, Any] = {code: np.ones(len(seen)) for code in numbers}
+        for (code, column), positions in zip(factors.items(), np.unravel_index(seen, shape)):
+            examples[code] = pd.Categorical.from_codes(positions, dtype=column.dtype)
         matrix = sparse.csr_array(_build(self._info.subset([term]), examples, len(seen)))[cells]
         for code in numbers:
             matrix = sparse.diags_array(data[code]) @ matrix
         return matrix
 
     def _data(self, rows: Rows) -> dict[str, Any]:
-        return {code: _values(code, factor, rows) for code, factor in self.factors.items()}
+        return {code: self.factor_values(code, rows) for code in self.factors}
+
+    def factor_values(self, code: str, rows: Rows) -> Any:
+        return _values(code, self.factors[code], rows)
+
+
+def _example(factor: Factor) -> Any:
+    """What shows patsy a factor's levels and contrast, or its width."""
+    if factor.is_categorical:
+        return patsy.builtins.C([], factor.contrast, factor.levels)
+    return np.zeros((1, factor.width))
+
+
+def _levels(factor: Factor) -> pd.Index:
+    return pd.Index(factor.levels, dtype=object, tupleize_cols=False)
+
+
+def _constant(factor: Factor, value: Any, size: int) -> Any:
+    if factor.is_categorical:
+        return pd.Categorical.from_codes(np.full(size, factor.levels.index(value)), _levels(factor))
+    return np.full(size, value, dtype=float)
 
 
 def _values(code: str, factor: Factor, rows: Rows) -> Any:
     """A factor's numbers, or its levels as a Categorical, which patsy reads without a loop."""
-    levels = pd.Index(factor.levels, dtype=object, tupleize_cols=False)
+    levels = _levels(factor)
     if not factor.expression.by_row:  # it cannot be evaluated on part of the rows
         return pd.Categorical.from_codes(rows.factors[code], levels) if factor.is_categorical else rows.factors[code]
     values = factor.expression.evaluate(rows.variables)
     if not factor.is_categorical:
         return np.asarray(values, dtype=float)
-    codes, seen = (values.codes, values.levels) if isinstance(values, Coded) else pd.factorize(values)
+    if isinstance(values, Coded):
+        codes = values.codes
+        seen = values.levels
+    else:
+        codes, seen = pd.factorize(values)
     position = {level: place for place, level in enumerate(factor.levels)}
     places = np.array([position.get(level, -1) for level in pd.Index(seen, tupleize_cols=False).tolist()])
     return pd.Categorical.from_codes(places[codes], levels)

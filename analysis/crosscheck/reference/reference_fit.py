@@ -5,217 +5,238 @@ its likelihood. The objective is concave, so that step is zero exactly when our 
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from analysis.arrays import Array
-from analysis.crosscheck.reference import row_likelihood
-from analysis.crosscheck.reference.reference_sums import ReferenceSums, Sums
-from analysis.engines.separation.directions import nonnegative_shares
-from analysis.model.model import FittedModel
-from analysis.rows.rows import is_ones
-from analysis.rows.table import all_rows
+from analysis.crosscheck.reference import penalties
+from analysis.crosscheck.reference.own_fit import own_estimate
+from analysis.crosscheck.reference.specification import Specification, Unresolved
+from analysis.crosscheck.reference.sums import Sums, sums_at
+from analysis.crosscheck.reference.variances import VARIANCES, AtMaximum
+from analysis.messages import Message
 
-REFIT_CELLS = 400_000  # rows × parameters up to which statsmodels' own fit takes a fraction of a second
-_REFIT_PARAMETERS = 300
-_ORDINAL_WORK = 1_500_000  # parameters² × (rows + overhead), since its ordinal model differentiates numerically
-_ORDINAL_OVERHEAD = 3_000
+NO_ROWS = 0.1  # the tolerance of a count that must be zero
+_ALIASED_REMAINDER = 1e-6  # root mean square of a combination of columns that counts as zero
+_OVERSHOOT = 1e-7  # of η beyond its bounds
+_UNEXPLAINED_SCORE = 1e-4  # in standard errors
+# A coefficient on its way to infinity has a vast standard error, but each Newton step still moves η by 0.03 or more.
+_LONGEST_STEP = 1e-3
 _EXACT_FIT = 1e-8  # residuals this small against the fitted values are mostly rounding
-_STRIDE = 1e-3  # a Newton step in η that no finite maximum leaves
 _CLIPPING = 5.0  # the least mean that statsmodels is given, in units of the machine's precision
-_DEPENDENT = 1e-9  # singular value, against the largest, below which the rows on an edge repeat each other
-_LOWER = 1e-13  # share of a log-likelihood by which one is lower than another beyond rounding
+_DEPENDENT = 1e-9  # singular value, against the largest, below which the rows on a boundary repeat each other
+_SUMMING = 1e-13  # share of a log-likelihood by which one is lower than another beyond rounding
 _EPSILON = float(np.finfo(float).eps)
 
 
-class Unresolved(ArithmeticError):
-    """statsmodels' arithmetic cannot follow the fit. The message says why."""
+class Condition(NamedTuple):
+    """A quantity that is zero at a true maximum, and the size that rounding allows it."""
+
+    name: Message
+    value: float
+    tolerance: float
 
 
 @dataclass(frozen=True, eq=False)
 class ReferenceFit:
-    """`params` and `variances` are in the order of the fit's. Differences are measured against the `yardsticks`,
-    which are model-based standard errors. `rounding` is how many of those the arithmetic alone may be out by.
+    """`params` and their `variances` are in the order of the fit's."""
 
-    `conditions` are quantities that are zero at a true maximum, each with the size that rounding allows.
-    """
-
+    theta: Array
     params: Array
     variances: Array
-    yardsticks: Array
+    model_errors: Array  # the model-based standard errors, against which differences are measured
+    loglik: float  # NaN for an exact linear fit, which has no finite one
+    rounding: float  # how many standard errors the arithmetic alone may be out by
+    conditions: list[Condition]
+    refitted: bool  # whether the estimates are statsmodels' own
+
+
+@dataclass(frozen=True, eq=False)
+class _Point:
+    """The penalised objective at θ, and the Newton step from there."""
+
+    theta: Array
+    sums: Sums
+    score: Array
+    information: Array
+    normals: Array  # of the rows on the boundary
+    root: Array  # of the inverse information, as if there were no boundary
+    held_root: Array  # the same, with the rows on the boundary held there
+    inverse: Array
+    parameters: float
+    column_sizes: Array  # the root mean square of each coordinate's column
+
+    @property
+    def step(self) -> Array:
+        return self.inverse @ self.score
+
+
+class _Scale(NamedTuple):
+    """The log-likelihood as it is reported, and the variance that goes with it."""
+
     loglik: float
-    rounding: float
-    conditions: dict[str, tuple[float, float]]
-    refitted: bool
+    dispersion: float  # which multiplies the inverse information
+    unit: float  # the size of one row's part in the objective
 
 
-def fit_reference(model: FittedModel, reference_sums: ReferenceSums) -> ReferenceFit:
-    theta = _own_estimate(model, reference_sums)
+def fit_reference(specification: Specification, variance: str = "model", *, may_refit: bool = True) -> ReferenceFit:
+    """The second computation, with the `variance` of this name. It raises `Unresolved` where it cannot be made."""
+    theta = own_estimate(specification) if may_refit else None
     if theta is not None:
-        sums = _sum(model, reference_sums, theta)
-        # statsmodels also reports convergence outside [0, 1], and far out where its clipped means stop changing.
-        if (
-            not (sums.clipped or sums.overshoot)
-            and np.isfinite(sums.loglik)
-            and not _stalled(model, reference_sums, sums)
-        ):
-            return _conclude(model, reference_sums, theta, sums, refitted=True)
-    theta = model.theta
-    return _conclude(model, reference_sums, theta, _sum(model, reference_sums, theta), refitted=False)
+        sums = sums_at(specification, theta)
+        if _is_credible(specification, sums):
+            return _conclude(specification, _point(specification, theta, sums), variance, refitted=True)
+    theta = specification.our_theta
+    point = _point(specification, theta, sums_at(specification, theta))
+    return _conclude(specification, point, variance, refitted=False)
 
 
-def _stalled(model: FittedModel, reference_sums: ReferenceSums, sums: Sums) -> bool:
-    """Whether, by its own likelihood, statsmodels stopped below our estimate. Its scoring sticks near a risk of 1."""
-    if not model.family.is_bounded:
+def _is_credible(specification: Specification, sums: Sums) -> bool:
+    """statsmodels also reports convergence outside [0, 1], and far out where its clipped means stop changing."""
+    if sums.clipped_rows or sums.overshoot or not np.isfinite(sums.loglik):
         return False
-    return _sum(model, reference_sums, model.theta).loglik > sums.loglik + _LOWER * abs(sums.loglik)
+    if not np.isfinite(specification.likelihood.bounds).any():
+        return True
+    # Its scoring sticks near a risk of 1, and may stop below our estimate by its own likelihood.
+    at_ours = sums_at(specification, specification.our_theta).loglik
+    return not at_ours > sums.loglik + _SUMMING * abs(sums.loglik)
 
 
-def _sum(model: FittedModel, reference_sums: ReferenceSums, theta: Array) -> Sums:
-    return Sums(*reference_sums.total(model.design.rows, lambda rows: tuple(reference_sums.sums(rows, theta))))
+def _point(specification: Specification, theta: Array, sums: Sums) -> _Point:
+    if sums.unresolved_rows:
+        raise Unresolved(
+            Message(
+                "It rounds to zero the fitted probability of what was observed in {rows:,} of the rows.",
+                rows=sums.unresolved_rows,
+            )
+        )
+    ridge = penalties.ridge_matrix(specification) if specification.ridge else np.zeros_like(sums.information)
+    information = sums.information + ridge
+    score = sums.score - ridge @ theta
+    normals = np.concatenate([np.empty((0, len(theta))), *sums.normals])
+    root = _inverse_root(information + specification.loglik_scale * normals.T @ normals, specification.free)
+    held_root = root
+    if len(normals):
+        held_root = root @ linalg.null_space(np.linalg.qr(normals @ root, mode="r"), rcond=_DEPENDENT)
+    inverse = held_root @ held_root.T
+    if specification.firth:
+        score = score + penalties.firth_gradient(specification, theta, inverse)
+    parameters = len(theta) - (inverse * ridge).sum()
+    column_sizes = np.sqrt(np.where(sums.column_squares > 0, sums.column_squares / specification.sample.size, 1))
+    return _Point(theta, sums, score, information, normals, root, held_root, inverse, parameters, column_sizes)
 
 
-def _own_estimate(model: FittedModel, reference_sums: ReferenceSums) -> Array | None:
-    """statsmodels' fit, where it has this model and is quick."""
-    solution, options, size = model.solution, model.options, len(model.theta)
-    special = options.firth or options.ridge or not solution.maximum.is_interior
-    repeats = model.family.name in ("multinomial", "ordinal")  # these take counts only as repeated rows
-    length = model.nobs if repeats else model.design.size
-    slow = length * size > REFIT_CELLS or size > _REFIT_PARAMETERS
-    slow |= reference_sums.ordinal and size**2 * (length + _ORDINAL_OVERHEAD) > _ORDINAL_WORK
-    if special or slow or not size or model.design.rows.partitioned or (repeats and options.weights):
-        return None
-    rows = all_rows(model.design.rows, "A refit")
-    weight = None if is_ones(rows.weight) else rows.weight if repeats else rows.weight / rows.weight.mean()
-    return row_likelihood.refit(
-        reference_sums.family, reference_sums.columns(reference_sums.design.dense(rows)), rows.y, weight, rows.offset
-    )
-
-
-def _ridge(model: FittedModel, reference_sums: ReferenceSums) -> Array:
-    """The second derivative of the penalty in θ."""
-    columns = model.places % len(model.design.coding.names)
-    shrunk = reference_sums.to_params[np.flatnonzero(columns >= (() in model.design.coding.terms))]
-    return model.options.ridge * (shrunk.T @ shrunk).toarray()
-
-
-def _inverses(model: FittedModel, information: Array, edge: Array) -> tuple[Array, Array]:
-    """The inverse information along the directions in which θ is free; and a root of it with the edge let go."""
-    separation = model.maximum.separation
-    free = np.arange(len(information)) if separation is None else separation.free
-    matrix = (information + model.problem.target.loglik_scale * edge.T @ edge)[np.ix_(free, free)]
-    scale, root = matrix.diagonal() ** -0.5, np.zeros((len(information), len(free)))
+def _inverse_root(information: Array, free: Array) -> Array:
+    """R, such that RRᵀ is the inverse information in the free coordinates and zero in the others."""
+    matrix = information[np.ix_(free, free)]
+    scale = matrix.diagonal() ** -0.5
     try:
         upper = linalg.cholesky(matrix * scale * scale[:, None])
     except ValueError as error:
-        raise Unresolved("its information matrix is singular to rounding") from error
+        raise Unresolved(Message("Its information matrix is singular to rounding.")) from error
+    root = np.zeros((len(information), len(free)))
     root[free] = linalg.solve_triangular(upper, np.eye(len(free))) * scale[:, None]
-    along = root @ linalg.null_space(np.linalg.qr(edge @ root, mode="r"), rcond=_DEPENDENT) if len(edge) else root
-    return along @ along.T, root
+    return root
 
 
-def _conclude(
-    model: FittedModel, reference_sums: ReferenceSums, theta: Array, sums: Sums, *, refitted: bool
-) -> ReferenceFit:
-    if sums.beyond:
-        raise Unresolved(
-            f"it rounds to zero the fitted probability of what was observed in {sums.beyond:,} of the rows"
-        )
-    totals, firth = model.totals, bool(model.options.firth)
-    scale = np.sqrt(np.where(sums.squares > 0, sums.squares / model.design.size, 1))
-    edge = np.concatenate([np.empty((0, len(theta))), *sums.edge])
-    score, information, meat, spent = sums.score, sums.information, sums.meat, float(len(theta))
-    if model.options.ridge:
-        penalty = _ridge(model, reference_sums)
-        score, information = score - penalty @ theta, information + penalty
-    inverse, root = _inverses(model, information, edge)
-    if model.options.ridge:
-        spent -= (inverse * penalty).sum()
-    if firth or reference_sums.kind in ("HC2", "HC3"):
-        pull, levered = reference_sums.total(
-            model.design.rows, lambda rows: reference_sums.sums_with_leverage(rows, theta, inverse, firth)
-        )
-        score, meat = score + pull if firth else score, meat if levered is None else levered
-    step = inverse @ score
-
-    loglik, dispersion, unit = sums.loglik, 1.0, totals.weight / totals.subjects
-    if model.family.name == "gaussian":
-        dispersion = np.divide(-2 * loglik, totals.subjects - spent)
-        least = unit * (_EXACT_FIT * max(_gross(model, reference_sums) @ np.abs(theta), abs(totals.means[0]))) ** 2
-        loglik = -totals.weight / 2 * (np.log(-4 * np.pi * loglik / totals.weight) + 1)
-        loglik, unit = (loglik, dispersion) if least < dispersion < np.inf else (np.nan, least)
-
-    conditions = _conditions(
-        model, sums, np.abs(step * scale).max(initial=0), (abs(step @ information @ step) / unit) ** 0.5
-    )
-    if len(edge):
-        conditions["gain from leaving the boundary"] = _unexplained(score @ root, edge @ root) / unit**0.5, 1e-4
-    yardsticks = np.linalg.norm(reference_sums.to_params @ root, axis=1) * unit**0.5
-
-    # Each of these multiplies the machine's precision. First the terms that cancel in η, and in orthogonalising.
-    gross, sharpness = (
-        _gross(model, reference_sums),
-        np.sqrt((sums.information.diagonal() / scale**2).max(initial=0) / unit),
-    )
-    losses = [gross @ np.abs(theta) * sharpness, (gross / scale).max(initial=1)]
-    # Then the inversion of the information, to which a mean rounded near an end of its range adds noise.
-    noise = information.diagonal() + bool(sums.clipped) * _CLIPPING * totals.weight * scale**2
-    losses.append((noise * (root**2).sum(axis=1)).max(initial=1))
-    if meat is None:
-        variances = _variances(reference_sums.to_params, inverse * dispersion)
+def _conclude(specification: Specification, point: _Point, variance: str, *, refitted: bool) -> ReferenceFit:
+    to_params = specification.columns.to_params
+    scale = _scale(specification, point)
+    conditions = _conditions(specification, point, scale.unit)
+    model_errors = np.linalg.norm(to_params @ point.root, axis=1) * np.sqrt(scale.unit)
+    amplification = _amplification(specification, point, scale.unit)
+    meat_of = VARIANCES[variance]
+    if meat_of is None:
+        variances = _diagonal(to_params, point.inverse * scale.dispersion)
     else:
-        meat = _full_meat(model, meat, spent)
-        variances = _variances(reference_sums.to_params, inverse @ meat @ inverse)
-        cancelling = np.abs(reference_sums.to_params @ inverse) @ np.sqrt(meat.diagonal())
-        losses.append(np.nan_to_num(cancelling**2 / np.maximum(variances, yardsticks**2)).max(initial=0))
-    params = reference_sums.to_params @ (theta if refitted else theta + step)
-    return ReferenceFit(params, variances, yardsticks, loglik, _EPSILON * sum(losses), conditions, refitted)
-
-
-def _gross(model: FittedModel, reference_sums: ReferenceSums) -> Array:
-    """The size of each coordinate's column if the columns combined in it did not cancel."""
-    return np.tile(model.problem.rank.scale, reference_sums.family.n_predictors)[model.places] @ abs(
-        reference_sums.to_params
+        meat = meat_of(AtMaximum(specification, point.theta, point.held_root, point.inverse, point.parameters))
+        variances = _diagonal(to_params, point.inverse @ meat @ point.inverse)
+        cancelling = np.abs(to_params @ point.inverse) @ np.sqrt(meat.diagonal())
+        amplification += np.nan_to_num(cancelling**2 / np.maximum(variances, model_errors**2)).max(initial=0)
+    theta = point.theta if refitted else point.theta + point.step
+    return ReferenceFit(
+        theta=theta,
+        params=to_params @ theta,
+        variances=variances,
+        model_errors=model_errors,
+        loglik=scale.loglik,
+        rounding=_EPSILON * amplification,
+        conditions=conditions,
+        refitted=refitted,
     )
 
 
-def _conditions(model: FittedModel, sums: Sums, stride: float, distance: float) -> dict[str, tuple[float, float]]:
-    """`stride` is the next Newton step in units of η, and `distance` the same in standard errors."""
-    conditions = {}
-    if model.aliased:
-        conditions["remainder of the aliased columns"] = np.sqrt(sums.remainder / model.design.size), 1e-6
-    if model.family.name == "binomial" and model.link.name in ("log", "identity"):
-        conditions["fitted probability outside 0 to 1"] = sums.overshoot, 1e-7
-    if model.maximum.separation is not None:
-        conditions["rows that contradict the separation"] = sums.contrary, 0.1
-    if model.link.name != "identity" and not model.options.firth and not model.options.ridge:
-        # A coefficient on its way to infinity has a vast standard error, but each step moves η by 0.03 or more.
-        conditions["next step of the linear predictor"] = stride, _STRIDE
-        if stride > _STRIDE and sums.clipped and distance < _STRIDE:
-            raise Unresolved("a coefficient rests on fitted values that it rounds to an end of their range")
+def _diagonal(functions: Any, covariance: Array) -> Array:
+    return np.maximum((functions * (functions @ covariance)).sum(axis=1), 0)
+
+
+def _scale(specification: Specification, point: _Point) -> _Scale:
+    sample = specification.sample
+    loglik = point.sums.loglik
+    if not specification.is_penalised:  # What the next step would gain belongs to the maximum.
+        loglik += point.score @ point.step / 2
+    if not specification.likelihood.of_rows.is_least_squares:
+        return _Scale(loglik, dispersion=1.0, unit=sample.mean_weight)
+    residual_squares = -2 * loglik
+    dispersion = np.divide(residual_squares, sample.subjects - point.parameters)
+    fitted_size = max(_gross_sizes(specification) @ np.abs(point.theta), abs(sample.mean))
+    least_dispersion = sample.mean_weight * (_EXACT_FIT * fitted_size) ** 2
+    if not least_dispersion < dispersion < np.inf:
+        return _Scale(np.nan, dispersion, unit=least_dispersion)
+    loglik = -sample.weight / 2 * (np.log(2 * np.pi * residual_squares / sample.weight) + 1)
+    return _Scale(loglik, dispersion, unit=dispersion)
+
+
+def _gross_sizes(specification: Specification) -> Array:
+    """The size that each coordinate's column would have if the columns of X that make it did not cancel."""
+    columns = specification.columns
+    return columns.scale[columns.param_columns] @ abs(columns.to_params)
+
+
+def _amplification(specification: Specification, point: _Point, unit: float) -> float:
+    """The factor by which the arithmetic multiplies the machine's precision, in standard errors."""
+    gross = _gross_sizes(specification)
+    errors_per_eta = np.sqrt((point.sums.information.diagonal() / point.column_sizes**2).max(initial=0) / unit)
+    in_eta = gross @ np.abs(point.theta) * errors_per_eta
+    in_orthogonalising = (gross / point.column_sizes).max(initial=1)
+    noise = point.information.diagonal()
+    if point.sums.clipped_rows:
+        noise = noise + _CLIPPING * specification.sample.weight * point.column_sizes**2
+    in_inverting = (noise * (point.root**2).sum(axis=1)).max(initial=1)
+    return in_eta + in_orthogonalising + in_inverting
+
+
+def _conditions(specification: Specification, point: _Point, unit: float) -> list[Condition]:
+    sums = point.sums
+    likelihood = specification.likelihood
+    conditions = []
+    if specification.columns.aliased.any() and not specification.ridge:
+        remainder = np.sqrt(sums.aliased_squares / specification.sample.size)
+        conditions.append(Condition(Message("remainder of the aliased columns"), remainder, _ALIASED_REMAINDER))
+    if np.isfinite(likelihood.bounds).any():
+        conditions.append(Condition(Message("fitted probability outside 0 to 1"), sums.overshoot, _OVERSHOOT))
+    if likelihood.diverging_direction is not None:
+        conditions.append(Condition(Message("rows that contradict the separation"), sums.contradicting_rows, NO_ROWS))
+    if specification.can_diverge and not specification.is_penalised:
+        in_eta = np.abs(point.step * point.column_sizes).max(initial=0)
+        in_errors = np.sqrt(abs(point.score @ point.step) / unit)
+        if sums.clipped_rows and in_errors < _LONGEST_STEP < in_eta:
+            raise Unresolved(Message("A coefficient rests on fitted values that it rounds to an end of their range."))
+        conditions.append(Condition(Message("next step of the linear predictor"), in_eta, _LONGEST_STEP))
+    if len(point.normals):
+        gain = _unexplained_score(point.score @ point.root, point.normals @ point.root) / np.sqrt(unit)
+        conditions.append(Condition(Message("gain from leaving the boundary"), gain, _UNEXPLAINED_SCORE))
     return conditions
 
 
-def _unexplained(score: Array, edge: Array) -> float:
-    """Karush, Kuhn and Tucker's condition: the part of the score that is no push against the edge."""
-    size = np.linalg.norm(score) or 1.0  # the solver's own check is for vectors of unit length
-    normals = edge / np.maximum(np.linalg.norm(edge, axis=1, keepdims=True), 1e-300)
-    return float(np.linalg.norm(score - size * nonnegative_shares(normals, score / size) @ normals))
+def _unexplained_score(score: Array, normals: Array) -> float:
+    """Karush, Kuhn and Tucker's condition: the part of the score that is no non-negative mixture of the normals."""
+    from scipy.optimize import lsq_linear
 
-
-def _full_meat(model: FittedModel, meat: Any, spent: float) -> Array:
-    """The middle of the sandwich, with its correction for small samples."""
-    kind, units, clusters = model.covariance.kind, model.totals.units, model.design.clusters
-    factor = np.divide(units, units - spent) if kind == "HC1" else 1.0
-    if sparse.issparse(meat):
-        meat = (meat.T @ meat).toarray() if meat.nnz < 0.1 * np.prod(meat.shape) else meat.T @ meat.toarray()
-        factor = (
-            clusters / (clusters - 1) * (np.divide(units - 1, units - spent) if model.family.name == "gaussian" else 1)
-        )
-    return factor * meat
-
-
-def _variances(functions: Any, covariance: Array) -> Array:
-    return np.maximum((functions * (functions @ covariance)).sum(axis=1), 0)
+    lengths = np.linalg.norm(normals, axis=1, keepdims=True)
+    units = normals / np.where(lengths > 0, lengths, 1)
+    size = np.linalg.norm(score) or 1.0  # The solver's tolerance is for vectors of unit length.
+    mixture = lsq_linear(units.T, score / size, bounds=(0, np.inf), method="bvls", tol=_SUMMING).x
+    return float(np.linalg.norm(score - size * mixture @ units))

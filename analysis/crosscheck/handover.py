@@ -1,0 +1,87 @@
+"""From one of our fits to the plain `Specification` that the second computation is given."""
+
+import numpy as np
+from scipy import sparse
+
+from analysis.arrays import Array
+from analysis.crosscheck.reference.likelihoods import LIKELIHOODS, RowLikelihood
+from analysis.crosscheck.reference.patsy_matrix import PatsyDesign
+from analysis.crosscheck.reference.specification import Columns, Likelihood, Sample, Specification, Unresolved
+from analysis.design.model_design import Design
+from analysis.engines.irls import Solution
+from analysis.engines.problem import Problem
+from analysis.engines.statsmodels import counterpart_of
+from analysis.families.base import Family
+from analysis.messages import Message
+from analysis.model.model import FittedModel
+
+
+def row_likelihood_of(family: Family) -> RowLikelihood:
+    counterpart = counterpart_of(family)
+    if counterpart is None or family.name not in LIKELIHOODS:
+        raise Unresolved(
+            Message("It has no {family} model under the {link} link.", family=family.name, link=family.link.name)
+        )
+    return LIKELIHOODS[family.name](counterpart)
+
+
+def specify(model: FittedModel, *, merged: bool = False) -> Specification:
+    """The fit itself. `merged` takes identical rows together, which serves sums that are linear in the outcome."""
+    return specify_other(model, model.design, model.problem, model.solution, merged=merged)
+
+
+def specify_other(
+    model: FittedModel, design: Design, problem: Problem, solution: Solution, *, merged: bool
+) -> Specification:
+    """Another model of the fit's outcome and rows, with our solution of it."""
+    family = problem.family
+    of_rows = row_likelihood_of(family)
+    separation = solution.maximum.separation
+    totals = model.totals
+    sample = Sample(
+        table=design.distinct if merged else design.rows,
+        size=design.distinct_size if merged else design.size,
+        subjects=totals.subjects,
+        units=totals.units,
+        weight=totals.weight,
+        mean=float(totals.means[0]),
+        clusters=design.clusters,
+        has_sampling_weights=bool(model.options.weights),
+    )
+    null = problem.rank.null
+    columns = Columns(
+        design=PatsyDesign(tuple(design.coding.terms), design.factors),
+        basis=_basis(problem),
+        scale=problem.rank.scale,
+        aliased=np.random.default_rng(0).uniform(1, 2, len(null)) @ null,
+        n_predictors=family.n_predictors,
+        has_thresholds=of_rows.has_thresholds,
+    )
+    likelihood = Likelihood(
+        columns=columns,
+        of_rows=of_rows,
+        bounds=family.link.bounds if family.is_bounded else (-np.inf, np.inf),
+        is_on_boundary=solution.maximum.boundary is not None,
+        diverging_direction=None if separation is None else separation.direction,
+    )
+    return Specification(
+        sample=sample,
+        likelihood=likelihood,
+        our_theta=solution.theta,
+        free=np.arange(problem.size) if separation is None else separation.free,
+        can_diverge=family.can_separate,
+        loglik_scale=problem.target.loglik_scale,
+        firth=problem.target.firth,
+        ridge=problem.target.ridge,
+    )
+
+
+def _basis(problem: Problem) -> Array:
+    """The columns that the fit uses, as sparse combinations of the design's."""
+    rank = problem.rank
+    width = len(rank.scale)
+    combinations = sparse.eye_array(width, format="lil")
+    for column, direction in rank.orthogonalised_columns.items():
+        combinations[column] = direction
+    used = np.arange(width) if problem.target.ridge else rank.kept
+    return combinations.tocsr()[used].T.tocsr()
