@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ import pytest
 
 import analysis
 from analysis.design.matrix import layout
-from analysis.engines.statsmodels import Arrays
+from analysis.engines.statsmodels import BinomialCounterpart
 from analysis.families.binomial import Binomial
 
 FORMULA = "ill ~ ward + dose + age"
@@ -106,7 +105,7 @@ def test_report_on_many_parquet_files(run, clinic):
     ("owner", "name", "fault"),
     [
         (Binomial, "derivatives", lambda right: lambda self, eta, y, w, **more: right(self, eta, 0.99 * y, w, **more)),
-        (Arrays, "fit", lambda right: lambda self, *start: right(replace(self, x=1.01 * self.x), *start)),
+        (BinomialCounterpart, "estimates", lambda right: lambda *arguments: right(*arguments) / 1.01),
         (layout, "_cells", lambda right: lambda group, rows: np.roll(right(group, rows), 1)),
     ],
     ids=["irls", "statsmodels", "compact design"],

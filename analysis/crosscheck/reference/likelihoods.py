@@ -73,8 +73,8 @@ class GLMLikelihood(RowLikelihood):
 
     def _model(self, eta: Array, y: Array) -> Any:
         family = self.counterpart.glm_family()
-        ends = [family.link(end) if np.isfinite(end) else end for end in self.mean_range]
-        return engine.glm_class()(y, np.clip(eta, *sorted(ends))[:, None], family=family, hasconst=False)
+        low, high = sorted(family.link(end) if np.isfinite(end) else end for end in self.mean_range)
+        return engine.glm_class()(y, np.clip(eta, low, high)[:, None], family=family, hasconst=False)
 
     def evaluate(self, eta: Array, y: Array, drift: Array) -> RowTerms:
         model = self._model(eta[0], y)
@@ -202,7 +202,7 @@ class MultinomialLikelihood(RowLikelihood):
 
 
 class OrdinalLikelihood(RowLikelihood):
-    """A row's probability is F(upper) − F(lower), where each of its two cuts is a threshold less the first predictor."""
+    """A row's probability is F(upper) − F(lower), where each cut is a threshold less the first predictor."""
 
     has_thresholds = True
 

@@ -88,7 +88,9 @@ class PatsyDesign:
         if not self._wide_terms:
             return _build(self._info, data, len(rows))
         parts: list[Any] = [
-            self._by_cell(term, data) if term in self._wide_terms else _build(self._info.subset([term]), data, len(rows))
+            self._by_cell(term, data)
+            if term in self._wide_terms
+            else _build(self._info.subset([term]), data, len(rows))
             for term in self._info.terms
         ]
         if sum(each.size for each in parts) < _MOSTLY_ZERO * len(rows) * len(self.names):

@@ -181,7 +181,7 @@ def _scale(specification: Specification, point: _Point) -> _Scale:
         return _Scale(loglik, dispersion=1.0, unit=sample.mean_weight)
     residual_squares = -2 * loglik
     dispersion = np.divide(residual_squares, sample.subjects - point.parameters)
-    fitted_size = max(_gross_sizes(specification) @ np.abs(point.theta), abs(sample.mean))
+    fitted_size = max(float(_gross_sizes(specification) @ np.abs(point.theta)), abs(sample.mean))
     least_dispersion = sample.mean_weight * (_EXACT_FIT * fitted_size) ** 2
     if not least_dispersion < dispersion < np.inf:
         return _Scale(np.nan, dispersion, unit=least_dispersion)

@@ -165,7 +165,7 @@ def _corrected_scores(x: Array, scores: Array, root: Array) -> Array:
 
 def _shortened(x: Array) -> Array:
     """A matrix with the same X̃ᵀX̃, which is all that the correction depends on, and no more rows than columns."""
-    return np.linalg.qr(x, mode="r") if x.shape[-2] > x.shape[-1] else x
+    return np.asarray(np.linalg.qr(x, mode="r")) if x.shape[-2] > x.shape[-1] else x
 
 
 def _cluster_ranges(fit: AtMaximum) -> list[tuple[int, int]]:
