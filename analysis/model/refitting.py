@@ -70,17 +70,26 @@ def make_fit(
 
 
 def refit(
-    model: Model, design: Design | None = None, *, link: str | None = None, varying: Array | None = None
+    model: Model,
+    design: Design | None = None,
+    *,
+    link: str | None = None,
+    varying: Array | None = None,
+    without_ridge: bool = False,
 ) -> FittedModel:
     """The same outcome, rows and options, fitted by IRLS with some things changed, or with none.
 
     - `design`: other terms on the same rows, as `Design.with_terms` makes them.
     - `link`: the name of another link.
     - `varying`: columns of an ordinal model that get a slope for each threshold.
+    - `without_ridge`: leave out the ridge penalty, if the model has one.
     """
     options = model.options
     outcome = model.outcome
     target = model.problem.target
+    if without_ridge and options.ridge:
+        options = replace(options, ridge=0.0)
+        target = replace(target, ridge=0.0)
     if link is not None:
         options = replace(options, link=link)
         options.check_family(type(model.family))
