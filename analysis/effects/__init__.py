@@ -1,16 +1,25 @@
 """Effects that people can read: level means, risks, marginal effects and a paper's Table 2."""
 
 from analysis.effects.adjustment import explain_adjustment
+from analysis.effects.answers import Comparisons, Curve, LevelMeans, Standardised
+from analysis.effects.arguments.typical_values import quartiles, round_step
+from analysis.effects.arguments.variable_choice import partners, variables
 from analysis.effects.curves import effect_curve
 from analysis.effects.levels import level_contrasts, level_effects, level_means
 from analysis.effects.link_comparison import compare_links
 from analysis.effects.marginal import marginal_effects
 from analysis.effects.risks import comparisons, risk_effects, two_by_two
-from analysis.effects.table_two import Row, effects_table
-from analysis.effects.variable_choice import partners, quartiles, round_step, variables
+from analysis.effects.table_two import EffectsTable, against_another_reference, effects_table
+from analysis.effects.table_two_rows import Row
 
 __all__ = [
+    "Comparisons",
+    "Curve",
+    "EffectsTable",
+    "LevelMeans",
     "Row",
+    "Standardised",
+    "against_another_reference",
     "compare_links",
     "comparisons",
     "effect_curve",

@@ -3,12 +3,16 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from analysis.effects.conditional import columns_at, crude_fit
+from analysis.effects.arguments.value_choice import (
+    contrast_label,
+    values_to_compare,
+)
+from analysis.effects.arguments.variable_choice import settable
+from analysis.effects.crude import crude_fit
 from analysis.effects.levels import means_at
+from analysis.effects.standardisation.link_scale import columns_at
 from analysis.effects.standardisation.population import Population
-from analysis.effects.variable_choice import against_reference, contrast_label, settable
 from analysis.model.estimates import Estimates, labelled
 from analysis.model.model import Model
 from analysis.model.question import question
@@ -18,7 +22,7 @@ _QUANTITIES = ("crude", "marginal", "conditional", "confounding", "noncollapsibi
 
 
 @question(BINARY_FAMILY, LOG_ODDS, ABSOLUTE_RISKS, serves=ALSO_PREVALENCE_CORRECTED)
-def explain_adjustment(model: Model, variable: str, values: Any = None, level: float = 0.95) -> pd.DataFrame:
+def explain_adjustment(model: Model, variable: str, values: Any = None, level: float = 0.95) -> Estimates:
     """Split the gap between the crude and the adjusted log odds ratio into confounding and noncollapsibility.
 
     The index is `(contrast, quantity)`, and every estimate is on the log scale:
@@ -32,6 +36,7 @@ def explain_adjustment(model: Model, variable: str, values: Any = None, level: f
 
     `values` is as in `risk_effects`.
 
+    >>> import pandas as pd
     >>> from analysis import fit
     >>> cells = {"t": [0, 1, 0, 1], "z": [0, 0, 1, 1], "ill": [20, 50, 50, 80], "n": 100}
     >>> model = fit("ill ~ t + z", pd.DataFrame(cells), trials="n")
@@ -39,7 +44,7 @@ def explain_adjustment(model: Model, variable: str, values: Any = None, level: f
     [1.24, 1.24, 1.39, 0.0, 0.15]
     """
     chosen = settable(model, variable)
-    values = against_reference(model, chosen, values)
+    values = values_to_compare(model, chosen, values)
     log_odds = means_at(Population(model), chosen, values)[0, 0].logit()
     marginal = log_odds[1:] - log_odds[:1]
     on_link = []
@@ -55,4 +60,4 @@ def explain_adjustment(model: Model, variable: str, values: Any = None, level: f
     index = labelled(labels, ["contrast", "quantity"])
     return Estimates(
         index=index, values=np.ravel(estimates, "F"), errors=np.ravel(errors, "F"), df=model.covariance.df, level=level
-    ).table()
+    )

@@ -1,27 +1,26 @@
 """The levels of a factor: their standardised means, their deviations, and every pair compared."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from analysis.arrays import Array
 from analysis.design.variables import Variable
-from analysis.effects.standardisation.averages import (
-    average_columns,
-    equations_of,
-    in_each_equation,
-    outcomes_of,
-    standardise,
+from analysis.effects.answers import LevelMeans, Standardised
+from analysis.effects.arguments.value_choice import (
+    values_to_set,
 )
+from analysis.effects.arguments.variable_choice import grouping_variable, settable
+from analysis.effects.standardisation.averages import standardise
 from analysis.effects.standardisation.counterfactuals import setting_change
+from analysis.effects.standardisation.link_scale import average_columns, in_each_equation
 from analysis.effects.standardisation.population import Population
-from analysis.effects.variable_choice import groups_of, settable, values_of
 from analysis.errors import check_choice
 from analysis.families.base import MeanKind
 from analysis.families.links import EffectScale
-from analysis.model.estimates import COLUMNS, Estimates, IntervalScale
+from analysis.model.estimates import Estimates, Inference, IntervalScale
 from analysis.model.linearised import Linearised
 from analysis.model.model import Model
 from analysis.model.question import question
@@ -37,24 +36,34 @@ def means_at(population: Population, variable: Variable, values: Sequence[Any]) 
     return standardise(population, [setting_change(population.model.design, {variable: values})])[0]
 
 
-def mean_table(model: Model, means: Linearised, index: pd.Index, level: float) -> pd.DataFrame:
-    """The table of some means, with limits that stay where such a mean can lie."""
+def mean_limits(model: Model, means: Linearised, answer: Any) -> Any:
+    """The answer with limits that stay where such a mean can lie."""
     kind = model.outcome.mean_kind
     if kind is not MeanKind.RISK:
-        scale = IntervalScale.LOG if kind is MeanKind.COUNT else IntervalScale.IDENTITY
-        return means.estimates(index, level, interval_scale=scale).table()
+        return replace(answer, interval_scale=IntervalScale.LOG if kind is MeanKind.COUNT else IntervalScale.IDENTITY)
     scales = {EffectScale.LOG_MEAN: IntervalScale.LOG, EffectScale.MEAN: IntervalScale.IDENTITY}
-    scale = scales.get(model.link.effect_scale, IntervalScale.LOGIT)
-    table = means.estimates(index, level, interval_scale=scale, bounds=(0, 1)).table()
-    if model.link.is_bounded:  # these links promise a probability only among the fitted rows
-        table.loc[~table["estimate"].between(0, 1), COLUMNS if model.family.is_binary else COLUMNS[-2:]] = np.nan
-    return table
+    answer = replace(answer, interval_scale=scales.get(model.link.effect_scale, IntervalScale.LOGIT), bounds=(0, 1))
+    outside = (answer.values < 0) | (answer.values > 1)
+    if model.link.is_bounded and outside.any():  # these links promise a probability only among the fitted rows
+        values = np.where(outside & model.family.is_binary, np.nan, answer.values)
+        return replace(answer, values=values, errors=np.where(outside, np.nan, answer.errors))
+    return answer
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LevelContrasts(Standardised):
+    adjust: str | None
+
+    def inference(self) -> Inference:
+        found = super().inference()
+        families = found.p_value.reshape(len(self.groups) * len(self.outcomes), -1)
+        return found._replace(p_value=np.concatenate([_adjusted(family, self.adjust) for family in families]))
 
 
 @question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
 def level_means(
     model: Model, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
-) -> pd.DataFrame:
+) -> LevelMeans:
     """The mean prediction, on the response scale, with every row set to each level of a variable.
 
     The other variables keep their observed values, so the means are standardised to the sample. A number is set to
@@ -62,49 +71,57 @@ def level_means(
     `level`, after `by` and, with several outcomes, `outcome`. Limits for a probability stay inside [0, 1]. A mean
     that needs a cell without data is NaN. `p_value` only tests a mean against zero: `level_contrasts` compares them.
 
+    >>> import pandas as pd
     >>> from analysis import fit
     >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
     >>> level_means(fit("ill ~ smoke", table, counts="n"), "smoke")["estimate"].round(2).to_dict()
     {0: 0.2, 1: 0.6}
     """
     chosen = settable(model, variable)
-    population, values = Population(model, groups_of(model, by, chosen)), values_of(model, chosen, values)
-    index = population.index([(value,) for value in values], ["level"], outcomes_of(model))
-    table = mean_table(model, means_at(population, chosen, values), index, level)
-    table.attrs["values"] = tuple(values)
-    return table
+    population, values = Population(model, grouping_variable(model, by, chosen)), values_to_set(model, chosen, values)
+    index = population.index(
+        [(value,) for value in values], ["level"], model.outcome.levels if model.outcome.is_multiclass else ()
+    )
+    means = means_at(population, chosen, values)
+    return mean_limits(
+        model,
+        means,
+        means.estimates_as(
+            LevelMeans, index, level, at=tuple(values), groups=population.groups, outcomes=population.outcomes
+        ),
+    )
 
 
 @question(serves=ALSO_CORRECTED)
-def level_effects(model: Model, variable: str, level: float = 0.95) -> pd.DataFrame:
+def level_effects(model: Model, variable: str, level: float = 0.95) -> Estimates:
     """Each level's deviation from the unweighted mean of the levels, on the link scale.
 
     These are the coefficients of Sum coding, with the level that it leaves out, whatever the coding of the fit.
     Where the variable interacts, they are averaged over the observed values of its partners. The index is `level`.
 
+    >>> import pandas as pd
     >>> from analysis import fit
     >>> table = pd.DataFrame({"city": list("aabbcc"), "y": [9, 11, 15, 17, 12, 14]})
     >>> level_effects(fit("y ~ city", table), "city")["estimate"].round(2).abs().to_dict()
     {'a': 3.0, 'b': 3.0, 'c': 0.0}
     """
     chosen, population = settable(model, variable), Population(model)
-    values = values_of(model, chosen, None)
+    values = values_to_set(model, chosen, None)
     columns = average_columns(population, setting_change(model.design, {chosen: values}))
     deviations = model.linear(in_each_equation(model, columns - columns.mean(axis=1, keepdims=True)))
-    return deviations.estimates(
-        population.index([(value,) for value in values], ["level"], equations_of(model)), level
-    ).table()
+    return deviations.estimates(population.index([(value,) for value in values], ["level"], model.equations), level)
 
 
 @question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
 def level_contrasts(
     model: Model, variable: str, adjust: str | None = "holm", by: str | None = None, level: float = 0.95
-) -> pd.DataFrame:
+) -> LevelContrasts:
     """The difference between every pair of level means, as "b - a" with the later level first.
 
     `adjust` corrects the p-values for the number of estimable pairs, within each group and outcome: "holm",
     "bonferroni", "fdr" (Benjamini and Hochberg) or "none". The limits are those of each pair alone.
 
+    >>> import pandas as pd
     >>> from analysis import fit
     >>> table = pd.DataFrame({"city": list("aabbcc"), "y": [9, 11, 15, 17, 12, 14]})
     >>> level_contrasts(fit("y ~ city", table), "city")["estimate"].round(2).to_dict()
@@ -112,19 +129,23 @@ def level_contrasts(
     """
     check_choice("adjust", adjust, ("holm", "bonferroni", "fdr", "none", None))
     chosen = settable(model, variable)
-    population, values = Population(model, groups_of(model, by, chosen)), values_of(model, chosen, None)
+    population, values = Population(model, grouping_variable(model, by, chosen)), values_to_set(model, chosen, None)
     means, (earlier, later) = means_at(population, chosen, values), np.triu_indices(len(values), 1)
     differences = means.values[..., later] - means.values[..., earlier]
     errors = np.concatenate([_pair_errors(means[place], later, earlier) for place in np.ndindex(differences.shape[:2])])
     names = [level_text(value) for value in values]
     labels = [(f"{names[b]} - {names[a]}",) for a, b in zip(earlier.tolist(), later.tolist())]
-    index = population.index(labels, ["contrast"], outcomes_of(model))
-    table = Estimates(
-        index=index, values=differences.ravel(), errors=errors, df=model.covariance.df, level=level
-    ).table()
-    families = table["p_value"].to_numpy().reshape(-1, len(labels))
-    table["p_value"] = np.concatenate([_adjusted(each, adjust) for each in families])
-    return table
+    index = population.index(labels, ["contrast"], model.outcome.levels if model.outcome.is_multiclass else ())
+    return LevelContrasts(
+        index=index,
+        values=differences.ravel(),
+        errors=errors,
+        df=model.covariance.df,
+        level=level,
+        adjust=adjust,
+        groups=population.groups,
+        outcomes=population.outcomes,
+    )
 
 
 def _pair_errors(means: Linearised, later: Array, earlier: Array) -> Array:

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from analysis.effects.arguments.variable_choice import variables
 from analysis.effects.marginal import marginal_effects
-from analysis.effects.variable_choice import variables
 from analysis.errors import AnalysisError
-from analysis.families.registry import LINKS
+from analysis.families.registry import links_of
 from analysis.inference import fit_statistics
 from analysis.model.model import FittedModel, Model
 from analysis.model.question import question
@@ -17,7 +17,7 @@ _STATISTICS = ["nobs", "llf", "aic", "bic", "mcfadden_r2"]
 
 @question(BINARY_FAMILY, SAMPLE_OF_A_POPULATION)
 def compare_links(model: FittedModel) -> pd.DataFrame:
-    """The model under the logit, probit, cloglog, log and identity links, with its average marginal effects.
+    """The model under each link (logit, probit, cloglog, log and identity), with its average marginal effects.
 
     The index is `link`. The columns are fit statistics, a `note` that names a boundary, separation or the reason for
     an empty row, and then one effect each, such as "age: slope". Coefficients cannot be compared between links, but
@@ -28,24 +28,36 @@ def compare_links(model: FittedModel) -> pd.DataFrame:
     >>> compare_links(fit("ill ~ smoke", table, counts="n"))["smoke: 1 - 0"].round(2).to_dict()
     {'logit': 0.4, 'probit': 0.4, 'cloglog': 0.4, 'log': 0.4, 'identity': 0.4}
     """
-    rows: list[dict[str, object]] = []
-    for link in LINKS:
-        try:
-            other = model if link == model.link.name else refit(model, link=link)
-        except AnalysisError as error:
-            rows.append({"note": str(error).partition(". ")[0]})
-        else:
-            rows.append(_summary(other))
-    table = pd.DataFrame(rows, pd.Index(list(LINKS), name="link"))
-    return table[[*_STATISTICS, *table.columns.drop(_STATISTICS, errors="ignore")]]
+    links = links_of(type(model.family))
+    table = pd.DataFrame([_row_of_link(model, link) for link in links], pd.Index(links, name="link"))
+    return table[[*_STATISTICS, *table.columns.drop(_STATISTICS)]]
 
 
-def _summary(model: Model) -> dict[str, object]:
-    if not model.maximum.converged:
-        return dict.fromkeys(_STATISTICS, float("nan")) | {"note": "not-converged"}
-    notes = ["separation"] * (model.maximum.separation is not None) + ["boundary"] * (
-        model.maximum.boundary is not None
-    )
-    effects = marginal_effects(model)["estimate"].items() if variables(model) else ()
-    row = fit_statistics(model)[_STATISTICS].to_dict() | {"note": ", ".join(notes)}
-    return row | {f"{variable}: {contrast}": value for (variable, contrast), value in effects}
+def _row_of_link(model: FittedModel, link: str) -> dict[str, object]:
+    try:
+        fitted = model if link == model.link.name else refit(model, link=link)
+    except AnalysisError as error:
+        return _empty_row(str(error.cause))
+    if not fitted.maximum.converged:
+        return _empty_row("not-converged")
+
+    row = fit_statistics(fitted)[_STATISTICS].to_dict()
+    row["note"] = _kind_of_maximum(fitted)
+    if variables(fitted):
+        effects = marginal_effects.answer(fitted)
+        for (variable, contrast), value in zip(effects.index, effects.values):
+            row[f"{variable}: {contrast}"] = value
+    return row
+
+
+def _empty_row(reason: str) -> dict[str, object]:
+    return {**dict.fromkeys(_STATISTICS, float("nan")), "note": reason}
+
+
+def _kind_of_maximum(model: Model) -> str:
+    notes = []
+    if model.maximum.separation is not None:
+        notes.append("separation")
+    if model.maximum.boundary is not None:
+        notes.append("boundary")
+    return ", ".join(notes)

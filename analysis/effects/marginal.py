@@ -5,13 +5,19 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from analysis.design.variables import Variable
-from analysis.effects.standardisation.averages import average_columns, in_each_equation, outcomes_of, standardise
+from analysis.effects.answers import Standardised
+from analysis.effects.arguments.value_choice import (
+    contrast_label,
+    read_value,
+    values_to_compare,
+)
+from analysis.effects.arguments.variable_choice import grouping_variable, settable, variables
+from analysis.effects.standardisation.averages import standardise
 from analysis.effects.standardisation.counterfactuals import Counterfactual, setting_change, setting_of, slope_change
+from analysis.effects.standardisation.link_scale import average_columns, in_each_equation
 from analysis.effects.standardisation.population import Population
-from analysis.effects.variable_choice import against_reference, contrast_label, groups_of, settable, value_of, variables
 from analysis.errors import AnalysisError, check_choice
 from analysis.model.linearised import Linearised, join
 from analysis.model.model import Model
@@ -22,7 +28,7 @@ from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED
 @question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
 def marginal_effects(
     model: Model, at: str | Mapping[str, Any] = "average", by: str | None = None, level: float = 0.95
-) -> pd.DataFrame:
+) -> Standardised:
     """The change in the predicted mean or probability with each variable, averaged over the rows.
 
     A number has a "slope" per unit. A factor or 0/1 variable has a row "b - a" for each level against its
@@ -36,6 +42,7 @@ def marginal_effects(
     Standard errors come from the delta method, with the covariates held fixed. An effect that needs a cell without
     data is NaN, and so is the slope of a step such as `np.floor(x)`.
 
+    >>> import pandas as pd
     >>> from analysis import fit
     >>> table = pd.DataFrame({"x": [0, 1, 2, 3, 4], "y": [0.1, 0.8, 4.0, 9.2, 15.9]})
     >>> marginal_effects(fit("y ~ x + I(x**2)", table), at={"x": 3})["estimate"].round(2).to_dict()
@@ -52,25 +59,31 @@ def marginal_effects(
     else:
         found = standardise(population, changes)
         effects = join([each if one.slope else each[:, :, 1:] - each[:, :, :1] for one, each in zip(changes, found)], 2)
-    return effects.estimates(population.index(labels, ["variable", "contrast"], outcomes_of(model)), level).table()
+    return effects.estimates_as(
+        Standardised,
+        population.index(labels, ["variable", "contrast"], model.outcome.levels if model.outcome.is_multiclass else ()),
+        level,
+        groups=population.groups,
+        outcomes=population.outcomes,
+    )
 
 
 def _change(model: Model, variable: Variable) -> tuple[Counterfactual, list[str]]:
     if not variable.levels:
         return slope_change(model, settable(model, variable.name)), ["slope"]
-    values = against_reference(model, variable, None)
+    values = values_to_compare(model, variable, None)
     return setting_change(model.design, {variable: values}), [contrast_label(each, values[0]) for each in values[1:]]
 
 
 def _population(model: Model, at: Any, by: str | None) -> Population:
-    population = Population(model, groups_of(model, by))
+    population = Population(model, grouping_variable(model, by))
     if not isinstance(at, Mapping):
         check_choice("at", at, ("average", "means", "mean_probability"))
         return replace(population, at_means=at == "means")
     if by in at:
         raise AnalysisError(f"at= sets {by!r} for everyone, so by= cannot group by it. Keep one of them.")
     chosen = {settable(model, name): value for name, value in at.items()}
-    values = {variable: [value_of(variable, value, "at=")] for variable, value in chosen.items()}
+    values = {variable: [read_value(variable, value, "at")] for variable, value in chosen.items()}
     return replace(population, setting=setting_of(model.design, values))
 
 

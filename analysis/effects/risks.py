@@ -5,10 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from analysis.effects.answers import Comparisons
+from analysis.effects.arguments.value_choice import (
+    contrast_label,
+    values_to_compare,
+)
+from analysis.effects.arguments.variable_choice import grouping_variable, settable
 from analysis.effects.levels import means_at
-from analysis.effects.standardisation.averages import outcomes_of
 from analysis.effects.standardisation.population import Population
-from analysis.effects.variable_choice import against_reference, contrast_label, groups_of, settable
 from analysis.errors import AnalysisError, warn
 from analysis.messages import listing
 from analysis.model.covariance.matrix import Covariance
@@ -33,24 +37,32 @@ def _compare(means: Linearised, count: int) -> tuple[Linearised, Any]:
 @question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
 def comparisons(
     model: Model, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
-) -> pd.DataFrame:
+) -> Comparisons:
     """`risk_effects` for any outcome: a gaussian mean has a `difference`, and a poisson mean a `ratio` too."""
     chosen = settable(model, variable)
-    population, values = Population(model, groups_of(model, by, chosen)), against_reference(model, chosen, values)
+    population, values = (
+        Population(model, grouping_variable(model, by, chosen)),
+        values_to_compare(model, chosen, values),
+    )
     measures = model.outcome.mean_kind.measures
     found, ratio = _compare(means_at(population, chosen, values), len(measures))
     labels = [(contrast_label(value, values[0]), measure) for value in values[1:] for measure in measures]
-    table = found.estimates(
-        population.index(labels, ["contrast", "measure"], outcomes_of(model)), level, is_ratio=ratio
-    ).table()
-    table.attrs["values"] = tuple(values)
-    return table
+    return found.estimates_as(
+        Comparisons,
+        population.index(labels, ["contrast", "measure"], model.outcome.levels if model.outcome.is_multiclass else ()),
+        level,
+        is_ratio=ratio,
+        at=tuple(values),
+        measures=measures,
+        groups=population.groups,
+        outcomes=population.outcomes,
+    )
 
 
 @question(RISKS, ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
 def risk_effects(
     model: Model, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
-) -> pd.DataFrame:
+) -> Comparisons:
     """The risk difference, risk ratio and marginal odds ratio of each level against the reference.
 
     All three compare the standardised risks of `level_means`. For a number, `values=(8, 16)` names the points, by
@@ -66,7 +78,7 @@ def risk_effects(
     >>> risk_effects(fit("ill ~ smoke", table, counts="n"), "smoke").loc["1 - 0", "estimate"].round(2).to_dict()
     {'risk_difference': 0.4, 'risk_ratio': 3.0, 'marginal_odds_ratio': 6.0}
     """
-    return comparisons(model, variable, by, values, level)
+    return comparisons.answer(model, variable, by, values, level)
 
 
 def two_by_two(
@@ -98,7 +110,7 @@ def two_by_two(
     for finding in model.findings:
         if finding.code == "rows-dropped" and finding.severity == "warning":
             warn(finding.message)
-    values = against_reference(model, variable, None)
+    values = values_to_compare(model, variable, None)
     size, events = tally_cells(model.design, model.outcome, (exposure,))[:, list(map(variable.levels.index, values))]
     risks = events.round() / size
     variances = risks * (1 - risks) / size

@@ -1,48 +1,64 @@
-"""A paper's Table 2: each variable's crude and adjusted association with the outcome, whatever its coding."""
+"""A paper's Table 2: each variable's crude and adjusted association with the outcome, whatever its coding.
 
-import itertools
-import math
-from collections.abc import Iterator, Mapping, Sequence
+Every row is a linear function of the coefficients: the difference between the mean row of the design with the
+variable set to one value, and with it set to another.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from analysis.arrays import Array
 from analysis.design.variables import Variable
-from analysis.effects.conditional import columns_at, crude_fit
-from analysis.effects.standardisation.averages import equations_of, in_each_equation
-from analysis.effects.variable_choice import Quartiles, partners, settable, value_of, values_of, variables
+from analysis.effects.arguments.typical_values import Distributions
+from analysis.effects.arguments.value_choice import read_value
+from analysis.effects.arguments.variable_choice import settable, variables
+from analysis.effects.crude import crude_fit
+from analysis.effects.standardisation.link_scale import columns_at, in_each_equation
+from analysis.effects.table_two_rows import Row, partner_sets, rows_of_variable, subjects_and_events
 from analysis.errors import AnalysisError
-from analysis.families.base import MeanKind
 from analysis.inference.linear_combinations import choose_interval, linear_estimates
-from analysis.model.estimates import COLUMNS, labelled
+from analysis.messages import Message, Option
+from analysis.model.estimates import Estimates, Inference, labelled
 from analysis.model.model import Model
 from analysis.model.question import question
 from analysis.model.requirements import ALSO_PREVALENCE_CORRECTED
-from analysis.model.totals import tally_cells
-from analysis.rows.columns import level_text
 
-_MOST_COMBINATIONS = 16  # of several partners' values; beyond it they are taken one at a time
-_STRAIGHT = 1e-9  # second difference, against the first, that rounding can explain
-_UNEVEN = np.array([0, 0.07, 0.31, 0.5, 0.83, 1])  # points across a range, at which a curve cannot look straight
+MODELS = ("crude", "adjusted")
+_MOST_REFERENCES = 3  # tried in place of one that is separated
+_FIELDS = ("values", "errors", "df", *Inference._fields)  # of the estimates, while the table is put together
 
 
-@dataclass(frozen=True)
-class Row:
-    """What a row compares: `value` with `against`, or one `step` of a number, with its partners as in `where`."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EffectsTable(Estimates):
+    """Every array runs over the `outcomes`, then the `rows`, then the two `MODELS`."""
 
-    variable: str
-    label: Any
-    kind: Literal["reference", "level", "step"]
-    value: Any
-    against: Any
-    step: float | None
-    where: dict[str, Any]
+    outcomes: tuple[Any, ...]  # those that have coefficients of their own, or one None
+    rows: tuple[Row, ...]
+    subjects: Array
+    events: Array
+    interval: str  # "wald" or "profile"
 
-    def __deepcopy__(self, memo: Any) -> "Row":  # pandas copies a table's attrs in every operation on it
-        return self
+    def attrs(self) -> dict[str, Any]:
+        return {"rows": self.rows, "ratio": self.is_ratio, "interval": self.interval}
+
+    def table(self) -> pd.DataFrame:
+        table = super().table()
+        table["n"] = self.subjects
+        table["events"] = self.events
+        return table
+
+    def places(self, outcome: Any, variable: str, where: Mapping[str, Any]) -> dict[Any, int]:
+        """Where the adjusted estimate of each value but the reference stands, for one setting of the partners."""
+        first_row = self.outcomes.index(outcome) * len(self.rows)
+        return {
+            row.value: (first_row + position) * len(MODELS) + MODELS.index("adjusted")
+            for position, row in enumerate(self.rows)
+            if row.variable == variable and row.where == where and row.kind != "reference"
+        }
 
 
 @question(serves=ALSO_PREVALENCE_CORRECTED)
@@ -53,12 +69,12 @@ def effects_table(
     *,
     variable: str | None = None,
     values: Any = None,
-) -> pd.DataFrame:
+) -> EffectsTable:
     """Each variable's crude and adjusted effect on the link's natural scale, with `n` and `events`.
 
     The estimates are ratios under the logit and log links (`attrs["ratio"]`), and differences otherwise. The index is
     `(variable, level, model)`, after `outcome` where each outcome has its own coefficients; `model` is "crude" or
-    "adjusted". Crude estimates come from the variable's own terms alone, on the same rows.
+    "adjusted". Crude estimates come from the variable's own terms alone, on the same rows and without a ridge.
 
     - A factor has a row for each level. That of the reference has the estimate 1 or 0 and no error.
     - A number that enters in a straight line has the row "per 1"; `per={"age": 10}` gives "per 10".
@@ -76,128 +92,129 @@ def effects_table(
     n           50.0
     Name: (smoke, 1, crude), dtype: float64
     """
-    steps, quartiles = _steps(model, per), Quartiles(model)
-    ratio, rows, blocks = model.link.effect_scale.is_ratio, list[Row](), []
     if variable is None and values is not None:
-        raise AnalysisError("values= needs variable=, to say whose values they are.")
-    for name in [each.name for each in variables(model)] if variable is None else [variable]:
+        raise AnalysisError(Message("{values=} needs {variable=}, to say whose values they are."))
+    steps = _read_steps(model, per)
+    names = [listed.name for listed in variables(model)] if variable is None else [variable]
+    distributions = Distributions(model)
+    outcomes = tuple(model.equations) or (None,)
+
+    rows: list[Row] = []
+    estimates = [np.empty((len(_FIELDS), len(outcomes), 0, len(MODELS)))]
+    counts = [np.empty((2, len(outcomes), 0))]
+    for name in names:
         chosen = settable(model, name)
-        compared = _compared(model, chosen, values, quartiles)
-        for others in _partner_sets(model, chosen, quartiles):
-            own = list(_rows(chosen, *compared, others, steps.get(name, 1.0)))
-            fits = (crude_fit(model, [chosen, *others]), model)
-            found = np.stack([_estimates(each, chosen, own, others, level, ratio, quartiles) for each in fits], 2)
-            counts = np.repeat(_counts(model, chosen, own, others)[:, :, None], 2, axis=2)
-            rows += own
-            blocks.append(np.concatenate([found, counts], axis=3))
-    outcomes: list[tuple[Any, ...]] = [(each,) for each in equations_of(model)] or [()]
-    labels = [
-        (*each, row.variable, row.label, kind) for each in outcomes for row in rows for kind in ("crude", "adjusted")
+        for others in partner_sets(model, chosen, distributions):
+            own_rows = rows_of_variable(model, chosen, values, steps.get(name, 1.0), others, distributions)
+            involved = [chosen, *others]
+            fits = (crude_fit(model, involved), model)
+            rows += own_rows
+            estimates.append(np.stack([_estimate(fit, involved, own_rows, level, distributions) for fit in fits], -1))
+            counts.append(np.array(subjects_and_events(model, involved, own_rows)))
+
+    estimate, errors, df, *inference = np.concatenate(estimates, axis=2).reshape(len(_FIELDS), -1)
+    subjects, events = np.concatenate(counts, axis=2).reshape(2, -1).repeat(len(MODELS), axis=1)
+    interval = choose_interval(model, None)
+    return EffectsTable(
+        index=_index(model, rows),
+        values=estimate,
+        errors=errors,
+        df=df,
+        level=level,
+        is_ratio=model.link.effect_scale.is_ratio,
+        given_inference=Inference(*inference),
+        outcomes=outcomes,
+        rows=tuple(rows),
+        subjects=subjects,
+        events=events,
+        interval=interval,
+    )
+
+
+def against_another_reference(
+    model: Model, table: EffectsTable, outcome: Any, variable: str, where: Mapping[str, Any]
+) -> EffectsTable | None:
+    """A factor's other levels compared among themselves, where separation lets none be compared with its reference.
+
+    `outcome`, `variable` and `where` pick those rows of the table. The result is None where one of them has an
+    estimate after all, and where no other reference helps.
+    """
+    places = table.places(outcome, variable, where)
+    if model.maximum.separation is None or len(places) < 2 or _has_estimate(table, places):
+        return None
+    has_both_outcomes = [
+        value for value, place in places.items() if table.events[place] not in (0, table.subjects[place])
     ]
-    index = labelled(labels, [*["outcome"] * len(outcomes[0]), "variable", "level", "model"])
-    cells = np.concatenate(blocks, axis=1) if blocks else np.empty(0)
-    table = pd.DataFrame(cells.reshape(len(labels), len(COLUMNS) + 2), index, [*COLUMNS, "n", "events"])
-    table.attrs.update(rows=tuple(rows), ratio=ratio, interval=choose_interval(model, None))
-    return table
+    for reference in has_both_outcomes[:_MOST_REFERENCES]:
+        values = [reference, *(value for value in places if value != reference)]
+        other = effects_table.answer(model, level=table.level, variable=variable, values=values)
+        if _has_estimate(other, other.places(outcome, variable, where)):
+            return other
+    return None
 
 
-def _steps(model: Model, per: Any) -> dict[str, float]:
+def _has_estimate(table: EffectsTable, places: Mapping[Any, int]) -> bool:
+    return bool(np.isfinite(table.values[list(places.values())]).any())
+
+
+def _read_steps(model: Model, per: Any) -> dict[str, float]:
     if not isinstance(per, Mapping | None):
-        raise AnalysisError('per= takes a step for each number, such as per={"age": 10}.')
+        example = Option("per", {"age": 10})
+        raise AnalysisError(Message("{per=} takes a step for each number, such as {example}.", example=example))
     steps = {}
     for name, step in (per or {}).items():
-        if (variable := settable(model, name)).levels:
-            raise AnalysisError(f"per= names {name!r}, which has levels and so no unit. Name only numbers.")
-        steps[name] = value_of(variable, step, "per=")
+        variable = settable(model, name)
+        if variable.levels:
+            cause = Message("{per=} names {name!r}, which has levels and so no unit.", name=name)
+            raise AnalysisError(cause, "Name only numbers.")
+        steps[name] = read_value(variable, step, "per")
         if steps[name] <= 0:
-            raise AnalysisError(f"per= gives {step!r} for {name!r}. A step must be above 0.")
+            cause = Message("{per=} gives {step!r} for {name!r}.", step=step, name=name)
+            raise AnalysisError(cause, "A step must be above 0.")
     return steps
 
 
-def _partner_sets(model: Model, variable: Variable, quartiles: Quartiles) -> list[dict[Variable, Sequence[Any]]]:
-    others = (settable(model, name) for name in partners(model, variable.name))
-    values: dict[Variable, Sequence[Any]] = {other: other.levels or quartiles.of(other) for other in others}
-    if math.prod(map(len, values.values())) <= _MOST_COMBINATIONS:
-        return [values]
-    return [{other: each} for other, each in values.items()]
-
-
-def _is_straight(model: Model, variable: Variable, quartiles: Quartiles) -> bool:
-    """Whether each unit of a number moves the columns by the same amount."""
-    factors = model.design.factors
-    if len(variable.factors) == 1 and (variable.derived or factors[variable.factors[0]].expression.column):
-        return True
-    low, high = quartiles.range(variable)
-    columns = columns_at(model, {variable: np.minimum(low + _UNEVEN * (high - low), high).tolist()})
-    moves = columns - columns[0]
-    return bool((np.abs(moves - _UNEVEN[:, None] * moves[-1]) <= _STRAIGHT * np.abs(columns).max(axis=0)).all())
-
-
-def _compared(model: Model, variable: Variable, values: Any, quartiles: Quartiles) -> tuple[Sequence[Any], Any]:
-    """The values that get a row, and their reference; none for a number that has one step."""
-    if values is None and variable.levels:
-        return variable.levels, variable.reference
-    if values is None and _is_straight(model, variable, quartiles):
-        return (), None
-    values = quartiles.of(variable) if values is None else values_of(model, variable, values, least=2)
-    return values, values[0]
-
-
-def _rows(
-    variable: Variable, values: Sequence[Any], against: Any, others: Mapping[Variable, Sequence[Any]], step: float
-) -> Iterator[Row]:
-    for combination in itertools.product(*others.values()):
-        where = {other.name: value for other, value in zip(others, combination)}
-        tail = "".join(f", {name} = {level_text(value)}" for name, value in where.items())
-        if not values:
-            yield Row(variable.name, f"per {level_text(step)}{tail}", "step", None, None, step, where)
-        for value in values:
-            label = value if variable.levels and not tail else level_text(value) + tail
-            yield Row(variable.name, label, "reference" if value == against else "level", value, against, None, where)
-
-
-def _estimates(
-    model: Model,
-    variable: Variable,
-    rows: Sequence[Row],
-    others: Mapping[Variable, Any],
-    level: float,
-    ratio: bool,
-    quartiles: Quartiles,
+def _estimate(
+    model: Model, involved: Sequence[Variable], rows: Sequence[Row], level: float, distributions: Distributions
 ) -> Array:
-    """The standard columns, as (equations, rows, columns)."""
-    compared = [row for row in rows if row.kind != "reference"]
-    ends, scale = [[row.value for row in compared], [row.against for row in compared]], 1.0
-    if compared and compared[0].step:  # measured across the range of the data, where every term has a value
-        low, high = quartiles.range(variable)
-        high = high if high > low else low + 1
-        ends, scale = [[high] * len(compared), [low] * len(compared)], compared[0].step / (high - low)
-    setting = {other: [row.where[other.name] for row in compared] * 2 for other in others}
-    result = np.full((len(equations_of(model)) or 1, len(rows), len(COLUMNS)), np.nan)
-    result[..., 0] = float(ratio)
-    if compared:
-        upper, lower = np.split(columns_at(model, {variable: ends[0] + ends[1]} | setting), 2)
-        functions = in_each_equation(model, (upper - lower)[None] * scale).reshape(len(result) * len(compared), -1)
-        table = linear_estimates(model, functions, pd.RangeIndex(len(functions)), level, ratio=ratio).table()
-        result[:, [row.kind != "reference" for row in rows]] = table.to_numpy().reshape(len(result), len(compared), -1)
+    """The `_FIELDS` of some rows of one variable, as (fields, equations, rows). A reference has only its value, 0."""
+    equations = len(model.equations) or 1
+    result = np.full((len(_FIELDS), equations, len(rows)), np.nan)
+    result[_FIELDS.index("values")] = 0
+    is_compared = np.array([row.kind != "reference" for row in rows])
+    if is_compared.any():
+        compared = [row for row in rows if row.kind != "reference"]
+        differences = _column_differences(model, involved, compared, distributions)
+        functions = in_each_equation(model, differences[None]).reshape(equations * len(compared), -1)
+        found = linear_estimates(model, functions, pd.RangeIndex(len(functions)), level)
+        fields = [found.values, found.errors, np.broadcast_to(found.df, len(functions)), *found.inference()]
+        result[..., is_compared] = np.reshape(fields, (len(_FIELDS), equations, len(compared)))
     return result
 
 
-def _counts(model: Model, variable: Variable, rows: Sequence[Row], others: Mapping[Variable, Any]) -> Array:
-    """The subjects and events in each row's cell of the factors, as (equations, rows, 2)."""
-    factors = [each for each in (variable, *others) if each.levels]
-    cells = np.append(model.totals.subjects, model.totals.outcomes)[:, None].repeat(len(rows), axis=1)
-    if factors:
-        codes: list[Any] = [slice(None)]
-        for each in factors:
-            position = {level: code for code, level in enumerate(each.levels)}
-            codes.append([position[row.where.get(each.name, row.value)] for row in rows])
-        cells = tally_cells(model.design, model.outcome, tuple(each.name for each in factors))[tuple(codes)]
-    events = (
-        cells[1:2]
-        if model.outcome.is_binary or model.family.mean_kind is MeanKind.COUNT
-        else np.full((1, len(rows)), np.nan)
-    )
-    if equations := equations_of(model):
-        events = cells[[1 + model.outcome.levels.index(each) for each in equations]]
-    return np.stack([np.broadcast_to(cells[0], events.shape), events], axis=2).round(6)
+def _column_differences(
+    model: Model, involved: Sequence[Variable], rows: Sequence[Row], distributions: Distributions
+) -> Array:
+    """How far each row's comparison moves the mean of each column of the design. The first variable is its own."""
+    variable, *others = involved
+    step = rows[0].step
+    if step is None:
+        values = [row.value for row in rows] + [row.against for row in rows]
+        scale = 1.0
+    else:  # A step is measured across the range of the data, where every term has a value.
+        least, greatest = distributions.range(variable)
+        if greatest == least:
+            greatest = least + 1
+        values = [greatest] * len(rows) + [least] * len(rows)
+        scale = step / (greatest - least)
+    partner_values = {partner: [row.where[partner.name] for row in rows] * 2 for partner in others}
+    at_value, at_reference = np.split(columns_at(model, {variable: values} | partner_values), 2)
+    return (at_value - at_reference) * scale
+
+
+def _index(model: Model, rows: Sequence[Row]) -> pd.Index:
+    labels = [(row.variable, row.label, kind) for row in rows for kind in MODELS]
+    names = ["variable", "level", "model"]
+    if not model.equations:
+        return labelled(labels, names)
+    return labelled([(outcome, *label) for outcome in model.equations for label in labels], ["outcome", *names])

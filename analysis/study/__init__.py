@@ -2,6 +2,6 @@
 
 from analysis.study.case_control import correct_for_prevalence
 from analysis.study.propensity_scores import Propensity, propensity
-from analysis.study.table_one import describe
+from analysis.study.table_one import Description, describe
 
-__all__ = ["Propensity", "correct_for_prevalence", "describe", "propensity"]
+__all__ = ["Description", "Propensity", "correct_for_prevalence", "describe", "propensity"]

@@ -7,11 +7,17 @@ from typing import Any
 import numpy as np
 
 from analysis.arrays import Array
+from analysis.design.variables import Variable
 from analysis.rows.rows import Rows
 from analysis.rows.summaries import tally
 from analysis.rows.table import Table
 
-Shares = Callable[[Rows], Array]  # how much of each row belongs to each group, (groups, rows)
+Membership = Callable[[Rows], Array]  # how much of each row belongs to each group, (groups, rows)
+
+
+def by_binary_outcome(rows: Rows) -> Array:
+    """The membership of the two outcomes. Under `trials` a row is split between them."""
+    return np.array([1 - rows.y, rows.y])
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,47 +28,64 @@ class Column:
     levels: Sequence[Any]
     values: Callable[[Rows], Any]
 
+    @classmethod
+    def of(cls, variable: Variable) -> "Column":
+        return cls(variable.name, variable.levels, variable.codes if variable.levels else variable.values)
+
 
 @dataclass(frozen=True, eq=False)
-class Spread:
-    """By group, and by level of a factor: the weighted `mean` or share, its `variance`, and the unweighted `count`."""
+class GroupSummary:
+    """One column in each group. The arrays are (groups, levels), where a number counts as one level."""
 
-    mean: Array
-    variance: Array
-    count: Array
+    mean: Array  # weighted; for a level, its share
+    variance: Array  # that of a sample of the subjects; for a share p, p(1 − p)
+    count: Array  # unweighted
 
 
-def spreads(table: Table, columns: Sequence[Column], shares: Shares) -> list[Spread]:
-    """The variance of a number is that of a sample of its subjects; that of a share p is p(1 − p)."""
-    first = table.gather(lambda part: len(part) and [float(each.values(part[:1])[0]) for each in columns])
-    # Any value of its own, taken as the centre, keeps a number's squares from cancelling.
-    centres: list[float] = next(filter(None, first), [])
+def summarise(table: Table, columns: Sequence[Column], membership: Membership) -> list[GroupSummary]:
+    """The summary of each column, from one pass over the rows."""
+    centres = _first_values(table, columns)
 
     def sums(rows: Rows) -> tuple[Any, ...]:
-        member = shares(rows)
-        weights, subjects = member * rows.weight, member * rows.subjects
-        found = []
+        members = membership(rows)
+        weights = members * rows.weight
+        subjects = members * rows.subjects
+        by_column = []
         for column, centre in zip(columns, centres):
-            values = column.values(rows)
             if column.levels:
-                codes = values.astype(np.intp)
-                found.append(
-                    np.array([[tally(codes, w, len(column.levels)) for w in each] for each in (weights, subjects)])
-                )
+                codes = column.values(rows).astype(np.intp)
+                by_column.append((_by_level(codes, weights, column), _by_level(codes, subjects, column)))
             else:
-                found.append(np.array([weights @ (values - centre), weights @ (values - centre) ** 2])[..., None])
-        return weights.sum(axis=1)[:, None], subjects.sum(axis=1)[:, None], *found
+                deviations = (column.values(rows) - centre)[:, None]
+                by_column.append((weights @ deviations, weights @ deviations**2))
+        return weights.sum(axis=1, keepdims=True), subjects.sum(axis=1, keepdims=True), *by_column
 
     weight, size, *totals = table.total(sums)
-    results = []
-    for column, centre, (first_sum, second_sum) in zip(columns, centres, totals):
-        mean = first_sum / weight
+    summaries = []
+    for column, centre, total in zip(columns, centres, totals):
         if column.levels:
-            results.append(Spread(mean, mean * (1 - mean), second_sum))
+            level_weights, level_subjects = total
+            share = level_weights / weight
+            summaries.append(GroupSummary(share, share * (1 - share), level_subjects))
         else:
-            variance = np.maximum(second_sum / weight - mean**2, 0) * size / (size - 1)
-            results.append(Spread(centre + mean, variance, size))
-    return results
+            sum_of_deviations, sum_of_squares = total
+            shift = sum_of_deviations / weight
+            variance = np.maximum(sum_of_squares / weight - shift**2, 0) * size / (size - 1)
+            summaries.append(GroupSummary(centre + shift, variance, size))
+    return summaries
+
+
+def _first_values(table: Table, columns: Sequence[Column]) -> list[float]:
+    """Any value of its own, taken as the centre, keeps a number's squares from cancelling."""
+
+    def first_row(part: Rows) -> list[float] | None:
+        return [float(column.values(part[:1])[0]) for column in columns] if len(part) else None
+
+    return next(values for values in table.gather(first_row) if values is not None)
+
+
+def _by_level(codes: Array, weights: Array, column: Column) -> Array:
+    return np.array([tally(codes, of_group, len(column.levels)) for of_group in weights])
 
 
 def standardised_difference(mean: Array, variance: Array) -> Array:
@@ -73,4 +96,6 @@ def standardised_difference(mean: Array, variance: Array) -> Array:
     first, second = np.triu_indices(len(mean), 1)
     pooled = np.sqrt((variance[first] + variance[second]) / 2)
     pairs = (mean[second] - mean[first]) / np.where(pooled > 0, pooled, np.nan)
-    return pairs[0] if len(pairs) == 1 else np.fmax.reduce(np.abs(pairs), axis=0, initial=np.nan)
+    if len(pairs) == 1:
+        return pairs[0]
+    return np.fmax.reduce(np.abs(pairs), axis=0, initial=np.nan)

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from analysis.arrays import Array
-from analysis.effects.variable_choice import measured
+from analysis.effects.arguments.variable_choice import measured
 from analysis.errors import AnalysisError, check_choice, warn
 from analysis.findings import Finding, Topic
 from analysis.messages import Message
@@ -18,10 +18,10 @@ from analysis.model.requirements import BINARY_FAMILY, ROWS_IN_ONE_PLACE, SAMPLE
 from analysis.model.row_predictions import predict
 from analysis.rows.rows import Rows
 from analysis.rows.table import Local, all_rows
-from analysis.study.balance import spreads, standardised_difference
-from analysis.study.table_one import column_of, outcome_shares
+from analysis.study.balance import Column, by_binary_outcome, standardised_difference, summarise
 
 _LOPSIDED = np.log(20)  # log odds of treatment, against the sample's, beyond which one group is all but absent
+_SAME_SCORE = 1e-9  # a difference between two scores that rounding can explain
 _POOR_OVERLAP = 0.1  # share of subjects without a counterpart, from which a warning is due
 
 
@@ -63,59 +63,77 @@ def propensity(model: FittedModel, estimand: str = "ATE") -> Propensity:
     check_choice("estimand", estimand, ("ATE", "ATT", "overlap"))
     if model.outcome.trials:
         raise AnalysisError(
-            "A row of a fit with trials= holds treated and untreated alike, so it has no one weight. "
-            "Give each its own row, with counts=."
+            Message("A row of a fit with {trials=} holds treated and untreated alike, so it has no one weight."),
+            Message("Give each its own row, with {counts=}."),
         )
-    rows, scores = all_rows(model.design.rows, "propensity"), predict(model, None, "response").rename("score")
+    rows = all_rows(model.design.rows, "propensity")
+    scores = predict(model, None, "response").rename("score")
     score = scores.to_numpy()
-    own = np.where(rows.y == 1, score, 1 - score)
-    tilt = {"ATE": 1.0, "ATT": score, "overlap": score * (1 - score)}[estimand] / own
-    weighted = replace(rows, weight=rows.weight * tilt)
-    members, weights = outcome_shares(rows), weighted.weight / rows.count
-    sizes = (members @ weighted.weight) ** 2 / (members @ (weighted.weight * weights))
-    findings = _overlap(rows, score, estimand)
+
+    # Each estimand is for a population whose density is the sample's times a tilting function of the score.
+    tilting = {"ATE": 1.0, "ATT": score, "overlap": score * (1 - score)}[estimand]
+    chance_of_own_treatment = np.where(rows.y == 1, score, 1 - score)
+    weighted = replace(rows, weight=rows.weight * (tilting / chance_of_own_treatment))
+    subject_weights = weighted.weight / rows.count
+
+    members = by_binary_outcome(rows)
+    effective_sizes = (members @ weighted.weight) ** 2 / (members @ (weighted.weight * subject_weights))
+    findings = _check_overlap(rows, score, estimand)
     for finding in findings:
-        warn(finding.message)
+        warn(finding.text)
     return Propensity(
-        estimand,
-        scores,
-        pd.Series(weights, scores.index, name="weight"),
-        _balance(model, rows, weighted),
-        dict(zip(("untreated", "treated"), sizes.tolist())),
-        findings,
+        estimand=estimand,
+        scores=scores,
+        weights=pd.Series(subject_weights, scores.index, name="weight"),
+        balance=_balance(model, rows, weighted),
+        effective_size=dict(zip(("untreated", "treated"), effective_sizes.tolist())),
+        findings=findings,
     )
 
 
 def _balance(model: Model, rows: Rows, weighted: Rows) -> pd.DataFrame:
     listed = measured(model)
-    before, after = (spreads(Local([each]), list(map(column_of, listed)), outcome_shares) for each in (rows, weighted))
-    labels, values = [], []
-    for variable, was, now in zip(listed, before, after):
-        gaps = [standardised_difference(each.mean, was.variance) for each in (was, now)]
-        for level, pair in zip(variable.levels or [""], zip(*gaps)):
-            if len(variable.levels) != 2 or level != variable.reference:  # of two levels, one mirrors the other
+    columns = [Column.of(variable) for variable in listed]
+    unweighted_summaries = summarise(Local([rows]), columns, by_binary_outcome)
+    weighted_summaries = summarise(Local([weighted]), columns, by_binary_outcome)
+    labels = []
+    values = []
+    for variable, before, after in zip(listed, unweighted_summaries, weighted_summaries):
+        differences_before = standardised_difference(before.mean, before.variance)
+        differences_after = standardised_difference(after.mean, before.variance)
+        for code, level in enumerate(variable.levels or [""]):
+            mirrors_the_other_level = len(variable.levels) == 2 and level == variable.reference
+            if not mirrors_the_other_level:
                 labels.append((variable.name, level))
-                values.append(pair)
+                values.append((differences_before[code], differences_after[code]))
     return pd.DataFrame(values, labelled(labels, ["variable", "level"]), ["before", "after"], dtype=float)
 
 
-def _overlap(rows: Rows, score: Array, estimand: str) -> tuple[Finding, ...]:
-    treated, weight = rows.y == 1, np.ascontiguousarray(rows.weight)
-    low = max(score[treated].min(), score[~treated].min())
-    high = min(score[treated].max(), score[~treated].max())
-    lean = special.logit(score) - special.logit(weight @ treated / weight.sum())
-    alone = (score < low - 1e-9) | (score > high + 1e-9) | (np.abs(lean) > _LOPSIDED)
-    share = weight @ alone / weight.sum()
+def _share_without_counterpart(rows: Rows, score: Array) -> float:
+    """The share of subjects at whose score the other group is absent or very rare."""
+    treated = rows.y == 1
+    weight = np.ascontiguousarray(rows.weight)
+    lowest_shared = max(score[treated].min(), score[~treated].min())
+    highest_shared = min(score[treated].max(), score[~treated].max())
+    is_outside = (score < lowest_shared - _SAME_SCORE) | (score > highest_shared + _SAME_SCORE)
+    log_odds_ratio = special.logit(score) - special.logit(weight @ treated / weight.sum())
+    return float(weight @ (is_outside | (np.abs(log_odds_ratio) > _LOPSIDED)) / weight.sum())
+
+
+def _check_overlap(rows: Rows, score: Array, estimand: str) -> tuple[Finding, ...]:
+    share = _share_without_counterpart(rows, score)
     if share <= _POOR_OVERLAP and ((score > 0) & (score < 1)).all():
         return ()
-    remedy = (
-        "These weights leave such subjects nearly out, so the result is not about them."
-        if estimand == "overlap"
-        else 'Weights cannot balance such subjects, and the result may rest on a few rows. Use estimand="overlap", or '
-        "keep only the kinds of subject that both groups hold."
+    cause = Message(
+        "The groups do not overlap well: {share:.1%} of the subjects have a score at which the other group is absent "
+        "or very rare.",
+        share=share,
     )
-    message = (
-        f"The groups do not overlap well: {share:.1%} of the subjects have a score at which the other group is absent "
-        f"or very rare. {remedy}"
-    )
-    return (Topic("poor-overlap", Message("Poor overlap")).found(message),)
+    if estimand == "overlap":
+        advice = Message("These weights leave such subjects nearly out, so the result is not about them.")
+    else:
+        advice = Message(
+            "Weights cannot balance such subjects, and the result may rest on a few rows. "
+            'Use {estimand="overlap"}, or keep only the kinds of subject that both groups hold.'
+        )
+    return (Topic("poor-overlap", Message("Poor overlap")).found(cause, advice),)

@@ -1,50 +1,70 @@
 """A paper's Table 1: who is in the analysis."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from analysis.arrays import Array
-from analysis.design.variables import Variable
-from analysis.effects.variable_choice import groups_of, measured, quantiles_among
-from analysis.model.estimates import labelled
+from analysis.effects.arguments.typical_values import quantiles_among
+from analysis.effects.arguments.variable_choice import grouping_variable, measured
+from analysis.model.estimates import Answer, labelled
 from analysis.model.model import Model
 from analysis.model.question import question
 from analysis.model.requirements import ALSO_CORRECTED
 from analysis.rows.columns import level_text
 from analysis.rows.rows import Rows, is_ones, ones
 from analysis.rows.table import SAMPLE_ROWS, all_rows_or_sample
-from analysis.study.balance import Column, Shares, Spread, spreads, standardised_difference
+from analysis.study.balance import (
+    Column,
+    GroupSummary,
+    Membership,
+    by_binary_outcome,
+    standardised_difference,
+    summarise,
+)
+
+_QUARTILES = {"median": 0.5, "q1": 0.25, "q3": 0.75}
 
 
-def column_of(variable: Variable) -> Column:
-    return Column(variable.name, variable.levels, variable.codes if variable.levels else variable.values)
+@dataclass(frozen=True, eq=False)
+class Description(Answer[pd.DataFrame]):
+    """Table 1, with what its columns stand for."""
+
+    cells: pd.DataFrame
+    by: str | None
+    groups: dict[str, Any]  # the level of `by` that each column of a group describes
+    approximate: bool  # whether the quartiles come from a sample of the rows
+
+    def table(self) -> pd.DataFrame:
+        table = self.cells.copy()
+        table.attrs.update(by=self.by, groups=self.groups, approximate=self.approximate)
+        return table
 
 
-def outcome_shares(rows: Rows) -> Array:
-    """Of a binary outcome, which under `trials` splits a row between the two."""
-    return np.array([1 - rows.y, rows.y])
+class _Grouping(NamedTuple):
+    name: str | None
+    levels: Sequence[Any]
+    membership: Membership
+
+    def with_everyone(self, rows: Rows) -> Array:
+        """The membership of the groups, after a first group that holds everyone."""
+        return np.vstack([np.ones(len(rows)), self.membership(rows)])
 
 
-def _outcome_levels(model: Model) -> Sequence[Any]:
-    return ("failure", "success") if model.outcome.trials else model.outcome.levels
+class _Statistic(NamedTuple):
+    """One row of the table. `values` are for everyone, and then for each group."""
 
-
-def _grouping(model: Model, by: str | None) -> tuple[str | None, Sequence[Any], Shares]:
-    if by is not None and by != model.outcome.name:
-        variable = groups_of(model, by)
-        assert variable is not None
-        return by, variable.levels, lambda rows: variable.codes(rows) == np.arange(len(variable.levels))[:, None]
-    levels = _outcome_levels(model)
-    if model.outcome.is_binary:
-        return model.outcome.name, levels, outcome_shares
-    return model.outcome.name if levels else None, levels, lambda rows: rows.y == np.arange(len(levels))[:, None]
+    level: Any
+    name: str
+    values: Array
+    standardised_difference: float = np.nan
 
 
 @question(serves=ALSO_CORRECTED)
-def describe(model: Model, by: str | None = None) -> pd.DataFrame:
+def describe(model: Model, by: str | None = None) -> Description:
     """Each variable among the rows used, overall and by a categorical outcome, or by the variable `by`.
 
     The index is `(variable, level, statistic)`. The first row counts the subjects. A level has `n` and `percent`; a
@@ -59,61 +79,94 @@ def describe(model: Model, by: str | None = None) -> pd.DataFrame:
     >>> describe(fit("ill ~ smoke", table, counts="n")).loc[("smoke", 1, "percent")].round(1).to_dict()
     {'overall': 50.0, 'ill = 0': 33.3, 'ill = 1': 75.0, 'missing': 0.0, 'standardised_difference': 0.9}
     """
-    name, levels, grouped = _grouping(model, by)
-    outcome, table, sampled = model.outcome, model.design.rows, all_rows_or_sample(model.design.rows)
+    design = model.design
+    grouping = _grouping(model, by)
+    sampled = all_rows_or_sample(design.rows)
+    sampled_members = grouping.with_everyone(sampled)
+    subjects = design.rows.total(lambda rows: np.dot(grouping.with_everyone(rows), rows.subjects))
 
-    def shares(rows: Rows) -> Array:
-        return np.vstack([np.ones(len(rows)), grouped(rows)])
+    labels = [("", "", "n")]
+    values = [[*subjects.round(), design.dropped_rows.dropped, np.nan]]
+    for column, summary in _summaries(model, grouping):
+        missing = _count_missing(model, column.name)
+        for statistic in _statistics(column, summary, sampled, sampled_members):
+            labels.append((column.name, statistic.level, statistic.name))
+            values.append([*statistic.values, missing, statistic.standardised_difference])
 
-    columns = [column_of(each) for each in measured(model) if each.name != name]
-    if name != outcome.name:
-        columns.append(Column(outcome.name, () if outcome.is_binary else outcome.levels, lambda rows: rows.y))
-    everyone, *found = spreads(table, [Column("", (), lambda rows: rows.y), *columns], shares)
-    labels, values = [("", "", "n")], [[*everyone.count[:, 0].round(), model.design.dropped_rows.dropped, np.nan]]
-    members = shares(sampled)
-    for column, spread in zip(columns, found):
-        if column.name == outcome.name and outcome.is_binary:
-            events = table.total(lambda rows: (shares(rows) * rows.subjects) @ outcome_shares(rows).T)
-            risks = np.hstack([1 - spread.mean, spread.mean])
-            column = Column(column.name, _outcome_levels(model), column.values)
-            spread = Spread(risks, risks * (1 - risks), events)
-        missing = _missing(model, column.name)
-        for level, statistic, row, gap in _statistics(column, spread, sampled, members):
-            labels.append((column.name, level, statistic))
-            values.append([*row, missing, gap])
-    groups = [f"{name} = {level_text(level)}" for level in levels]
+    groups = {f"{grouping.name} = {level_text(level)}": level for level in grouping.levels}
     index = labelled(labels, ["variable", "level", "statistic"])
-    result = pd.DataFrame(np.array(values, float), index, ["overall", *groups, "missing", "standardised_difference"])
-    approximate = table.partitioned and model.design.size > SAMPLE_ROWS
-    result.attrs.update(by=name, groups=dict(zip(groups, levels)), approximate=approximate)
-    return result
+    cells = pd.DataFrame(np.array(values, float), index, ["overall", *groups, "missing", "standardised_difference"])
+    return Description(cells, grouping.name, groups, approximate=design.rows.partitioned and design.size > SAMPLE_ROWS)
 
 
-def _missing(model: Model, name: str) -> float:
+def _outcome_levels(model: Model) -> Sequence[Any]:
+    return ("failure", "success") if model.outcome.trials else model.outcome.levels
+
+
+def _grouping(model: Model, by: str | None) -> _Grouping:
+    """The groups of `by`, or else of a categorical outcome. A numeric outcome makes none."""
+    outcome = model.outcome
+    is_by_outcome = isinstance(by, str) and by == outcome.name
+    variable = None if is_by_outcome else grouping_variable(model, by)
+    if variable is not None:
+        codes = np.arange(len(variable.levels))[:, None]
+        return _Grouping(by, variable.levels, lambda rows: variable.codes(rows) == codes)
+    levels = _outcome_levels(model)
+    if outcome.is_binary:
+        return _Grouping(outcome.name, levels, by_binary_outcome)
+    categories = np.arange(len(levels))[:, None]
+    return _Grouping(outcome.name if levels else None, levels, lambda rows: rows.y == categories)
+
+
+def _summaries(model: Model, grouping: _Grouping) -> list[tuple[Column, GroupSummary]]:
+    """The predictors and then the outcome, apart from the one that makes the groups."""
+    outcome = model.outcome
+    table = model.design.rows
+    columns = [Column.of(variable) for variable in measured(model) if variable.name != grouping.name]
+    describes_outcome = grouping.name != outcome.name
+    if describes_outcome:
+        columns.append(Column(outcome.name, () if outcome.is_binary else outcome.levels, lambda rows: rows.y))
+    summaries = summarise(table, columns, grouping.with_everyone)
+
+    if describes_outcome and outcome.is_binary:  # It was summed as a number, since under trials= it is a share.
+        shares = np.hstack([1 - summaries[-1].mean, summaries[-1].mean])
+        counts = table.total(lambda rows: (grouping.with_everyone(rows) * rows.subjects) @ by_binary_outcome(rows).T)
+        columns[-1] = Column(outcome.name, _outcome_levels(model), columns[-1].values)
+        summaries[-1] = GroupSummary(shares, shares * (1 - shares), counts)
+    return list(zip(columns, summaries))
+
+
+def _count_missing(model: Model, name: str) -> float:
     """Rows without the variable, or where a term of it alone is undefined."""
     design = model.design
-    own = [code for code, factor in design.factors.items() if factor.expression.variables == (name,)]
+    own_factors = [code for code, factor in design.factors.items() if factor.expression.variables == (name,)]
     sources = design.factors[name].expression.variables if name in design.factors else ()
-    return sum(design.dropped_rows.missing.get(key, 0) for key in {name, *own, *sources})
+    return sum(design.dropped_rows.missing.get(key, 0) for key in {name, *own_factors, *sources})
 
 
-def _statistics(column: Column, spread: Spread, rows: Rows, members: Array) -> Iterator[tuple[Any, str, Array, float]]:
-    gaps = standardised_difference(spread.mean[1:], spread.variance[1:])
-    for code, level in enumerate(column.levels):
-        yield level, "n", spread.count[:, code].round(), np.nan
-        yield level, "percent", 100 * spread.mean[:, code], gaps[code]
-    if not column.levels:
-        found = np.array([_quartiles(column.values(rows), rows, member) for member in members])
-        yield from (("", name, each, np.nan) for name, each in zip(("median", "q1", "q3"), found.T))
-        yield "", "mean", spread.mean[:, 0], gaps[0]
-        yield "", "sd", np.sqrt(spread.variance[:, 0]), np.nan
+def _statistics(column: Column, summary: GroupSummary, rows: Rows, members: Array) -> Iterator[_Statistic]:
+    differences = standardised_difference(summary.mean[1:], summary.variance[1:])
+    if column.levels:
+        for code, level in enumerate(column.levels):
+            yield _Statistic(level, "n", summary.count[:, code].round())
+            yield _Statistic(level, "percent", 100 * summary.mean[:, code], differences[code])
+        return
+    quartiles = np.array([_quartiles(column.values(rows), rows, membership) for membership in members])
+    for name, values in zip(_QUARTILES, quartiles.T):
+        yield _Statistic("", name, values)
+    yield _Statistic("", "mean", summary.mean[:, 0], differences[0])
+    yield _Statistic("", "sd", np.sqrt(summary.variance[:, 0]))
 
 
-def _quartiles(values: Array, rows: Rows, member: Array) -> Array:
-    inside = np.flatnonzero(member)
+def _quartiles(values: Array, rows: Rows, membership: Array) -> Array:
+    """Those of one group, to which each row belongs by the share `membership`."""
+    inside = np.flatnonzero(membership)
     if not len(inside):
-        return np.full(3, np.nan)
-    share = member[inside]
-    plain = is_ones(rows.weight) and (share == 1).all()
-    weight, subjects = (ones(len(inside)) if plain else each[inside] * share for each in (rows.weight, rows.subjects))
-    return quantiles_among(values[inside], weight, subjects, [0.5, 0.25, 0.75])
+        return np.full(len(_QUARTILES), np.nan)
+    share = membership[inside]
+    if is_ones(rows.weight) and (share == 1).all():
+        weight = subjects = ones(len(inside))
+    else:
+        weight = rows.weight[inside] * share
+        subjects = rows.subjects[inside] * share
+    return quantiles_among(values[inside], weight, subjects, list(_QUARTILES.values()))

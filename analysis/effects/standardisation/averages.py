@@ -166,38 +166,3 @@ def _rate(predictor: Predictor, change: Counterfactual, derivative: Block | None
     rate = predictor.linear_predictors(dot, None, separately=True)
     idle = np.isnan(rate) & ~slope.any(axis=0)  # a risk that stays at its limit, whatever the open coefficient is
     return np.where(np.abs(rate) == FAR, np.nan, np.where(idle, 0.0, rate / change.unit))
-
-
-def average_columns(population: Population, change: Counterfactual) -> Array:
-    """The mean of the columns that change, (G, S, columns of the design), with zeros for the rest."""
-    groups = 1 if population.by is None else len(population.by.levels)
-    if change.constant is not None:
-        own = np.broadcast_to(change.constant, (groups, *change.constant.shape))
-    else:
-        (own,) = population.average(
-            lambda row_block: (
-                np.vstack(
-                    [row_block.block(change.part, each).tdot(row_block.rows.weight[None]) for each in change.alters]
-                ),
-            )
-        )
-    columns = np.zeros((*own.shape[:2], len(population.model.design.coding.names)))
-    _add_columns(columns, change, own)
-    return columns
-
-
-def in_each_equation(model: Model, columns: Array) -> Array:
-    """Combinations of the design's columns, (G, S, columns), as functions of β in each equation, (G, K, S, β)."""
-    count = len(model.predictor.beta)
-    equations = np.eye(1 if model.family.is_ordinal else count, count)
-    return np.einsum("ek,gsp->geskp", equations, columns).reshape(len(columns), len(equations), columns.shape[1], -1)
-
-
-def equations_of(model: Model) -> list[object]:
-    """The outcomes that label `in_each_equation`; none where there is a single set of slopes."""
-    return model.equations
-
-
-def outcomes_of(model: Model) -> Sequence[object]:
-    """The outcomes that label `standardise`; none where there is a single mean."""
-    return model.outcome.levels if model.outcome.is_multiclass else ()

@@ -36,6 +36,13 @@ class Part:
     def layout(self) -> Layout:
         return lay_out(self.subterms)
 
+    def add_to(self, all_columns: Array, own_columns: Array) -> None:
+        """Add values for this part's columns to those for the whole design, along the last axis."""
+        if len(np.unique(self.places)) == len(self.places):
+            all_columns[..., self.places] += own_columns
+        else:  # The product rule gives one column several summands.
+            np.add.at(all_columns.T, self.places, own_columns.T)
+
 
 def _placed(design: Design) -> Iterator[tuple[Subterm, range]]:
     start = 0

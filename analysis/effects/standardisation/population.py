@@ -12,8 +12,8 @@ from analysis.design.matrix.blocks import Block, Dense
 from analysis.design.matrix.layout import lay_out
 from analysis.design.model_design import Design
 from analysis.design.variables import Variable
+from analysis.effects.arguments.variable_choice import measured
 from analysis.effects.standardisation.counterfactuals import DERIVATIVE, Alter, Part, Setting, setting_of
-from analysis.effects.variable_choice import measured
 from analysis.model.estimates import labelled
 from analysis.model.model import Model
 from analysis.rows.rows import Rows, ones
@@ -60,6 +60,16 @@ class Population:
     by: Variable | None = None
     setting: Setting | None = None
     at_means: bool = False
+
+    @property
+    def groups(self) -> tuple[Any, ...]:
+        """The levels of `by`, or one None."""
+        return (None,) if self.by is None else self.by.levels
+
+    @property
+    def outcomes(self) -> tuple[Any, ...]:
+        """The outcomes that have a probability each, or one None."""
+        return tuple(self.model.outcome.levels) if self.model.outcome.is_multiclass else (None,)
 
     def average(self, function: Callable[[RowBlock], tuple[Array, ...]], chunk: int = CHUNK_ROWS) -> tuple[Array, ...]:
         """The weighted sums that `function` gives for at most `chunk` rows, as means with a first axis of groups."""

@@ -1,0 +1,103 @@
+"""Where a fit's numbers lie: their range, their quartiles as a reader is shown them, and a round step."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from analysis.arrays import Array
+from analysis.design.variables import Variable
+from analysis.effects.arguments.variable_choice import settable
+from analysis.model.model import Model
+from analysis.rows.rows import Rows, is_ones
+from analysis.rows.summaries import quantiles
+from analysis.rows.table import all_rows_or_sample
+
+_QUARTILE_SHARES = np.array([0.25, 0.5, 0.75])
+_SHARE_TOLERANCE = 0.03  # of the rows, by which rounding may move a quartile
+_DISTANCE_TOLERANCE = 0.02  # of its distance from the nearer end of the data, by which rounding may move it
+_DIGITS_FOR_TIES = 2  # added at most for the sake of the share, since no rounding keeps a tied value such as 1/3
+_GUARD_DIGITS = 6  # A first rounding to these sends a value that lies halfway the same way, whatever its last bits.
+_LOG_ROUNDING = 1e-9  # so that the logarithm of an exact power of ten is not taken for the one below
+
+
+def quantiles_among(values: Any, weight: Array, subjects: Array, shares: Any) -> Array:
+    """Quantiles under sampling weights, which are scaled to sum to the number of subjects."""
+    if not is_ones(weight):
+        weight = weight * (subjects.sum() / weight.sum())
+    return quantiles(values, weight, shares)
+
+
+class Distributions:
+    """The quantiles of a fit's numbers. On a Dask DataFrame they come from one sample, which is drawn only once."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._quartiles: dict[str, list[float]] = {}
+
+    @cached_property
+    def _rows(self) -> Rows:
+        return all_rows_or_sample(self._model.design.rows)
+
+    def quantiles(self, variable: Variable, shares: Sequence[float] | Array) -> Array:
+        return quantiles_among(variable.values(self._rows), self._rows.weight, self._rows.subjects, shares)
+
+    def range(self, variable: Variable) -> tuple[float, float]:
+        values: Any = variable.values(self._rows)
+        return float(values.min()), float(values.max())
+
+    def quartiles(self, variable: Variable) -> list[float]:
+        """The distinct quartiles, rounded for a reader; the least and greatest value where all three coincide."""
+        if variable.name not in self._quartiles:
+            self._quartiles[variable.name] = self._find_quartiles(variable)
+        return self._quartiles[variable.name]
+
+    def _find_quartiles(self, variable: Variable) -> list[float]:
+        least, greatest = self.range(variable)
+        shares = _QUARTILE_SHARES[:, None] + [-_SHARE_TOLERANCE, 0, _SHARE_TOLERANCE]
+        bands = self.quantiles(variable, shares.ravel()).reshape(shares.shape).tolist()
+        span = bands[-1][1] - bands[0][1]
+        if span == 0:
+            return sorted({least, greatest})
+        two_digits_of_span = 1 - math.floor(math.log10(span))
+        rounded = set()
+        for below, quartile, above in bands:
+            room = min(quartile - least, greatest - quartile)
+            rounded.add(_round_quartile(quartile, two_digits_of_span, below, above, room))
+        return sorted(rounded)
+
+
+def _round_quartile(quartile: float, digits: int, below: float, above: float, room: float) -> float:
+    """Round to these digits, or to as many more as keep the value a quartile.
+
+    It must stay between the quantiles just `below` and `above`, and move little against the `room` that it has to
+    the end of the data. The second rule matters for a skewed number, whose lower quartile is tiny beside its span.
+    """
+    if room == 0:
+        return quartile
+    added = 0
+    while True:
+        rounded = round(round(quartile, digits + added + _GUARD_DIGITS), digits + added)
+        keeps_share = below <= rounded <= above or added >= _DIGITS_FOR_TIES
+        if keeps_share and abs(rounded - quartile) <= _DISTANCE_TOLERANCE * room:
+            return rounded
+        added += 1
+
+
+def quartiles(model: Model, variable: str) -> list[float]:
+    """A number's distinct quartiles, rounded for a reader; its least and greatest value where they coincide."""
+    return Distributions(model).quartiles(settable(model, variable))
+
+
+def round_step(model: Model, variable: str) -> float:
+    """The step for a number's effect: the largest power of ten within its range and twice its interquartile range."""
+    chosen = settable(model, variable)
+    distributions = Distributions(model)
+    least, greatest = distributions.range(chosen)
+    if least == greatest:
+        return 1.0
+    found = distributions.quartiles(chosen)
+    widest = min(2 * (found[-1] - found[0]), greatest - least)
+    return 10.0 ** math.floor(math.log10(widest) + _LOG_ROUNDING)

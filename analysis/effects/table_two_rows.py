@@ -1,0 +1,129 @@
+"""The rows of a paper's Table 2: what each one compares, and how many subjects and events it rests on."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from analysis.arrays import Array
+from analysis.design.variables import Variable
+from analysis.effects.arguments.typical_values import Distributions
+from analysis.effects.arguments.value_choice import values_to_compare
+from analysis.effects.arguments.variable_choice import partners, settable
+from analysis.effects.standardisation.link_scale import columns_at
+from analysis.families.base import MeanKind
+from analysis.model.model import Model
+from analysis.model.totals import tally_cells
+from analysis.rows.columns import level_text
+
+_MOST_COMBINATIONS = 16  # of several partners' values; beyond it they are taken one at a time
+_STRAIGHTNESS_TOLERANCE = 1e-9  # departure from a line, against a column's size, that rounding can explain
+_UNEVEN_POINTS = np.array([0, 0.07, 0.31, 0.5, 0.83, 1])  # across a range; no curve looks straight at all of them
+_COUNT_DIGITS = 6  # Under trials= a count is a share times a size, which is whole only up to rounding.
+
+PartnerValues = Mapping[Variable, Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Row:
+    """What a row compares: `value` with `against`, or one `step` of a number, with its partners as in `where`."""
+
+    variable: str
+    label: Any
+    kind: Literal["reference", "level", "step"]
+    value: Any
+    against: Any
+    step: float | None
+    where: dict[str, Any]
+
+    def __deepcopy__(self, memo: Any) -> "Row":  # pandas copies a table's attrs in every operation on it
+        return self
+
+
+def partner_sets(model: Model, variable: Variable, distributions: Distributions) -> list[PartnerValues]:
+    """The partners that are set together, with their values. There is one set unless that would make too many rows."""
+    values = {}
+    for name in partners(model, variable.name):
+        partner = settable(model, name)
+        values[partner] = partner.levels or distributions.quartiles(partner)
+    if math.prod(map(len, values.values())) <= _MOST_COMBINATIONS:
+        return [values]
+    return [{partner: own_values} for partner, own_values in values.items()]
+
+
+def rows_of_variable(
+    model: Model, variable: Variable, values: Any, step: float, others: PartnerValues, distributions: Distributions
+) -> list[Row]:
+    """A variable's rows, at each combination of the values of its partners."""
+    if values is not None:
+        values = values_to_compare(model, variable, values)
+        against = values[0]
+    elif variable.levels:
+        values = variable.levels
+        against = variable.reference
+    elif _is_straight(model, variable, distributions):
+        return [
+            Row(variable.name, f"per {level_text(step)}{_suffix(where)}", "step", None, None, step, where)
+            for where in _combinations(others)
+        ]
+    else:
+        values = distributions.quartiles(variable)
+        against = values[0]
+
+    rows = []
+    for where, value in itertools.product(_combinations(others), values):
+        label = value if variable.levels and not where else level_text(value) + _suffix(where)
+        rows.append(
+            Row(variable.name, label, "reference" if value == against else "level", value, against, None, where)
+        )
+    return rows
+
+
+def _combinations(others: PartnerValues) -> Iterator[dict[str, Any]]:
+    for combination in itertools.product(*others.values()):
+        yield {partner.name: value for partner, value in zip(others, combination)}
+
+
+def _suffix(where: Mapping[str, Any]) -> str:
+    return "".join(f", {name} = {level_text(value)}" for name, value in where.items())
+
+
+def _is_straight(model: Model, variable: Variable, distributions: Distributions) -> bool:
+    """Whether each unit of a number moves the columns by the same amount."""
+    first_factor = model.design.factors[variable.factors[0]]
+    if len(variable.factors) == 1 and (variable.derived or first_factor.expression.column):
+        return True
+    least, greatest = distributions.range(variable)
+    points = np.minimum(least + _UNEVEN_POINTS * (greatest - least), greatest)
+    columns = columns_at(model, {variable: points.tolist()})
+    moves = columns - columns[0]
+    departures = moves - _UNEVEN_POINTS[:, None] * moves[-1]
+    return bool((np.abs(departures) <= _STRAIGHTNESS_TOLERANCE * np.abs(columns).max(axis=0)).all())
+
+
+def subjects_and_events(model: Model, involved: Sequence[Variable], rows: Sequence[Row]) -> tuple[Array, Array]:
+    """Those in each row's cell of the `involved` factors, both as (equations, rows). A number has no events."""
+    factors = [variable for variable in involved if variable.levels]
+    if factors:
+        codes = []
+        for factor in factors:
+            code_of = {level: code for code, level in enumerate(factor.levels)}
+            codes.append([code_of[row.where.get(factor.name, row.value)] for row in rows])
+        all_cells = tally_cells(model.design, model.outcome, tuple(factor.name for factor in factors))
+        cells = np.array([tallies[tuple(codes)] for tallies in all_cells])
+    else:
+        cells = np.append(model.totals.subjects, model.totals.outcomes)[:, None].repeat(len(rows), axis=1)
+    cells = cells.round(_COUNT_DIGITS)
+    subjects = cells[0]
+    by_outcome = cells[1:]
+
+    if model.equations:
+        events = by_outcome[[model.outcome.levels.index(outcome) for outcome in model.equations]]
+    elif model.outcome.is_binary or model.family.mean_kind is MeanKind.COUNT:
+        events = by_outcome
+    else:
+        events = np.full((1, len(rows)), np.nan)
+    return np.broadcast_to(subjects, events.shape), events
