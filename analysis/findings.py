@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from analysis.messages import Joined, Text, Wording
+from analysis.terminal import printable
 
 
 class Topic(NamedTuple):
@@ -45,7 +46,7 @@ class Finding:
 
     def labelled(self, wording: Wording) -> str:
         """The message after its severity and code, as a printed fit shows it."""
-        return f"{self.severity.capitalize()} ({self.code}): {wording.text(self.text)}"
+        return printable(f"{self.severity.capitalize()} ({self.code}): {wording.text(self.text)}")
 
     def __str__(self) -> str:
         return self.labelled(Wording())

@@ -31,6 +31,12 @@ def test_printed_fit_findings_and_warnings(wards):
     assert f"ward[T.{LEVEL}]" in model.params  # the data themselves are not changed
 
 
+def test_finding_that_names_a_coefficient(wards):
+    findings = analysis.fit("y ~ copy + ward", wards.assign(copy=wards["ward"])).findings
+    assert "aliased" in [finding.code for finding in findings]
+    assert not OBEYED.search("".join(map(str, findings)))
+
+
 def test_error_that_quotes_the_formula(wards):
     with pytest.raises(analysis.AnalysisError) as refusal:
         analysis.fit("y ~ ward + (\x1b[31m", wards)
