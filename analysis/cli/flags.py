@@ -95,6 +95,7 @@ _FLAGS = (
     Flag("offset", "model", "COLUMN", "added to the linear predictor"),
     Flag("cov", "model", "NAME", "the kind of standard errors"),
     Flag("cluster", "model", "COLUMN", "cluster the standard errors by this column"),
+    Flag("covariates", "model", "NAME", "whether the errors of averages are for the population or for this sample"),
     Flag("penalty", "model", "NAME", "a penalty on the likelihood"),
     Flag("ridge", "model", "LAMBDA", "a ridge penalty of this size", flag_values.number),
     Flag("design", "model", "NAME", "how the rows were sampled"),

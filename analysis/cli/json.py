@@ -6,7 +6,6 @@ from typing import Any
 
 import analysis
 from analysis.model.public import Fit
-from analysis.model.question import model_of
 from analysis.rows.columns import level_text
 
 
@@ -19,7 +18,7 @@ def as_json(model: Fit, printed_warnings: list[str], cross_check: str | None) ->
         "link": model.link,
         "event": model.event,
         "engine": model.engine,
-        "cov": model_of(model, "json").covariance.kind,
+        "cov": model.cov,
         "nobs": model.nobs,
         "df_resid": model.df_resid,
         "llf": model.llf,

@@ -134,7 +134,7 @@ def _check(model: FittedModel, claims: Sequence[Claim]) -> CrossCheck:
 
 
 def _second_computation(model: FittedModel, specification: Specification) -> ReferenceFit:
-    variance = {"cluster": "CR1"}.get(model.covariance.kind, model.covariance.kind)
+    variance = model.covariance.estimator.name
     if variance not in VARIANCES:
         raise Unresolved(Message("It has no {name} covariance.", name=variance))
     theirs = fit_reference(specification, variance)

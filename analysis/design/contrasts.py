@@ -12,8 +12,9 @@ import patsy
 
 from analysis import limits
 from analysis.arrays import Array
+from analysis.design.formula.expansion import Term
 from analysis.design.formula.expressions import Expression, explained
-from analysis.design.formula.parser import Term, term_name
+from analysis.design.formula.parser import term_name
 from analysis.design.schemes import Scheme
 from analysis.errors import AnalysisError
 from analysis.messages import ByInterface, Message, Text, listing

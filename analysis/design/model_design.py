@@ -10,8 +10,9 @@ import pandas as pd
 
 from analysis.arrays import Array
 from analysis.design.contrasts import Coding, Factor, code_some_terms, code_terms
+from analysis.design.formula.expansion import Term
 from analysis.design.formula.expressions import Expression
-from analysis.design.formula.parser import Formula, Term
+from analysis.design.formula.parser import Formula
 from analysis.design.model_frame import DroppedRows, SpecialColumns, check_finite, read_model_frame
 from analysis.design.tables import as_table, check_columns
 from analysis.design.variables import Variable, find_variables

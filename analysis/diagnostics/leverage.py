@@ -10,7 +10,7 @@ from analysis.arrays import Array
 from analysis.design.matrix.blocks import Block
 from analysis.errors import AnalysisError
 from analysis.families.base import MeanKind
-from analysis.model.covariance.matrix import FULL_LEVERAGE, by_row, embedded
+from analysis.model.covariance.scores import FULL_LEVERAGE, by_row, embedded
 from analysis.model.estimates import labelled
 from analysis.model.model import FittedModel, Model
 from analysis.model.question import question

@@ -4,10 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from analysis.effects.arguments.value_choice import (
-    contrast_label,
-    values_to_compare,
-)
+from analysis.effects.arguments.value_choice import contrast_label, values_to_compare
 from analysis.effects.arguments.variable_choice import settable
 from analysis.effects.crude import crude_fit
 from analysis.effects.levels import means_at

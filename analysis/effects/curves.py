@@ -4,9 +4,7 @@ import numpy as np
 
 from analysis.effects.answers import Curve
 from analysis.effects.arguments.typical_values import Distributions
-from analysis.effects.arguments.value_choice import (
-    check_varies,
-)
+from analysis.effects.arguments.value_choice import check_varies
 from analysis.effects.arguments.variable_choice import grouping_variable, settable
 from analysis.effects.levels import mean_limits, means_at
 from analysis.effects.standardisation.counterfactuals import setting_change

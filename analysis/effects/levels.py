@@ -9,9 +9,7 @@ import numpy as np
 from analysis.arrays import Array
 from analysis.design.variables import Variable
 from analysis.effects.answers import LevelMeans, Standardised
-from analysis.effects.arguments.value_choice import (
-    values_to_set,
-)
+from analysis.effects.arguments.value_choice import values_to_set
 from analysis.effects.arguments.variable_choice import grouping_variable, settable
 from analysis.effects.standardisation.averages import standardise
 from analysis.effects.standardisation.counterfactuals import setting_change

@@ -8,11 +8,7 @@ import numpy as np
 
 from analysis.design.variables import Variable
 from analysis.effects.answers import Standardised
-from analysis.effects.arguments.value_choice import (
-    contrast_label,
-    read_value,
-    values_to_compare,
-)
+from analysis.effects.arguments.value_choice import contrast_label, read_value, values_to_compare
 from analysis.effects.arguments.variable_choice import grouping_variable, settable, variables
 from analysis.effects.standardisation.averages import standardise
 from analysis.effects.standardisation.counterfactuals import Counterfactual, setting_change, setting_of, slope_change

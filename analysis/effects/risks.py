@@ -6,10 +6,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.effects.answers import Comparisons
-from analysis.effects.arguments.value_choice import (
-    contrast_label,
-    values_to_compare,
-)
+from analysis.effects.arguments.value_choice import contrast_label, values_to_compare
 from analysis.effects.arguments.variable_choice import grouping_variable, settable
 from analysis.effects.levels import means_at
 from analysis.effects.standardisation.population import Population
@@ -116,9 +113,7 @@ def two_by_two(
     variances = risks * (1 - risks) / size
     jacobian = np.where(variances[:, None] > 0, np.eye(2), np.nan)
     with np.errstate(all="ignore"):
-        found, ratio = _compare(
-            Linearised(risks, jacobian, Covariance(np.diag(variances), "model", np.inf))[None, None], 3
-        )
+        found, ratio = _compare(Linearised(risks, jacobian, Covariance(np.diag(variances)))[None, None], 3)
         found.values[np.isinf(found.values)] = np.nan
         table = found.estimates(
             pd.Index(["risk_difference", "risk_ratio", "odds_ratio"], name="measure"), level, is_ratio=ratio

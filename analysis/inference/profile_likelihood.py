@@ -14,7 +14,7 @@ from analysis.arrays import Array
 from analysis.engines.irls import Solution, supremum
 from analysis.engines.newton import LIKELIHOOD_ONLY, direction
 from analysis.engines.problem import Problem
-from analysis.model.covariance.matrix import embedded
+from analysis.model.covariance.scores import embedded
 from analysis.model.model import Model
 from analysis.progress import progress
 

@@ -6,7 +6,7 @@ import textwrap
 import numpy as np
 import pandas as pd
 
-from analysis.messages import ByInterface, Joined, Text, Wording, listing
+from analysis.messages import ByInterface, Joined, Message, Text, Wording, listing
 from analysis.model.model import FittedModel, Model
 from analysis.terminal import printable
 
@@ -42,9 +42,8 @@ def _size(model: Model) -> str:
 
 def _method(model: Model) -> Text:
     options = model.options
-    kind = model.covariance.kind
-    errors = {"model": "model-based", "cluster": f"clustered by {options.cluster}"}.get(kind, f"robust ({kind})")
-    parts: list[Text] = [f"Standard errors {errors}", "95% Wald limits", f"engine {model.engine}"]
+    errors = Message("Standard errors {label}", label=model.covariance.estimator.label)
+    parts: list[Text] = [errors, "95% Wald limits", f"engine {model.engine}"]
     if options.firth:
         parts.append(
             ByInterface(

@@ -47,6 +47,7 @@ def fit(
     offset: str | None = None,
     cov: str | None = None,
     cluster: str | None = None,
+    covariates: str = "random",
     penalty: str | None = None,
     ridge: float = 0.0,
     design: str | None = None,
@@ -66,7 +67,9 @@ def fit(
     - `trials`: a column of totals, of which the outcome is the number of successes.
     - `weights`: a column of sampling weights. Standard errors are then robust, and likelihood tests are refused.
     - `offset`: a column added to the linear predictor.
-    - `cov`, `cluster`: "model" or "HC0" to "HC3"; or the column that names each row's cluster.
+    - `cov`: the standard errors: "model", "HC0" to "HC3", "CR1" or "CR2".
+    - `cluster`: the column that names each row's cluster.
+    - `covariates`: "random" gives averages over the rows errors for the population, and "fixed" for this very sample.
     - `penalty`, `ridge`: "firth"; or λ, to subtract λ/2·Σβ² (the intercept left out) from the log-likelihood.
     - `design`: "case-control" if the rows were sampled by outcome.
     - `missing`: "drop" incomplete rows and report them, or "raise".
@@ -90,6 +93,7 @@ def fit(
         offset=offset,
         cov=cov,
         cluster=cluster,
+        covariates=covariates,
         penalty=penalty,
         ridge=ridge,
         design=design,

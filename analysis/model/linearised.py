@@ -43,6 +43,11 @@ class Linearised:
         """A function of each value, given by its `values` and its `slopes` there."""
         return replace(self, values=values, jacobian=self.jacobian * slopes[..., None])
 
+    def under(self, covariance: Covariance) -> "Linearised":
+        """The same functions under a covariance that has further coordinates after θ, which do not move them."""
+        padding = np.zeros((*self.values.shape, len(covariance.matrix) - self.jacobian.shape[-1]))
+        return Linearised(self.values, np.concatenate([self.jacobian, padding], axis=-1), covariance)
+
     def log(self) -> "Linearised":
         return self.mapped(np.log(self.values), 1 / self.values)
 

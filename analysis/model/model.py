@@ -25,7 +25,8 @@ from analysis.families.base import Family
 from analysis.families.links import Link
 from analysis.findings import Finding
 from analysis.messages import Message
-from analysis.model.covariance.matrix import Covariance, residual_squares
+from analysis.model.covariance.matrix import Covariance
+from analysis.model.covariance.scores import residual_squares
 from analysis.model.estimates import Estimates, labelled
 from analysis.model.linearised import Linearised
 from analysis.model.options import Options

@@ -11,16 +11,18 @@ import pandas as pd
 from analysis.design.model_frame import SpecialColumns
 from analysis.errors import AnalysisError, check_choice
 from analysis.families.base import Family, OutcomeType
-from analysis.families.glm import GLM
 from analysis.families.links import EffectScale, Link
 from analysis.families.registry import FAMILIES, LINKS, families_with, links_of
 from analysis.messages import Message, Option, listing
+from analysis.model.covariance.estimators import ESTIMATORS
 
-# The values of each option that takes one of a few. Families and links that are registered later appear here too.
+# The values of each option that takes one of a few. Families, links and covariances that
+# are registered later appear here too.
 CHOICES: dict[str, Collection[str]] = {
     "family": FAMILIES,
     "link": LINKS,
-    "cov": ("model", "HC0", "HC1", "HC2", "HC3"),
+    "cov": ESTIMATORS,
+    "covariates": ("random", "fixed"),
     "penalty": ("firth",),
     "design": ("case-control",),
     "missing": ("drop", "raise"),
@@ -46,6 +48,7 @@ class Options:
     offset: str | None = None
     cov: str | None = None
     cluster: str | None = None
+    covariates: str = "random"
     penalty: str | None = None
     ridge: float = 0.0
     design: str | None = None
@@ -87,16 +90,10 @@ class Options:
         self._check_conflicts()
 
     def _check_conflicts(self) -> None:
-        keep_one = "Keep one of them."
-        if self.cov == "model" and self.weights:
-            raise AnalysisError(
-                "Model-based standard errors are wrong under sampling weights.",
-                Message('Leave out {cov="model"}, or pass numbers of identical rows as {counts=}.'),
-            )
-        if self.cov and self.cluster:
-            raise AnalysisError(Message("{cov=} and {cluster=} each choose the standard errors."), keep_one)
+        if self.cov is not None:
+            ESTIMATORS[self.cov].for_columns(self.special_columns)
         if self.firth and self.ridge:
-            raise AnalysisError(Message("{penalty=} and {ridge=} are two different penalties."), keep_one)
+            raise AnalysisError(Message("{penalty=} and {ridge=} are two different penalties."), "Keep one of them.")
         if self.firth and self.weights:
             raise AnalysisError(
                 "Firth's penalty needs a true likelihood, which sampling weights do not give.",
@@ -132,11 +129,8 @@ class Options:
                 )
                 raise AnalysisError(cause, Message("Leave it out, or change {family=}."))
         self._check_link(family, link)
-        if self.cov in ("HC2", "HC3") and not issubclass(family, GLM):
-            cause = Message(
-                "{cov} needs leverages, which the {name} family lacks.", cov=Option("cov", self.cov), name=family.name
-            )
-            raise AnalysisError(cause, 'Use "HC0" or "HC1".')
+        if self.cov is not None:
+            ESTIMATORS[self.cov].check_family(family)
         return link
 
     def _check_link(self, family: type[Family], link: Link) -> None:

@@ -105,6 +105,11 @@ class Fit:
         return self._model.engine
 
     @property
+    def cov(self) -> str:
+        """The name of the covariance in use, such as "model" or "CR2", whether it was asked for or chosen."""
+        return self._model.covariance.estimator.name
+
+    @property
     def aliased(self) -> list[str]:
         """The columns that repeat earlier ones, and so have no coefficient."""
         return self._model.aliased

@@ -18,9 +18,10 @@ from analysis.engines.coordinates import LARGEST_SQUARE, OutOfScale, build_probl
 from analysis.engines.irls import Solution
 from analysis.engines.problem import Problem, Target
 from analysis.errors import AnalysisError
-from analysis.families.base import MeanKind
 from analysis.families.registry import LINKS
-from analysis.model.covariance.matrix import estimate_covariance
+from analysis.model.covariance.defaults import choose_covariance
+from analysis.model.covariance.matrix import Covariance, estimate_covariance
+from analysis.model.covariance.scores import Solved
 from analysis.model.model import FittedModel, Model
 from analysis.model.options import Options
 from analysis.model.outcome import Outcome
@@ -46,25 +47,29 @@ def out_of_scale(name: str) -> AnalysisError:
 
 
 def make_fit(
-    options: Options, outcome: Outcome, totals: Totals, design: Design, problem: Problem, solution: Solution
+    options: Options,
+    outcome: Outcome,
+    totals: Totals,
+    design: Design,
+    problem: Problem,
+    solution: Solution,
+    like: Covariance | None = None,
 ) -> FittedModel:
-    """A solved problem as a model, with its covariance and no findings."""
-    kind = options.cov or "model"
-    if options.cluster:
-        kind = "cluster"
-    elif options.cov is None and options.weights:
-        kind = "HC0"
-    elif options.cov is None and outcome.is_binary and outcome.family.mean_kind is not MeanKind.RISK:
-        kind = "HC1" if outcome.family.is_least_squares else "HC0"
+    """A solved problem as a model, with no findings. Its covariance is chosen anew, or estimated `like` another."""
     if solution.maximum.separation is not None:
         problem = problem.with_likelihood(separation=solution.maximum.separation)
+    solved = Solved(design, problem, solution, totals.subjects, totals.units, totals.weight)
+    if like is None:
+        covariance = choose_covariance(solved, options, outcome)
+    else:
+        covariance = replace(estimate_covariance(solved, like.estimator), switch=like.switch)
     return FittedModel(
         options=options,
         outcome=outcome,
         totals=totals,
         design=design,
         problem=problem,
-        covariance=estimate_covariance(design, problem, solution, totals, kind),
+        covariance=covariance,
         solution=solution,
     )
 
@@ -96,7 +101,15 @@ def refit(
         outcome = replace(outcome, family=replace(model.family, link=LINKS[link]))  # type: ignore[type-var]
         target = replace(target, family=outcome.family)
     problem, start = restrict_problem(model, design or model.design, target, varying)
-    return make_fit(options, outcome, model.totals, design or model.design, problem, irls.solve(problem, start))
+    return make_fit(
+        options,
+        outcome,
+        model.totals,
+        design or model.design,
+        problem,
+        irls.solve(problem, start),
+        like=model.covariance,
+    )
 
 
 def greatest_loglik(model: Model, design: Design, *, penalised: bool = True) -> tuple[float, int]:

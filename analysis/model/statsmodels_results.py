@@ -33,7 +33,7 @@ def to_statsmodels(model: Model) -> Any:
         return dict(zip(model.outcome.levels, results))
     if model.covariance.is_robust:  # statsmodels' own sandwiches differ from R's, and some silently fall back to HC0.
         matrix = model.coefficient_covariance()[np.ix_(has_estimate, has_estimate)]
-        replace_covariance(results, matrix, model.covariance.kind, model.covariance.df)
+        replace_covariance(results, matrix, model.covariance.estimator.name, model.covariance.df)
     return results
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from analysis import effects, inference
 from analysis.arrays import Array
-from analysis.design.formula.parser import Term
+from analysis.design.formula.expansion import Term
 from analysis.errors import AnalysisError
 from analysis.families.links import EffectScale
 from analysis.model.model import Model

@@ -34,7 +34,7 @@ def correct_for_prevalence(model: FittedModel, prevalence: float) -> Model:
         raise AnalysisError("The correction moves the intercept, and this model has none. Refit with an intercept.")
     theta = model.theta + (special.logit(prevalence) - special.logit(sampled)) * constant
     covariance = model.covariance
-    if covariance.kind == "model":
+    if not covariance.is_robust:
         fixed = 1 / (model.totals.weight * sampled * (1 - sampled))
         covariance = replace(covariance, matrix=covariance.matrix - fixed * np.outer(constant, constant))
     return PrevalenceCorrected.of(model, theta, covariance, Correction(prevalence=float(prevalence)))

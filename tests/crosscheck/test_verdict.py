@@ -20,7 +20,7 @@ from analysis.engines import irls
 from analysis.engines.maximum import Maximum
 from analysis.engines.statsmodels import BinomialCounterpart
 from analysis.families.binomial import Binomial
-from analysis.model.covariance import matrix as covariance
+from analysis.model.covariance.units import ClusterInfluence
 from tests.inside import altered, inner
 
 KINDS = {
@@ -150,8 +150,8 @@ class TestFaults:
         assert not analysis.cross_check(model).table.loc[("condition", "remainder of the aliased columns"), "agrees"]
 
     def test_in_the_sandwich(self, study, engine, method, monkeypatch):
-        right = covariance._clustered_meat
-        monkeypatch.setattr(covariance, "_clustered_meat", lambda *args: right(*args) * 39 / 40)
+        right = ClusterInfluence.meat
+        monkeypatch.setattr(ClusterInfluence, "meat", lambda *args: right(*args) * 39 / 40)
         assert analysis.cross_check(fit("weights and clusters", study, engine=engine)).status == "disagrees"
 
 

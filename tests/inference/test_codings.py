@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose
 
 import analysis
 from analysis import AnalysisError, fit, is_estimable
-from tests.inside import inner
 
 
 @pytest.fixture
@@ -155,5 +154,5 @@ def test_trace_ends_at_the_fit(row_block, kind):
     last = trace.loc[trace.index[-1][0]]
     assert_allclose(last["estimate"], model.params, atol=1e-7)
     assert_allclose(last["llf"], model.llf)
-    if inner(model).covariance.kind == "model":
+    if model.cov == "model":
         assert_allclose(last["std_error"], model.bse, rtol=1e-6)

@@ -82,8 +82,9 @@ add("weights", BIRTHS, "low ~ race * smoke + lwt", list(weights = "age", cov = "
 
 fit <- glm(low ~ race + smoke + lwt, binomial, births, control = exact)
 wald <- Anova(fit, test.statistic = "Wald", vcov. = vcovCL(fit, births$age))
+wald$F <- with(wald, (length(unique(births$age)) - Df) * Chisq / ((length(unique(births$age)) - 1) * Df))  # Hotelling's
 add("clusters", BIRTHS, "low ~ race + smoke + lwt", list(cluster = "age", cov = "CR1"), c("car", "sandwich"),
-    from_car(wald, "Chisq", c("race", "smoke", "lwt")))
+    from_car(wald, "F", c("race", "smoke", "lwt")))
 
 knots <- quantile(births$lwt, c(0.05, 0.35, 0.65, 0.95))
 curved <- glm(low ~ race + smoke + rms::rcs(lwt, knots), binomial, births, control = exact)

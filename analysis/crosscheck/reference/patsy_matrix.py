@@ -17,7 +17,7 @@ from scipy import sparse
 
 from analysis.arrays import Array
 from analysis.design.contrasts import Factor
-from analysis.design.formula.parser import Term
+from analysis.design.formula.expansion import Term
 from analysis.rows.columns import Coded
 from analysis.rows.rows import Rows
 

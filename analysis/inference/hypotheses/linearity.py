@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from analysis.design.contrasts import Factor
+from analysis.design.formula.expansion import Term
 from analysis.design.formula.expressions import Expression
-from analysis.design.formula.parser import Term
 from analysis.design.model_design import Design
 from analysis.errors import AnalysisError, warn
 from analysis.inference.hypotheses import recoding

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from analysis.arrays import Array
-from analysis.design.formula.parser import Term
+from analysis.design.formula.expansion import Term
 from analysis.design.model_design import Design
 from analysis.engines import choice, irls
 from analysis.inference.hypotheses.answers import HypothesisTest, Method, NestedDesigns

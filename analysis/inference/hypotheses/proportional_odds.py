@@ -10,7 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from analysis.arrays import Array
-from analysis.design.formula.parser import Term, term_name
+from analysis.design.formula.expansion import Term
+from analysis.design.formula.parser import term_name
 from analysis.design.matrix.blocks import Block
 from analysis.engines.boundary import follow_barrier
 from analysis.engines.newton import LIKELIHOOD_ONLY

@@ -10,8 +10,8 @@ import numpy as np
 
 from analysis.arrays import Array
 from analysis.design.contrasts import Factor
+from analysis.design.formula.expansion import Term
 from analysis.design.formula.expressions import Expression
-from analysis.design.formula.parser import Term
 from analysis.design.formula.transforms import Bends
 from analysis.design.model_design import Design
 from analysis.errors import AnalysisError

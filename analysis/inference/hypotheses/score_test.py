@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from analysis.arrays import Array
-from analysis.design.formula.parser import Term
+from analysis.design.formula.expansion import Term
 from analysis.design.matrix.blocks import Block
 from analysis.design.matrix.rank import dense_rank
 from analysis.design.model_design import Design

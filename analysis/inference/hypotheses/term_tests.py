@@ -5,7 +5,8 @@ from functools import cache
 
 import pandas as pd
 
-from analysis.design.formula.parser import Term, term_name
+from analysis.design.formula.expansion import Term
+from analysis.design.formula.parser import term_name
 from analysis.design.model_design import Design
 from analysis.errors import AnalysisError, suggestion
 from analysis.inference.constraints import respelt

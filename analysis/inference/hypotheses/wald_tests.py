@@ -6,7 +6,7 @@ import numpy as np
 
 from analysis.arrays import Array
 from analysis.inference.hypotheses.answers import HypothesisTest, Method
-from analysis.inference.wald import denominator_df, diverges, wald
+from analysis.inference.wald import diverges, wald
 from analysis.messages import Message
 from analysis.model.model import Model
 
@@ -19,13 +19,11 @@ _SINGULAR = Message(
 
 def wald_of(model: Model, values: Array, jacobian: Array, *, each_outcome: bool = False) -> HypothesisTest:
     """Test that some linear functions of θ are all zero. `each_outcome` says that they repeat for every outcome."""
-    statistic, df = wald(model, values, jacobian, each_outcome=each_outcome)
+    statistic, df, df_resid = wald(model, values, jacobian, each_outcome=each_outcome)
     why_missing = None
     if np.isnan(statistic):
         why_missing = DIVERGES if diverges(model, jacobian) else _SINGULAR
-    return HypothesisTest(
-        method=Method.WALD, statistic=statistic, df=df, df_resid=denominator_df(model), why_missing=why_missing
-    )
+    return HypothesisTest(method=Method.WALD, statistic=statistic, df=df, df_resid=df_resid, why_missing=why_missing)
 
 
 def wald_between(model: Model, smaller: Array, larger: Array) -> HypothesisTest:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from analysis.arrays import Array
-from analysis.design.formula.parser import Term
+from analysis.design.formula.expansion import Term
 from analysis.design.matrix.blocks import Block
 from analysis.families.base import MeanKind
 from analysis.families.links import FAR

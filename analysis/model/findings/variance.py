@@ -12,7 +12,7 @@ from analysis.families.base import MeanKind
 from analysis.families.glm import GLM
 from analysis.findings import Finding, Topic
 from analysis.messages import Message
-from analysis.model.covariance.matrix import by_row
+from analysis.model.covariance.scores import by_row
 from analysis.model.model import FittedModel, Model
 from analysis.rows.rows import Rows
 

@@ -103,7 +103,7 @@ def _errors(words: Words) -> str:
         degrees = f"t on {counted(model.covariance.df, 'degree')} of freedom"
         return f"Standard errors were clustered by {words.name(cluster)}, with {degrees}."
     if model.covariance.is_robust:
-        return f"Standard errors were robust ({model.covariance.kind} sandwich)."
+        return f"Standard errors were robust ({model.covariance.estimator.name} sandwich)."
     return f"Standard errors {'came from the penalised information' if model.options.ridge else 'were model-based'}."
 
 

@@ -1,0 +1,191 @@
+"""The parts of a leverage-corrected sandwich, gathered over all the rows or all the clusters of a fit."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from analysis.arrays import Array
+from analysis.design.matrix.blocks import Block
+from analysis.model.covariance.cluster_information import information_of, is_sparse, on_own_columns, predictor_rows
+from analysis.model.covariance.degrees import Degrees
+from analysis.model.covariance.leverage_correction import (
+    LIGHT,
+    MOST_HELD_VALUES,
+    Corrected,
+    RowCorrection,
+    correct,
+    is_small,
+    root_of,
+)
+from analysis.model.covariance.satterthwaite import BoundedDegrees, ExactDegrees
+from analysis.model.covariance.scores import AtEstimate, Solved, all_pairs, times_count
+from analysis.model.covariance.units import (
+    ClusterInfluence,
+    Clusters,
+    ClusterTotals,
+    Influence,
+    RowInfluence,
+    cluster_scores,
+    squared_scores,
+)
+from analysis.rows.rows import Rows, ones
+from analysis.rows.table import add_up
+
+
+class Sandwich(NamedTuple):
+    """What an estimator learns from a fit.
+
+    `meat` is None where it is the information itself. `unknown` is a random mixture of the scores that no residual
+    can show, because their unit has full leverage.
+    """
+
+    meat: Array | None
+    influence: Influence
+    degrees: Degrees
+    unknown: Array | None = None
+
+
+def over_rows(solved: Solved, power: float = 0.5, degrees: Degrees | None = None) -> Sandwich:
+    """The sandwich where each row is a unit, with Bell and McCaffrey's degrees of freedom unless others are given."""
+    at_estimate = solved.at_estimate
+    likelihood = at_estimate.likelihood
+    layout = solved.matrix.layout
+    finds_degrees = degrees is None
+    correction = RowCorrection(at_estimate, finds_degrees and is_small(solved, solved.observations), power)
+
+    def sums(block: Block, rows: Rows) -> tuple[Any, ...]:
+        corrected = correction.corrected(block, rows)
+        unknown = None if corrected.unknown is None else likelihood.score(block, corrected.unknown[:, None])[0]
+        for_degrees = None
+        if correction.is_exact:
+            for_degrees = [(corrected.components @ predictor_rows(likelihood, block), corrected.leverages, rows.count)]
+        elif finds_degrees:
+            for_degrees = _information_by_odds(
+                at_estimate, block, rows, corrected.information, corrected.largest_leverage
+            )
+        return squared_scores(likelihood, block, rows, corrected.scores), unknown, for_degrees
+
+    squares, unknown, for_degrees = solved.matrix.total(sums)
+    if correction.is_exact:
+        components, leverages, copies = map(np.concatenate, zip(*for_degrees))
+        degrees = ExactDegrees.of(_most_for_rows(solved), root_of(at_estimate.inverse), components, leverages, copies)
+    elif degrees is None:
+        degrees = _bounded_degrees(solved, _most_for_rows(solved), for_degrees)
+    meat = likelihood.assemble(layout, squares, all_pairs(likelihood))[0]
+    return Sandwich(meat, RowInfluence(likelihood, correction, solved.observations), degrees, unknown)
+
+
+def _most_for_rows(solved: Solved) -> float:
+    """The degrees of freedom that the residuals of all the rows have, in all their linear predictors."""
+    return max(solved.observations * len(solved.problem.likelihood.columns) - solved.parameters, 1)
+
+
+def _information_by_odds(at_estimate: AtEstimate, block: Block, rows: Rows, information: Array, leverage: Array) -> Any:
+    """A block's summand of ΣBo, where o is the odds of the largest leverage of each row's unit."""
+    weights = times_count(information * (leverage / (1 - leverage)), rows)
+    return at_estimate.likelihood.information(block, weights[:, None], at_estimate.likelihood.family.pairs)
+
+
+def _bounded_degrees(solved: Solved, df: float, by_odds: Any, largest_leverages: Array | None = None) -> Degrees:
+    inverse = solved.solution.inverse
+    information = solved.problem.likelihood.assemble(solved.matrix.layout, by_odds, solved.problem.family.pairs)[0]
+    return BoundedDegrees(
+        df,
+        inverse=inverse,
+        by_odds=inverse @ information @ inverse,
+        matrix=solved.matrix,
+        at_estimate=solved.at_estimate,
+        largest_leverages=largest_leverages,
+    )
+
+
+def over_clusters(solved: Solved, clusters: Clusters) -> Sandwich:
+    """The sandwich where each cluster is a unit."""
+    count = clusters.count(solved)
+    if not is_small(solved, count):
+        return _over_many_clusters(solved, clusters)
+    root = root_of(solved.solution.inverse)
+    information = _dense(information_of(solved, np.arange(count))).reshape(count, len(root), len(root))
+    corrected = correct(information, root, _dense(clusters.scores(solved)))
+    influence = ClusterInfluence(clusters, corrected.scores)
+    degrees = ExactDegrees.of(count - 1, root, corrected.components, corrected.leverages, ones(count))
+    unknown = None if corrected.unknown is None else corrected.unknown.sum(axis=0)
+    return Sandwich(influence.meat(), influence, degrees, unknown)
+
+
+def _over_many_clusters(solved: Solved, clusters: Clusters) -> Sandwich:
+    """Only the heavy clusters are corrected. Leverages add up to the number of parameters, so those are few."""
+    at_estimate = solved.at_estimate
+    count = clusters.count(solved)
+
+    def sums(block: Block, rows: Rows) -> tuple[ClusterTotals, ClusterTotals]:
+        scores, information = at_estimate.terms(block, rows)
+        leverage = times_count(at_estimate.trace(block, information, at_estimate.inverse), rows)
+        return (
+            cluster_scores(at_estimate.likelihood, block, rows, scores, count),
+            ClusterTotals.of(rows, count, lambda codes, size: np.bincount(codes, leverage, size)[:, None]),
+        )
+
+    scores, leverages = (totals.table() for totals in solved.matrix.total(sums))
+    leverages = leverages[:, 0]
+    changes = []
+    unknowns = []
+    for batch in _corrected_in_batches(solved, np.flatnonzero(leverages > LIGHT), scores):
+        leverages[batch.clusters] = batch.corrected.leverages.max(axis=1, initial=0)
+        places = np.meshgrid(batch.clusters, batch.coordinates, indexing="ij")
+        changes.append([each.ravel() for each in (batch.corrected.scores - batch.scores, *places)])
+        if batch.corrected.unknown is not None:
+            unknowns.append(np.bincount(batch.coordinates, batch.corrected.unknown.sum(axis=0), scores.shape[1]))
+    if changes:
+        values, rows, columns = map(np.concatenate, zip(*changes))
+        scores = scores + sparse.csr_array((values, (rows, columns)), scores.shape)
+
+    def by_odds(block: Block, rows: Rows) -> Any:
+        information = at_estimate.terms(block, rows).information
+        return _information_by_odds(at_estimate, block, rows, information, leverages[rows.cluster])
+
+    influence = ClusterInfluence(clusters, scores)
+    degrees = _bounded_degrees(solved, count - 1, solved.matrix.total(by_odds), leverages)
+    return Sandwich(influence.meat(), influence, degrees, add_up(unknowns))
+
+
+class _Batch(NamedTuple):
+    """Some `clusters` with their `scores` before the correction, in those `coordinates` of θ that they meet."""
+
+    clusters: Array
+    coordinates: Array
+    scores: Array
+    corrected: Corrected
+
+
+def _corrected_in_batches(solved: Solved, clusters: Array, scores: Any) -> Iterator[_Batch]:
+    if not len(clusters):
+        return
+    inverse = solved.solution.inverse
+    size = len(inverse)
+    if is_sparse(solved.matrix.layout):
+        for cluster, (used, information) in zip(clusters, on_own_columns(information_of(solved, clusters), size)):
+            own = _row_of(scores, cluster)[None, used]
+            yield _Batch(
+                cluster[None], used, own, correct(information[None], root_of(inverse[np.ix_(used, used)]), own)
+            )
+        return
+    root = root_of(inverse)
+    at_once = max(1, MOST_HELD_VALUES // (4 * size**2))  # The correction makes several arrays of the same size.
+    for batch in np.split(clusters, range(at_once, len(clusters), at_once)):
+        own = _dense(scores[batch])
+        yield _Batch(batch, np.arange(size), own, correct(information_of(solved, batch), root, own))
+
+
+def _dense(table: Any) -> Array:
+    return table.toarray() if sparse.issparse(table) else table
+
+
+def _row_of(table: Any, row: int) -> Array:
+    """A row of a dense or CSR table. Indexing a sparse one would take ten times as long."""
+    if not sparse.issparse(table):
+        return table[row]
+    entries = slice(table.indptr[row], table.indptr[row + 1])
+    return np.bincount(table.indices[entries], table.data[entries], table.shape[1])
