@@ -17,7 +17,7 @@ _TITLES: dict[Group, str] = {
     "rows": "the rows",
     "reading": "reading the file",
 }
-_FILE_HELP = "CSV, TSV, Excel, Parquet, Stata, SPSS or SAS; or a folder or quoted glob of Parquet files"
+_FILE_HELP = "CSV, TSV, Excel, ODS, Parquet, Stata, SPSS or SAS; or a folder or quoted glob of Parquet files"
 _FORMULA_HELP = 'a patsy formula in quotes, such as "y ~ city + age"'
 _EPILOG = """examples:
   analysis fit births.csv "low ~ smoke + race + age" --reference race=white

@@ -1,7 +1,8 @@
 """A file to a DataFrame.
 
-Delimited text and workbooks become a `Grid` of text cells, which is cleared of rows that are not data (`body`) and
-typed one column at a time (`cells`). Parquet, Stata, SPSS and SAS files carry their own types.
+`formats` has a reader for each kind of file. Delimited text and workbooks become a grid of text cells, in which `grid`
+finds the header and the rows that are data, and `types` then reads one column at a time. Parquet, Stata, SPSS and SAS
+files carry their own types.
 """
 
 from analysis.reading.cluster import connect

@@ -6,7 +6,7 @@ from typing import Any
 
 from analysis.errors import AnalysisError, import_extra
 
-_PATIENCE_SECONDS = 3
+_TIMEOUT_SECONDS = 3
 
 
 @contextmanager
@@ -15,16 +15,16 @@ def connect(address: str) -> Iterator[Any]:
     distributed = import_extra("distributed", "dask")
     remedy = "Start one with `dask scheduler`, and pass the address that it prints, such as tcp://127.0.0.1:8786."
     if not address:  # Dask would start a cluster of its own
-        raise AnalysisError(f"The scheduler's address is empty. {remedy}")
+        raise AnalysisError("The scheduler's address is empty.", remedy)
     try:
-        client = distributed.Client(address, timeout=_PATIENCE_SECONDS)
+        client = distributed.Client(address, timeout=_TIMEOUT_SECONDS)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
-        raise AnalysisError(f"Cannot reach a Dask scheduler at {address!r}. {remedy}") from error
+        raise AnalysisError(f"Cannot reach a Dask scheduler at {address!r}.", remedy) from error
     with client:
         try:
-            client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
+            client.wait_for_workers(1, timeout=_TIMEOUT_SECONDS)
         except TimeoutError as error:  # the job would otherwise wait for ever
             raise AnalysisError(
-                f"The Dask scheduler at {address!r} has no workers. Start one with `dask worker {address}`."
+                f"The Dask scheduler at {address!r} has no workers.", f"Start one with `dask worker {address}`."
             ) from error
         yield client

@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from analysis.errors import AnalysisError, suggestion, warn
-from analysis.messages import listing
-from analysis.reading.read_options import Options, as_list
+from analysis.messages import Message, Option, listing
+from analysis.reading.read_options import ReadOptions, as_list
 from analysis.reading.types.column import Request
 from analysis.reading.types.words import tidy
+
+_MOST_NAMES = 20  # that a message lists
 
 
 def fold(name: object) -> str:
@@ -27,23 +29,33 @@ def match(names: Iterable[str], header: Sequence[str]) -> dict[str, list[int]]:
     found: dict[str, list[int]] = {}
     for key in (str, fold):
         claimed = {position for positions in found.values() for position in positions}
-        free: dict[str, list[int]] = {}
+        unclaimed: dict[str, list[int]] = {}
         for position, title in enumerate(header):
             if position not in claimed:
-                free.setdefault(key(title), []).append(position)
+                unclaimed.setdefault(key(title), []).append(position)
         # Lower case goes first, so that a column is not taken by patsy's `C`.
         for name in sorted(set(names) - set(found), key=str, reverse=True):
-            if key(name) in free:
-                found[name] = free.pop(key(name))
+            if key(name) in unclaimed:
+                found[name] = unclaimed.pop(key(name))
     return {name: found[name] for name in names if name in found}
 
 
 def distinct_names(header: Sequence[str]) -> list[str]:
-    """The header with a name for each blank, and with every repeat of a name numbered: `age.1`, `age.2`."""
-    counts, taken, names = Counter(header), set(header), []
+    """The header with a name for each blank, and with every repeat of a name numbered.
+
+    >>> distinct_names(["age", "", "age", "sex"])
+    ['age.1', 'Unnamed: 1', 'age.2', 'sex']
+    """
+    counts = Counter(header)
+    taken = set(header)
+    names = []
     for position, title in enumerate(header):
-        name, number = title or f"Unnamed: {position}", 0
-        while name in taken and (name != title or counts[title] > 1):
+        if title and counts[title] == 1:
+            names.append(title)
+            continue
+        name = title or f"Unnamed: {position}"
+        number = 0
+        while name in taken:
             number += 1
             name = f"{title}.{number}"
         taken.add(name)
@@ -51,32 +63,27 @@ def distinct_names(header: Sequence[str]) -> list[str]:
     return names
 
 
-def no_such_column(name: object, header: Sequence[str], asker: str = "The file has") -> AnalysisError:
-    """The error for a name that is not in the header."""
-    return AnalysisError(
-        f"{asker} no column {name!r}.{suggestion(name, header)} The columns are {listing(header, 20)}."
-    )
+def column_choices(name: object, header: Sequence[str]) -> str:
+    """The remedy for a name that is not in the header: the nearest name, and the list of them."""
+    return f"{suggestion(name, header)} The columns are {listing(header, _MOST_NAMES)}.".lstrip()
 
 
-def requests(header: Sequence[str], options: Options) -> list[Request]:
+def requests(header: Sequence[str], options: ReadOptions) -> list[Request]:
     """The columns to read, in the order in which they were asked for."""
-    distinct = distinct_names(header)
     if options.names is None:
-        wanted = {name: position for position, name in enumerate(distinct)}
-        if repeated := [title for title, count in Counter(header).items() if title and count > 1]:
-            renamed = [name for name, title in zip(distinct, header) if title in repeated]
-            warn(f"The header repeats {listing(repeated)}, so these columns are named {listing(renamed)}.")
+        wanted = _all_columns(header)
+    elif options.required:
+        wanted = _locate_all(options.names, header, "columns")
     else:
-        wanted = _locate(options.names, header, distinct, "The file has" if options.required else None)
-    by_column = options.codes_by_column
-    coded = _locate(by_column, header, distinct, "For na_values (--na), the file has")
-    codes = {position: as_list(by_column[name]) for name, position in coded.items()}
-    as_text = _locate(as_list(options.text), header, distinct, "For text (--text), the file has").values()
+        wanted = _locate(options.names, header)
+    coded = _locate_all(list(options.codes_by_column), header, "na_values")
+    own_codes = {position: as_list(options.codes_by_column[name]) for name, position in coded.items()}
+    as_text = text_positions(header, options)
     return [
         Request(
             position,
             name,
-            missing=[tidy(str(code)) for code in codes.get(position, options.codes_for_all)],
+            missing=[tidy(str(code)) for code in own_codes.get(position, options.codes_for_all)],
             as_text=position in as_text,
             options=options,
         )
@@ -84,18 +91,42 @@ def requests(header: Sequence[str], options: Options) -> list[Request]:
     ]
 
 
-def _locate(names: Iterable[str], header: Sequence[str], distinct: list[str], asker: str | None) -> dict[str, int]:
-    """One position for each name. An unknown name is an error that begins with `asker`, or without one is skipped."""
-    found, positions = match(names, header) | match(names, distinct), {}
-    for name in names:
-        if name not in found:
-            if asker:
-                raise no_such_column(name, distinct, asker)
-        elif len(found[name]) > 1:
+def text_positions(header: Sequence[str], options: ReadOptions) -> set[int]:
+    """The positions of the columns that the user wants kept as written."""
+    return set(_locate_all(as_list(options.text), header, "text").values())
+
+
+def _all_columns(header: Sequence[str]) -> dict[str, int]:
+    names = distinct_names(header)
+    repeated = [title for title, count in Counter(header).items() if title and count > 1]
+    if repeated:
+        renamed = [name for name, title in zip(names, header) if title in repeated]
+        warn(f"The header repeats {listing(repeated)}, so these columns are named {listing(renamed)}.")
+    return {name: position for position, name in enumerate(names)}
+
+
+def _locate(names: Sequence[str], header: Sequence[str]) -> dict[str, int]:
+    """The position of each name that the header has. A name that stands there twice is an error."""
+    if not names:
+        return {}
+    distinct = distinct_names(header)
+    found = match(names, header) | match(names, distinct)
+    for name, positions in found.items():
+        if len(positions) > 1:
             raise AnalysisError(
-                f"Columns {listing(position + 1 for position in found[name])} of the file are all named {name!r}. "
-                f"Rename them there, or ask for one of {listing(distinct[position] for position in found[name])}."
+                f"Columns {listing(position + 1 for position in positions)} of the file are all named {name!r}.",
+                f"Rename them there, or ask for one of {listing(distinct[position] for position in positions)}.",
             )
-        else:
-            positions[name] = found[name][0]
+    return {name: found[name][0] for name in names if name in found}
+
+
+def _locate_all(names: Sequence[str], header: Sequence[str], option: str) -> dict[str, int]:
+    """The position of each name that an option gives, all of which must be in the header."""
+    positions = _locate(names, header)
+    for name in names:
+        if name not in positions:
+            raise AnalysisError(
+                Message("For {option}, the file has no column {name!r}.", option=Option(option), name=name),
+                column_choices(name, distinct_names(header)),
+            )
     return positions

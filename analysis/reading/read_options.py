@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from analysis.errors import AnalysisError, check_choice
+from analysis.messages import Message, Option
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
     """What to read and how. `names` are the wanted columns (None for all), which must exist if `required`."""
 
     names: list[str] | None = None
@@ -24,22 +25,17 @@ class Options:
     text: Any = None
 
     def __post_init__(self) -> None:
-        check_choice("decimal", self.decimal, [None, ".", ","])
         if self.sep in ("\\t", "tab"):  # a tab is hard to type in a shell
             object.__setattr__(self, "sep", "\t")
-        if self.sep is not None and not (isinstance(self.sep, str) and len(self.sep.encode()) == 1):
-            raise AnalysisError(f'sep must be one ASCII character, such as sep=";" or sep="tab"; got {self.sep!r}.')
-        if self.sep in ('"', "\n", "\r", "\0"):
-            raise AnalysisError(f"sep={self.sep!r} cannot separate values. The usual ones are ',', ';' and 'tab'.")
-        if not (self.header is None or self.header is False or (type(self.header) is int and self.header >= 0)):
-            raise AnalysisError(
-                "header must be the number of lines above the column names (0 if they come first), "
-                f"or False for a file without names; got {self.header!r}."
-            )
+        check_choice("decimal", self.decimal, [None, ".", ","])
+        _check_separator(self.sep)
+        _check_header(self.header)
         if self.dayfirst not in (None, True, False):
-            raise AnalysisError(f"dayfirst must be True or False; got {self.dayfirst!r}.")
+            raise AnalysisError(Message("{dayfirst=} must be True or False; got {value!r}.", value=self.dayfirst))
         if self.required and not self.names:
-            raise AnalysisError("columns is empty. Name at least one column, or leave it out to read them all.")
+            raise AnalysisError(
+                Message("{columns=} is empty."), "Name at least one column, or leave it out to read them all."
+            )
 
     @property
     def codes_by_column(self) -> Mapping[Any, Any]:
@@ -50,6 +46,25 @@ class Options:
     def codes_for_all(self) -> list[Any]:
         """The codes for missing that hold in every column."""
         return [] if isinstance(self.na_values, Mapping) else as_list(self.na_values)
+
+
+def _check_separator(sep: object) -> None:
+    if sep is None:
+        return
+    remedy = Message('The usual ones are {sep=","}, {sep=";"} and {sep="tab"}.')
+    if not isinstance(sep, str) or len(sep.encode()) != 1:
+        raise AnalysisError(Message("{sep=} must be one ASCII character; got {value!r}.", value=sep), remedy)
+    if sep in ('"', "\n", "\r", "\0"):
+        raise AnalysisError(Message("{given} cannot separate values.", given=Option("sep", sep)), remedy)
+
+
+def _check_header(header: object) -> None:
+    is_count = type(header) is int and header >= 0
+    if not (header is None or header is False or is_count):
+        raise AnalysisError(
+            Message("{header=} must be the number of lines above the column names; got {value!r}.", value=header),
+            Message("Pass {header=0} if the names come first, or {header=False} for a file without names."),
+        )
 
 
 def as_list(value: Any) -> list[Any]:

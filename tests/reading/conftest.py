@@ -1,6 +1,9 @@
+import re
 import warnings
+import zipfile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -37,3 +40,36 @@ def read(tmp_path):
         return reader(tmp_path / name, **options)
 
     return read
+
+
+@pytest.fixture
+def text_file(tmp_path):
+    def write(lines, name="data.csv"):
+        (tmp_path / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def write(rows, formats=None, merged=(), replace=()):
+        """`formats` are number formats by column letter; `replace` holds patterns for the XML, with their new text."""
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        for letter, number_format in (formats or {}).items():
+            for cell in book.active[letter][1:]:
+                cell.number_format = number_format
+        for cells in merged:
+            book.active.merge_cells(cells)
+        book.save(tmp_path / "plain.xlsx")
+        with zipfile.ZipFile(tmp_path / "plain.xlsx") as old, zipfile.ZipFile(tmp_path / "data.xlsx", "w") as new:
+            for name in old.namelist():
+                xml = old.read(name).decode()
+                for pattern, text in replace:
+                    xml = re.sub(pattern, text, xml)
+                new.writestr(name, xml)
+        return tmp_path / "data.xlsx"
+
+    return write

@@ -94,7 +94,7 @@ def test_the_header_is_found_or_given(read):
 @pytest.mark.parametrize("encoding", ["cp949", "utf-16", "utf-16-le"])
 def test_another_encoding_is_asked_for(read, encoding):
     data = "city,n\n서울,1\n".encode(encoding)
-    with pytest.raises(AnalysisError, match="--encoding cp949"):
+    with pytest.raises(AnalysisError, match='encoding="cp949"'):
         read(data)
     assert read(data, encoding=encoding).city.tolist() == ["서울"]
 

@@ -1,3 +1,6 @@
+import sys
+import warnings
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -80,3 +83,20 @@ def test_an_unusable_column_is_refused_and_stays_so(read):
 
 def test_names_leave_out_text_functions_and_methods():
     assert query_names("abs(x) > 1e3 and `a b`.isin(['y', \"`z`\"]) or not 도시") == ["x", "a b", "도시"]
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_the_warning_filters_are_left_alone(people, monkeypatch, lazy):
+    """They are global, so a thread that changes them for a while can leave them changed for good."""
+    callers = []
+    enter = warnings.catch_warnings.__enter__
+
+    def spy(self):
+        callers.append(sys._getframe(1).f_globals["__name__"])
+        return enter(self)
+
+    monkeypatch.setattr(warnings.catch_warnings, "__enter__", spy)
+    query = r"log(age - 30) > 0 or `home town`.str.contains('\w&')"
+    chosen = select_rows(dd.from_pandas(people, npartitions=2), query).compute() if lazy else select_rows(people, query)
+    assert chosen.index.tolist() == [1, 3]
+    assert not [name for name in callers if name.startswith("analysis")]

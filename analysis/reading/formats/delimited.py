@@ -23,19 +23,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from analysis.errors import AnalysisError
-from analysis.messages import listing
-from analysis.reading.formats.textual import Parsed, read_grid
-from analysis.reading.grid.body import Columns
+from analysis.messages import Message, Option, listing
+from analysis.reading.formats.textual import read_grid
 from analysis.reading.grid.header import PREVIEW_ROWS
-from analysis.reading.grid.text_grid import Grid, Record, Top, pack, read_top
-from analysis.reading.read_options import Options
-from analysis.reading.types.column import Source
+from analysis.reading.grid.text_grid import Columns, Grid, Record, Top, pack, read_top
+from analysis.reading.read_options import ReadOptions
+from analysis.reading.types.column import Contents, Source
+from analysis.reading.types.numerals import sole_decimal_mark
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)")
+_SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n\w"])"?[,;\t]*[\r\n]')  # a first line that tells Excel the separator
 # R's write.table quotes its row names, and leaves them out of the header.
 _ROW_NAMES = re.compile(rb'"[^\r\n]*\r?\n"[^\r\n]*[^\s;|]\r?\n')
-_ENCODINGS = (
-    'Pass the encoding that it was saved in: encoding="cp949" (--encoding cp949) for Korean Excel, "cp1252" for '
+_LONGEST_FIELD = 2**30  # characters; the csv module's own limit is too small for free text
+_LEAST_REGULAR_SHARE = 1 / 3  # of the first lines that a separator must split alike; the rest may be a preamble
+_NAME_THE_ENCODING = Message(
+    'Pass the encoding that it was saved in: {encoding="cp949"} (--encoding cp949) for Korean Excel, "cp1252" for '
     'Western European Excel, or "utf-16" for Excel\'s "Unicode Text".'
 )
 
@@ -44,7 +47,7 @@ def _unzip(data: bytes) -> bytes:
     archive = zipfile.ZipFile(io.BytesIO(data))
     files = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
     if len(files) != 1:
-        raise AnalysisError(f"The archive holds {listing(files) or 'no file'}, not one table. Unpack it first.")
+        raise AnalysisError(f"The archive holds {listing(files) or 'no file'}, not one table.", "Unpack it first.")
     return archive.read(files[0])
 
 
@@ -61,83 +64,104 @@ DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
 }
 
 
-def read_delimited(path: Path, options: Options) -> Parsed:
+def read_delimited(path: Path, options: ReadOptions) -> Contents:
     """Read delimited text."""
-    data = _as_utf8(DECOMPRESSORS.get(path.suffix.lower(), bytes)(path.read_bytes()), options.encoding)
-    csv.field_size_limit(max(csv.field_size_limit(), 2**30))
-    hint = re.match(rb'"?sep=([^\r\n\w"])"?[,;\t]*[\r\n]', data)  # a first line that tells Excel the separator
-    separator = options.sep or (hint[1].decode() if hint else _find_separator(data, path, options))
-    top, records = read_top(islice(_records(data, separator), 1 if hint else 0, None), options)
+    decompress = DECOMPRESSORS.get(path.suffix.lower(), bytes)
+    data = _as_utf8(decompress(path.read_bytes()), options.encoding)
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_FIELD))
+    separator = options.sep or _find_separator(data, path, options)
+    records = _records(data, separator)
+    if _SEPARATOR_LINE.match(data):
+        next(records)
+    top, records = read_top(records, options)
     if "\0" in "".join(top.header) or b"\0" in data[:4]:
-        raise AnalysisError(f"The file is not UTF-8 text. {_ENCODINGS}")
+        raise AnalysisError("The file is not UTF-8 text.", _NAME_THE_ENCODING)
     if separator != "," and top.width == len(top.header) + 1 and _ROW_NAMES.match(data):
         top = replace(top, header=["", *top.header])
 
     def parse(positions: list[int]) -> tuple[Grid, Columns]:
-        if grid := _as_it_stands(data, separator, top):
+        grid = _as_it_stands(data, separator, top)
+        if grid:
             with contextlib.suppress(pa.ArrowInvalid):  # a row of another length
                 return grid, grid.columns(positions)
         grid = pack(records, top.header)
         return grid, grid.columns(positions)
 
-    return read_grid(parse, top.header, options, Source(separator=separator, decimal=top.decimal), "line")
+    samples = top.samples
+    source = Source(separator=separator, decimal=sole_decimal_mark(samples), samples=samples)
+    return read_grid(parse, top, options, source, "line")
 
 
 def _as_utf8(data: bytes, encoding: str | None) -> bytes:
     try:
         return data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
     except LookupError as error:
-        raise AnalysisError(f"Unknown encoding={encoding!r}. {_ENCODINGS}") from error
+        cause = Message("Unknown {given}.", given=Option("encoding", encoding))
+        raise AnalysisError(cause, _NAME_THE_ENCODING) from error
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise AnalysisError(f"The file is not {encoding or 'UTF-8'} text (line {line}). {_ENCODINGS}") from error
+        raise AnalysisError(f"The file is not {encoding or 'UTF-8'} text (line {line}).", _NAME_THE_ENCODING) from error
 
 
 def _lines(data: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
 
 
-def _find_separator(data: bytes, path: Path, options: Options) -> str:
+def _find_separator(data: bytes, path: Path, options: ReadOptions) -> str:
     """The separator that splits the most of the first lines alike. A comma may be a decimal mark, so it loses ties."""
-    above = options.header or 0
-    lines = [line for line in islice(_lines(data), above, above + PREVIEW_ROWS) if line.strip()]
+    stated = _SEPARATOR_LINE.match(data)
+    if stated:
+        return stated[1].decode()
+    skipped = options.header or 0
+    lines = [line for line in islice(_lines(data), skipped, skipped + PREVIEW_ROWS) if line.strip()]
 
-    def regularity(separator: str) -> int:
+    def lines_split_alike(separator: str) -> int:
         widths = Counter(map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
         return max((count for width, count in widths.items() if width > 1), default=0)
 
-    scores = {separator: regularity(separator) for separator in "\t;|,"}
+    scores = {separator: lines_split_alike(separator) for separator in "\t;|,"}
     best = max(scores, key=scores.__getitem__)
-    if scores[best] and 3 * scores[best] >= len(lines):
-        return best
-    spaced = not scores[best] and ".csv" not in path.name.lower() and regularity(" ") >= max(len(lines) - 1, 2)
-    return " " if spaced else ","
+    if scores[best]:
+        return best if scores[best] >= _LEAST_REGULAR_SHARE * len(lines) else ","
+    if ".csv" not in path.name.lower() and lines_split_alike(" ") >= max(len(lines) - 1, 2):
+        return " "
+    return ","
 
 
 def _records(data: bytes, separator: str) -> Iterator[Record]:
     """Each row with its line. A quote that is never closed would swallow the rows below it, and is refused."""
-    raw: list[str] = []
+    row_lines: list[str] = []  # those that the reader has taken for its current row
+    has_backslashes = b"\\" in data
 
     def lines() -> Iterator[str]:
         for line in _lines(data):
-            raw.append(line)
+            row_lines.append(line)
             yield line
-        raw.append("")  # a row that asks for more than the file has ends inside a quote
+        row_lines.append("")  # a row that asks for more than the file has ends inside a quote
 
     number = 1
-    for row in csv.reader(lines(), delimiter=separator, skipinitialspace=True):
-        if len(raw) > 1:
-            try:
-                unpadded = (re.sub(rf'" +(?={re.escape(separator)}|\r|$)', '"', line) for line in raw)
-                list(csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=True))
-            except csv.Error as error:
-                raise AnalysisError(
-                    f'A value on line {number} opens a quote (") that is not closed where the value ends. Remove the '
-                    'quote, or put the value in quotes and write those inside it twice ("").'
-                ) from error
-        yield number, row
-        number += len(raw)
-        raw.clear()
+    for cells in csv.reader(lines(), delimiter=separator, skipinitialspace=True):
+        if len(row_lines) > 1 or (has_backslashes and '\\"' in row_lines[0]):
+            _check_quotes(row_lines, separator, number)
+        yield Record(number, cells)
+        number += len(row_lines)
+        row_lines.clear()
+
+
+def _check_quotes(row_lines: list[str], separator: str, number: int) -> None:
+    unpadded = (re.sub(rf'" +(?={re.escape(separator)}|\r|$)', '"', line) for line in row_lines)
+    try:
+        list(csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        if '\\"' in row_lines[0]:
+            raise AnalysisError(
+                f"A value on line {number} has a backslash before a quote, which this format does not know.",
+                'Write each quote inside a value twice (""), as R\'s write.csv does.',
+            ) from error
+        raise AnalysisError(
+            f'A value on line {number} opens a quote (") that is not closed where the value ends.',
+            'Remove the quote, or put the value in quotes and write those inside it twice ("").',
+        ) from error
 
 
 def _as_it_stands(data: bytes, separator: str, top: Top) -> Grid | None:
@@ -145,19 +169,26 @@ def _as_it_stands(data: bytes, separator: str, top: Top) -> Grid | None:
     if top.width != len(top.header) or separator == " ":
         return None
     start = max((line.end() for line in islice(_LINE.finditer(data), top.first_line - 1)), default=0)
-    end = len(data) - len(data[-64:]) + len(data[-64:].rstrip(b"\r\n"))
+    end = len(data)
+    while end > start and data[end - 1] in b"\r\n":
+        end -= 1
     body = pa.py_buffer(data)[start:end]
-    quoted = data.find(b'"', start) >= 0
-    if quoted:
-        mark = rf"\x{ord(separator):02x}"
-        cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\r\n]*)'
-        offsets = pa.array([0, body.size], pa.int64()).buffers()[1]
-        whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, body])
-        if not pc.match_substring_regex(whole, rf"\A{cell}(?:[{mark}\r\n]{cell})*\z")[0].as_py():
-            return None
+    if data.find(b'"', start) < 0:
+        return Grid(body, separator, top.width, lambda index: top.first_line + index)
+    if not _has_regular_quotes(body, separator):
+        return None
 
     @cache
-    def lines() -> list[int]:
-        return [line for line, _ in _records(data, separator) if line >= top.first_line]
+    def lines() -> list[int]:  # a quoted value may span lines, so they have to be counted
+        return [record.line for record in _records(data, separator) if record.line >= top.first_line]
 
-    return Grid(body, separator, top.width, lambda index: lines()[index] if quoted else top.first_line + index)
+    return Grid(body, separator, top.width, lambda index: lines()[index])
+
+
+def _has_regular_quotes(body: pa.Buffer, separator: str) -> bool:
+    """Whether every cell either has no quote, or is enclosed in quotes with those inside it doubled."""
+    mark = rf"\x{ord(separator):02x}"
+    cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\r\n]*)'
+    offsets = pa.array([0, body.size], pa.int64()).buffers()[1]
+    as_one_value = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, body])  # without a copy
+    return bool(pc.match_substring_regex(as_one_value, rf"\A{cell}(?:[{mark}\r\n]{cell})*\z")[0].as_py())

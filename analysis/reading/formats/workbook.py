@@ -1,99 +1,165 @@
-"""Excel workbooks. Cells are written out as text without loss, and then read like those of a CSV file."""
+"""Excel and OpenDocument workbooks. Cells are written out as text without loss, and then read like a CSV file's."""
 
 import datetime
 import re
-import warnings
-import zipfile
-from collections.abc import Iterator
-from contextlib import closing
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from analysis import limits
 from analysis.errors import AnalysisError, suggestion, warn
-from analysis.messages import listing
+from analysis.messages import Message, listing
 from analysis.reading.column_names import match
-from analysis.reading.formats.textual import Parsed, read_grid
-from analysis.reading.grid.header import PREVIEW_ROWS
-from analysis.reading.grid.text_grid import Record, pack, read_top
-from analysis.reading.read_options import Options
-from analysis.reading.types.column import Source
-from analysis.reading.types.numerals import decimal_mark
+from analysis.reading.formats.textual import read_grid
+from analysis.reading.formats.workbook_xml import check_archive, corrections, is_archive
+from analysis.reading.grid.header import PREVIEW_ROWS, Row
+from analysis.reading.grid.text_grid import Record, Top, named_width, pack, read_top
+from analysis.reading.read_options import ReadOptions
+from analysis.reading.types.column import EXACT_INTEGERS, Contents, Source
+from analysis.reading.types.numerals import sole_decimal_mark
 
-_DECIMAL = re.compile(r"\s*-?\d+[.,]\d").match
+_BEGINS_LIKE_DECIMAL = re.compile(r"\s*-?\d+[.,]\d")
+
+Values = list[list[Any]]  # the rows of a sheet from its cell A1, with None for an empty cell
 
 
-def read_workbook(path: Path, options: Options) -> Parsed:
+class _Workbook:
+    """A workbook that reads each sheet when it is first needed."""
+
+    def __init__(self, path: Path) -> None:
+        import python_calamine as calamine
+
+        self.path = path
+        self.is_archive = is_archive(path)
+        if self.is_archive:
+            check_archive(path)
+        with path.open("rb") as file:  # calamine then goes by the contents, and not by the extension
+            self.book = calamine.load_workbook(file)
+        sheets = [sheet for sheet in self.book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
+        self.titles = [sheet.name for sheet in sheets]
+        self.visible_titles = [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible]
+        self.sheet = cache(lambda title: self.book.get_sheet_by_name(title, load_merged_cells=False))
+
+    def values(self, title: str, rows: int | None = None) -> Values:
+        return self.sheet(title).to_python(skip_empty_area=False, nrows=rows, preserve_errors=True, empty_as_none=True)
+
+
+def read_workbook(path: Path, options: ReadOptions) -> Contents:
     """Read one sheet of a workbook."""
-    with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-    if size > limits.WORKBOOK_BYTES:
-        raise AnalysisError(
-            f"The workbook unpacks to {size / 2**20:,.0f} MB, and the limit is {limits.WORKBOOK_BYTES / 2**20:,.0f} "
-            "MB. Save the sheet as CSV or Parquet."
-        )
-    import openpyxl
-
-    text_cells: set[str] = set()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="openpyxl")
-        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)) as book:
-            sheet = _choose_sheet(book.worksheets, options)
-            top, records = read_top(_records(sheet, text_cells), options)
-            # A sheet has no ragged rows: cells right of the last name are notes in the margin.
-            width = len(top.header)
-            grid = pack(((line, row[:width] + [""] * (width - len(row))) for line, row in records), top.header)
+    book = _Workbook(path)
+    title = _best_sheet(book, options) if options.sheet is None else _named_sheet(book, options.sheet)
+    values = book.values(title)
+    if book.is_archive:
+        _correct(values, corrections(path, title))
+    else:
+        _warn_of_empty_results(book, values)
+    top, records = read_top(_records(values), options)
+    width = _table_width(top)
+    top = replace(top, header=top.header[:width])
+    grid = pack((Record(line, cells[:width]) for line, cells in records), top.header)
     # Numeric cells say nothing about the decimal mark of numbers that were typed as text.
-    source = Source(decimal=decimal_mark(text_cells), text_cells=text_cells)
-    return read_grid(lambda positions: (grid, grid.columns(positions)), top.header, options, source, "row")
+    samples = [_decimals_stored_as_text(column) for column in zip(*values)]
+    source = Source(decimal=sole_decimal_mark(samples), samples=samples, text_cells=set().union(*samples))
+    return read_grid(lambda positions: (grid, grid.columns(positions)), top, options, source, "row")
 
 
-def _records(sheet: Any, text_cells: set[str]) -> Iterator[Record]:
-    """The rows as text. `text_cells` gathers the cells that look like decimals but are not stored as numbers."""
-    sheet.reset_dimensions()  # many programs state them wrongly
-    for line, values in enumerate(sheet.values, 1):
-        row = [_as_text(value) for value in values]
-        text_cells.update(value.strip() for value in values if isinstance(value, str) and _DECIMAL(value))
-        while row and not row[-1]:
-            row.pop()
-        yield line, row
+def _correct(values: Values, texts: dict[tuple[int, int], str]) -> None:
+    """Put texts at their (row, column). Formulas without a result may lie outside the area that calamine found."""
+    if not texts:
+        return
+    height = max(row for row, _ in texts) + 1
+    values.extend([] for _ in range(height - len(values)))
+    width = max(len(values[0]), *(column + 1 for _, column in texts))
+    for cells in values:
+        cells.extend([None] * (width - len(cells)))
+    for (row, column), text in texts.items():
+        values[row][column] = text
 
 
-def _as_text(value: object) -> str:
+def _warn_of_empty_results(book: _Workbook, values: Values) -> None:
+    """In an .xls file a formula that was never calculated holds empty text. Spreadsheet programs date their files."""
+    if book.book.workbook_properties.created is not None:
+        return
+    for line, cells in enumerate(values, 1):
+        if "" in cells:
+            warn(
+                f"Cells with empty text, the first in row {line}, were read as missing. If they are formulas that were "
+                "never calculated, open the workbook in a spreadsheet program and save it."
+            )
+            return
+
+
+def _records(values: Values) -> Iterator[Record]:
+    for line, cells in enumerate(values, 1):
+        yield Record(line, [cell if type(cell) is str else _as_text(cell) for cell in cells])
+
+
+def _as_text(value: Any) -> str:
+    if type(value) is float:
+        return str(int(value)) if value.is_integer() and abs(value) < EXACT_INTEGERS else repr(value)
+    if value is None:
+        return ""
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
-    return "" if value is None else str(value)
+    return str(getattr(value, "value", value))  # an error cell has its text, such as #REF!, in `value`
 
 
-def _choose_sheet(sheets: list[Any], options: Options) -> Any:
-    """The sheet that was named; otherwise the first that has the wanted columns, or a table at all."""
-    titles = [sheet.title for sheet in sheets]
-    if options.sheet is not None:
-        wanted = str(options.sheet)
-        if isinstance(options.sheet, str) and (named := match([wanted], titles)):
-            return sheets[named[wanted][0]]
-        if wanted.isdecimal() and int(wanted) < len(sheets):
-            return sheets[int(wanted)]
-        raise AnalysisError(
-            f"The workbook has no sheet {options.sheet!r}.{suggestion(wanted, titles)} Its sheets, numbered from 0, "
-            f"are {listing(titles, 20)}."
-        )
-    sheets = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
-    if len(sheets) == 1:
-        return sheets[0]
-    scores = [_promise(sheet, options) for sheet in sheets]
-    best = [sheet for sheet, score in zip(sheets, scores) if score == max(scores)]
-    if len(best) > 1 and max(scores)[1]:
+def _decimals_stored_as_text(column: Iterable[Any]) -> set[str]:
+    texts = {cell for cell in column if type(cell) is str}
+    return {text.strip() for text in texts if _BEGINS_LIKE_DECIMAL.match(text)}
+
+
+def _table_width(top: Top) -> int:
+    """The columns up to the last that has a name or is mostly filled. Cells further right are notes in the margin."""
+    rows = [row for row in top.rows if any(row)]
+    filled = [position for position, cells in enumerate(zip(*rows)) if sum(map(bool, cells)) > len(rows) / 2]
+    return max(named_width(top.header), max(filled, default=0) + 1)
+
+
+def _named_sheet(book: _Workbook, sheet: str | int) -> str:
+    wanted = str(sheet)
+    named = match([wanted], book.titles)
+    if isinstance(sheet, str) and named:
+        return book.titles[named[wanted][0]]
+    if wanted.isdecimal() and int(wanted) < len(book.titles):
+        return book.titles[int(wanted)]
+    raise AnalysisError(
+        f"The workbook has no sheet {sheet!r}.{suggestion(wanted, book.titles)}",
+        f"Its sheets, numbered from 0, are {listing(book.titles, 20)}.",
+    )
+
+
+def _best_sheet(book: _Workbook, options: ReadOptions) -> str:
+    """The first visible sheet with the most of the wanted columns, or else with a table, or else with anything."""
+    titles = book.visible_titles or book.titles
+    if len(titles) == 1:
+        return titles[0]
+    previews = {title: _preview(book, title) for title in titles}
+
+    def merit(title: str) -> tuple[int, bool, bool]:
+        rows = previews[title]
+        names_in_one_row = max((len(match(options.names or [], row)) for row in rows), default=0)
+        return names_in_one_row, _is_table(rows), bool(rows)
+
+    merits = {title: merit(title) for title in titles}
+    best, *as_good = [title for title in titles if merits[title] == max(merits.values())]
+    if as_good and _is_table(previews[best]):
         warn(
-            f"Read the sheet {best[0].title!r}, but the workbook also has a table on "
-            f"{listing(sheet.title for sheet in best[1:])}. Choose with sheet= (--sheet)."
+            Message(
+                "Read the sheet {best!r}, but the workbook also has a table on {others}. "
+                "Choose with {sheet=} (--sheet).",
+                best=best,
+                others=listing(as_good),
+            )
         )
-    return best[0]
+    return best
 
 
-def _promise(sheet: Any, options: Options) -> tuple[int, bool, bool]:
-    """How many wanted names one row of the sheet holds, whether it has a table, and whether it has anything."""
-    rows = [row for _, row in islice(_records(sheet, set()), PREVIEW_ROWS) if row]
-    names = max((len(match(options.names, row)) for row in rows), default=0) if options.names else 0
-    return names, sum(sum(map(bool, row)) > 1 for row in rows) > 1, bool(rows)
+def _preview(book: _Workbook, title: str) -> list[Row]:
+    return [record.cells for record in _records(book.values(title, PREVIEW_ROWS)) if any(record.cells)]
+
+
+def _is_table(rows: list[Row]) -> bool:
+    """Whether at least two rows have at least two cells."""
+    return sum(sum(map(bool, row)) > 1 for row in rows) > 1

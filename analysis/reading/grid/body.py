@@ -1,140 +1,145 @@
-"""The rows of a grid that are data: not empty rows, comments, repeated headers, totals or notes at the foot."""
+"""The rows of a grid that are data: not empty rows, comments, repeated headers, notes at the foot or summaries.
+
+Most files have no other rows. The columns that are wanted anyway show which rows are suspect, and only if there are
+any are the remaining columns parsed.
+"""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from analysis.errors import AnalysisError, warn
-from analysis.messages import listing
+from analysis.errors import AnalysisError
+from analysis.messages import Message, counted, listing
 from analysis.reading.column_names import fold
 from analysis.reading.grid.header import Row
-from analysis.reading.grid.text_grid import Grid
+from analysis.reading.grid.summary_rows import find_summaries, may_have_summaries
+from analysis.reading.grid.text_grid import NO_ROWS, Columns, Grid
+from analysis.reading.grid.whole_table import FOOT_ROWS, Summary
+from analysis.reading.types.column import Source
 from analysis.reading.types.words import among, tidy
 
-_FOOT_ROWS = 20
 _FILLER = " \t\xa0\0\x1a-=`"  # rules, code fences and the end-of-file mark hold no data
-_TOTAL = re.compile(
-    r"(?i)((grand |sub-? ?)?totals?|totale|sum|summe|gesamt|mean|median|[합총소] ?계|총합|평균|合計|合计|总计)"
-    r" ?:?(\(.*\))?"
-).fullmatch
-_SUMMARY = re.compile(r"(?i)(average|count|계) ?:?").fullmatch  # these may be data, so need a gap in their row
-_NOTE = re.compile(r"(?i)# |// |\* |※|\(?\d+ rows|(sources?|notes?|출처|자료|주) ?[:)]|(generated|exported) ").match
-
-Columns = dict[int, pa.ChunkedArray]
+_NOTE = re.compile(r"(?i)# |// |\* |※|\(?\d+ rows|(sources?|notes?|출처|자료|주) ?[:)]|(generated|exported) ")
 
 
-def data_rows(grid: Grid, header: Sequence[str], cells: Columns, unit: str) -> tuple[Columns, Callable[[int], str]]:
-    """The columns without the other rows, and where each remaining row stands. `cells` include the first column.
+@dataclass(frozen=True)
+class Body:
+    """Which rows of a grid are data, and by their index those of the others that the user should hear of."""
 
-    The parsed columns show which rows are suspect. Only if there are any are the other columns looked at.
-    """
-    count = len(cells[0])
-    suspects = _suspects(grid, header, cells)
-    keep = np.ones(count, bool)
-    if len(suspects):
-        whole = cells if len(cells) == len(header) else grid.columns(range(len(header)))
-        taken = [whole[position].take(suspects) for position in range(len(header))]
-        empty = np.logical_and.reduce([_is_filler(column) for column in taken])
-        keep[suspects[empty]] = False
-        keep[[index for index, width in grid.ragged.items() if width > len(header)]] = True
-        texts = zip(*(column.filter(~empty).to_pylist() for column in taken))
-        rows = {int(index): [tidy(cell) for cell in row] for index, row in zip(suspects[~empty], texts)}
-        left_out = _not_data(rows, keep, header, whole)
-        keep[list(left_out)] = False
-        _refuse_ragged(grid, keep, header)
-        if told := [f"{unit} {grid.line(index)} ({what})" for index, what in sorted(left_out.items()) if what]:
-            warn(f"Left out {listing(told, 5, quote=False)}, as not being data.")
-    if not keep.any():
-        raise AnalysisError("The file has column names but no rows of data.")
-    if not keep.all():
-        cells = {position: column.filter(keep) for position, column in cells.items()}
-    return cells, lambda index: f"{unit} {grid.line(int(np.flatnonzero(keep)[index]))}"
+    is_data: np.ndarray
+    notes: dict[int, str]
+    summaries: dict[int, Summary]
 
 
-def _is_filler(column: pa.ChunkedArray) -> np.ndarray:
-    return np.asarray(pc.equal(pc.utf8_trim(column, _FILLER), ""))
+def find_body(grid: Grid, header: Sequence[str], parsed: Columns, source: Source, as_text: set[int]) -> Body:
+    """Sort the rows of a grid. `parsed` includes the first column, and the columns `as_text` label no summaries."""
+    is_data = np.ones(len(parsed[0]), bool)
+    suspects = _suspects(grid, header, parsed)
+    look_for_summaries = may_have_summaries(grid, parsed, source)
+    if not len(suspects) and not look_for_summaries:
+        return Body(is_data, {}, {})
+
+    unparsed = [position for position in range(len(header)) if position not in parsed]
+    table = parsed | grid.columns(unparsed) if unparsed else parsed
+    columns = [table[position] for position in range(len(header))]
+    is_data[suspects] = False
+    rows = _filled_rows(columns, suspects)
+    is_data[[index for index, row in rows.items() if not _is_comment(row) and not _is_header(row, header)]] = True
+    is_data[[index for index, width in grid.ragged.items() if width > len(header) and index not in rows]] = True
+
+    notes = _notes_at_foot(rows, is_data)
+    is_data[list(notes)] = False
+    summaries = find_summaries(columns, is_data, source, as_text) if look_for_summaries else {}
+    is_data[list(summaries)] = False
+    _refuse_ragged(grid, is_data, header)
+    if not is_data.any():
+        raise AnalysisError(NO_ROWS)
+    return Body(is_data, notes, summaries)
 
 
-def _suspects(grid: Grid, header: Sequence[str], cells: Columns) -> np.ndarray:
-    first, count = cells[0], len(cells[0])
+def _suspects(grid: Grid, header: Sequence[str], parsed: Columns) -> np.ndarray:
+    """The indices of the rows that may be empty, a comment, the header again or a note, or that are ragged."""
+    first = parsed[0]
     label = pc.utf8_trim(first, _FILLER + "\ufeff")
     suspect = among(label, [""])
     if suspect.any():
-        blank = np.flatnonzero(suspect)
-        suspect[blank] = np.logical_and.reduce([_is_filler(column.take(blank)) for column in cells.values()])
-    titles = {spelling(header[0]) for spelling in (str, str.upper, str.lower, str.title)} - {""}
-    suspect |= among(label, [*titles, "Subtotal", "subtotal", "SUBTOTAL", "소계"])
+        unlabelled = np.flatnonzero(suspect)
+        suspect[unlabelled] = _all_filler([column.take(unlabelled) for column in parsed.values()])
+    if header[0]:
+        suspect |= among(label, [header[0], header[0].upper(), header[0].lower(), header[0].title()])
+    elif len(parsed) > 1:  # an unnamed index column: a repeated header shows in another one
+        suspect |= among(parsed[max(parsed)], [header[max(parsed)]])
     suspect |= np.asarray(pc.starts_with(first, "# "))
-    start = max(count - _FOOT_ROWS, 0)
-    for index, row in enumerate(zip(*(column[start:].to_pylist() for column in cells.values())), start):
-        title = tidy(row[0])
-        suspect[index] |= not title or not any(row[1:]) or bool(_TOTAL(title) or _SUMMARY(title))
-    if not header[0] and len(cells) > 1:  # an unnamed index column: a repeated header shows in another one
-        suspect |= among(cells[max(cells)], [header[max(cells)]])
+    foot_start = max(len(first) - FOOT_ROWS, 0)
+    foot = zip(*(column[foot_start:].to_pylist() for column in parsed.values()))
+    suspect[foot_start:] |= np.array([not any(row[1:]) for row in foot], bool)
     suspect[list(grid.ragged)] = True
     return np.flatnonzero(suspect)
 
 
-def _not_data(rows: dict[int, Row], keep: np.ndarray, header: Sequence[str], whole: Columns) -> dict[int, str | None]:
-    """The suspect rows to leave out, each with the words for a warning if it deserves one."""
-    titles = [fold(title) for title in header]
-    left_out: dict[int, str | None] = {}
-    for index, row in rows.items():
-        alone = len(row) > 1 and not any(row[1:])
-        if (len(row) > 1 and all(fold(cell) == title for cell, title in zip(row, titles))) or (
-            alone and row[0].startswith("# ")
-        ):
-            left_out[index] = None
-        elif row[0].lower() in ("subtotal", "소계") and not all(row):
-            left_out[index] = "a subtotal"
-    foot = []  # the unbroken run of suspect rows at the end
-    for index in range(len(keep) - 1, 0, -1):
-        if keep[index] and index not in rows:
+def _all_filler(columns: list[pa.ChunkedArray]) -> np.ndarray:
+    """Which rows have nothing in any of the columns."""
+    return np.logical_and.reduce([np.asarray(pc.equal(pc.utf8_trim(column, _FILLER), "")) for column in columns])
+
+
+def _filled_rows(columns: list[pa.ChunkedArray], indices: np.ndarray) -> dict[int, Row]:
+    """Those of the rows at these indices that are not empty."""
+    indices = indices[~_all_filler([column.take(indices) for column in columns])]
+    rows = zip(*(column.take(indices).to_pylist() for column in columns))
+    return {index: [tidy(cell) for cell in row] for index, row in zip(indices.tolist(), rows)}
+
+
+def _has_first_cell_only(row: Row) -> bool:
+    return len(row) > 1 and not any(row[1:])
+
+
+def _is_comment(row: Row) -> bool:
+    return _has_first_cell_only(row) and row[0].startswith("# ")
+
+
+def _is_header(row: Row, header: Sequence[str]) -> bool:
+    return len(row) > 1 and all(fold(cell) == fold(name) for cell, name in zip(row, header))
+
+
+def _notes_at_foot(rows: dict[int, Row], is_data: np.ndarray) -> dict[int, str]:
+    """The last rows that have only a first cell, if it begins like a note or is a phrase below an empty row."""
+    foot = []  # from the last row upwards
+    for index in range(len(is_data) - 1, 0, -1):
+        if is_data[index] and not _has_first_cell_only(rows.get(index, [])):
             break
         foot.append(index)
+    notes = {}
     for index in foot:
-        if keep[index] and index not in left_out:
-            set_apart = index - foot[-1] < _FOOT_ROWS and not keep[foot[-1] : index].all()
-            if not (what := _footer(rows[index], index, set_apart, keep, whole)):
-                break
-            left_out[index] = what
-    return left_out
+        if not is_data[index]:
+            continue
+        text = rows[index][0]
+        is_set_apart = index - foot[-1] < FOOT_ROWS and not is_data[foot[-1] : index].all()
+        if not (_NOTE.match(text) or (is_set_apart and " " in text)):
+            break
+        notes[index] = text
+    return notes
 
 
-def _footer(row: Row, index: int, set_apart: bool, keep: np.ndarray, whole: Columns) -> str | None:
-    """What a row at the foot is, if it is not data."""
-    position, label = next((position, cell) for position, cell in enumerate(row) if cell)
-    if len(row) > 1 and not any(row[1:]) and (_NOTE(label) or (set_apart and " " in label)):
-        return f"the note {listing([label])}"
-    if _TOTAL(label) or (_SUMMARY(label) and not all(row)):
-        is_level = among(whole[position][: max(index - 3, 1)], [label]).any()
-        return None if is_level else f"the summary {label!r}"
-    if not row[0] and any(_is_sum(cell, whole[at][:index].filter(keep[:index])) for at, cell in enumerate(row) if cell):
-        return "the sum of the rows above"
-    return None
-
-
-def _is_sum(cell: str, above: pa.ChunkedArray) -> bool:
-    total, numbers = pd.to_numeric(cell, errors="coerce"), pd.to_numeric(above.to_pandas(), errors="coerce")
-    return bool((numbers > 0).sum() > 3 and total > numbers.max() and np.isclose(total, numbers.sum(), rtol=1e-9))
-
-
-def _refuse_ragged(grid: Grid, keep: np.ndarray, header: Sequence[str]) -> None:
-    if not (ragged := [index for index in grid.ragged if keep[index]]):
+def _refuse_ragged(grid: Grid, is_data: np.ndarray, header: Sequence[str]) -> None:
+    ragged = [index for index in grid.ragged if is_data[index]]
+    if not ragged:
         return
     width = grid.ragged[ragged[0]]
     cause = (
-        "A value that contains the separator needs quotes, and a column of row names needs a name."
-        if width > len(header)
-        else "The row may be cut short; an empty value still needs its separator."
+        f"The header has {counted(len(header), 'name')}, but line {grid.line(ragged[0])} has {counted(width, 'value')}."
     )
-    others = f" ({len(ragged):,} lines do not fit)" if len(ragged) > 1 else ""
-    raise AnalysisError(
-        f"The header has {len(header)} name{'s' * (len(header) != 1)}, but line {grid.line(ragged[0])} has {width} "
-        f"value{'s' * (width != 1)}{others}. {cause} Correct the file or, if the header is not "
-        f"{listing(header, 4)}, pass sep= (--sep) or header= (--header)."
+    if len(ragged) > 1:
+        cause += f" In all, {len(ragged):,} lines do not fit."
+    if width > len(header):
+        cause += " A value that contains the separator needs quotes, and a column of row names needs a name."
+    else:
+        cause += " The row may be cut short; an empty value still needs its separator."
+    remedy = Message(
+        "Correct the file or, if the header is not {names}, pass {sep=} (--sep) or {header=} (--header).",
+        names=listing(header, 4),
     )
+    raise AnalysisError(cause, remedy)

@@ -5,76 +5,133 @@ Titles and export details fill few cells. The header fills most, and has words w
 
 import re
 from collections import Counter
+from dataclasses import dataclass
 from itertools import pairwise
 
 from analysis.errors import AnalysisError
-from analysis.messages import listing
+from analysis.messages import Message, Option, listing
 from analysis.reading.column_names import match
-from analysis.reading.read_options import Options
+from analysis.reading.read_options import ReadOptions
 from analysis.reading.types.words import MISSING_NUMBERS
 
 PREVIEW_ROWS = 100
-_NUMERIC = re.compile(r"[-+($€£₩]*\.?\d[-+\d.,/: ]*(?:[eE][-+]?\d+)?[%)]?").fullmatch
+_TYPICAL_ROWS = 20  # from the middle of the preview, which show what a row of data looks like
+_COMMENT_MARKS = ("# ", "```", "//")
+_YEARS = range(1800, 2201)
+_NUMERIC = re.compile(r"[-+($€£₩]*\.?\d[-+\d.,/: ]*(?:[eE][-+]?\d+)?[%)]?")
 
 Row = list[str]
 
 
-def find_header(rows: list[Row], options: Options, lines_above: int) -> int:
+def looks_numeric(cell: str) -> bool:
+    """Whether the cell looks like a number, a date or a time."""
+    return _NUMERIC.fullmatch(cell) is not None
+
+
+def find_header(rows: list[Row], options: ReadOptions, lines_above: int) -> int:
     """The index of the header among the first rows, which are tidy and begin with a filled one."""
-    filled = {index: {at for at, cell in enumerate(row) if cell} for index, row in enumerate(rows) if any(row)}
-    guess = _by_shape(rows, filled)
+    index = _by_shape(rows)
     if options.names:
-        # A data row may happen to hold a name from the formula, such as `C`; the header holds more, and no numbers.
-        hits = {index: len(match(options.names, rows[index])) for index in _likely(rows, filled, options.names)}
-        best = max(hits, key=hits.__getitem__, default=None)
-        if best is not None and (hits[best] > 1 or not any(map(_NUMERIC, rows[best]))):
-            guess = guess if guess is not None and hits.get(guess, 0) >= hits[best] else best
-    if guess is None:
+        index = _by_names(rows, options.names, index)
+    if index is None:
         raise AnalysisError(
-            f"The file seems to have no column names: it begins with {listing(rows[0], 4)}. Pass header={lines_above} "
-            f"(--header {lines_above}) if those are the names, or header=False to call the columns V1, V2 and so on."
+            f"The file seems to have no column names: it begins with {listing(rows[0], 4)}.",
+            Message(
+                "Pass {header} (--header) if those are the names, "
+                "or {header=False} to call the columns V1, V2 and so on.",
+                header=Option("header", lines_above),
+            ),
         )
-    return guess
+    return index
 
 
-def _likely(rows: list[Row], filled: dict[int, set[int]], names: list[str]) -> list[int]:
-    """The rows that share a word with the names; a cheap sieve before they are matched in earnest."""
-    words = {word for name in names for word in re.split(r"[\s_]+", str(name).casefold())}
-    return [index for index in filled if words & set(re.split(r"[\s_]+", " ".join(rows[index]).casefold()))]
+def _by_names(rows: list[Row], names: list[str], guess: int | None) -> int | None:
+    """The row that holds more of the wanted names than the guess does; otherwise the guess."""
+    words = {word for name in names for word in _words(str(name))}
+    # Sharing a word is a cheap sieve, before the names are matched in earnest.
+    hits = {
+        index: len(match(names, row)) for index, row in enumerate(rows) if any(row) and words & _words(" ".join(row))
+    }
+    if not hits:
+        return guess
+    best = max(hits, key=hits.__getitem__)
+    if hits[best] <= 1 and any(map(looks_numeric, rows[best])):
+        return guess  # a row of data may happen to hold one name from the formula, such as `C`
+    if guess is not None and hits.get(guess, 0) >= hits[best]:
+        return guess
+    return best
 
 
-def _by_shape(rows: list[Row], filled: dict[int, set[int]]) -> int | None:
-    indices = list(filled)
-    lower = indices[len(indices) // 2 :][:20]
-    uses = Counter(at for index in lower for at in filled[index] if rows[index][at].lower() not in MISSING_NUMBERS)
-    digits = Counter(at for index in lower for at in filled[index] if _NUMERIC(rows[index][at]))
-    used = {at for at, count in uses.items() if 2 * count >= len(lower)} or set(uses)
-    numeric = {at for at in used if 2 * digits[at] > uses[at]}
-
-    def is_wide(index: int) -> bool:
-        return 2 * len(filled[index] & used) > len(used) and not rows[index][0].startswith(("# ", "```", "//"))
-
-    def is_data(index: int) -> bool:
-        cells = [rows[index][at] for at in sorted(filled[index] & numeric)]
-        return is_wide(index) and bool(cells) and all(map(_NUMERIC, cells))
-
-    start = next((index for index in indices if is_data(index)), len(rows))
-    above = [index for index in indices if index < start]
-    wide = [index for index in above if is_wide(index)]
-    labelled = [index for index in wide if numeric and numeric - {min(used)} <= filled[index]]
-    if len(labelled) > 1 and labelled[0] + 1 not in filled and labelled[-1] + 1 in filled:
-        labelled = [index for index in labelled if index - 1 not in filled][1:] or labelled  # a title with a comma
-    if labelled:
-        return labelled[0]
-    if start < len(rows) and not wide and _counts_up([cell for cell in rows[start] if _NUMERIC(cell)]):
-        return start
-    return wide[0] if wide else max(reversed(above), key=lambda index: len(filled[index]), default=None)
+def _words(text: str) -> set[str]:
+    return set(re.split(r"[\s_]+", text.casefold()))
 
 
-def _counts_up(cells: list[str]) -> bool:
-    """Whether numbers are themselves names: rising years, or 0, 1, 2."""
-    if not all(cell.isdecimal() and len(cell) <= 4 for cell in cells):
+@dataclass(frozen=True)
+class _Layout:
+    """The positions that a typical row of data fills, and those of them at which it has numbers."""
+
+    used: set[int]
+    numeric: set[int]
+
+    @classmethod
+    def of(cls, rows: list[Row]) -> "_Layout":
+        cells = [(position, cell) for row in rows for position, cell in enumerate(row) if cell]
+        values = Counter(position for position, cell in cells if cell.lower() not in MISSING_NUMBERS)
+        numbers = Counter(position for position, cell in cells if looks_numeric(cell))
+        used = {position for position, count in values.items() if count >= len(rows) / 2} or set(values)
+        return cls(used, {position for position in used if numbers[position] > values[position] / 2})
+
+    def is_wide(self, row: Row) -> bool:
+        """Whether the row fills most of the table's width."""
+        return len(_filled(row) & self.used) > len(self.used) / 2 and not row[0].startswith(_COMMENT_MARKS)
+
+    def is_data(self, row: Row) -> bool:
+        """Whether the row has numbers where the table has them."""
+        cells = [row[position] for position in _filled(row) & self.numeric]
+        return self.is_wide(row) and bool(cells) and all(map(looks_numeric, cells))
+
+    def names_the_numbers(self, row: Row) -> bool:
+        """Whether the row has a cell above every numeric column. The first column may be an index without a name."""
+        return bool(self.numeric) and self.numeric - {min(self.used)} <= _filled(row)
+
+
+def _filled(row: Row) -> set[int]:
+    return {position for position, cell in enumerate(row) if cell}
+
+
+def _by_shape(rows: list[Row]) -> int | None:
+    """The row above the data that looks most like their header."""
+    filled = [index for index, row in enumerate(rows) if any(row)]
+    layout = _Layout.of([rows[index] for index in filled[len(filled) // 2 :][:_TYPICAL_ROWS]])
+    first_data = next((index for index in filled if layout.is_data(rows[index])), len(rows))
+    above = [index for index in filled if index < first_data]
+    wide = [index for index in above if layout.is_wide(rows[index])]
+    candidates = [index for index in wide if layout.names_the_numbers(rows[index])]
+    if candidates:
+        return _first_that_is_no_title(candidates, set(filled))
+    if wide:
+        return wide[0]
+    if first_data < len(rows) and _numbers_are_names(rows[first_data]):
+        return first_data
+    return max(reversed(above), key=lambda index: len(_filled(rows[index])), default=None)
+
+
+def _first_that_is_no_title(candidates: list[int], filled: set[int]) -> int:
+    """A title with a comma in it can be as wide as the header. It is told apart by the empty row below it."""
+    first = candidates[0]
+    if first + 1 not in filled and candidates[-1] + 1 in filled:
+        block_starts = [index for index in candidates if index - 1 not in filled]
+        if len(block_starts) > 1:
+            return block_starts[1]
+    return first
+
+
+def _numbers_are_names(row: Row) -> bool:
+    """Whether the numbers of a row are themselves names: rising years, or 0, 1, 2."""
+    cells = [cell for cell in row if looks_numeric(cell)]
+    if len(cells) < 2 or not all(cell.isdecimal() and len(cell) <= 4 for cell in cells):
         return False
     numbers = [int(cell) for cell in cells]
-    years = all(1800 <= number <= 2200 for number in numbers) and all(a < b for a, b in pairwise(numbers))
-    return len(numbers) > 1 and (years or (len(numbers) > 2 and all(b == a + 1 for a, b in pairwise(numbers))))
+    steps = [later - earlier for earlier, later in pairwise(numbers)]
+    are_years = all(number in _YEARS for number in numbers) and min(steps) > 0
+    return are_years or (len(steps) > 1 and set(steps) == {1})

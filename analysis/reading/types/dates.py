@@ -11,9 +11,15 @@ from analysis.reading.types.numerals import cast
 from analysis.reading.types.words import matches
 
 MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*"
-_DAY = (
-    r"\d{4}[-/.년年] ?\d\d?[-/.월月] ?\d\d?[.일日]?|\d\d?[-/.] ?\d\d?[-/.] ?\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
-    rf"|\d\d?[-/. ]*{MONTH}[-/., ]*\d\d(?:\d\d)?|{MONTH}\.? \d\d?,? \d{{4}}"
+_DAY = "|".join(
+    [
+        r"\d{4}[-/.년年] ?\d\d?[-/.월月] ?\d\d?[.일日]?",  # 2024-01-31
+        r"\d\d?[-/.] ?\d\d?[-/.] ?\d{4}",  # 31.1.2024
+        r"\d\d?/\d\d?/\d\d",  # 1/31/24
+        r"\d\d[-.]\d\d[-.]\d\d",  # 31.01.24
+        rf"\d\d?[-/. ]*{MONTH}[-/., ]*\d\d(?:\d\d)?",  # 31 Jan 2024
+        rf"{MONTH}\.? \d\d?,? \d{{4}}",  # January 31, 2024
+    ]
 )
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?(?i:[ap]m))?"
 _ZONE = r"Z|UTC|[-+]\d\d(?::?\d\d)?"
@@ -22,6 +28,9 @@ _SHORT_YEAR = r"\d\d?\D+(?:\d\d?\D+)?\d\d"
 _LAST_SHORT_YEAR = 2049  # so 55 is 1955
 
 _PLAIN_FORMATS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %b %y")
+_DAY_FIRST = ("%d %m %Y", "%d %m %y")
+_MONTH_FIRST = ("%m %d %Y", "%m %d %y")
+_DEFAULT_DAY = pd.Timestamp("1900-01-01")  # the day that a time without one is given by the parser
 _CLOCK_FORMATS = ("%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%I:%M%p", "%I:%M:%S%p", "%I:%M:%S.%f%p")
 
 
@@ -36,39 +45,50 @@ class Dates:
 
 def find_dates(values: pa.Array, counts: np.ndarray, dayfirst: bool | None) -> Dates | None:
     """Read distinct values as dates; None if most rows do not look like one. Times with an offset become UTC."""
-    if 2 * counts[matches(values, _STAMP)].sum() <= counts.sum():
+    if counts[matches(values, _STAMP)].sum() <= counts.sum() / 2:
         return None
     for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
-        if (iso := cast(values, kind)) is not None:
-            return Dates(pd.DatetimeIndex(iso.to_pandas()))
+        iso_stamps = cast(values, kind)
+        if iso_stamps is not None:
+            return Dates(pd.DatetimeIndex(iso_stamps.to_pandas()))
     parts = pc.extract_regex(values, f"^{_STAMP}$")
     day, clock, zone = (pc.struct_field(parts, field).fill_null("") for field in ("day", "clock", "zone"))
-    days, ambiguous = _days(day, dayfirst)
-    if (short := matches(day, _SHORT_YEAR)).any():
-        days = days.where(~short | (days.year <= _LAST_SHORT_YEAR), days - pd.DateOffset(years=100))
-    midnight = pc.if_else(pc.equal(clock, ""), "0:00", pc.replace_substring(clock, " ", ""))
-    stamps = days + (_parse(midnight, _CLOCK_FORMATS) - pd.Timestamp("1900-01-01"))
+    days = _read_days(day, dayfirst)
+    stamps = days.stamps
+    has_short_year = matches(day, _SHORT_YEAR)
+    if has_short_year.any():
+        stamps = stamps.where(~has_short_year | (stamps.year <= _LAST_SHORT_YEAR), stamps - pd.DateOffset(years=100))
+    stamps = stamps + _time_of_day(clock)
     if matches(zone, ".+").any():  # then a time without an offset is no instant, and stays NaT
-        offset = pc.replace_substring_regex(pc.replace_substring(zone, "UTC", "Z"), r"^([-+]\d\d)$", r"\100")
-        stamps = (stamps + (_parse(offset, ("%z",)) - pd.Timestamp("1900-01-01"))).tz_localize("UTC")
-    return Dates(stamps, ambiguous, bool(short.any()))
+        stamps = (stamps + _shift_to_utc(zone)).tz_localize("UTC")
+    return Dates(stamps, days.ambiguous, bool(has_short_year.any()))
 
 
-def _days(day: pa.Array, dayfirst: bool | None) -> tuple[pd.DatetimeIndex, int | None]:
+def _read_days(day: pa.Array, dayfirst: bool | None) -> Dates:
     """The days under the order that fits most of them, and a value on which an equally good order differs."""
     day = pc.replace_substring_regex(day, "([A-Za-z]{3})[A-Za-z]*", r" \1 ")
     day = pc.utf8_trim_whitespace(pc.replace_substring_regex(day, "[^0-9A-Za-z]+", " "))
-    orders = {True: ("%d %m %Y", "%d %m %y"), False: ("%m %d %Y", "%m %d %y")}
-    candidates = list(orders.values()) if dayfirst is None else [orders[dayfirst]]
-    readings = [_parse(day, _PLAIN_FORMATS + formats) for formats in candidates]
+    if dayfirst is not None:
+        return Dates(_parse(day, _PLAIN_FORMATS + (_DAY_FIRST if dayfirst else _MONTH_FIRST)))
+    readings = [_parse(day, _PLAIN_FORMATS + formats) for formats in (_DAY_FIRST, _MONTH_FIRST)]
     best = max(readings, key=lambda reading: reading.notna().sum())
-    if dayfirst is None:
-        readings.append(_parse(day, (*_PLAIN_FORMATS, "%y %m %d")))  # 24/01/31 may begin with its year
-    for reading in readings:
+    year_first = _parse(day, (*_PLAIN_FORMATS, "%y %m %d"))  # never chosen, but 24/01/31 may begin with its year
+    for reading in [*readings, year_first]:
         differs = reading.notna() & best.notna() & (reading != best)
         if reading.notna().sum() >= best.notna().sum() and differs.any():
-            return best, int(np.argmax(differs))
-    return best, None
+            return Dates(best, ambiguous=int(np.argmax(differs)))
+    return Dates(best)
+
+
+def _time_of_day(clock: pa.Array) -> pd.TimedeltaIndex:
+    clock = pc.if_else(pc.equal(clock, ""), "0:00", pc.replace_substring(clock, " ", ""))
+    return _parse(clock, _CLOCK_FORMATS) - _DEFAULT_DAY
+
+
+def _shift_to_utc(zone: pa.Array) -> pd.TimedeltaIndex:
+    offset = pc.replace_substring(zone, "UTC", "Z")
+    offset = pc.replace_substring_regex(offset, r"^([-+]\d\d)$", r"\100")  # +09 becomes +0900
+    return _parse(offset, ("%z",)) - _DEFAULT_DAY
 
 
 def _parse(values: pa.Array, formats: tuple[str, ...]) -> pd.DatetimeIndex:
@@ -77,6 +97,7 @@ def _parse(values: pa.Array, formats: tuple[str, ...]) -> pd.DatetimeIndex:
     texts = encoded.dictionary.to_numpy(zero_copy_only=False)
     stamps = np.full(len(texts), np.datetime64("NaT", "us"))
     for form in formats:
-        if (left := np.isnat(stamps)).any():
-            stamps[left] = pd.to_datetime(texts[left], format=form, errors="coerce", utc=True).tz_localize(None)
+        unread = np.isnat(stamps)
+        if unread.any():
+            stamps[unread] = pd.to_datetime(texts[unread], format=form, errors="coerce", utc=True).tz_localize(None)
     return pd.DatetimeIndex(stamps[np.asarray(encoded.indices)])

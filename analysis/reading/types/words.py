@@ -9,16 +9,17 @@ import pyarrow.compute as pc
 
 from analysis.messages import listing
 
-# Among numbers or dates, in any letter case.
+# These mean missing among numbers or dates, in any letter case.
 MISSING_NUMBERS = (
     *("", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "null", "none", "nil", "missing", "#n/a", "#na", "<na>"),
     *("#null!", "(null)", "\\n", ".", "..", "...", "-", "--", "---", "–", "—", "?"),
 )
-# Among words, exactly so: `None`, `Missing`, `Na` and `Nan` can all be meant.
+# These mean missing among words, in this very case: `None`, `Missing`, `Na` and `Nan` can all be levels.
 MISSING_WORDS = ("", "NA", "na", "N/A", "n/a", "N.A.", "n.a.", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N")
 MISSING_SIGNS = (".", "?", "-", "--", "–", "—")
 
-_PAIRS = ({"yes", "no"}, {"y", "n"}, {"t", "f"})
+_LETTER = re.compile(r"[^\W\d_]")
+_FEWEST_LETTERS = 3  # in shorter words the case may be meant, as in the genotypes AA and Aa
 _PADDING = " \t\r\n\v\f\0\x1a\ufeff\u200b\u200e\u200f\u2009\u3000"
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
@@ -32,9 +33,14 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ").strip(_PADDING)
 
 
+def is_ascii(values: pa.Array) -> bool:
+    """Whether all the values are plain ASCII, which Arrow can handle without a loop in Python."""
+    return bool(pc.all(pc.string_is_ascii(values), min_count=0).as_py())
+
+
 def tidy_all(values: pa.Array) -> pa.Array:
     """`tidy` for an array; plain ASCII, the usual case, needs only trimming."""
-    if pc.all(pc.string_is_ascii(values), min_count=0).as_py():
+    if is_ascii(values):
         return pc.utf8_trim(values, _PADDING)
     return pa.array([tidy(value) for value in values.to_pylist()], values.type)
 
@@ -56,39 +62,49 @@ def matches(values: pa.Array, pattern: str) -> np.ndarray:
 
 def missing_words(values: pa.Array) -> np.ndarray:
     """Which of a text column's values mean missing. Beside other signs, such as `+`, a `-` is a category."""
-    missing, signs = among(values, MISSING_WORDS), among(values, MISSING_SIGNS)
+    missing = among(values, MISSING_WORDS)
+    signs = among(values, MISSING_SIGNS)
     if signs.any() and not matches(values.filter(~missing & ~signs), r"[^\pL\pN]+").any():
         return missing | signs
     return missing
 
 
-def merge_spellings(name: str, values: pa.Array, counts: np.ndarray) -> tuple[pa.Array, str | None]:
-    """Give each word its commonest spelling, and say what was changed. `values` are distinct."""
-    keys = pc.utf8_rtrim(values, ".")
-    if pc.all(pc.string_is_ascii(keys), min_count=0).as_py():
-        keys = pc.ascii_lower(keys)
-    else:
-        keys = pa.array([narrow(key).lower() for key in keys.to_pylist()], keys.type)
-    encoded = keys.dictionary_encode()
-    if len(encoded.dictionary) == len(values):
+def merge_spellings(values: pa.Array, counts: np.ndarray) -> tuple[pa.Array, str | None]:
+    """Give each word its commonest spelling, and list the changes for a message. `values` are distinct."""
+    keys = _without_case(values)
+    if len(pc.unique(keys)) == len(values):
         return values, None
-    words, spellings = encoded.dictionary.to_pylist(), values.to_pylist()
-    present = set(words)
-    answers = {word for pair in _PAIRS if pair == present or (pair <= present and "yes" in pair) for word in pair}
     groups: dict[str, list[int]] = {}
     for index, key in enumerate(keys.to_pylist()):
         groups.setdefault(key, []).append(index)
+    answers = _short_answers(set(groups))
+    spellings = values.to_pylist()
+
+    def preference(index: int) -> tuple[int, bool, str]:
+        # Among equally common spellings, `Seoul` comes before `SEOUL`, whatever the order of the rows.
+        return -counts[index], spellings[index].isupper(), spellings[index]
+
     changes = []
     for word, group in groups.items():
-        if len(group) > 1 and (len(re.findall(r"[^\W\d_]", word)) >= 3 or word in answers):
-            # Among equally common spellings, `Seoul` before `SEOUL`, whatever the order of the rows.
-            best, *others = sorted(group, key=lambda i: (-counts[i], spellings[i].isupper(), spellings[i]))
-            changes.append(f"{listing(spellings[other] for other in others)} as {listing([spellings[best]])}")
-            for other in others:
-                spellings[other] = spellings[best]
-    if not changes:
-        return values, None
-    return pa.array(spellings, values.type), (
-        f"Column {name!r} spells the same word in several ways, and was read with {listing(changes, 5, quote=False)}. "
-        "Pass keep_case=True (--keep-case) to keep them apart."
-    )
+        if len(group) == 1 or (len(_LETTER.findall(word)) < _FEWEST_LETTERS and word not in answers):
+            continue
+        best, *others = sorted(group, key=preference)
+        changes.append(f"{listing(spellings[other] for other in others)} as {listing([spellings[best]])}")
+        for other in others:
+            spellings[other] = spellings[best]
+    return pa.array(spellings, values.type), listing(changes, 5, quote=False) or None
+
+
+def _without_case(values: pa.Array) -> pa.Array:
+    """The values in lower case, and without a final full stop."""
+    values = pc.utf8_rtrim(values, ".")
+    if is_ascii(values):
+        return pc.ascii_lower(values)
+    return pa.array([narrow(value).lower() for value in values.to_pylist()], values.type)
+
+
+def _short_answers(words: set[str]) -> set[str]:
+    """Those of a column's words that plainly say yes or no, and so are one word in any case, however short."""
+    if words in ({"y", "n"}, {"t", "f"}):
+        return words
+    return {"no"} if "yes" in words else set()

@@ -1,0 +1,152 @@
+"""Stata, SPSS and SAS files, with their value labels and dates."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from analysis.errors import AnalysisError
+from analysis.messages import Message, listing
+from analysis.reading.column_names import requests
+from analysis.reading.formats.display_formats import SAS, SPSS, STATA, Decoder, find_decoder
+from analysis.reading.formats.stored import spelt, stored_column
+from analysis.reading.read_options import ReadOptions
+from analysis.reading.types.column import EXACT_INTEGERS, Column, Contents, Problem, Request, row_number
+from analysis.reading.types.distinct_values import FEW_LEVELS, first_true
+from analysis.reading.types.words import tidy
+
+_MISSING_CODE = re.compile(r"-\d+|9+[5-9]|88+|77+")  # as surveys code "refused" and "don't know"
+
+
+@dataclass(frozen=True)
+class _Format:
+    reader: str  # the name of pyreadstat's function
+    decoders: dict[str, Decoder]
+    record_bytes: int = 1  # a format that states no number of rows shows by its size alone that it was cut short
+
+
+STATISTICAL_FORMATS = {
+    ".dta": _Format("read_dta", STATA),
+    ".sav": _Format("read_sav", SPSS),
+    ".zsav": _Format("read_sav", SPSS),
+    ".xpt": _Format("read_xport", SAS, record_bytes=80),
+    ".xport": _Format("read_xport", SAS, record_bytes=80),
+    ".sas7bdat": _Format("read_sas7bdat", SAS),
+}
+
+
+def read_statistical(path: Path, options: ReadOptions) -> Contents:
+    """Read a Stata, SPSS or SAS file. The missing values that it declares are missing."""
+    import pyreadstat
+
+    file_format = STATISTICAL_FORMATS[path.suffix.lower()]
+    if path.stat().st_size % file_format.record_bytes:
+        raise EOFError("it is not a whole number of records")
+    read = getattr(pyreadstat, file_format.reader)
+    try:
+        _, metadata = read(str(path), metadataonly=True, encoding=options.encoding)
+        header = metadata.column_names
+        wanted = {header[request.position]: request for request in requests(header, options)}
+        frame, metadata = read(
+            str(path), usecols=list(wanted), encoding=options.encoding, disable_datetime_conversion=True
+        )
+    except (UnicodeError, pyreadstat.ReadstatError) as error:
+        if isinstance(error, UnicodeError) or re.search("encoding|character set", str(error)):
+            raise AnalysisError(
+                "The text in the file cannot be decoded.",
+                Message(
+                    'Pass its encoding, such as {encoding="cp949"} (--encoding cp949) for Korean or '
+                    '"cp1252" for Western European.'
+                ),
+            ) from error
+        raise
+    columns = {}
+    for name, request in wanted.items():
+        values = _with_integers(frame[name])
+        labels = metadata.variable_value_labels.get(name, {})
+        decoder = find_decoder(metadata.original_variable_types.get(name), file_format.decoders)
+        if decoder and values.dtype.kind in "iuf":
+            columns[request.name] = _decoded(values, labels, decoder, request)
+        else:
+            columns[request.name] = _labelled(values, labels, request)
+    return Contents(header, columns)
+
+
+def _with_integers(values: pd.Series) -> pd.Series:
+    """Whole numbers as integers, as a CSV file gives them; SPSS and SAS store every number as a float."""
+    if values.dtype == object and pd.api.types.infer_dtype(values) in ("integer", "integer-na", "mixed-integer-float"):
+        values = values.astype(float)
+    if values.dtype.kind == "f" and (values.abs() < EXACT_INTEGERS).all() and (values % 1 == 0).all():
+        return values.astype("int64")
+    return values
+
+
+def _decoded(values: pd.Series, labels: dict[Any, str], decoder: Decoder, request: Request) -> Column:
+    """A column of numbers as what its display format makes of them."""
+    column = _labelled(values, labels, replace(request, as_text=False), is_measurement=True)
+    if column.problem:
+        return column
+    numbers = np.asarray(column.values, dtype=float)
+    decoded = pd.Series(decoder(numbers))
+    impossible = decoded.isna().to_numpy() & ~np.isnan(numbers)
+    if not impossible.any():
+        return replace(column, values=decoded.map(str, na_action="ignore") if request.as_text else decoded)
+    row = first_true(impossible)
+    code = spelt(float(numbers[row]))
+    problem = Problem(
+        f"Column {request.name!r} holds dates or times, but {code} ({row_number(row)}) cannot be one.",
+        Message("Correct the file, or pass {missing} if it means missing.", missing=request.missing_option(code)),
+    )
+    return Column(pd.Series(numbers).map(spelt, na_action="ignore"), problem=problem)
+
+
+def _labelled(values: pd.Series, labels: dict[Any, str], request: Request, is_measurement: bool = False) -> Column:
+    """An unordered Categorical in the order of the codes; but a measurement with a label or two stays a number."""
+    if not labels:
+        return stored_column(values, request)
+    is_numeric = values.dtype.kind in "iuf"
+    labels = {code: tidy(label) for code, label in labels.items() if tidy(label)}
+    values = pd.Series(request.without_codes(values.to_numpy())) if is_numeric else values.mask(values == "")
+    if request.missing:
+        named_as_missing = [code for code, label in labels.items() if label in request.missing]
+        values = values.mask(values.isin(named_as_missing + request.missing))
+    indices, codes = pd.factorize(values, sort=True)
+    labels_in_use = {code: labels[code] for code in codes if code in labels}
+    if not labels_in_use:
+        return stored_column(values, request)
+    categories = pd.Categorical.from_codes(indices, _level_names(codes, labels))
+    unlabelled = len(codes) - len(labels_in_use)
+    if is_measurement or (is_numeric and not request.as_text and unlabelled > max(FEW_LEVELS, len(labels_in_use))):
+        return _labelled_measurement(values, labels_in_use, categories, request)
+    return Column(categories)
+
+
+def _level_names(codes: pd.Index, labels: dict[Any, str]) -> list[str]:
+    """The label of each code, or the code itself. Two codes with one label are still two levels."""
+    names = [labels.get(code, spelt(code)) for code in codes]
+    uses = Counter(names)
+    return [name if uses[name] == 1 else f"{name} ({spelt(code)})" for name, code in zip(names, codes)]
+
+
+def _labelled_measurement(
+    values: pd.Series, labels: dict[Any, str], categories: pd.Categorical, request: Request
+) -> Column:
+    for code, label in labels.items():
+        if _MISSING_CODE.fullmatch(spelt(code)):
+            place = row_number(first_true(np.asarray(values == code)))
+            cause = (
+                f"Column {request.name!r} holds numbers, but has the code {spelt(code)} for {label!r} ({place}) "
+                "among them."
+            )
+            return Column(pd.Series(np.asarray(categories)), problem=Problem(cause, request.remedy_for(int(code))))
+    warning = Message(
+        "Column {name!r} has labels only for {codes}, and was read as numbers. "
+        "If a code means missing, name it in {na_values=} (--na).",
+        name=request.name,
+        codes=listing((f"{spelt(code)} ({label!r})" for code, label in labels.items()), quote=False),
+    )
+    return Column(values, [warning])
