@@ -1,14 +1,14 @@
-"""From columns and a family to a `Problem`: the rank, the coordinates, the ridge and a start."""
+"""From columns and a family to a `Problem`: the rank, the coordinates θ, the ridge and a start."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from analysis.arrays import Array
 from analysis.design.matrix.blocks import Block
 from analysis.design.matrix.layout import Layout, Matrix, matrix_of
-from analysis.design.matrix.rank import Rank, find_rank, is_sound
+from analysis.design.matrix.rank import CrossProducts, Rank, find_rank, is_sound
 from analysis.engines.likelihood import BlockLikelihood
 from analysis.engines.newton import direction
 from analysis.engines.problem import Basis, Problem, Target
@@ -17,59 +17,22 @@ from analysis.families.links import EffectScale
 from analysis.rows.rows import Rows
 from analysis.rows.table import Local, Table
 
-LARGEST_SQUARE = 1e150  # a sum of squares beyond this, or below its reciprocal, leaves no room for further products
+LARGEST_SQUARE = 1e150  # A sum of squares beyond this, or below its reciprocal, leaves no room for further products.
 _PILOT_ROWS = 16_384
 _PILOT_ROWS_PER_COLUMN = 100
-
-
-def _measure(matrix: Matrix, among: Array | None = None) -> Callable[[Array], tuple[Array, Array]]:
-    def measure(directions: Array) -> tuple[Array, Array]:
-        full = directions if among is None else directions @ np.eye(matrix.layout.width)[among]
-
-        def sums(block: Block, rows: Rows) -> tuple[Array, Array]:
-            values = block.dot(full)
-            return block.tdot(values), values @ values.T
-
-        cross, inner = matrix.total(sums)
-        return (cross if among is None else cross[:, among]), inner
-
-    return measure
+_LEAST_PILOT_STRIDE = 5  # A pilot of more than a fifth of the rows would cost more than it saves.
+_SPANNED = 1e-16  # mean squared residual of the column of ones, below which the columns span it
 
 
 class OutOfScale(ArithmeticError):
     """The column at position `args[0]` is too large or too small to be squared."""
 
 
-def _check_magnitudes(matrix: Matrix, squares: Array) -> None:
-    if not (squares < LARGEST_SQUARE).all():  # an overflow spreads NaN among the columns, so measure each alone
-        raise OutOfScale(int(_sizes(matrix, np.arange(len(squares))).argmax()))
-    small = np.flatnonzero(squares < 1 / LARGEST_SQUARE)
-    if len(small) and matrix.total(lambda block, rows: block.dot((squares < 1 / LARGEST_SQUARE)[None] * 1.0).any()):
-        raise OutOfScale(int(small[_sizes(matrix, small).argmax()]))
+class _PredictorColumns(NamedTuple):
+    """The columns that one linear predictor uses, and the directions that replace the ill-conditioned ones."""
 
-
-def _sizes(matrix: Matrix, columns: Array) -> Array:
-    """The sum of the absolute values in each of these columns."""
-    units = [np.eye(1, matrix.layout.width, j) for j in columns.tolist()]
-    return matrix.total(lambda block, rows: np.array([np.abs(block.dot(unit)).sum() for unit in units]))
-
-
-def rank_of(matrix: Matrix, among: Array | None = None) -> Rank:
-    """The rank of all the columns, or of those `among`."""
-    gram = matrix.gram(lambda rows: np.ones(len(rows)))
-    _check_magnitudes(matrix, gram.diagonal())
-    return find_rank(gram if among is None else gram[np.ix_(among, among)], matrix.size, _measure(matrix, among))
-
-
-def _pilot(matrix: Matrix) -> tuple[Matrix, Rank] | None:
-    """Every k-th row of a large table, if that alone shows the columns to be sound."""
-    step = matrix.size // max(_PILOT_ROWS, _PILOT_ROWS_PER_COLUMN * matrix.layout.columns) | 1
-    if step < 5 or not isinstance(matrix.table, Local):
-        return None
-    table = matrix.table.map(lambda part: part[::step])
-    pilot = Matrix(table, matrix.layout, sum(table.gather(len)), matrix.depth)
-    gram = pilot.gram(lambda rows: np.ones(len(rows)))
-    return (pilot, find_rank(gram, pilot.size, None)) if is_sound(gram) else None
+    used: Array
+    orthogonalised: dict[int, Array]
 
 
 def build_problem(
@@ -86,88 +49,190 @@ def build_problem(
 
     `rank` spares the search where it is known. `varying` are columns whose ordinal slopes may differ by threshold.
     """
-    family, width = target.family, layout.columns
+    family = target.family
     matrix = matrix_of(table, layout, size, 2 * len(family.pairs))
     pilot = None
     if rank is None:
-        pilot, rank = _pilot(matrix) or (None, rank_of(matrix))
-    used = np.arange(width) if target.ridge else rank.kept
-    uses = [(used, rank.orthogonalised_columns)] * family.n_predictors
-    if family.is_ordinal:
-        later = used[:1], {}  # type: ignore[var-annotated]
-        if varying is not None:
-            among = np.union1d([0], varying)
-            own = rank_of(matrix, among)
-            later = (
-                among[own.kept],
-                {
-                    int(among[j]): direction @ np.eye(width)[among]
-                    for j, direction in own.orthogonalised_columns.items()
-                },
-            )
-        uses = [(used[1:], rank.orthogonalised_columns), (used[:1], {}), *[later] * (family.parameters.thresholds - 1)]
-    likelihood, basis, orthogonalised_columns = _coordinates(family, uses, width)
-    sizes = rank.scale
-    if len(orthogonalised_columns):
-        sizes = np.append(sizes, np.sqrt(_measure(matrix)(orthogonalised_columns)[1].diagonal() / size))
-        matrix = replace(matrix, layout=replace(matrix.layout, orthogonalised_columns=orthogonalised_columns))
-    penalty = None
-    if target.ridge:
-        rows = basis.expand(np.eye(likelihood.size)) * np.tile(np.arange(width) >= intercept, family.n_predictors)
-        penalty = target.ridge * rows @ rows.T
-    problem = Problem(
-        matrix, likelihood, target, rank, basis, sizes[np.concatenate(likelihood.columns)], used, None, penalty, pilot
+        pilot, rank = _pilot_and_rank(matrix)
+    used = np.arange(layout.columns) if target.ridge else rank.kept  # A ridge identifies aliased columns too.
+    predictors = _columns_of_predictors(matrix, family, _PredictorColumns(used, rank.orthogonalised_columns), varying)
+    likelihood, basis, added_columns = _coordinates(family, predictors, layout.columns)
+    column_sizes = rank.scale
+    if len(added_columns):
+        _, products = _cross_products(matrix)(added_columns)
+        column_sizes = np.append(column_sizes, np.sqrt(products.diagonal() / size))
+        matrix = replace(matrix, layout=replace(matrix.layout, orthogonalised_columns=added_columns))
+
+    # Start as near as the columns allow to the model that predicts the mean for everyone.
+    ones, spans_ones = _nearest_to_ones(matrix, likelihood, intercept)
+    levels = _null_levels(matrix, target)
+    return Problem(
+        matrix=matrix,
+        likelihood=likelihood,
+        target=target,
+        rank=rank,
+        basis=basis,
+        scale=column_sizes[np.concatenate(likelihood.columns)],
+        start=np.concatenate([level * ones[columns] for level, columns in zip(levels, likelihood.columns)]),
+        constant=ones[likelihood.columns[0]] if spans_ones else None,
+        ridge_matrix=_ridge_matrix(target, basis) if target.ridge else None,
+        pilot=pilot,
     )
-    return _with_start(problem, intercept)
+
+
+# The rank.
+
+
+def rank_of(matrix: Matrix, among: Array | None = None) -> Rank:
+    """The rank of all the columns, or of those `among`."""
+    gram = _unweighted_gram(matrix)
+    _check_magnitudes(matrix, gram.diagonal())
+    if among is not None:
+        gram = gram[np.ix_(among, among)]
+    return find_rank(gram, matrix.size, _cross_products(matrix, among))
+
+
+def _unweighted_gram(matrix: Matrix) -> Array:
+    return matrix.gram(lambda rows: np.ones(len(rows)))
+
+
+def _cross_products(matrix: Matrix, among: Array | None = None) -> CrossProducts:
+    def cross_products(directions: Array) -> tuple[Array, Array]:
+        if among is not None:
+            directions = directions @ np.eye(matrix.layout.width)[among]
+
+        def sums(block: Block, rows: Rows) -> tuple[Array, Array]:
+            values = block.dot(directions)
+            return block.tdot(values), values @ values.T
+
+        with_columns, with_each_other = matrix.total(sums)
+        return (with_columns if among is None else with_columns[:, among]), with_each_other
+
+    return cross_products
+
+
+def _check_magnitudes(matrix: Matrix, squares: Array) -> None:
+    if not (squares < LARGEST_SQUARE).all():  # An overflow spreads NaN among the columns, so measure each alone.
+        raise OutOfScale(_largest(matrix, np.arange(len(squares))))
+    is_tiny = squares < 1 / LARGEST_SQUARE
+    # A column of zeros is merely aliased, so look whether the tiny ones hold anything.
+    if is_tiny.any() and matrix.total(lambda block, rows: block.dot(is_tiny[None].astype(float)).any()):
+        raise OutOfScale(_largest(matrix, np.flatnonzero(is_tiny)))
+
+
+def _largest(matrix: Matrix, columns: Array) -> int:
+    """Which of these columns has the largest sum of absolute values."""
+    selectors = [np.eye(1, matrix.layout.width, column) for column in columns.tolist()]
+    sums = matrix.total(lambda block, rows: np.array([np.abs(block.dot(selector)).sum() for selector in selectors]))
+    return int(columns[sums.argmax()])
+
+
+def _pilot_and_rank(matrix: Matrix) -> tuple[Matrix | None, Rank]:
+    """The rank, and a pilot of every k-th row of a large table if that alone shows the columns to be sound."""
+    stride = matrix.size // max(_PILOT_ROWS, _PILOT_ROWS_PER_COLUMN * matrix.layout.columns)
+    stride |= 1  # An odd one sees both of two alternating groups.
+    if stride >= _LEAST_PILOT_STRIDE and isinstance(matrix.table, Local):
+        table = matrix.table.map(lambda part: part[::stride])
+        pilot = Matrix(table, matrix.layout, sum(table.gather(len)), matrix.depth)
+        gram = _unweighted_gram(pilot)
+        if is_sound(gram):
+            return pilot, find_rank(gram, pilot.size, None)
+    return None, rank_of(matrix)
+
+
+# The coordinates.
+
+
+def _columns_of_predictors(
+    matrix: Matrix, family: Family, columns: _PredictorColumns, varying: Array | None
+) -> list[_PredictorColumns]:
+    thresholds = family.parameters.thresholds
+    if not thresholds:
+        return [columns] * family.n_predictors
+    slopes = _PredictorColumns(columns.used[1:], columns.orthogonalised)
+    first_threshold = _PredictorColumns(columns.used[:1], {})
+    later_threshold = first_threshold
+    if varying is not None:  # The common slopes serve the first threshold, and each later one has its own difference.
+        among = np.union1d([0], varying)
+        rank = rank_of(matrix, among)
+        embedding = np.eye(matrix.layout.columns)[among]
+        orthogonalised = {int(among[j]): each @ embedding for j, each in rank.orthogonalised_columns.items()}
+        later_threshold = _PredictorColumns(among[rank.kept], orthogonalised)
+    return [slopes, first_threshold] + [later_threshold] * (thresholds - 1)
 
 
 def _coordinates(
-    family: Family, uses: list[tuple[Array, dict[int, Array]]], width: int
+    family: Family, predictors: list[_PredictorColumns], width: int
 ) -> tuple[BlockLikelihood, Basis, Array]:
-    """The likelihood and basis for each predictor's columns, and the orthogonalised ones that blocks must carry."""
-    extra: dict[int, tuple[int, Array]] = {}
-    columns: list[Array] = []
-    orthogonalised, rows = [], []
-    for k, (used, orthogonalised_columns) in enumerate(uses):
-        own = used.copy()
-        for j in np.flatnonzero(np.isin(used, list(orthogonalised_columns))) if orthogonalised_columns else ():
-            direction = orthogonalised_columns[used[j]]
-            own[j] = extra.setdefault(id(direction), (width + len(extra), direction))[0]
-            row = np.zeros((len(uses), width))
-            row[k] = direction
-            if family.is_ordinal and k == 0:  # the slopes have no intercept: the thresholds absorb it
-                row[:, 0] -= direction[0]
-            orthogonalised.append(sum(len(each) for each in columns) + j)
-            rows.append(row.ravel())
-        columns.append(own)
-    thresholds = frozenset(k for k in range(1, len(uses)) if family.is_ordinal and len(columns[k]) == 1)
-    places = np.concatenate([k * width + used for k, (used, _) in enumerate(uses)])
-    basis = Basis(len(uses) * width, places, np.array(orthogonalised, np.intp), np.array(rows))
-    likelihood = BlockLikelihood(family, tuple(columns), width + len(extra), thresholds)
-    return likelihood, basis, np.array([direction for _, direction in extra.values()])
+    """The likelihood, the basis, and the orthogonalised columns that each block must carry after its own `width`."""
+    has_thresholds = family.parameters.thresholds > 0
+    added: list[Array] = []
+    place_of_added: dict[int, int] = {}  # by the identity of its direction, which predictors may share
+    block_columns: list[Array] = []
+    coordinates = []  # of θ that are orthogonalised
+    expansions = []  # of those coordinates into β
+    for k, (used, orthogonalised) in enumerate(predictors):
+        columns = used.copy()
+        first_coordinate = sum(map(len, block_columns))
+        for position in np.flatnonzero(np.isin(used, list(orthogonalised))) if orthogonalised else ():
+            combination = orthogonalised[used[position]]
+            if id(combination) not in place_of_added:
+                place_of_added[id(combination)] = width + len(added)
+                added.append(combination)
+            columns[position] = place_of_added[id(combination)]
+            beta = np.zeros((len(predictors), width))
+            beta[k] = combination
+            if has_thresholds and k == 0:  # The slopes have no intercept, so the thresholds take it up.
+                beta[:, 0] -= combination[0]
+            coordinates.append(first_coordinate + position)
+            expansions.append(beta.ravel())
+        block_columns.append(columns)
+
+    thresholds = frozenset(k for k in range(1, len(predictors)) if has_thresholds and len(block_columns[k]) == 1)
+    places = np.concatenate([k * width + predictor.used for k, predictor in enumerate(predictors)])
+    basis = Basis(len(predictors) * width, places, np.array(coordinates, np.intp), np.array(expansions))
+    return BlockLikelihood(family, tuple(block_columns), width + len(added), thresholds), basis, np.array(added)
 
 
-def _with_start(problem: Problem, intercept: bool) -> Problem:
-    """Start as near as the columns allow to the model that predicts the mean for everyone."""
-    likelihood, matrix, family = problem.likelihood, problem.matrix, problem.family
-    level = np.array(family.null_predictors(problem.target.means), dtype=float)
-    if any(matrix.table.gather(lambda part: part.offset is not None)):
-        logged = family.link.effect_scale is EffectScale.LOG_MEAN
-        top = max(matrix.table.gather(lambda part: part.offset.max(initial=-np.inf))) if logged else 0.0
+def _ridge_matrix(target: Target, basis: Basis) -> Array:
+    """The penalty in θ. Each linear predictor's coefficients are penalised alike."""
+    assert target.ridge_pattern is not None
+    to_beta = basis.expand(np.eye(len(basis.places)))
+    penalised = to_beta.reshape(-1, len(target.ridge_pattern)) @ target.ridge_pattern
+    return target.ridge * penalised.reshape(to_beta.shape) @ to_beta.T
 
-        def offsets(rows: Rows) -> tuple[Array, float]:
-            assert rows.offset is not None
-            return rows.weight @ (np.exp(rows.offset - top) if logged else rows.offset), rows.weight.sum()
 
-        total, weight = matrix.table.total(offsets)
-        level[0] -= top + np.log(total / weight) if logged else total / weight
-    ones: Array = np.eye(1, likelihood.width)[0] * intercept
-    spanned = intercept
-    if not intercept:
-        used = likelihood.columns[0]
-        gram = matrix.gram(lambda rows: np.ones(len(rows)))[np.ix_(used, used)]
-        sums = matrix.total(lambda block, rows: block.tdot(np.ones((1, len(rows)))))
-        ones[used] = direction(sums[:, used], gram[None])[0][0]
-        spanned = matrix.total(lambda block, rows: ((block.dot(ones[None]) - 1) ** 2).sum()) < 1e-16 * matrix.size
-    start = np.concatenate([each * ones[used] for each, used in zip(level, likelihood.columns)])
-    return replace(problem, start=start, constant=ones[likelihood.columns[0]] if spanned else None)
+# The start.
+
+
+def _null_levels(matrix: Matrix, target: Target) -> Array:
+    """The constant in each linear predictor that gives about the outcome's mean, once any offset is added."""
+    levels = np.array(target.family.null_predictors(target.means), dtype=float)
+    table = matrix.table
+    if not any(table.gather(lambda part: part.offset is not None)):
+        return levels
+    is_exposure = target.family.link.effect_scale is EffectScale.LOG_MEAN  # Then it is the mean of exp that counts.
+    largest = max(table.gather(lambda part: part.offset.max(initial=-np.inf))) if is_exposure else 0.0
+
+    def sums(rows: Rows) -> tuple[Array, float]:
+        assert rows.offset is not None
+        values = np.exp(rows.offset - largest) if is_exposure else rows.offset
+        return rows.weight @ values, rows.weight.sum()
+
+    total, weight = table.total(sums)
+    levels[0] -= largest + np.log(total / weight) if is_exposure else total / weight
+    return levels
+
+
+def _nearest_to_ones(matrix: Matrix, likelihood: BlockLikelihood, intercept: bool) -> tuple[Array, bool]:
+    """The coefficients whose linear predictor is nearest to 1 in every row, and whether it is exactly that."""
+    coefficients = np.zeros(likelihood.width)
+    if intercept:
+        coefficients[0] = 1
+        return coefficients, True
+    used = likelihood.columns[0]
+    gram = _unweighted_gram(matrix)[np.ix_(used, used)]
+    sums = matrix.total(lambda block, rows: block.tdot(np.ones((1, len(rows)))))
+    coefficients[used] = direction(sums[:, used], gram[None])[0][0]
+    squares = matrix.total(lambda block, rows: ((block.dot(coefficients[None]) - 1) ** 2).sum())
+    return coefficients, bool(squares < _SPANNED * matrix.size)

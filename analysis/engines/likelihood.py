@@ -1,13 +1,14 @@
 """What one block of rows adds to the log-likelihood, the score and the information.
 
-θ lists the coefficients of each linear predictor in turn. The kernel knows which of the block's columns each
+θ lists the coefficients of each linear predictor in turn. A `BlockLikelihood` knows which of the block's columns each
 predictor uses, and holds no data, so it is cheap to send to the workers of a cluster.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,16 +23,28 @@ from analysis.rows.rows import Rows
 Pairs = list[tuple[int, int]]
 
 
+class _PairsByKind(NamedTuple):
+    """The places of the pairs of predictors that hold no threshold, one, and two."""
+
+    matrices: list[int]
+    vectors: list[int]
+    numbers: list[int]
+
+
 def difference(values: Array, up: int, down: int) -> Array:
     """values[up] − values[down], for predictors or ZERO."""
-    return -values[down] if up == ZERO else values[up] if down == ZERO else values[up] - values[down]
+    if up == ZERO:
+        return -values[down]
+    if down == ZERO:
+        return values[up]
+    return values[up] - values[down]
 
 
-def sign_along(push: Array) -> Sign:
-    """The limit of the fitted rows themselves, which one direction inside the cone decides."""
+def sign_along(drift: Array) -> Sign:
+    """The limit of the fitted rows themselves, from the `drift` of their η along one separating direction."""
 
     def sign(up: int, down: int) -> Array:
-        change = difference(push, up, down)
+        change = difference(drift, up, down)
         return np.sign(change) * (np.abs(change) > NEGLIGIBLE)
 
     return sign
@@ -39,16 +52,15 @@ def sign_along(push: Array) -> Sign:
 
 @dataclass(frozen=True, eq=False)
 class BlockLikelihood:
-    """`thresholds` are predictors that use the intercept alone. With a `separation`, rows are taken at their limit."""
-
     family: Family
-    columns: tuple[Array, ...]
-    width: int
-    thresholds: frozenset[int] = frozenset()
-    separation: Separation | None = None
+    columns: tuple[Array, ...]  # of the block, for each predictor
+    width: int  # of the block
+    thresholds: frozenset[int] = frozenset()  # the predictors that use the intercept alone, and so need no product
+    separation: Separation | None = None  # If there is one, rows are taken at their limit.
 
     @cached_property
     def slots(self) -> list[slice]:
+        """Each predictor's part of θ."""
         return [slice(*ends) for ends in pairwise(accumulate(map(len, self.columns), initial=0))]
 
     @property
@@ -56,31 +68,33 @@ class BlockLikelihood:
         return self.slots[-1].stop
 
     @cached_property
-    def _wide(self) -> list[int]:
+    def _with_columns(self) -> list[int]:
+        """The predictors that are not thresholds."""
         return [k for k in range(len(self.columns)) if k not in self.thresholds]
 
     @cached_property
-    def _plain(self) -> bool:
+    def _uses_block_as_it_is(self) -> bool:
         return len(self.columns) == 1 and np.array_equal(self.columns[0], np.arange(self.width))
 
     def linear(self, block: Block, theta: Array) -> Array:
         """Xθ for each predictor, (K, batch, rows)."""
-        if self._plain:
+        if self._uses_block_as_it_is:
             return block.dot(theta)[None]
-        coefficients = np.zeros((len(self._wide), len(theta), self.width))
-        for out, k in zip(coefficients, self._wide):
-            out[:, self.columns[k]] = theta[:, self.slots[k]]
-        wide = block.dot(coefficients.reshape(len(self._wide) * len(theta), self.width))
-        wide = wide.reshape(len(self._wide), len(theta), -1)
+        count = len(self._with_columns)
+        coefficients = np.zeros((count, len(theta), self.width))
+        for of_predictor, k in zip(coefficients, self._with_columns):
+            of_predictor[:, self.columns[k]] = theta[:, self.slots[k]]
+        products = block.dot(coefficients.reshape(count * len(theta), self.width)).reshape(count, len(theta), -1)
         if not self.thresholds:
-            return wide
-        eta = np.empty((len(self.columns), *wide.shape[1:]))
-        eta[self._wide] = wide
+            return products
+        eta = np.empty((len(self.columns), *products.shape[1:]))
+        eta[self._with_columns] = products
         for k in self.thresholds:
             eta[k] = theta[:, self.slots[k]]
         return eta
 
     def linear_predictors(self, block: Block, rows: Rows, theta: Array) -> Array:
+        """η with its offset, and at its limit under separation."""
         eta = self.linear(block, theta)
         if rows.offset is not None:
             eta[0] += rows.offset
@@ -90,51 +104,66 @@ class BlockLikelihood:
 
     def score(self, block: Block, values: Array) -> Array:
         """Xᵀv for each predictor: (K, batch, rows) to (batch, size)."""
-        if self._plain:
+        if self._uses_block_as_it_is:
             return block.tdot(values[0])
-        wide = values[self._wide] if self.thresholds else values
-        sums = block.tdot(wide.reshape(-1, wide.shape[2])).reshape(*wide.shape[:2], self.width)
-        result = np.empty((values.shape[1], self.size))
-        for k, each in zip(self._wide, sums):
-            result[:, self.slots[k]] = each[:, self.columns[k]]
+        multiplied = values[self._with_columns] if self.thresholds else values
+        count, batch, rows = multiplied.shape
+        sums = block.tdot(multiplied.reshape(-1, rows)).reshape(count, batch, self.width)
+        score = np.empty((batch, self.size))
+        for k, of_predictor in zip(self._with_columns, sums):
+            score[:, self.slots[k]] = of_predictor[:, self.columns[k]]
         for k in self.thresholds:
-            result[:, self.slots[k].start] = values[k].sum(axis=1)
-        return result
+            score[:, self.slots[k].start] = values[k].sum(axis=1)
+        return score
 
-    def _by_kind(self, pairs: Pairs) -> list[list[int]]:
-        """The places of the pairs with no threshold, with one, and with two."""
-        kinds: list[list[int]] = [[], [], []]
-        for place, (j, k) in enumerate(pairs):
-            kinds[(j in self.thresholds) + (k in self.thresholds)].append(place)
+    def _by_kind(self, pairs: Pairs) -> _PairsByKind:
+        kinds = _PairsByKind([], [], [])
+        for place, pair in enumerate(pairs):
+            n_thresholds = sum(k in self.thresholds for k in pair)
+            kinds[n_thresholds].append(place)
         return kinds
 
     def information(self, block: Block, weights: Array, pairs: Pairs) -> Any:
-        """The block's summand of XᵀWX for each pair of predictors; `weights` is (pairs, batch, rows)."""
+        """The block's summand of XᵀWX for each pair of predictors; `weights` is (pairs, batch, rows).
+
+        A threshold's column is of ones, so a pair with one needs only XᵀW, and a pair of two only the sum of W.
+        """
         rows = weights.shape[2]
         if not self.thresholds:
             return block.gram(weights.reshape(-1, rows)), None, None
-        both, one, none = (weights[places].reshape(-1, rows) for places in self._by_kind(pairs))
-        return block.gram(both), block.tdot(one) if len(one) else None, none.sum(axis=1)
+        kinds = self._by_kind(pairs)
+        matrices = block.gram(weights[kinds.matrices].reshape(-1, rows))
+        vectors = block.tdot(weights[kinds.vectors].reshape(-1, rows)) if kinds.vectors else None
+        numbers = weights[kinds.numbers].reshape(-1, rows).sum(axis=1)
+        return matrices, vectors, numbers
 
     def assemble(self, layout: Layout, total: Any, pairs: Pairs) -> Array:
         """The information, (batch, size, size), from the sum of the blocks' summands."""
-        grams = layout.assemble(total[0])
-        if self._plain:
-            return grams
+        summed_grams, vectors, numbers = total
+        matrices = layout.assemble(summed_grams)
+        if self._uses_block_as_it_is:
+            return matrices
         kinds = self._by_kind(pairs)
-        batch = len(grams) // len(kinds[0])
-        result = np.zeros((batch, self.size, self.size))
-        for kind, (places, sums) in enumerate(zip(kinds, (grams, *total[1:]))):
+        batch = len(matrices) // len(kinds.matrices)
+        information = np.zeros((batch, self.size, self.size))
+
+        def by_pair(places: list[int], sums: Array) -> Iterator[tuple[int, int, Array]]:
+            """Each pair with its batch of sums. A threshold comes second."""
             for order, place in enumerate(places):
                 j, k = sorted(pairs[place], key=lambda predictor: predictor in self.thresholds)
-                part = sums[order * batch : (order + 1) * batch]
-                if kind == 0:
-                    part = part.take(self.columns[j], axis=1).take(self.columns[k], axis=2)
-                else:
-                    part = part[:, self.columns[j], None] if kind == 1 else part[:, None, None]
-                result[:, self.slots[j], self.slots[k]] = part
-                result[:, self.slots[k], self.slots[j]] = part.transpose(0, 2, 1)
-        return result
+                yield j, k, sums[order * batch : (order + 1) * batch]
+
+        def put(j: int, k: int, part: Array) -> None:
+            information[:, self.slots[j], self.slots[k]] = part
+            information[:, self.slots[k], self.slots[j]] = part.transpose(0, 2, 1)
+
+        for j, k, matrix in by_pair(kinds.matrices, matrices):
+            put(j, k, matrix.take(self.columns[j], axis=1).take(self.columns[k], axis=2))
+        for j, k, vector in by_pair(kinds.vectors, vectors):
+            put(j, k, vector[:, self.columns[j], None])
+        for j, k, number in by_pair(kinds.numbers, numbers):
+            put(j, k, number[:, None, None])
+        return information
 
     def evaluate(self, block: Block, rows: Rows, theta: Array, weight: Array | None, expected: bool) -> tuple[Any, ...]:
         """The one function that every fit sums over its blocks, in memory or on a cluster."""

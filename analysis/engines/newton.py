@@ -1,53 +1,69 @@
 """Newton's method with step halving, for a batch of concave problems at once.
 
-For a GLM a Newton step is one round of iteratively reweighted least squares. The stopping rule is the Newton
-decrement gᵀH⁻¹g: twice the gain that the next step promises, and the squared distance to the maximum in standard
-errors. A single fit is a batch of one; profile limits and resamples are larger batches, which share each pass over
-the data.
+Each iteration solves information·step = score. For a GLM that is step = (XᵀWX)⁻¹ Xᵀ(y − μ): one round of iteratively
+reweighted least squares. `stopping_rule` says when to stop.
+
+A single fit is a batch of one. Profile limits and resamples are larger batches, whose members share each pass over
+the data and stop one by one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from analysis.arrays import Array
 from analysis.engines.cholesky import solve
+from analysis.engines.stopping_rule import EXACT, MOST_EVALUATIONS, StoppingRule
 
-EXACT = 1e-16  # decrement at which estimates and standard errors have eight digits
-LIKELIHOOD_ONLY = 1e-10  # enough where only the maximised value is wanted
-# Under quadratic convergence, the ratio of two successive decrements is the relative error left in the standard errors.
-_NEARLY_EXACT, _SETTLED_CURVATURE = 1e-12, 2e-9
-_ROUNDING = 1e-9  # a decrement below this that no longer falls has reached the limit of the arithmetic
-NOISE = 1e-13  # relative error of a summed log-likelihood
-_CRAWL = 0.05  # below this, a decrement that falls only linearly suggests a maximum at infinity
-_MOST_EVALUATIONS = 400
-_IMPATIENT_HALVINGS = 8
+_NO_INFORMATION = 1e-200  # A diagonal entry below this cannot serve as a scale.
+# A step is halved until this share of it is left. It is then far too long, and shrinks much faster.
+_FAR_TOO_LONG = 0.01
+_FAST_SHRINKING = 0.05
 
 
 class State(NamedTuple):
-    """The objective at a batch of points: (batch,), (batch, size), minus the Hessian, and the unpenalised value."""
+    """The objective at a batch of points."""
 
-    value: Array
-    gradient: Array
-    information: Array
-    loglik: Array
-
-
-Objective = Callable[[Array, Array], State]  # points, and which members of the batch they belong to
+    value: Array  # (batch,)
+    gradient: Array  # the score, (batch, size)
+    information: Array  # minus the Hessian, (batch, size, size)
+    loglik: Array  # the value without any penalty
 
 
-@dataclass(frozen=True, eq=False)
+Objective = Callable[[Array, Array], State]  # of some points, and of which members of the batch they belong to
+FirstLength = Callable[[Array, Array], Array]  # of some points and their steps: the share of each to try first
+
+
+@dataclass(eq=False)
 class Run:
-    """Where each member stopped. `state` belongs to `theta`, from which `step` is the next Newton step."""
+    """Where each member of a batch stands. `state` belongs to `theta`, from which `step` is the next Newton step."""
 
     theta: Array
     state: State
     step: Array
     decrement: Array
     converged: Array
-    evaluations: int
+    halvings: Array
+    evaluations: Array
+    running: Array  # the members that have not stopped
+
+    @classmethod
+    def starting_at(cls, theta: Array, objective: Objective) -> "Run":
+        size = len(theta)
+        members = np.arange(size)
+        state = objective(theta, members)
+        return cls(
+            theta=theta.copy(),
+            state=state,
+            step=np.zeros_like(theta),
+            decrement=np.full(size, np.nan),
+            converged=np.zeros(size, bool),
+            halvings=np.zeros(size, int),
+            evaluations=np.ones(size, int),
+            running=members[np.isfinite(state.value)],
+        )
 
     @property
     def best(self) -> Array:
@@ -56,35 +72,54 @@ class Run:
 
     @property
     def value(self) -> Array:
+        """The objective after that step."""
         return self.state.value + np.where(self.converged, self.decrement / 2, 0)
 
+    def index(self, members: Array) -> Any:
+        """What picks these members from an array, without a copy where they are all."""
+        return slice(None) if len(members) == len(self.theta) else members
 
-def direction(gradient: Array, curvature: Array, constraints: Array | None = None) -> tuple[Array, Array | None]:
-    """The Newton step that leaves `constraints`·θ as it is; `constraints` is (batch, constraints, size).
+    def judge(self, step: Array, rule: StoppingRule) -> None:
+        """Record the next step of the running members, and stop those that the rule stops."""
+        index = self.index(self.running)
+        decrement = np.abs((self.state.gradient[index] * step).sum(axis=1))
+        previous = self.decrement[index]
+        converged = rule.has_converged(decrement, previous)
+        stops = converged | rule.gives_up(decrement, previous) | (self.evaluations[index] >= MOST_EVALUATIONS)
+        self.step[index] = step
+        self.decrement[index] = decrement
+        self.converged[index] = converged
+        self.running = self.running[~stops]
 
-    Also how the constrained maximum moves as each held value changes, (batch, size, constraints).
-    """
-    if gradient.shape[1] == 0:
-        return gradient.copy(), None
-    diagonal = np.einsum("bjj->bj", curvature)
-    scale = np.where(diagonal > 1e-200, diagonal, 1.0) ** -0.5
-    unit = curvature * scale[:, :, None]
-    unit *= scale[:, None, :]
-    np.einsum("bjj->bj", unit)[:] = 1
-    right = (gradient * scale)[:, :, None]
-    if constraints is None:
-        return solve(unit, right)[:, :, 0] * scale, None
-    normals = constraints * scale[:, None, :]
-    lengths = np.sqrt((normals**2).sum(axis=2, keepdims=True))
-    normals /= lengths
-    across = normals.transpose(0, 2, 1)
-    # Neither change moves the answer. They keep a direction that is held from making the system singular.
-    right = right - across @ (normals @ right) / normals.shape[1]
-    solved = solve(unit + across @ normals, np.concatenate([right, across], axis=2))
-    inner = normals @ solved[:, :, 1:]
-    tangent = solved[:, :, 1:] / inner if constraints.shape[1] == 1 else solved[:, :, 1:] @ np.linalg.pinv(inner)
-    step = solved[:, :, :1] - tangent @ (normals @ solved[:, :, :1])
-    return step[:, :, 0] * scale, tangent * scale[:, :, None] / lengths.transpose(0, 2, 1)
+    def move(self, members: Array, theta: Array, state: State, is_accepted: Array) -> None:
+        """Move those of the members whose trial point `is_accepted`."""
+        if len(members) == len(self.theta) and is_accepted.all():
+            self.theta = theta
+            self.state = state
+            return
+        self.theta[members[is_accepted]] = theta[is_accepted]
+        for kept, new in zip(self.state, state):
+            kept[members[is_accepted]] = new[is_accepted]
+
+    def stop(self, members: Array) -> None:
+        self.running = np.setdiff1d(self.running, members, assume_unique=True)
+
+
+def iterate(
+    objective: Objective,
+    run: Run,
+    rule: StoppingRule,
+    free: Array | None = None,
+    constraints: Array | None = None,
+    longest: FirstLength | None = None,
+) -> Iterator[Run]:
+    """The Newton loop. It gives the run again after each step that some member has taken."""
+    while len(run.running):
+        run.judge(_newton_step(run, free, constraints), rule)
+        if len(run.running):
+            _halve_until_better(objective, run, rule, longest)
+        if len(run.running):
+            yield run
 
 
 def maximise(
@@ -96,61 +131,96 @@ def maximise(
     free: Array | None = None,
     constraints: Array | None = None,
     stop_if_diverging: bool = False,
-    longest: Callable[[Array, Array], Array] | None = None,
+    longest: FirstLength | None = None,
 ) -> Run:
-    """Climb from `start`, (batch, size), moving only the `free` coordinates and keeping `constraints`·θ fixed.
+    """Run the loop to its end from `start`, (batch, size).
 
-    `unit` is the size of one observation's log-likelihood. An `stop_if_diverging` run gives up on a member that
-    crawls or keeps overshooting, so that the caller can look for separation or a boundary. `longest` gives the
-    share of each step, from points and their steps, that is worth trying first.
+    Only the `free` coordinates move, and `constraints`·θ stays as it is. `longest` gives the share of each step that
+    is worth trying first. The other options are those of `StoppingRule`.
     """
-    batch = len(start)
-    theta, active = start.copy(), np.arange(batch)
-    state = objective(theta, active)
-    step, length = np.zeros_like(theta), np.ones(batch)
-    decrement, converged, halvings = np.full(batch, np.inf), np.zeros(batch, bool), np.zeros(batch, int)
-    active = moved = active[np.isfinite(state.value)]
-    stopped = np.zeros(batch, bool)
-    for evaluations in range(1, _MOST_EVALUATIONS):  # noqa: B007
-        if len(moved):
-            pick = slice(None) if len(moved) == batch else moved
-            step[pick] = _step(
-                state.gradient[pick], state.information[pick], free, None if constraints is None else constraints[pick]
-            )
-            before, now = decrement[pick] / unit, np.abs((state.gradient[pick] * step[pick]).sum(axis=1)) / unit
-            done = (now <= tolerance) | ((now < min(_ROUNDING, 1e7 * tolerance)) & (now > 0.9 * before))
-            done |= (now < _NEARLY_EXACT) & (now < _SETTLED_CURVATURE * before) & np.isfinite(before)
-            if tolerance == LIKELIHOOD_ONLY:  # once convergence is quadratic, the promised gain is itself accurate
-                done |= (now < 1e-6) & (now < 1e-3 * before) & np.isfinite(before)
-            crawls = (now < _CRAWL) & (now > 0.2 * before) if stop_if_diverging else False
-            converged[pick], stopped[pick] = done, done | crawls | ~np.isfinite(now)
-            decrement[pick], length[pick] = now * unit, 1.0 if longest is None else longest(theta[pick], step[pick])
-        active = active[~stopped[active]]
-        if not len(active):
-            break
-        pick = slice(None) if len(active) == batch else active
-        trial = theta[pick] + length[pick, None] * step[pick]
-        found, old = objective(trial, active), state.value[pick]
-        better = (found.value >= old - NOISE * (np.abs(old) + unit)) & np.isfinite(found.gradient.sum(axis=1))
-        moved = active[better]
-        if len(moved) == batch:
-            theta, state = trial, found
-            continue
-        theta[moved] = trial[better]
-        for kept, new in zip(state, found):
-            kept[moved] = new[better]
-        failed = active[~better]
-        halvings[failed] += 1
-        length[failed] *= np.where(length[failed] > 0.01, 0.5, 0.05)
-        converged[failed] = (decrement[failed] < _ROUNDING * unit) & np.isfinite(found.value[~better])
-        stuck = (length[failed] < 1e-40) | (stop_if_diverging & (halvings[failed] > _IMPATIENT_HALVINGS))
-        stopped[failed] = converged[failed] | stuck
-    return Run(theta, state, step, decrement, converged, evaluations)
+    run = Run.starting_at(start, objective)
+    for _ in iterate(objective, run, StoppingRule(tolerance, unit, stop_if_diverging), free, constraints, longest):
+        pass
+    return run
 
 
-def _step(gradient: Array, curvature: Array, free: Array | None, constraints: Array | None) -> Array:
+def _newton_step(run: Run, free: Array | None, constraints: Array | None) -> Array:
+    """The step of each running member."""
+    index = run.index(run.running)
+    score = run.state.gradient[index]
+    information = run.state.information[index]
+    if constraints is not None:
+        constraints = constraints[index]
     if free is None:
-        return direction(gradient, curvature, constraints)[0]
-    step, inner = np.zeros_like(gradient), curvature.take(free, axis=1).take(free, axis=2)
-    step[:, free] = direction(gradient[:, free], inner, None if constraints is None else constraints[:, :, free])[0]
+        return direction(score, information, constraints)[0]
+    if constraints is not None:
+        constraints = constraints[:, :, free]
+    step = np.zeros_like(score)
+    step[:, free] = direction(score[:, free], information.take(free, axis=1).take(free, axis=2), constraints)[0]
     return step
+
+
+def _halve_until_better(objective: Objective, run: Run, rule: StoppingRule, longest: FirstLength | None) -> None:
+    """Move each running member along its step, as far as does not lower the objective, or else stop it."""
+    members = run.running
+    length = np.ones(len(members)) if longest is None else longest(run.theta[members], run.step[members])
+    while len(members):
+        index = run.index(members)
+        trial = run.theta[index] + length[:, None] * run.step[index]
+        state = objective(trial, members)
+        run.evaluations[index] += 1
+        is_better = rule.accepts(state.value, run.state.value[index]) & np.isfinite(state.gradient.sum(axis=1))
+        run.move(members, trial, state, is_better)
+        if is_better.all():
+            return
+
+        members = members[~is_better]
+        length = length[~is_better]
+        length *= np.where(length > _FAR_TOO_LONG, 0.5, _FAST_SHRINKING)
+        run.halvings[members] += 1
+        run.converged[members] = rule.is_lost_in_rounding(run.decrement[members]) & np.isfinite(state.value[~is_better])
+        stops = run.converged[members] | rule.gives_up_halving(length, run.halvings[members])
+        run.stop(members[stops])
+        members = members[~stops]
+        length = length[~stops]
+
+
+def direction(score: Array, information: Array, constraints: Array | None = None) -> tuple[Array, Array | None]:
+    """The Newton step that leaves `constraints`·θ as it is; `constraints` is (batch, constraints, size).
+
+    The second result is how the constrained maximum moves as each held value changes, (batch, size, constraints).
+    """
+    if score.shape[1] == 0:
+        return score.copy(), None
+    # Scale the system to a unit diagonal, so that the units of the columns do not matter.
+    diagonal = np.einsum("bjj->bj", information)
+    scale = np.where(diagonal > _NO_INFORMATION, diagonal, 1.0) ** -0.5
+    matrix = information * scale[:, :, None]
+    matrix *= scale[:, None, :]
+    np.einsum("bjj->bj", matrix)[:] = 1
+    right = (score * scale)[:, :, None]
+    if constraints is None:
+        return solve(matrix, right)[:, :, 0] * scale, None
+
+    normals = constraints * scale[:, None, :]
+    lengths = np.sqrt((normals**2).sum(axis=2, keepdims=True))
+    step, tangents = _solve_constrained(matrix, right, normals / lengths)
+    return step[:, :, 0] * scale, tangents * scale[:, :, None] / lengths.transpose(0, 2, 1)
+
+
+def _solve_constrained(matrix: Array, right: Array, normals: Array) -> tuple[Array, Array]:
+    """By Lagrange's multipliers. With H the matrix and C the normals, the tangents are T = H⁻¹Cᵀ(CH⁻¹Cᵀ)⁻¹.
+
+    The step is the free one, s, less T·C·s.
+    """
+    count = normals.shape[1]
+    transposed = normals.transpose(0, 2, 1)
+    # Neither of these changes moves the answer. They keep a direction that is held from making the system singular.
+    matrix = matrix + transposed @ normals
+    right = right - transposed @ (normals @ right) / count
+    solved = solve(matrix, np.concatenate([right, transposed], axis=2))
+    free_step = solved[:, :, :1]
+    responses = solved[:, :, 1:]
+    inner = normals @ responses
+    tangents = responses / inner if count == 1 else responses @ np.linalg.pinv(inner)
+    return free_step - tangents @ (normals @ free_step), tangents

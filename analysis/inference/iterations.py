@@ -2,41 +2,60 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from analysis.engines.irls import Solution, make_solution
-from analysis.engines.newton import NOISE
+from analysis.arrays import Array
+from analysis.engines.cholesky import invert
+from analysis.engines.irls import for_standard_errors
+from analysis.engines.newton import Run, State, iterate
 from analysis.engines.problem import Problem
+from analysis.engines.stopping_rule import StoppingRule
 from analysis.errors import AnalysisError
+from analysis.messages import Message
 from analysis.model.estimates import labelled
 from analysis.model.model import FittedModel
 from analysis.model.question import question
 
-_STEPS_IF_SEPARATED, _STEPS = 25, 200
-_STILL = 1e-9  # a step this small, against the linear predictor, changes no printed digit
-_MOST_HALVINGS = 60
+_COLUMNS = ["estimate", "std_error", "llf"]
+_MOST_STEPS = 200
+_STEPS_IF_SEPARATED = 25
+_STILL = 1e-9  # A step this small, against the linear predictor, changes no printed digit.
+_LEAST_PREDICTOR = _STILL**0.5  # stands for the size of a linear predictor that is about zero
 
 
-def _scoring(problem: Problem) -> Iterator[Solution]:
-    """Fisher scoring from zero. A step that would lower the likelihood is halved."""
-    feasible = not problem.family.is_ordinal and not problem.family.is_bounded
-    theta = np.zeros(problem.size) if feasible else problem.start
-    state = problem.objective(theta[None])
-    solution = make_solution(problem, theta, state, True)
-    while np.isfinite(step := solution.inverse @ state.gradient[0]).all():
-        for _ in range(_MOST_HALVINGS):
-            state = problem.objective((theta + step)[None])
-            if state.value[0] >= solution.value - NOISE * abs(solution.value):
-                break
-            step = step / 2
-        else:
+class _NeverConverged(StoppingRule):
+    """The trace goes on until the printed digits stand still, which is later than a fit needs."""
+
+    def has_converged(self, decrement: Array, previous: Array) -> Array:
+        return np.zeros(len(decrement), bool)
+
+
+class _Iteration(NamedTuple):
+    theta: Array
+    inverse: Array
+    loglik: float
+
+
+def _fisher_scoring(problem: Problem) -> Iterator[_Iteration]:
+    """The solver's own loop, from zero and with the information that standard errors use."""
+
+    def objective(theta: Array, members: Array) -> State:
+        return for_standard_errors(problem, theta, problem.objective(theta))
+
+    zero_is_valid = not problem.family.is_ordinal and not problem.family.is_bounded
+    previous = np.zeros(problem.size) if zero_is_valid else problem.start
+    start = Run.starting_at(previous[None], objective)
+    for run in iterate(objective, start, _NeverConverged(unit=problem.target.loglik_scale)):
+        theta = run.theta[0].copy()
+        inverse = invert(run.state.information[0])
+        yield _Iteration(theta, inverse, float(run.state.loglik[0]))
+        moved = np.abs(theta - previous) @ problem.scale
+        if np.isnan(inverse).any() or moved <= _STILL * max(np.abs(theta) @ problem.scale, _LEAST_PREDICTOR):
             return
-        theta = theta + step
-        yield (solution := make_solution(problem, theta, state, True))
-        if np.abs(step) @ problem.scale <= _STILL * max(np.abs(theta) @ problem.scale, _STILL**0.5):
-            return
+        previous = theta
 
 
 @question()
@@ -57,19 +76,24 @@ def iteration_trace(model: FittedModel, steps: int | None = None) -> pd.DataFram
     [1.6, 1.782, 1.792]
     """
     if steps is None:
-        steps = _STEPS if model.maximum.separation is None else _STEPS_IF_SEPARATED
+        steps = _MOST_STEPS if model.maximum.separation is None else _STEPS_IF_SEPARATED
     if not isinstance(steps, int | np.integer) or steps < 1:
-        raise AnalysisError(f"steps must be a whole number of at least 1, such as steps=10; got {steps!r}.")
-    problem, places = model.problem.with_likelihood(separation=None), model.places
-    basis, gaussian = problem.basis, model.family.is_least_squares
-    absent, rows = np.where(model.in_basis, 0, np.nan), []
-    for solution in islice(_scoring(problem), steps):
-        variances = basis.expand(basis.expand(solution.inverse).T).diagonal() * model.covariance.dispersion
-        llf = model.llf if gaussian else solution.loglik + model.likelihood_constant
-        estimates, errors = basis.expand(solution.theta)[places] + absent, np.sqrt(variances[places]) + absent
-        rows.append(np.column_stack([estimates, errors, np.full(len(places), llf)]))
+        raise AnalysisError(
+            Message("steps must be a whole number of at least 1, such as {steps=10}; got {given!r}.", given=steps)
+        )
+    iterations = islice(_fisher_scoring(model.problem.with_likelihood(separation=None)), steps)
+    blocks = [_rows_of(model, iteration) for iteration in iterations]
     labels = [label if isinstance(label, tuple) else (label,) for label in model.labels]
-    index = labelled(
-        [(n + 1, *label) for n in range(len(rows)) for label in labels], ["iteration", *model.labels.names]
-    )
-    return pd.DataFrame(np.reshape(rows, (-1, 3)), index, ["estimate", "std_error", "llf"])
+    numbered = [(number, *label) for number in range(1, len(blocks) + 1) for label in labels]
+    index = labelled(numbered, ["iteration", *model.labels.names])
+    return pd.DataFrame(np.reshape(blocks, (-1, len(_COLUMNS))), index, _COLUMNS)
+
+
+def _rows_of(model: FittedModel, iteration: _Iteration) -> Array:
+    basis = model.problem.basis
+    variances = basis.expand(basis.expand(iteration.inverse).T).diagonal() * model.covariance.dispersion
+    estimates = np.where(model.in_basis, basis.expand(iteration.theta)[model.places], np.nan)
+    errors = np.where(model.in_basis, np.sqrt(variances[model.places]), np.nan)
+    # Least squares reaches its maximum in the first step.
+    llf = model.llf if model.family.is_least_squares else iteration.loglik + model.likelihood_constant
+    return np.column_stack([estimates, errors, np.full(len(estimates), llf)])

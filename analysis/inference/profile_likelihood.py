@@ -12,8 +12,9 @@ import numpy as np
 
 from analysis.arrays import Array
 from analysis.engines.irls import Solution, supremum
-from analysis.engines.newton import LIKELIHOOD_ONLY, direction
+from analysis.engines.newton import direction
 from analysis.engines.problem import Problem
+from analysis.engines.stopping_rule import LIKELIHOOD_ONLY
 from analysis.model.covariance.scores import embedded
 from analysis.model.model import Model
 from analysis.progress import progress

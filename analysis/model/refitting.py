@@ -16,6 +16,7 @@ from analysis.design.model_design import Design
 from analysis.engines import choice, irls
 from analysis.engines.coordinates import LARGEST_SQUARE, OutOfScale, build_problem
 from analysis.engines.irls import Solution
+from analysis.engines.penalties import ridge_pattern
 from analysis.engines.problem import Problem, Target
 from analysis.errors import AnalysisError
 from analysis.families.registry import LINKS
@@ -32,6 +33,8 @@ def problem_for(design: Design, target: Target, **options: Any) -> Problem:
     """The problem of fitting the target on a design's columns. `options` are those of `build_problem`."""
     layout = lay_out(design.coding.subterms)
     intercept = () in design.coding.terms
+    if target.ridge:
+        target = replace(target, ridge_pattern=ridge_pattern(design.coding, design.factors))
     try:
         return build_problem(design.distinct, design.distinct_size, layout, target, intercept=intercept, **options)
     except OutOfScale as error:

@@ -160,5 +160,5 @@ def test_boundary_counts_the_rows_on_it():
 
 
 def test_a_fit_that_is_cut_short_says_so(births, monkeypatch):
-    monkeypatch.setattr(newton, "_MOST_EVALUATIONS", 2)
+    monkeypatch.setattr(newton, "MOST_EVALUATIONS", 2)
     assert found("not-converged", "low ~ lwt + smoke", births, engine="irls").severity == "warning"

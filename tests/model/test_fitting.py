@@ -190,7 +190,9 @@ class TestColumns:
 class TestPenalties:
     def test_gaussian_ridge_has_a_closed_form(self, births):
         x = np.asarray(patsy.dmatrix("race + lwt", births))
-        expected = np.linalg.solve(x.T @ x + 5 * np.diag([0, 1, 1, 1]), x.T @ births["bwt"])
+        penalty = np.diag([0.0, 1, 1, 1])
+        penalty[1:3, 1:3] -= 1 / 3  # the sum of squares of the three races' effects about their mean
+        expected = np.linalg.solve(x.T @ x + 5 * penalty, x.T @ births["bwt"])
         assert_allclose(analysis.fit("bwt ~ race + lwt", births, ridge=5).params, expected)
 
     def test_ridge_shares_a_coefficient_between_twins_and_its_errors_use_the_penalised_information(self, births):

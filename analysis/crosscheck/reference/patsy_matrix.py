@@ -106,6 +106,28 @@ class PatsyDesign:
                 total += subterm.num_columns * math.prod((each.matrix != 0).mean() for each in contrasts)
         return math.ceil(total)
 
+    def on_every_cell(self) -> tuple[Array, Array]:
+        """The matrix on a row for each cell of each term, and beside it one with an indicator for each such cell.
+
+        A number's "cells" are its columns, each at 1 in turn. Outside a row's own term, numbers are 0 and factors are
+        at their first level. Two sets of coefficients that agree on these rows agree on all.
+        """
+        sizes = {code: len(factor.levels) or factor.width for code, factor in self.factors.items()}
+        cells = [dict(zip(term, cell)) for term in self.terms for cell in np.ndindex(*(sizes[code] for code in term))]
+        data: dict[str, Any] = {}
+        marks = {}  # for each factor, (rows, its levels or columns)
+        for code, factor in self.factors.items():
+            positions = np.array([cell.get(code, 0 if factor.is_categorical else -1) for cell in cells])
+            marks[code] = (positions[:, None] == np.arange(sizes[code])).astype(float)
+            data[code] = pd.Categorical.from_codes(positions, _levels(factor)) if factor.is_categorical else marks[code]
+        indicators = []
+        for term in self.terms:
+            product = np.ones((len(cells), 1))
+            for code in term:
+                product = (product[:, :, None] * marks[code][:, None, :]).reshape(len(cells), -1)
+            indicators.append(product)
+        return _build(self._info, data, len(cells)), np.hstack(indicators)
+
     def _by_cell(self, term: Any, data: dict[str, Any]) -> Any:
         """patsy's row for each cell of the term's factors, with its numbers at 1; then each row times its numbers."""
         factors = {each.code: data[each.code] for each in term.factors if self.factors[each.code].is_categorical}

@@ -1,206 +1,251 @@
 """Whether the maximum lies at infinity, and in which directions.
 
-Write A for the margins of all rows (see `families.base.Inequality`). The data are separated when some d has Ad ≥ 0 and
-Ad ≠ 0. By Stiemke's lemma no such d moves a set of margins that admits positive multipliers λ with Aᵀλ = 0. Near the
-end of a fit the rows' pulls are almost such multipliers, and one least-squares step s makes them exact: λ(1 − As).
-Margins for which this fails are suspects. Every separating direction lies in the null space of the others, and there
-a linear program on the suspects alone decides.
+Write A for the inequalities of all the rows (see `families.base.Inequality`). The data are separated when some
+direction d has Ad ≥ 0 and Ad ≠ 0. A linear program on every row would decide that, but slowly.
+
+By Stiemke's lemma, no such d moves a set of inequalities that has positive multipliers λ with Aᵀλ = 0. The score is
+Aᵀλ, so near the end of a fit the rows' own multipliers almost qualify, and one least-squares step s makes them exact:
+λ(1 − As). An inequality for which that is not clearly positive is a *suspect*, and the others are *cleared*. Every
+separating direction lies in the null space of the cleared ones, and there a linear program on the suspects decides.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from analysis.arrays import Array
 from analysis.design.matrix.blocks import Block
 from analysis.design.matrix.layout import Layout
-from analysis.design.matrix.rank import NEGLIGIBLE, dense_rank, find_rank
+from analysis.design.matrix.rank import NEGLIGIBLE, Rank, dense_rank, find_rank
 from analysis.engines.likelihood import BlockLikelihood, difference
+from analysis.engines.linear_programs import minimise
 from analysis.engines.newton import direction
 from analysis.engines.problem import Problem
-from analysis.engines.separation.directions import Separation, fingerprints
+from analysis.engines.separation.combinations import fingerprints
+from analysis.engines.separation.directions import ROUNDING, Separation
 from analysis.errors import AnalysisError
 from analysis.families.base import ZERO, Inequality
+from analysis.messages import Message
 from analysis.rows.rows import Rows
 
-_MOVES = 0.5  # As at which a multiplier is too near zero to be trusted
-_FAINT = 1e-11  # pull, as a share of the total weight, that the arithmetic cannot resolve
-_POSITIVE = 1e-8  # a margin above the linear program's own tolerance
-_ROUNDS = 25
-_PROGRAM_ROWS = 2_000  # constraints given to the solver at first; violated ones are added
-_MOST_VALUES = 200_000_000
+_LARGEST_MOVE = 0.5  # As, from which the corrected multiplier is too near zero to be trusted
+_STEP_ALLOWANCE = 1.5  # The fit's last step is stretched by this, so that the first round seldom misses a suspect.
+_LEAST_MULTIPLIER = 1e-11  # as a share of the total weight; the arithmetic cannot resolve a smaller one
+_FEASIBLE = 1e-10  # the linear program's tolerance
+_POSITIVE = 1e-8  # an inequality that holds strictly, well above that tolerance
+_MOST_ROUNDS = 25  # of finding suspects
+_PROGRAM_ROWS = 2_000  # inequalities given to the solver at first; violated ones are added
+_MOST_VALUES = 200_000_000  # of the suspects, that may be gathered from partitions
+_LEAST_DECREMENT = 1e-20  # A smaller one is rounding.
+_FAR_BELOW_ONE = 1e-5  # see `ruled_out`
 
 
 def ruled_out(problem: Problem, decrement: Array, variances: Array) -> Array:
     """Whether converged fits are certainly not separated, without a pass over the data.
 
-    Under separation some row has decrement × var(η) of about 1 or more, however far the fit has run. The product
-    below bounds that for all rows. `variances` is the diagonal of the inverse information, (batch, size).
+    Under separation some row has decrement × var(η) of about 1 or more, however far the fit has run. `variances` is
+    the diagonal of the inverse information, (batch, size), and gives a bound on var(η) for all rows.
     """
-    reach = (np.sqrt(variances) @ problem.scale) ** 2 * problem.matrix.size
-    return np.maximum(decrement, 1e-20 * problem.target.loglik_scale) * reach < 1e-5
+    largest_variance = (np.sqrt(variances) @ problem.scale) ** 2 * problem.matrix.size
+    decrement = np.maximum(decrement, _LEAST_DECREMENT * problem.target.loglik_scale)
+    return decrement * largest_variance < _FAR_BELOW_ONE
+
+
+class _Suspects(NamedTuple):
+    newly_suspected: int
+    inequalities: list[Array]  # of the present suspects, in the null space of the cleared ones
 
 
 @dataclass(frozen=True, eq=False)
 class _Screen:
-    """Splits the margins at θ: a suspect has a pull below `faint`, or moves much along one of the `steps`."""
+    """Tells the suspects at θ: their multiplier is below the least, or one of the `steps` moves them far."""
 
     likelihood: BlockLikelihood
     theta: Array
     steps: Array
-    faint: float
+    least_multiplier: float
 
     def split(self, block: Block, rows: Rows) -> Iterator[tuple[Inequality, Array]]:
-        likelihood = self.likelihood
-        eta, moves = (
-            likelihood.linear_predictors(block, rows, self.theta[None])[:, 0],
-            likelihood.linear(block, self.steps),
-        )
-        for inequality in likelihood.family.inequalities(eta, rows.y, rows.weight):
-            moved = difference(moves, inequality.up, inequality.down).max(axis=0)[inequality.rows]
-            yield inequality, ~((inequality.multiplier > self.faint) & (moved < _MOVES))
+        """Each kind of inequality in the block, and which of its rows are suspects."""
+        eta = self.likelihood.linear_predictors(block, rows, self.theta[None])[:, 0]
+        moves = self.likelihood.linear(block, self.steps)
+        for inequality in self.likelihood.family.inequalities(eta, rows.y, rows.weight):
+            move = difference(moves, inequality.up, inequality.down).max(axis=0)[inequality.rows]
+            is_cleared = (inequality.multiplier > self.least_multiplier) & (move < _LARGEST_MOVE)
+            yield inequality, ~is_cleared
 
-    @property
-    def pairs(self) -> list[tuple[int, int]]:
-        return self.likelihood.family.pairs
+    def count_suspects(self, block: Block, rows: Rows) -> int:
+        return sum(is_suspect.sum() for _, is_suspect in self.split(block, rows))
 
-    def trusted_sums(self, block: Block, rows: Rows) -> tuple[Array, Any]:
-        """Of the other margins: Aᵀλ, and a batch of AᵀA and AᵀΛA."""
-        place = {pair: number for number, pair in enumerate(self.pairs)}
+    def cleared_sums(self, block: Block, rows: Rows) -> tuple[Array, Any]:
+        """Of the cleared inequalities: Aᵀλ, and a batch of the two matrices AᵀA and AᵀΛA."""
+        pairs = self.likelihood.family.pairs
+        place_of = {pair: place for place, pair in enumerate(pairs)}
         score = np.zeros((len(self.likelihood.columns), 1, len(rows)))
-        weights = np.zeros((len(place), 2, len(rows)))
-        for (up, down, at, pull), suspect in self.split(block, rows):
-            spread = np.zeros((2, len(rows)))
-            spread[0, at], spread[1, at] = ~suspect, np.where(suspect, 0, pull)
-            for k, sign in ((up, 1), (down, -1)):
-                if k != ZERO:
-                    score[k] += sign * spread[1]
-                    weights[place[k, k]] += spread
-            if ZERO not in (up, down):
-                weights[place[min(up, down), max(up, down)]] -= spread
-        return self.likelihood.score(block, score), self.likelihood.information(block, weights, self.pairs)
+        weights = np.zeros((len(pairs), 2, len(rows)))
+        for inequality, is_suspect in self.split(block, rows):
+            ones_and_multipliers = np.zeros((2, len(rows)))
+            ones_and_multipliers[0, inequality.rows] = ~is_suspect
+            ones_and_multipliers[1, inequality.rows] = np.where(is_suspect, 0, inequality.multiplier)
+            predictors = _signed_predictors(inequality)
+            for k, sign in predictors.items():
+                score[k] += sign * ones_and_multipliers[1]
+                weights[place_of[k, k]] += ones_and_multipliers
+            if len(predictors) == 2:
+                weights[place_of[min(predictors), max(predictors)]] -= ones_and_multipliers
+        return self.likelihood.score(block, score), self.likelihood.information(block, weights, pairs)
 
-    def measure(self, block: Block, rows: Rows, directions: Array) -> tuple[Array, Array]:
+    def cross_products(self, block: Block, rows: Rows, directions: Array) -> tuple[Array, Array]:
+        """What `find_rank` needs of the cleared inequalities: U·AᵀA and U·AᵀA·Uᵀ, for directions U."""
         moves = self.likelihood.linear(block, directions)
-        back, inner = np.zeros_like(moves), np.zeros((len(directions), len(directions)))
-        for (up, down, at, _), suspect in self.split(block, rows):
-            change = difference(moves, up, down) * np.bincount(at[~suspect], minlength=len(rows))
-            inner += change @ change.T
-            for k, sign in ((up, 1), (down, -1)):
-                if k != ZERO:
-                    back[k] += sign * change
-        return self.likelihood.score(block, back), inner
+        by_predictor = np.zeros_like(moves)
+        with_each_other = np.zeros((len(directions), len(directions)))
+        for inequality, is_suspect in self.split(block, rows):
+            is_cleared = np.bincount(inequality.rows[~is_suspect], minlength=len(rows))
+            change = difference(moves, inequality.up, inequality.down) * is_cleared
+            with_each_other += change @ change.T
+            for k, sign in _signed_predictors(inequality).items():
+                by_predictor[k] += sign * change
+        return self.likelihood.score(block, by_predictor), with_each_other
 
-    def suspects(self, layout: Layout, block: Block, rows: Rows, step: Array, null: Array) -> tuple[int, list[Array]]:
-        """How many more margins `step` makes suspect, and the present suspects along the `null` directions."""
-        moves, more, found = self.likelihood.linear(block, step[None])[:, 0], 0, []
-        for (up, down, at, _), suspect in self.split(block, rows):
-            more += int((~(difference(moves, up, down)[at] < _MOVES) & ~suspect).sum())
-            if len(null) and suspect.any():
-                along = self.likelihood.linear(layout.block(rows[at[suspect]]), null)
-                found.append(_distinct_units(difference(along, up, down).T))
-        return more, found
+    def suspects(self, layout: Layout, block: Block, rows: Rows, step: Array, null: Array) -> _Suspects:
+        """How many cleared inequalities the `step` makes suspect, and the suspects along the `null` directions."""
+        moves = self.likelihood.linear(block, step[None])[:, 0]
+        newly_suspected = 0
+        found = []
+        for inequality, is_suspect in self.split(block, rows):
+            moves_little = difference(moves, inequality.up, inequality.down)[inequality.rows] < _LARGEST_MOVE
+            newly_suspected += int((~moves_little & ~is_suspect).sum())
+            if len(null) and is_suspect.any():
+                along_null = self.likelihood.linear(layout.block(rows[inequality.rows[is_suspect]]), null)
+                found.append(_distinct_units(difference(along_null, inequality.up, inequality.down).T))
+        return _Suspects(newly_suspected, found)
+
+
+def _signed_predictors(inequality: Inequality) -> dict[int, int]:
+    """The linear predictors in an inequality, each with its sign."""
+    return {k: sign for k, sign in ((inequality.up, 1), (inequality.down, -1)) if k != ZERO}
+
+
+def find_separation(problem: Problem, theta: Array, step: Array) -> Separation | None:
+    """The separating directions, or None if there are none. θ and its Newton `step` only guide the search."""
+    total_weight = problem.matrix.table.total(lambda rows: rows.weight.sum())
+    first_step = _STEP_ALLOWANCE * np.nan_to_num(step, posinf=0, neginf=0)
+    screen = _Screen(problem.likelihood, theta, first_step[None], _LEAST_MULTIPLIER * total_weight)
+    for attempt in range(_MOST_ROUNDS + 1):
+        if attempt == _MOST_ROUNDS:  # Clear nothing, which leaves the plain linear program on every row.
+            screen = replace(screen, least_multiplier=np.inf)
+        rank, step = _analyse_cleared(problem, screen)
+        null = _normalised(rank.null, problem.scale)
+        suspects = _gather_suspects(problem, screen, step, null)
+        if not suspects.newly_suspected:
+            break
+        screen = replace(screen, steps=np.vstack([screen.steps, step]))
+    if not suspects.inequalities:
+        return None
+    inequalities = _distinct_units(np.concatenate(suspects.inequalities))
+    return _separation_among(inequalities, null, rank.aliased, theta, problem.scale) if len(inequalities) else None
+
+
+def _analyse_cleared(problem: Problem, screen: _Screen) -> tuple[Rank, Array]:
+    """The rank of the cleared inequalities, and the least-squares step that makes their multipliers exact."""
+    matrix = problem.matrix
+
+    def cross_products(directions: Array) -> tuple[Array, Array]:
+        return matrix.total(lambda block, rows: screen.cross_products(block, rows, directions))
+
+    score, summands = matrix.total(screen.cleared_sums)
+    gram, weighted_gram = problem.likelihood.assemble(matrix.layout, summands, problem.family.pairs)
+    rank = find_rank(gram, matrix.size, cross_products)
+    step = np.zeros(problem.size)
+    step[rank.kept] = direction(score[:, rank.kept], weighted_gram[np.ix_(rank.kept, rank.kept)][None])[0][0]
+    return rank, step
+
+
+def _gather_suspects(problem: Problem, screen: _Screen, step: Array, null: Array) -> _Suspects:
+    matrix = problem.matrix
+    layout = matrix.layout
+    if matrix.table.partitioned and len(null):
+        count = matrix.total(screen.count_suspects)
+        if count * len(null) > _MOST_VALUES:
+            raise AnalysisError(
+                Message(
+                    "The outcome is predicted perfectly in about {count:,} rows, too many to examine in one place.",
+                    count=count,
+                ),
+                Message("Fit a sample of the rows to see which predictors separate it, or use {ridge=}."),
+            )
+    return _Suspects(*matrix.total(lambda block, rows: screen.suspects(layout, block, rows, step, null)))
 
 
 def _distinct_units(vectors: Array) -> Array:
     """The rows that are not zero, at unit length, each once."""
-    vectors = np.where(np.abs(vectors) > NEGLIGIBLE * 1e-2, vectors, 0)
+    vectors = np.where(np.abs(vectors) > ROUNDING, vectors, 0)
     lengths = np.linalg.norm(vectors, axis=1)
     units = vectors[lengths > NEGLIGIBLE] / lengths[lengths > NEGLIGIBLE, None]
     return units[np.unique(fingerprints(units), return_index=True)[1]]
 
 
-def find_separation(problem: Problem, theta: Array, step: Array) -> Separation | None:
-    """The cone of separating directions, or None. θ and its Newton `step` only guide the search."""
-    matrix, layout = problem.matrix, problem.matrix.layout
-    weight = matrix.table.total(lambda rows: rows.weight.sum())
-    screen = _Screen(problem.likelihood, theta, 1.5 * np.nan_to_num(step, posinf=0, neginf=0)[None], _FAINT * weight)
-    for attempt in range(_ROUNDS + 1):
-        if attempt == _ROUNDS:  # trust nothing: the plain linear program on every row
-            screen = replace(screen, faint=np.inf)
-        score, sums = matrix.total(screen.trusted_sums)
-        gram, pulled = problem.likelihood.assemble(layout, sums, screen.pairs)
-        rank = find_rank(gram, matrix.size, _measure(problem, screen))
-        step = np.zeros_like(theta)
-        step[rank.kept] = direction(score[:, rank.kept], pulled[np.ix_(rank.kept, rank.kept)][None])[0][0]
-        null = _normalised(rank.null, problem.scale)
-        more, found = _suspects(problem, screen, step, null)
-        if not more:
-            break
-        screen = replace(screen, steps=np.vstack([screen.steps, step]))
-    if not found or not len(inequalities := _distinct_units(np.concatenate(found))):
-        return None
-    return _solve_separation(inequalities, null, rank.aliased, theta, problem.scale)
-
-
-def _measure(problem: Problem, screen: _Screen) -> Any:
-    return lambda directions: problem.matrix.total(lambda block, rows: screen.measure(block, rows, directions))
-
-
-def _suspects(problem: Problem, screen: _Screen, step: Array, null: Array) -> tuple[int, list[Array]]:
-    layout = problem.matrix.layout
-    if problem.matrix.table.partitioned and len(null):
-        count = problem.matrix.total(lambda block, rows: sum(each.sum() for _, each in screen.split(block, rows)))
-        if count * len(null) > _MOST_VALUES:
-            raise AnalysisError(
-                f"The outcome is predicted perfectly in about {count:,} rows, too many to examine in one place. "
-                "Fit a sample of the rows to see which predictors separate it, or use ridge=."
-            )
-    return problem.matrix.total(lambda block, rows: screen.suspects(layout, block, rows, step, null))
-
-
 def _normalised(directions: Array, scale: Array) -> Array:
+    """The directions scaled to move η by about 1, without the entries that are mere rounding."""
     directions = directions / (np.abs(directions) @ scale)[:, None]
-    return np.where(np.abs(directions) * scale > NEGLIGIBLE * 1e-2, directions, 0)
+    return np.where(np.abs(directions) * scale > ROUNDING, directions, 0)
 
 
-def _solve_separation(inequalities: Array, null: Array, pivots: Array, theta: Array, scale: Array) -> Separation | None:
-    # The fit has been running along the cone, so its own position is usually a solution of the program already.
-    inside = theta[pivots] / null[np.arange(len(null)), pivots]
+def _separation_among(inequalities: Array, null: Array, pivots: Array, theta: Array, scale: Array) -> Separation | None:
+    """Decide among the `null` directions, each of which is the only one to move its coordinate in `pivots`."""
+    pivot_entries = null[np.arange(len(null)), pivots]
+    # The fit has been running towards infinity, so its own position is usually a solution of the program already.
+    inside = theta[pivots] / pivot_entries
     inside /= np.abs(inside).max() or 1
-    separated = inequalities @ inside > _POSITIVE
-    if not separated.all():
-        inside, separated = _linear_programs(inequalities)
-    if not separated.any():
+    is_strict = inequalities @ inside > _POSITIVE
+    if not is_strict.all():
+        inside, is_strict = _most_separating_direction(inequalities)
+    if not is_strict.any():
         return None
-    if not separated.all():
-        rank = dense_rank(inequalities[~separated])
+    if not is_strict.all():  # The others hold with equality in every separating direction, which narrows the space.
+        rank = dense_rank(inequalities[~is_strict])
         if not len(rank.null):
             return None
-        narrower = _normalised(rank.null @ null, scale)
-        change = narrower[:, pivots] / null[np.arange(len(null)), pivots]
-        inside = np.asarray(np.linalg.lstsq(change.T, inside)[0])
-        inequalities, null, pivots = _distinct_units(inequalities[separated] @ change.T), narrower, pivots[rank.aliased]
-    return Separation(
-        null, inequalities, inside / np.abs(inside).max(), np.setdiff1d(np.arange(len(theta)), pivots), scale
-    )
+        null = _normalised(rank.null @ null, scale)
+        narrowing = null[:, pivots] / pivot_entries
+        inside = np.asarray(np.linalg.lstsq(narrowing.T, inside)[0])
+        inequalities = _distinct_units(inequalities[is_strict] @ narrowing.T)
+        pivots = pivots[rank.aliased]
+    free = np.setdiff1d(np.arange(len(theta)), pivots)
+    return Separation(null, inequalities, inside / np.abs(inside).max(), free, scale)
 
 
-def _linear_programs(inequalities: Array) -> tuple[Array, Array]:
-    """A direction that lowers no margin and raises all that can be raised, and which those are.
+def _most_separating_direction(inequalities: Array) -> tuple[Array, Array]:
+    """A direction that breaks no inequality and makes strict all that can be, and which those are.
 
-    One program, maximising the sum of the margins in a box, may leave some separable ones at zero. It is repeated on
-    those that remain, and the directions are added.
+    One program, which maximises the sum of the inequalities within a box, may leave some at zero that need not be.
+    It is repeated on those that remain, and the directions are added.
     """
-    from scipy import optimize, sparse
-
-    inside, separated = np.zeros(inequalities.shape[1]), np.zeros(len(inequalities), bool)
-    given = np.zeros(len(inequalities), bool)
-    given[:: 1 + len(inequalities) // _PROGRAM_ROWS] = True
-    tolerances = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
-    while not separated.all():
-        bound = sparse.csr_array(-inequalities[given])
-        gain = inequalities[~separated].sum(axis=0)
-        found = optimize.linprog(-gain, bound, np.zeros(given.sum()), bounds=(-1, 1), options=tolerances)
-        if found.x is None:
-            break
-        values = inequalities @ found.x
-        if len(violated := np.flatnonzero((values < -1e-10) & ~given)):
-            given[violated[np.argsort(values[violated])[:_PROGRAM_ROWS]]] = True
-        elif (values[~separated] > _POSITIVE).any():
-            inside, separated = inside + found.x, separated | (values > _POSITIVE)
+    inside = np.zeros(inequalities.shape[1])
+    is_strict = np.zeros(len(inequalities), bool)
+    is_given = np.zeros(len(inequalities), bool)
+    is_given[:: 1 + len(inequalities) // _PROGRAM_ROWS] = True
+    while not is_strict.all():
+        candidate = minimise(
+            -inequalities[~is_strict].sum(axis=0),
+            purpose=Message("whether the outcome is predicted perfectly"),
+            A_ub=sparse.csr_array(-inequalities[is_given]),
+            b_ub=np.zeros(is_given.sum()),
+            bounds=(-1, 1),
+            options={"primal_feasibility_tolerance": _FEASIBLE, "dual_feasibility_tolerance": _FEASIBLE},
+        )
+        values = inequalities @ candidate
+        violated = np.flatnonzero((values < -_FEASIBLE) & ~is_given)
+        if len(violated):
+            worst_first = violated[np.argsort(values[violated])]
+            is_given[worst_first[:_PROGRAM_ROWS]] = True
+        elif (values[~is_strict] > _POSITIVE).any():
+            inside = inside + candidate
+            is_strict |= values > _POSITIVE
         else:
             break
-    return inside, separated
+    return inside, is_strict

@@ -14,8 +14,8 @@ from analysis.design.formula.expansion import Term
 from analysis.design.formula.parser import term_name
 from analysis.design.matrix.blocks import Block
 from analysis.engines.boundary import follow_barrier
-from analysis.engines.newton import LIKELIHOOD_ONLY
 from analysis.engines.problem import Problem
+from analysis.engines.stopping_rule import LIKELIHOOD_ONLY
 from analysis.errors import AnalysisError
 from analysis.inference.hypotheses.answers import HypothesisTest, Method, NestedDesigns, TermTests
 from analysis.inference.hypotheses.nested_designs import fitted_maximum, likelihood_test, usual_method
