@@ -48,7 +48,7 @@ class Basis:
         expansion = self.expand(np.eye(len(self.places)))[:, self.places]
         return np.linalg.solve(expansion.T, beta[..., self.places].T).T
 
-    def pull(self, functions: Array) -> Array:
+    def in_theta(self, functions: Array) -> Array:
         """Linear functions of β, as functions of θ."""
         result = functions[..., self.places]
         if len(self.orthogonalised):

@@ -81,7 +81,7 @@ def linear_estimates(
     if interval == "wald" or model.family.is_least_squares:  # A gaussian profile gives exactly the limits of t.
         return estimates
 
-    jacobian = model.problem.basis.pull(functions)
+    jacobian = model.problem.basis.in_theta(functions)
     nulls = np.broadcast_to(constants, values.shape)
     wanted = jacobian.any(axis=1) & (as_coded or model.is_estimable(functions))
     low, high, signed_root = np.full((3, len(values)), np.nan)
@@ -247,7 +247,7 @@ def wald_test(model: Model, constraints: str | list[str]) -> HypothesisTest:
         with_constants = np.vstack([given.functions.T, given.constants])
         if len(dense_rank(with_constants).kept) > len(independent):
             raise AnalysisError(f"The constraints {constraints!r} contradict each other.", "Remove one.")
-    jacobian = model.problem.basis.pull(given.functions[independent])
+    jacobian = model.problem.basis.in_theta(given.functions[independent])
     values = jacobian @ model.theta - given.constants[independent]
 
     # The same hypothesis is tested by orthogonal functions, since those of a raw polynomial are nearly parallel.

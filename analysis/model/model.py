@@ -194,7 +194,7 @@ class Model(ABC):
 
     def linear(self, functions: Array, *, as_coded: bool = False) -> Linearised:
         """Linear functions of the flattened β. `as_coded` takes aliased coefficients for zero, as R's tables do."""
-        jacobian = self.problem.basis.pull(functions)
+        jacobian = self.problem.basis.in_theta(functions)
         values = jacobian @ self.theta
         separation = self.maximum.separation
         if separation is not None:

@@ -58,7 +58,7 @@ def _estimates(model: Model, change: Counterfactual, values: Array, jacobian: Ar
     if not change.slope:
         jacobian[..., change.part.places] = 0
     _add_columns(jacobian, change, own)
-    jacobian = model.problem.basis.pull(jacobian.reshape(*values.shape, -1))
+    jacobian = model.problem.basis.in_theta(jacobian.reshape(*values.shape, -1))
     errorless = ~jacobian.any(axis=-1)
     if change.slope:  # flat at every row, as under a step or complete separation: there is no slope to report
         values = np.where(errorless, np.nan, values)
