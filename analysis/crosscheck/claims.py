@@ -17,6 +17,7 @@ from analysis.crosscheck.reference.predictions import standardised_means
 from analysis.crosscheck.reference.reference_fit import ReferenceFit, fit_reference
 from analysis.crosscheck.reference.specification import Unresolved
 from analysis.design.model_design import Design
+from analysis.effects.related.moving_together import follower
 from analysis.engines import irls
 from analysis.messages import Joined, Level, Message, Text
 from analysis.model.model import FittedModel
@@ -118,8 +119,9 @@ class StandardisedMeans(Claim):
     def verify(self, fits: BothFits) -> list[Comparison]:
         model = fits.model
         specification = specify(model, merged=True)
+        follow = follower(model.design, self.variable)
         theirs = standardised_means(
-            specification, fits.reference.theta, self.variable, self.values, self.by, self.groups
+            specification, fits.reference.theta, self.variable, self.values, follow, self.by, self.groups
         )
         # The two estimates may differ by a small share of a standard error, and that of a mean is below one row's.
         row_error = np.sqrt(model.problem.target.loglik_scale * model.totals.subjects / model.totals.weight)

@@ -1,18 +1,21 @@
 """Effects that people can read: level means, risks, marginal effects and a paper's Table 2."""
 
-from analysis.effects.adjustment import explain_adjustment
+from analysis.effects.adjustment import Adjustment, explain_adjustment
 from analysis.effects.answers import Comparisons, Curve, LevelMeans, Standardised
 from analysis.effects.arguments.typical_values import quartiles, round_step
 from analysis.effects.arguments.variable_choice import partners, variables
+from analysis.effects.cross_table import two_by_two
 from analysis.effects.curves import effect_curve
 from analysis.effects.levels import level_contrasts, level_effects, level_means
 from analysis.effects.link_comparison import compare_links
 from analysis.effects.marginal import marginal_effects
-from analysis.effects.risks import comparisons, risk_effects, two_by_two
+from analysis.effects.related.moving_together import related_columns, with_related_columns
+from analysis.effects.risks import comparisons, risk_effects
 from analysis.effects.table_two import EffectsTable, against_another_reference, effects_table
 from analysis.effects.table_two_rows import Row
 
 __all__ = [
+    "Adjustment",
     "Comparisons",
     "Curve",
     "EffectsTable",
@@ -31,8 +34,10 @@ __all__ = [
     "marginal_effects",
     "partners",
     "quartiles",
+    "related_columns",
     "risk_effects",
     "round_step",
     "two_by_two",
     "variables",
+    "with_related_columns",
 ]

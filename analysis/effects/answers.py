@@ -7,7 +7,10 @@ can be reshaped to `(len(groups), len(outcomes), -1)`.
 from dataclasses import dataclass
 from typing import Any
 
-from analysis.model.estimates import Estimates
+import numpy as np
+
+from analysis.arrays import Array
+from analysis.model.estimates import Estimates, Inference
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -16,6 +19,20 @@ class Standardised(Estimates):
 
     groups: tuple[Any, ...]  # the levels of `by`, or one None
     outcomes: tuple[Any, ...]  # those that have a probability each, or one None
+    score_inference: Inference | None = None  # for rows with few or no events, and NaN in those that use Wald's
+
+    @property
+    def has_score_limits(self) -> Array:
+        """Which rows have Wilson's or Newcombe's limits."""
+        if self.score_inference is None:
+            return np.zeros(len(self.values), bool)
+        return ~np.isnan(self.score_inference.p_value)
+
+    def inference(self) -> Inference:
+        wald = super().inference()
+        if self.score_inference is None:
+            return wald
+        return Inference(*np.where(self.has_score_limits, self.score_inference, wald))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

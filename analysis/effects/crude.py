@@ -6,6 +6,7 @@ from analysis.design.contrasts import Factor
 from analysis.design.formula.expressions import Expression
 from analysis.design.model_design import Design
 from analysis.design.variables import Variable
+from analysis.effects.related.moving_together import other_dummies
 from analysis.model.model import Model
 from analysis.model.refitting import refit
 from analysis.rows.summaries import level_counts
@@ -14,12 +15,13 @@ _INTERCEPT = ()
 
 
 def crude_fit(model: Model, kept: Sequence[Variable]) -> Model:
-    """The model with only the terms that the `kept` variables make up.
+    """The model with only the terms that the `kept` variables make up, and the other dummies of their factors.
 
     A ridge is left out, so that a crude estimate is the one that the counts give.
     """
     design = model.design
     names = {variable.name for variable in kept}
+    names |= {dummy.name for variable in kept for dummy in other_dummies(design, variable)}
     own_factors = {
         code for code, factor in design.factors.items() if code in names or names >= set(factor.expression.variables)
     }

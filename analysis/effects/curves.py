@@ -6,10 +6,12 @@ from analysis.effects.answers import Curve
 from analysis.effects.arguments.typical_values import Distributions
 from analysis.effects.arguments.value_choice import check_varies
 from analysis.effects.arguments.variable_choice import grouping_variable, settable
-from analysis.effects.levels import mean_limits, means_at
+from analysis.effects.levels import within_range
+from analysis.effects.related.moving_together import with_related_columns
 from analysis.effects.standardisation.counterfactuals import setting_change
 from analysis.effects.standardisation.link_scale import average_columns
 from analysis.effects.standardisation.population import Population
+from analysis.effects.uncertainty.estimate_rows import EstimateRows, Means
 from analysis.errors import AnalysisError
 from analysis.model.model import Model
 from analysis.model.question import question
@@ -32,21 +34,21 @@ def effect_curve(model: Model, variable: str, by: str | None = None, level: floa
     >>> effect_curve(fit("y ~ x", table), "x")["estimate"].iloc[::20].round(2).to_dict()
     {0.0: 1.0, 1.0: 3.0, 2.0: 5.0}
     """
+    model = with_related_columns(model)
     chosen = settable(model, variable)
     if chosen.levels:
-        raise AnalysisError(f"{variable!r} has levels, and a curve needs a number. Use level_means.")
-    shares = [0, _TAIL, 0.5, 1 - _TAIL, 1]
-    least, low, median, high, most = Distributions(model).quantiles(chosen, shares).tolist()
-    check_varies(chosen, least, most)
-    values = np.linspace(*((low, high) if low < high else (least, most)), _POINTS).tolist()
+        raise AnalysisError(f"{variable!r} has levels, and a curve needs a number.", "Use level_means.")
+    least, low, median, high, greatest = Distributions(model).quantiles(chosen, [0, _TAIL, 0.5, 1 - _TAIL, 1]).tolist()
+    check_varies(chosen, least, greatest)
+    ends = (low, high) if low < high else (least, greatest)
+    at = tuple(np.linspace(*ends, _POINTS).tolist())
     population = Population(model, grouping_variable(model, by, chosen))
-    index = population.index(
-        [(value,) for value in values], ["value"], model.outcome.levels if model.outcome.is_multiclass else ()
-    )
-    fields = {"at": tuple(values), "groups": population.groups, "outcomes": population.outcomes}
-    if not model.has_absolute_risks:
-        columns = average_columns(population, setting_change(model.design, {chosen: [median, *values]}))
-        ratios = model.linear(columns[:, 1:] - columns[:, :1])
-        return ratios.estimates_as(Curve, index, level, is_ratio=True, against=median, **fields)
-    means = means_at(population, chosen, values)
-    return mean_limits(model, means, means.estimates_as(Curve, index, level, **fields))
+    index = population.index([(value,) for value in at], ["value"])
+
+    if model.has_absolute_risks:
+        rows = Means.of(population, chosen, at).rows(level)
+        return within_range(model, rows.answer(Curve, population, index, level, at=at))
+    columns = average_columns(population, setting_change(model.design, {chosen: [median, *at]}))
+    log_odds_ratios = model.linear(columns[:, 1:] - columns[:, :1])
+    rows = EstimateRows(log_odds_ratios.values, log_odds_ratios.errors, log_odds_ratios.df)
+    return rows.answer(Curve, population, index, level, at=at, is_ratio=True, against=median)

@@ -1,61 +1,38 @@
 """The levels of a factor: their standardised means, their deviations, and every pair compared."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from analysis.arrays import Array
-from analysis.design.variables import Variable
 from analysis.effects.answers import LevelMeans, Standardised
-from analysis.effects.arguments.value_choice import values_to_set
+from analysis.effects.arguments.value_choice import (
+    default_values,
+    values_to_set,
+)
 from analysis.effects.arguments.variable_choice import grouping_variable, settable
-from analysis.effects.standardisation.averages import standardise
-from analysis.effects.standardisation.counterfactuals import setting_change
-from analysis.effects.standardisation.link_scale import average_columns, in_each_equation
+from analysis.effects.related.moving_together import with_related_columns
+from analysis.effects.standardisation.link_scale import columns_at, in_each_equation
 from analysis.effects.standardisation.population import Population
-from analysis.errors import check_choice
+from analysis.effects.uncertainty.delta_method import (
+    Pairs,
+)
+from analysis.effects.uncertainty.estimate_rows import Means
+from analysis.errors import AnalysisError, check_choice, warn
 from analysis.families.base import MeanKind
 from analysis.families.links import EffectScale
-from analysis.model.estimates import Estimates, Inference, IntervalScale
-from analysis.model.linearised import Linearised
+from analysis.messages import Joined, Message
+from analysis.model.estimates import Estimates, Inference, IntervalScale, labelled
 from analysis.model.model import Model
 from analysis.model.question import question
 from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED
 from analysis.rows.columns import level_text
 
-_PAIRS_AT_ONCE = 2_000
-_SMALL_GAP = 1e-8  # variance of a difference, against that of its two means, below which it may be only rounding
+AnyMeans = TypeVar("AnyMeans", bound=Standardised)
 
-
-def means_at(population: Population, variable: Variable, values: Sequence[Any]) -> Linearised:
-    """The mean prediction with everyone set to each value, as (groups, outcomes, values)."""
-    return standardise(population, [setting_change(population.model.design, {variable: values})])[0]
-
-
-def mean_limits(model: Model, means: Linearised, answer: Any) -> Any:
-    """The answer with limits that stay where such a mean can lie."""
-    kind = model.outcome.mean_kind
-    if kind is not MeanKind.RISK:
-        return replace(answer, interval_scale=IntervalScale.LOG if kind is MeanKind.COUNT else IntervalScale.IDENTITY)
-    scales = {EffectScale.LOG_MEAN: IntervalScale.LOG, EffectScale.MEAN: IntervalScale.IDENTITY}
-    answer = replace(answer, interval_scale=scales.get(model.link.effect_scale, IntervalScale.LOGIT), bounds=(0, 1))
-    outside = (answer.values < 0) | (answer.values > 1)
-    if model.link.is_bounded and outside.any():  # these links promise a probability only among the fitted rows
-        values = np.where(outside & model.family.is_binary, np.nan, answer.values)
-        return replace(answer, values=values, errors=np.where(outside, np.nan, answer.errors))
-    return answer
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class LevelContrasts(Standardised):
-    adjust: str | None
-
-    def inference(self) -> Inference:
-        found = super().inference()
-        families = found.p_value.reshape(len(self.groups) * len(self.outcomes), -1)
-        return found._replace(p_value=np.concatenate([_adjusted(family, self.adjust) for family in families]))
+# Limits for a risk are taken on the logit scale, unless the link itself is one of these.
+_INTERVAL_SCALES_OF_RISKS = {EffectScale.LOG_MEAN: IntervalScale.LOG, EffectScale.MEAN: IntervalScale.IDENTITY}
 
 
 @question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
@@ -66,8 +43,9 @@ def level_means(
 
     The other variables keep their observed values, so the means are standardised to the sample. A number is set to
     its lower and upper quartile, or to `values`. `by` averages within each level of another variable. The index is
-    `level`, after `by` and, with several outcomes, `outcome`. Limits for a probability stay inside [0, 1]. A mean
-    that needs a cell without data is NaN. `p_value` only tests a mean against zero: `level_contrasts` compares them.
+    `level`, after `by` and, with several outcomes, `outcome`. Limits for a probability stay inside [0, 1], and
+    one of exactly 0 or 1 has Wilson's. A mean that needs a cell without data is NaN. `p_value` only tests a mean
+    against zero: `level_contrasts` compares them.
 
     >>> import pandas as pd
     >>> from analysis import fit
@@ -75,19 +53,30 @@ def level_means(
     >>> level_means(fit("ill ~ smoke", table, counts="n"), "smoke")["estimate"].round(2).to_dict()
     {0: 0.2, 1: 0.6}
     """
+    model = with_related_columns(model)
     chosen = settable(model, variable)
-    population, values = Population(model, grouping_variable(model, by, chosen)), values_to_set(model, chosen, values)
-    index = population.index(
-        [(value,) for value in values], ["level"], model.outcome.levels if model.outcome.is_multiclass else ()
-    )
-    means = means_at(population, chosen, values)
-    return mean_limits(
-        model,
-        means,
-        means.estimates_as(
-            LevelMeans, index, level, at=tuple(values), groups=population.groups, outcomes=population.outcomes
-        ),
-    )
+    population = Population(model, grouping_variable(model, by, chosen))
+    at = tuple(values_to_set(model, chosen, values))
+    index = population.index([(value,) for value in at], ["level"])
+    rows = Means.of(population, chosen, at).rows(level)
+    return within_range(model, rows.answer(LevelMeans, population, index, level, at=at))
+
+
+def within_range(model: Model, means: AnyMeans) -> AnyMeans:
+    """The means, with limits that stay where such a mean can lie."""
+    kind = model.outcome.mean_kind
+    if kind is MeanKind.NUMBER:
+        return means
+    if kind is not MeanKind.RISK:
+        return replace(means, interval_scale=IntervalScale.LOG)
+    scale = _INTERVAL_SCALES_OF_RISKS.get(model.link.effect_scale, IntervalScale.LOGIT)
+    means = replace(means, interval_scale=scale, bounds=(0, 1))
+    is_outside = (means.values < 0) | (means.values > 1)
+    if not is_outside.any():
+        return means
+    # The log and identity links promise a probability only among the fitted rows, and least squares not even there.
+    values = np.where(is_outside, np.nan, means.values) if model.family.is_binary else means.values
+    return replace(means, values=values, errors=np.where(is_outside, np.nan, means.errors))
 
 
 @question(serves=ALSO_CORRECTED)
@@ -96,6 +85,7 @@ def level_effects(model: Model, variable: str, level: float = 0.95) -> Estimates
 
     These are the coefficients of Sum coding, with the level that it leaves out, whatever the coding of the fit.
     Where the variable interacts, they are averaged over the observed values of its partners. The index is `level`.
+    A separated level makes the mean of the levels infinite, and the question is then refused.
 
     >>> import pandas as pd
     >>> from analysis import fit
@@ -103,11 +93,41 @@ def level_effects(model: Model, variable: str, level: float = 0.95) -> Estimates
     >>> level_effects(fit("y ~ city", table), "city")["estimate"].round(2).abs().to_dict()
     {'a': 3.0, 'b': 3.0, 'c': 0.0}
     """
-    chosen, population = settable(model, variable), Population(model)
-    values = values_to_set(model, chosen, None)
-    columns = average_columns(population, setting_change(model.design, {chosen: values}))
-    deviations = model.linear(in_each_equation(model, columns - columns.mean(axis=1, keepdims=True)))
-    return deviations.estimates(population.index([(value,) for value in values], ["level"], model.equations), level)
+    model = with_related_columns(model)
+    chosen = settable(model, variable)
+    values = default_values(model, chosen)
+    columns = columns_at(model, {chosen: values})
+    functions = in_each_equation(model, (columns - columns.mean(axis=0))[None])
+    deviations = model.linear(functions)
+
+    is_separated = ~np.isfinite(deviations.values) & model.is_estimable(functions)
+    if is_separated.any():
+        cause = Message(
+            "Some levels of {name!r} are separated: an outcome never occurs in them, or always does. The mean of the "
+            "levels is then infinite on the scale of the link, and no deviation from it can be estimated.",
+            name=chosen.name,
+        )
+        remedy = Message('Use level_means, merge the sparse levels, or refit with {penalty="firth"} or a {ridge=}.')
+        if is_separated.all():
+            raise AnalysisError(cause, remedy)
+        warn(Joined([cause, remedy]))
+
+    if not model.equations:
+        return deviations.estimates(labelled([(value,) for value in values], ["level"]), level)
+    labels = [(outcome, value) for outcome in model.equations for value in values]
+    return deviations.estimates(labelled(labels, ["outcome", "level"]), level)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LevelContrasts(Standardised):
+    """Every pair of levels. Within each group and outcome, the p-values allow for their number."""
+
+    adjust: str | None
+
+    def inference(self) -> Inference:
+        singly = super().inference()
+        families = singly.p_value.reshape(len(self.groups) * len(self.outcomes), -1)
+        return singly._replace(p_value=np.concatenate([_adjust(family, self.adjust) for family in families]))
 
 
 @question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
@@ -126,50 +146,29 @@ def level_contrasts(
     {'b - a': 6.0, 'c - a': 3.0, 'c - b': -3.0}
     """
     check_choice("adjust", adjust, ("holm", "bonferroni", "fdr", "none", None))
+    model = with_related_columns(model)
     chosen = settable(model, variable)
-    population, values = Population(model, grouping_variable(model, by, chosen)), values_to_set(model, chosen, None)
-    means, (earlier, later) = means_at(population, chosen, values), np.triu_indices(len(values), 1)
-    differences = means.values[..., later] - means.values[..., earlier]
-    errors = np.concatenate([_pair_errors(means[place], later, earlier) for place in np.ndindex(differences.shape[:2])])
+    population = Population(model, grouping_variable(model, by, chosen))
+    values = default_values(model, chosen)
+    pairs = Pairs.every(len(values))
     names = [level_text(value) for value in values]
-    labels = [(f"{names[b]} - {names[a]}",) for a, b in zip(earlier.tolist(), later.tolist())]
-    index = population.index(labels, ["contrast"], model.outcome.levels if model.outcome.is_multiclass else ())
-    return LevelContrasts(
-        index=index,
-        values=differences.ravel(),
-        errors=errors,
-        df=model.covariance.df,
-        level=level,
-        adjust=adjust,
-        groups=population.groups,
-        outcomes=population.outcomes,
-    )
+    labels = [(f"{names[b]} - {names[a]}",) for b, a in zip(pairs.later.tolist(), pairs.earlier.tolist())]
+    rows = Means.of(population, chosen, values).compared(pairs, level)
+    return rows.answer(LevelContrasts, population, population.index(labels, ["contrast"]), level, adjust=adjust)
 
 
-def _pair_errors(means: Linearised, later: Array, earlier: Array) -> Array:
-    """From the covariance of the means, except for the pairs that may have no error, which are subtracted singly."""
-    covariance = means.covariance
-    known = np.isfinite(means.jacobian).all(axis=1)
-    centred = means.jacobian - means.jacobian[known.argmax()]  # spares cancellation
-    between = centred @ covariance.matrix @ centred.T
-    variances = between.diagonal()[later] + between.diagonal()[earlier] - 2 * between[later, earlier]
-    errors, own = np.sqrt(variances), means.errors**2
-    singular = covariance.boundary is not None or covariance.unknown is not None
-    doubtful = np.flatnonzero(singular | (variances <= _SMALL_GAP * (own[later] + own[earlier])))
-    for start in range(0, len(doubtful), _PAIRS_AT_ONCE):
-        pairs = doubtful[start : start + _PAIRS_AT_ONCE]
-        errors[pairs] = (means[later[pairs]] - means[earlier[pairs]]).errors
-    return errors
-
-
-def _adjusted(p_values: Array, method: str | None) -> Array:
-    order = np.argsort(p_values)[: np.isfinite(p_values).sum()]
-    ranked, ranks, result = p_values[order], np.arange(1, len(order) + 1), p_values.copy()
+def _adjust(p_values: Array, method: str | None) -> Array:
+    """The p-values corrected for how many of them there are, as R's `p.adjust` does it."""
+    tests = np.isfinite(p_values).sum()
+    order = np.argsort(p_values)[:tests]
+    ranks = np.arange(1, tests + 1)
+    ascending = p_values[order]
     if method == "holm":
-        ranked = np.maximum.accumulate(ranked * ranks[::-1])
+        ascending = np.maximum.accumulate(ascending * (tests + 1 - ranks))
     elif method == "bonferroni":
-        ranked = ranked * len(order)
+        ascending = ascending * tests
     elif method == "fdr":
-        ranked = np.minimum.accumulate((ranked * len(order) / ranks)[::-1])[::-1]
-    result[order] = np.minimum(ranked, 1)
-    return result
+        ascending = np.minimum.accumulate((ascending * tests / ranks)[::-1])[::-1]
+    adjusted = p_values.copy()
+    adjusted[order] = np.minimum(ascending, 1)
+    return adjusted

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,15 +10,46 @@ from analysis.design.variables import Variable
 from analysis.effects.answers import Standardised
 from analysis.effects.arguments.value_choice import contrast_label, read_value, values_to_compare
 from analysis.effects.arguments.variable_choice import grouping_variable, settable, variables
+from analysis.effects.related.moving_together import with_related_columns
 from analysis.effects.standardisation.averages import standardise
 from analysis.effects.standardisation.counterfactuals import Counterfactual, setting_change, setting_of, slope_change
 from analysis.effects.standardisation.link_scale import average_columns, in_each_equation
 from analysis.effects.standardisation.population import Population
+from analysis.effects.uncertainty.delta_method import (
+    Pairs,
+    uncertainty_of,
+    uncertainty_with,
+)
+from analysis.effects.uncertainty.estimate_rows import EstimateRows, Means, joined
 from analysis.errors import AnalysisError, check_choice
+from analysis.messages import Message
 from analysis.model.linearised import Linearised, join
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED
+from analysis.model.requirements import (
+    ABSOLUTE_RISKS,
+    ALSO_CORRECTED,
+)
+
+
+class _Effect(NamedTuple):
+    """What is asked of one variable: its levels against the first of them, or with no `levels` its slope."""
+
+    variable: Variable
+    levels: Sequence[Any]
+    change: Counterfactual
+
+    @classmethod
+    def of(cls, model: Model, variable: Variable) -> "_Effect":
+        if not variable.levels:
+            return cls(variable, (), slope_change(model, settable(model, variable.name)))
+        levels = values_to_compare(model, variable, None)
+        return cls(variable, levels, setting_change(model.design, {variable: levels}))
+
+    @property
+    def labels(self) -> list[tuple[str, str]]:
+        contrasts = [contrast_label(level, self.levels[0]) for level in self.levels[1:]] if self.levels else ["slope"]
+        return [(self.variable.name, contrast) for contrast in contrasts]
 
 
 @question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
@@ -35,8 +66,9 @@ def marginal_effects(
     - `at={"age": 50}` sets those variables, and averages over the rest.
     - `by` averages within each level of another variable.
 
-    Standard errors come from the delta method, with the covariates held fixed. An effect that needs a cell without
-    data is NaN, and so is the slope of a step such as `np.floor(x)`.
+    Limits are for the population from which the rows came, unless the fit has `covariates="fixed"`. An effect that
+    needs a cell without data is NaN, and so is the slope of a step such as `np.floor(x)`. A column that was computed
+    from another, such as its square, moves with that one and has no row of its own.
 
     >>> import pandas as pd
     >>> from analysis import fit
@@ -44,31 +76,20 @@ def marginal_effects(
     >>> marginal_effects(fit("y ~ x + I(x**2)", table), at={"x": 3})["estimate"].round(2).to_dict()
     {('x', 'slope'): 6.0}
     """
+    model = with_related_columns(model)
     population = _population(model, at, by)
-    asked = {each.name: _change(model, each) for each in variables(model) if each.name != by or not each.levels}
-    labels = [(name, contrast) for name, (_, contrasts) in asked.items() for contrast in contrasts]
-    changes = [change for change, _ in asked.values()]
-    if not changes:
-        raise AnalysisError(f"The model has no {'other ' * bool(by)}predictors, so there are no effects to show.")
+    effects = [_Effect.of(model, each) for each in variables(model) if each.name != by or not each.levels]
+    if not effects and by is None:
+        raise AnalysisError("The model has no predictors, so there are no effects to show.")
+    if not effects:
+        raise AnalysisError("The model has no other predictors, so there are no effects to show.")
+
     if at == "mean_probability":
-        effects = _at_mean_probability(population, changes)
+        rows = _at_mean_probability(population, effects)
     else:
-        found = standardise(population, changes)
-        effects = join([each if one.slope else each[:, :, 1:] - each[:, :, :1] for one, each in zip(changes, found)], 2)
-    return effects.estimates_as(
-        Standardised,
-        population.index(labels, ["variable", "contrast"], model.outcome.levels if model.outcome.is_multiclass else ()),
-        level,
-        groups=population.groups,
-        outcomes=population.outcomes,
-    )
-
-
-def _change(model: Model, variable: Variable) -> tuple[Counterfactual, list[str]]:
-    if not variable.levels:
-        return slope_change(model, settable(model, variable.name)), ["slope"]
-    values = values_to_compare(model, variable, None)
-    return setting_change(model.design, {variable: values}), [contrast_label(each, values[0]) for each in values[1:]]
+        rows = _averaged(population, effects, level)
+    index = population.index([label for effect in effects for label in effect.labels], ["variable", "contrast"])
+    return rows.answer(Standardised, population, index, level)
 
 
 def _population(model: Model, at: Any, by: str | None) -> Population:
@@ -77,25 +98,50 @@ def _population(model: Model, at: Any, by: str | None) -> Population:
         check_choice("at", at, ("average", "means", "mean_probability"))
         return replace(population, at_means=at == "means")
     if by in at:
-        raise AnalysisError(f"at= sets {by!r} for everyone, so by= cannot group by it. Keep one of them.")
-    chosen = {settable(model, name): value for name, value in at.items()}
-    values = {variable: [read_value(variable, value, "at")] for variable, value in chosen.items()}
+        cause = Message("{at=} sets {name!r} for everyone, so {by=} cannot group by it.", name=by)
+        raise AnalysisError(cause, "Keep one of them.")
+    values = {}
+    for name, value in at.items():
+        variable = settable(model, name)
+        values[variable] = [read_value(variable, value, "at")]
     return replace(population, setting=setting_of(model.design, values))
 
 
-def _at_mean_probability(population: Population, changes: Sequence[Counterfactual]) -> Linearised:
-    model = population.model
-    if model.outcome.is_multiclass:
-        raise AnalysisError('Several outcomes have no one mean probability. Use at="average" or at="means".')
+def _averaged(population: Population, effects: Sequence[_Effect], level: float) -> EstimateRows:
     parts = []
-    for change in changes:
-        columns = average_columns(population, change)
-        functions = in_each_equation(model, columns if change.slope else columns[:, 1:] - columns[:, :1])
-        parts.append(model.linear(functions * change.unit) * (1 / change.unit))
-    moves, (mean,) = join(parts, 2), standardise(population, [setting_change(model.design, {})])
-    link = model.family.link
-    eta = link.function(mean.values)
-    slope = mean.mapped(link.slope(eta), np.broadcast_to(link.relative_curvature(eta), eta.shape))
-    values = np.where(np.isfinite(moves.values), moves.values * slope.values, np.nan)
-    jacobian = moves.jacobian * slope.values[..., None] + slope.jacobian * moves.values[..., None]
-    return Linearised(values, jacobian, model.covariance)
+    for effect, averages in zip(effects, standardise(population, [effect.change for effect in effects])):
+        if effect.levels:
+            means = Means(population, effect.variable, effect.levels, averages)
+            parts.append(means.compared(Pairs.against_first(len(effect.levels)), level))
+        else:
+            parts.append(EstimateRows(averages.values, *uncertainty_of(averages)))
+    return joined(parts)
+
+
+def _at_mean_probability(population: Population, effects: Sequence[_Effect]) -> EstimateRows:
+    """Each effect on the scale of the link, times μ′ where μ is the mean prediction."""
+    model = population.model
+    remedy = Message('Use {at="average"} or {at="means"}.')
+    if model.outcome.is_multiclass:
+        raise AnalysisError("Several outcomes have no one mean probability.", remedy)
+    if any(effect.change.moves_offset for effect in effects):
+        raise AnalysisError(
+            "The offset moves with a predictor, whose coefficient is then not its whole effect.", remedy
+        )
+
+    on_link = join([_on_link_scale(population, effect.change) for effect in effects], axis=2)
+    (mean,) = standardise(population, [setting_change(model.design, {})])
+    eta = model.link.function(mean.values)
+    slope = model.link.slope(eta)
+    slope_in_mean = on_link.values * model.link.relative_curvature(eta)  # of each effect, by the chain rule
+    values = np.where(np.isfinite(on_link.values), on_link.values * slope, np.nan)
+    jacobian = on_link.jacobian * slope[..., None] + mean.given_rows.jacobian * slope_in_mean[..., None]
+    return EstimateRows(values, *uncertainty_with(Linearised(values, jacobian, model.covariance), mean, slope_in_mean))
+
+
+def _on_link_scale(population: Population, change: Counterfactual) -> Linearised:
+    model = population.model
+    columns = average_columns(population, change)
+    functions = in_each_equation(model, columns if change.is_slope else columns[:, 1:] - columns[:, :1])
+    # Whether a function is estimable is judged for a typical move, since the tolerance depends on the scale.
+    return model.linear(functions * change.typical_move) * (1 / change.typical_move)

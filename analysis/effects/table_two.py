@@ -17,6 +17,7 @@ from analysis.effects.arguments.typical_values import Distributions
 from analysis.effects.arguments.value_choice import read_value
 from analysis.effects.arguments.variable_choice import settable, variables
 from analysis.effects.crude import crude_fit
+from analysis.effects.related.moving_together import with_related_columns
 from analysis.effects.standardisation.link_scale import columns_at, in_each_equation
 from analysis.effects.table_two_rows import Row, partner_sets, rows_of_variable, subjects_and_events
 from analysis.errors import AnalysisError
@@ -94,6 +95,7 @@ def effects_table(
     """
     if variable is None and values is not None:
         raise AnalysisError(Message("{values=} needs {variable=}, to say whose values they are."))
+    model = with_related_columns(model)
     steps = _read_steps(model, per)
     names = [listed.name for listed in variables(model)] if variable is None else [variable]
     distributions = Distributions(model)
@@ -122,7 +124,7 @@ def effects_table(
         df=df,
         level=level,
         is_ratio=model.link.effect_scale.is_ratio,
-        given_inference=Inference(*inference),
+        given_inference=None if interval == "wald" else Inference(*inference),
         outcomes=outcomes,
         rows=tuple(rows),
         subjects=subjects,

@@ -13,6 +13,7 @@ from analysis.design.variables import Variable
 from analysis.effects.arguments.typical_values import Distributions
 from analysis.effects.arguments.value_choice import values_to_compare
 from analysis.effects.arguments.variable_choice import partners, settable
+from analysis.effects.related.moving_together import other_dummies
 from analysis.effects.standardisation.link_scale import columns_at
 from analysis.families.base import MeanKind
 from analysis.model.model import Model
@@ -108,12 +109,11 @@ def subjects_and_events(model: Model, involved: Sequence[Variable], rows: Sequen
     """Those in each row's cell of the `involved` factors, both as (equations, rows). A number has no events."""
     factors = [variable for variable in involved if variable.levels]
     if factors:
-        codes = []
-        for factor in factors:
-            code_of = {level: code for code, level in enumerate(factor.levels)}
-            codes.append([code_of[row.where.get(factor.name, row.value)] for row in rows])
-        all_cells = tally_cells(model.design, model.outcome, tuple(factor.name for factor in factors))
-        cells = np.array([tallies[tuple(codes)] for tallies in all_cells])
+        levels = {factor: [row.where.get(factor.name, row.value) for row in rows] for factor in factors}
+        cells = _tally(model, levels)
+        # The reference of a dummy is the level that has no dummy, so those who have another are not in its cell.
+        for dummy in {dummy for factor in factors for dummy in other_dummies(model.design, factor)} - set(factors):
+            cells -= _tally(model, levels | {dummy: [1] * len(rows)})
     else:
         cells = np.append(model.totals.subjects, model.totals.outcomes)[:, None].repeat(len(rows), axis=1)
     cells = cells.round(_COUNT_DIGITS)
@@ -127,3 +127,13 @@ def subjects_and_events(model: Model, involved: Sequence[Variable], rows: Sequen
     else:
         events = np.full((1, len(rows)), np.nan)
     return np.broadcast_to(subjects, events.shape), events
+
+
+def _tally(model: Model, levels: Mapping[Variable, Sequence[Any]]) -> Array:
+    """`tally_cells` for some cells, each given by one position in the lists of levels."""
+    codes = []
+    for factor, of_cells in levels.items():
+        code_of = {level: code for code, level in enumerate(factor.levels)}
+        codes.append([code_of[level] for level in of_cells])
+    all_cells = tally_cells(model.design, model.outcome, tuple(factor.name for factor in levels))
+    return np.array([tallies[tuple(codes)] for tallies in all_cells])

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from analysis import effects
 from analysis.errors import AnalysisError
 from analysis.families.links import EffectScale
 from analysis.messages import listing
@@ -170,7 +171,7 @@ class Words:
     @property
     def variables(self) -> list[str]:
         """The predictors, in the order of the formula."""
-        return [name for name, variable in self.model.design.variables.items() if variable.listed]
+        return [variable.name for variable in effects.variables(self.model)]
 
     @property
     def outcome(self) -> str:

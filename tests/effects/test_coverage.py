@@ -1,4 +1,4 @@
-"""How often 95% limits cover the true effect, averaged over each sample's own covariates."""
+"""How often 95% limits cover the true effect, averaged over each sample's own covariates, under fixed ones."""
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,7 @@ def test_limits_cover_the_truth(kind):
     options = {"plain": {}, "weights": {"weights": "w"}, "clusters": {"cluster": "unit"}}[kind]
     for _ in range(SAMPLES):
         data, truth = draw(rng, kind)
-        model = analysis.fit("y ~ t * x", data, engine="irls", **options)
+        model = analysis.fit("y ~ t * x", data, engine="irls", covariates="fixed", **options)
         table = pd.concat([analysis.risk_effects(model, "t").iloc[:2], analysis.marginal_effects(model).iloc[1:]])
         covered.append((table["conf_low"] <= truth) & (table["conf_high"] >= truth))
     coverage = np.mean(covered, axis=0)

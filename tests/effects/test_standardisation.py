@@ -74,7 +74,7 @@ TERMS = [
 @pytest.mark.parametrize("terms", TERMS)
 @pytest.mark.parametrize(("outcome", "options"), FITS)
 def test_marginal_effects_follow_their_definition(data, outcome, options, terms):
-    model = analysis.fit(f"{outcome} ~ {terms}", data, **options)
+    model = analysis.fit(f"{outcome} ~ {terms}", data, covariates="fixed", **options)
     weight = np.prod([data[options[role]] for role in ("counts", "trials", "weights") if role in options], axis=0)
     table = analysis.marginal_effects(model)[["estimate", "std_error"]].droplevel(["outcome"] * (outcome == "grade"))
     found = {label: rows.to_numpy() for label, rows in table.groupby(["variable", "contrast"])}
@@ -88,7 +88,7 @@ def test_marginal_effects_follow_their_definition(data, outcome, options, terms)
 
 
 def test_by_and_at_average_over_the_group_with_the_variable_set(data):
-    model = analysis.fit("y ~ g * t + t * x + h", data, weights="w")
+    model = analysis.fit("y ~ g * t + t * x + h", data, weights="w", covariates="fixed")
     table = analysis.marginal_effects(model, at={"x": 1.5, "h": "v"}, by="g")
     assert table.index.names == ["g", "variable", "contrast"]
     placed = data.assign(x=1.5, h="v")
@@ -106,7 +106,7 @@ def test_at_means_multiplies_the_shares_of_interacting_factors(data):
 
 
 def test_at_mean_probability_scales_the_coefficient(data):
-    model, risk = analysis.fit("y ~ t + x", data), data["y"].mean()
+    model, risk = analysis.fit("y ~ t + x", data, covariates="fixed"), data["y"].mean()
     table = analysis.marginal_effects(model, at="mean_probability")
     assert_allclose(table["estimate"], risk * (1 - risk) * model.params[["t", "x"]])
     slope = model.params["x"]  # the mean probability has the variance of a proportion, given the covariates
@@ -168,21 +168,24 @@ class TestWhatCannotBeEstimated:
     @pytest.mark.parametrize(
         "options", [{}, {"link": "log"}, {"link": "identity"}, {"cov": "HC0"}, {"family": "gaussian"}]
     )
-    def test_risk_of_zero_keeps_its_estimate_and_loses_its_error(self, data, level, options):
+    def test_risk_of_zero_has_limits_but_no_error(self, data, level, options):
         data.loc[data["g"] == level, "y"] = 0
         model = analysis.fit("y ~ g", data, **options)
         means = analysis.level_means(model, "g")
         assert_allclose(means["estimate"], data.groupby("g")["y"].mean(), atol=1e-9)
-        assert means.loc[level].drop("estimate").isna().all()
+        size = (data["g"] == level).sum()
+        assert_allclose(
+            means.loc[level, ["std_error", "conf_low", "conf_high"]], [np.nan, 0, 3.8415 / (size + 3.8415)], 1e-4
+        )
         assert means.drop(level).notna().all(axis=None)
         pairs = analysis.level_contrasts(model, "g")
-        assert pairs["estimate"].notna().all()
-        assert pairs["p_value"].isna().tolist() == [level in label for label in pairs.index]
+        assert pairs.drop(columns="std_error").notna().all(axis=None)
+        assert pairs["std_error"].isna().tolist() == [level in label for label in pairs.index]
 
     def test_level_without_events_adds_nothing_to_a_slope(self, data):
         data.loc[data["g"] == "c", "y"] = 0
-        rest = analysis.marginal_effects(analysis.fit("y ~ g * x", data.query("g != 'c'"))).loc["x"]
-        found = analysis.marginal_effects(analysis.fit("y ~ g * x", data)).loc["x"]
+        rest = analysis.marginal_effects(analysis.fit("y ~ g * x", data.query("g != 'c'"), covariates="fixed")).loc["x"]
+        found = analysis.marginal_effects(analysis.fit("y ~ g * x", data, covariates="fixed")).loc["x"]
         assert_allclose(
             found[["estimate", "std_error"]], rest[["estimate", "std_error"]] * (data["g"] != "c").mean(), 1e-6
         )

@@ -31,7 +31,8 @@ class TestEffectsTable:
         table = analysis.effects_table(analysis.fit("y ~ t * h + x", data))
         for stratum, rows in data.groupby("h"):
             found = table.loc[("t", f"1, h = {stratum}", "crude")]
-            assert_allclose(found[LIMITS], analysis.two_by_two(rows, "y", "t").loc["odds_ratio", LIMITS], 1e-6)
+            expected = analysis.two_by_two(rows, "y", "t").loc["odds_ratio"]
+            assert_allclose(found[["estimate", "std_error"]], expected[["estimate", "std_error"]], 1e-6)
             assert found[["n", "events"]].tolist() == [rows["t"].sum(), (rows["t"] * rows["y"]).sum()]
 
     def test_curve_is_compared_at_its_quartiles(self):
@@ -116,12 +117,13 @@ class TestTwoByTwo:
         assert table.attrs["contrast"] == "0 - 1"
 
     @pytest.mark.parametrize(
-        ("cells", "expected"), [([40, 0, 20, 30], [0.6, np.nan, np.nan]), ([40, 10, 0, 30], [0.8, 5, np.nan])]
+        ("cells", "expected"), [([40, 0, 20, 30], [0.6, np.inf, np.inf]), ([40, 10, 0, 30], [0.8, 5, np.inf])]
     )
-    def test_zero_cell_breaks_ratios(self, smokers, cells, expected):
+    def test_zero_cell_gives_an_infinite_ratio_with_a_lower_limit(self, smokers, cells, expected):
         table = analysis.two_by_two(smokers.assign(n=cells), "ill", "smoke", counts="n")
         assert_allclose(table["estimate"], expected)
-        assert table["p_value"].isna().all()
+        assert (table["p_value"] < 1e-6).all()
+        assert table["conf_low"].between([0, 1, 1], table["estimate"], "neither").all()
 
     def test_three_levels_are_refused(self, data):
         with pytest.raises(analysis.AnalysisError, match=r"two values.*risk_effects"):

@@ -56,7 +56,7 @@ def test_birthwt_gives_the_model_report(model):
         "All 189 rows were analysed; 59 (31.2%) had low birth weight. Two independent computations agree.",
     ]
     main = section(text, "Main comparison")
-    assert "|no|22.9 (16.4 to 31.2)|" in main
+    assert "|no|22.9 (16.2 to 31.4)|" in main
     assert "|yes|45.3 (34.2 to 56.9)|" in main
     assert re.search(r"crude odds ratio was 2\.02, the marginal .* 2\.79 .* 3\.01", main)
     effects = [

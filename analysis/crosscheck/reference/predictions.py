@@ -1,6 +1,6 @@
 """Standardised means from statsmodels' predictions on patsy's matrix: set a variable in every row, and average."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,10 +19,14 @@ def standardised_means(
     theta: Array,
     variable: str,
     values: Sequence[Any],
+    follow: Callable[[Rows], Rows],
     by: str | None = None,
     groups: Sequence[Any] = (),
 ) -> Array:
-    """The mean prediction with the variable at each value, in each of the `groups` of `by`: (groups, J, values)."""
+    """The mean prediction with the variable at each value, in each of the `groups` of `by`: (groups, J, values).
+
+    `follow` updates the columns that were computed from the variable, once it has been set.
+    """
     likelihood = specification.likelihood
     columns = likelihood.columns
 
@@ -32,8 +36,13 @@ def standardised_means(
             weights = weights * _membership(columns.design, rows, by, groups)
         totals = []
         for value in values:
-            x = _matrix_with(columns.design, rows, variable, value)
-            means = likelihood.of_rows.means(*likelihood.predictors(columns.by_predictor(x), rows, theta))
+            if variable in rows.variables:
+                changed = follow(_with_value(rows, variable, value))
+                x = columns.design.sparse_or_dense(changed)
+            else:  # The variable is a whole factor, and no column of the data.
+                changed = rows
+                x = columns.design.sparse_or_dense(rows, fixed={variable: value})
+            means = likelihood.of_rows.means(*likelihood.predictors(columns.by_predictor(x), changed, theta))
             totals.append([means[:, weight > 0] @ weight[weight > 0] for weight in weights])
         return np.stack(totals, axis=-1), weights.sum(axis=1)
 
@@ -41,12 +50,9 @@ def standardised_means(
     return totals / weights[:, None, None]
 
 
-def _matrix_with(design: PatsyDesign, rows: Rows, variable: str, value: Any) -> Any:
-    """The matrix when every row has this value. A variable is a column of the data, or else a whole factor."""
-    if variable not in rows.variables:
-        return design.sparse_or_dense(rows, fixed={variable: value})
+def _with_value(rows: Rows, variable: str, value: Any) -> Rows:
     filled = repeat_like(rows.variables[variable], [value])[np.zeros(len(rows), np.intp)]
-    return design.sparse_or_dense(replace(rows, variables=rows.variables | {variable: filled}))
+    return replace(rows, variables=rows.variables | {variable: filled})
 
 
 def _membership(design: PatsyDesign, rows: Rows, by: str, groups: Sequence[Any]) -> Array:

@@ -18,7 +18,7 @@ from analysis.rows.table import all_rows_or_sample
 _QUARTILE_SHARES = np.array([0.25, 0.5, 0.75])
 _SHARE_TOLERANCE = 0.03  # of the rows, by which rounding may move a quartile
 _DISTANCE_TOLERANCE = 0.02  # of its distance from the nearer end of the data, by which rounding may move it
-_DIGITS_FOR_TIES = 2  # added at most for the sake of the share, since no rounding keeps a tied value such as 1/3
+_DIGITS_FOR_TIES = 2  # added at most to a value that many rows share, since no rounding keeps one such as 1/3
 _GUARD_DIGITS = 6  # A first rounding to these sends a value that lies halfway the same way, whatever its last bits.
 _LOG_ROUNDING = 1e-9  # so that the logarithm of an exact power of ten is not taken for the one below
 
@@ -77,10 +77,11 @@ def _round_quartile(quartile: float, digits: int, below: float, above: float, ro
     """
     if room == 0:
         return quartile
+    is_tied = quartile in (below, above)
     added = 0
     while True:
         rounded = round(round(quartile, digits + added + _GUARD_DIGITS), digits + added)
-        keeps_share = below <= rounded <= above or added >= _DIGITS_FOR_TIES
+        keeps_share = below <= rounded <= above or (is_tied and added >= _DIGITS_FOR_TIES)
         if keeps_share and abs(rounded - quartile) <= _DISTANCE_TOLERANCE * room:
             return rounded
         added += 1

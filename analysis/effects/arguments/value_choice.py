@@ -19,7 +19,7 @@ _LARGEST_EXACT_INTEGER = 2**53  # in a float
 def read_value(variable: Variable, value: Any, option: str) -> Any:
     """The level or number that the user means in an option. It may come as text, as on a command line."""
     if variable.levels:
-        return find_level(variable.levels, value, f"{option}=", variable.name)
+        return find_level(variable.levels, value, Option(option), variable.name)
     try:
         number = float(value) if isinstance(value, numbers.Real | str | np.bool_) else math.nan
     except ValueError:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from analysis.design.variables import Variable
+from analysis.effects.related.moving_together import related_design
 from analysis.errors import AnalysisError
 from analysis.messages import ByInterface, Message, Option, listing
 from analysis.model.model import Model
@@ -13,8 +14,8 @@ MOST_GROUPS = 20  # values of a number by which rows may be grouped
 
 
 def variables(model: Model) -> list[Variable]:
-    """The variables that tables of effects list, in the order of the formula."""
-    return [variable for variable in model.design.variables.values() if variable.listed]
+    """The variables that tables of effects list, in the order of the formula. None is computed from another."""
+    return [variable for variable in related_design(model.design).variables.values() if variable.listed]
 
 
 def measured(model: Model) -> list[Variable]:
@@ -26,7 +27,7 @@ def settable(model: Model, name: Any) -> Variable:
     """The variable of this name, provided that it can be set to a value."""
     if _is_several(name):
         raise AnalysisError(f"This question is about one variable, and got {name!r}.", "Ask it of each in turn.")
-    variable = model.design.variable(name)
+    variable = related_design(model.design).variable(name)
     if variable.kind == "date":
         derived = [other.name for other in variables(model) if _is_derived_from(other, variable)]
         remedy = f"Name {listing(derived)} instead." if derived else "Derive a number from it as a column, and refit."
@@ -36,7 +37,7 @@ def settable(model: Model, name: Any) -> Variable:
 
 def partners(model: Model, variable: str) -> list[str]:
     """The variables that share a term with this one, so that its effect depends on their values."""
-    own = model.design.variable(variable)
+    own = related_design(model.design).variable(variable)
     shared_factors = {code for term in model.design.coding.terms if set(term) & set(own.factors) for code in term}
     return [
         other.name

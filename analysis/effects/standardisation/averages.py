@@ -1,168 +1,166 @@
-"""The one `standardise`: set variables, predict, and average, with the Jacobian in the coefficients.
+"""The one `standardise`: set variables, predict for every row, and average.
 
-For rows x with weights w that sum to 1, a scenario's mean is Σ w μ(xβ) and its Jacobian Σ w μ′ x. With d the
-derivative of x in a variable, the average slope is Σ w μ′ dβ and its Jacobian Σ w (μ″ dβ x + μ′ d). All are sums over
-chunks of rows. Axes are named G (groups), J (outcomes), K (linear predictors), S (scenarios) and n (rows).
+The standardised mean of a scenario a is m(a) = Σ w μ(x(a)β) / Σ w, where x(a) is a row with some variables set as in
+a. An average slope is the same with the derivative of μ in place of μ. Either is uncertain in two ways:
+
+- β is estimated. The Jacobian of m in β carries that, by the delta method (`block_sums`).
+- The rows are a sample, so other rows would give another average (`sampling`).
+
+Both need only sums over rows, so one pass gives them for any number of changes.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from analysis.arrays import Array
-from analysis.design.matrix.blocks import Block
-from analysis.effects.standardisation.counterfactuals import Counterfactual, all_columns
-from analysis.effects.standardisation.interpolation import find_shortcut
+from analysis.effects.standardisation.block_sums import WORKING_VALUES, BlockSums, Sums
+from analysis.effects.standardisation.counterfactuals import SLOPE_IN_ETA, Counterfactual, Part
+from analysis.effects.standardisation.interpolation import Interpolation, find_interpolation
 from analysis.effects.standardisation.population import Population, RowBlock
-from analysis.families.links import FAR, EffectScale
+from analysis.effects.standardisation.sampling import SamplingError, UnitSums, sampling_of
+from analysis.families.links import EffectScale
 from analysis.model.linearised import Linearised
 from analysis.model.model import Model
-from analysis.model.predictor import Predictor
-from analysis.rows.rows import is_ones
 from analysis.rows.table import CHUNK_ROWS
 
-_WORKING_VALUES = 100_000  # J × K × S × n for which the working arrays stay in cache
-_MOST_SEARCHED = 2e8  # margins × dimensions × scenarios
-_AT_THE_LIMIT = 1e-11  # distance from 0 or 1 that only the rounding of weights explains
+_AT_THE_LIMIT = 1e-11  # a distance from 0 or 1 that only the rounding of weights explains
+_LEAST_CHUNK_ROWS = 256
+_MOST_ROW_VALUES = 4_000_000  # J × K × S × n, which the sums over units hold for one chunk
 
 
-def standardise(population: Population, changes: Sequence[Counterfactual]) -> list[Linearised]:
-    """For each change, the mean prediction in each scenario or the average slope, as (G, J, S)."""
-    model, predictor = population.model, population.model.predictor
-    whole, depth = all_columns(model.design), len(predictor.beta) * len(model.totals.means)
-    shortcuts = [find_shortcut(predictor, change) if model.maximum.boundary is None else None for change in changes]
-    computed = [
-        change if shortcut is None else replace(change, constant=shortcut.columns)
-        for change, shortcut in zip(changes, shortcuts)
-    ]
+@dataclass(frozen=True, eq=False)
+class Averages:
+    """The averages of one change, as (G, J, S)."""
 
-    def sums(row_block: RowBlock) -> tuple[Array, ...]:
-        block, batch = row_block.block(whole), max(1, _WORKING_VALUES // (depth * len(row_block.rows)))
-        slopes = _slopes(predictor, row_block, block, [change for change in computed if change.slope])
-        found = (next(slopes) if each.slope else _means(predictor, row_block, block, each, batch) for each in computed)
-        return tuple(array for arrays in found for array in arrays)
+    given_rows: Linearised  # as functions of the coefficients, with the rows held fixed
+    sampling: SamplingError | None  # None where the rows are not taken for a sample
 
-    averages = population.average(sums, max(256, min(CHUNK_ROWS // 2, 4 * _WORKING_VALUES // depth)))
+    @property
+    def values(self) -> Array:
+        return self.given_rows.values
+
+
+class _Plan(NamedTuple):
+    """How the averages of a change follow from those of one that is cheaper to compute."""
+
+    computed: Counterfactual
+    interpolation: Interpolation | None = None
+    rate: float = 1.0  # by which the computed averages are multiplied
+
+
+def standardise(population: Population, changes: Sequence[Counterfactual]) -> list[Averages]:
+    """For each change, the mean prediction in each of its scenarios, or its average slope."""
+    model = population.model
+    plans = [_plan(model, change) for change in changes]
+    computed = list(dict.fromkeys(plan.computed for plan in plans))
+    means, sampling_error = _average_over_rows(population, computed)
+    ends = np.cumsum([change.scenarios for change in computed])
+
     results = []
-    for place, (change, shortcut) in enumerate(zip(changes, shortcuts)):
-        found = averages[3 * place : 3 * place + 3]
-        results.append(_estimates(model, change, *(found if shortcut is None else map(shortcut.restore, found))))
+    for change, plan in zip(changes, plans):
+        position = computed.index(plan.computed)
+        values, through_observed, through_changed = means[position]
+        own_means = Sums(values * plan.rate, through_observed * plan.rate, through_changed)
+        error = sampling_error
+        if error is not None:
+            error = error.of_some(slice(ends[position] - plan.computed.scenarios, ends[position]), plan.rate)
+        if plan.interpolation is not None:
+            own_means = Sums(*(plan.interpolation.expand(each, axis=2) for each in own_means))
+            error = None if error is None else error.interpolated(plan.interpolation)
+        results.append(Averages(_linearise(model, change, own_means), error))
     return results
 
 
-def _estimates(model: Model, change: Counterfactual, values: Array, jacobian: Array, own: Array) -> Linearised:
-    """`jacobian` is (G, J, S, K, columns), and `own` is its part in the columns that change."""
+def _plan(model: Model, change: Counterfactual) -> _Plan:
+    predictor = model.predictor
+    places = change.part.places
+    if change.is_slope:
+        # Every number that enters in a straight line has the slope in η times its coefficient, so that is found once.
+        is_straight = change.constant is not None and len(predictor.beta) == 1 and not predictor.is_loose(places)
+        return _Plan(SLOPE_IN_ETA, rate=predictor.beta[0, places].sum()) if is_straight else _Plan(change)
+    interpolation = None if model.maximum.boundary else find_interpolation(predictor, change)
+    if interpolation is None:
+        return _Plan(change)
+    return _Plan(replace(change, constant=interpolation.columns), interpolation)
+
+
+def _average_over_rows(
+    population: Population, changes: Sequence[Counterfactual]
+) -> tuple[list[Sums], SamplingError | None]:
+    """The one pass. It gives each change's sums as means, with a first axis of groups, and the error of them all."""
+    model = population.model
+    predictor = model.predictor
+    outcomes = len(population.outcomes)
+    all_columns = Part.whole(model.design)
+    sampling = sampling_of(population)
+    summand = None if sampling is None else sampling.summand
+    chunk = _chunk_rows(outcomes * len(predictor.beta), sum(change.scenarios for change in changes))
+
+    def sums_of_block(row_block: RowBlock, centre: Array | None) -> tuple[tuple[Sums, ...], UnitSums | None]:
+        block = row_block.block(all_columns)
+        block_sums = BlockSums(predictor, row_block, block, outcomes, keeps_row_values=summand is not None)
+        sums, row_values = zip(*map(block_sums.of, changes))
+        if summand is None:
+            return sums, None
+        return sums, summand(row_block, block, [batch for batches in row_values for batch in batches], centre)
+
+    centre = None
+    if sampling is not None and not population.is_one_block(sampling.table, chunk):
+        # Blocks must share their centre, so that of some one row is found beforehand.
+        _, of_one_row = sums_of_block(population.first_row(), None)
+        assert of_one_row is not None
+        centre = np.nan_to_num(of_one_row.centres[0])
+
+    table = None if sampling is None else sampling.table
+    weights, totals = zip(*population.total(partial(sums_of_block, centre=centre), chunk, table))
+    means = []
+    for position in range(len(changes)):
+        by_group = [[total / weight for total in sums[position]] for weight, (sums, _) in zip(weights, totals)]
+        means.append(Sums(*map(np.array, zip(*by_group))))
+    if sampling is None:
+        return means, None
+    all_means = np.concatenate([each.total for each in means], axis=2)
+    return means, sampling.error([UnitSums(*unit_sums) for _, unit_sums in totals], all_means, np.array(weights))
+
+
+def _chunk_rows(slopes_per_scenario: int, scenarios: int) -> int:
+    for_the_cache = 4 * WORKING_VALUES // slopes_per_scenario
+    for_memory = _MOST_ROW_VALUES // (slopes_per_scenario * scenarios)
+    return max(_LEAST_CHUNK_ROWS, min(CHUNK_ROWS // 2, for_the_cache, for_memory))
+
+
+def _linearise(model: Model, change: Counterfactual, means: Sums) -> Linearised:
+    """The averages, with their Jacobian in θ."""
+    values, jacobian, through_changed = means
     if change.constant is not None:
-        own = own * change.constant[:, None, :]
-    if not change.slope:
+        through_changed = through_changed * change.constant[:, None, :]
+    if not change.is_slope:  # A scenario replaces these columns, whereas a slope keeps them and adds their derivative.
         jacobian[..., change.part.places] = 0
-    _add_columns(jacobian, change, own)
+    change.part.add_to(jacobian, through_changed)
     jacobian = model.problem.basis.in_theta(jacobian.reshape(*values.shape, -1))
-    errorless = ~jacobian.any(axis=-1)
-    if change.slope:  # flat at every row, as under a step or complete separation: there is no slope to report
-        values = np.where(errorless, np.nan, values)
-    elif not model.maximum.is_interior:
-        extreme = (np.abs(values) < _AT_THE_LIMIT) | (np.abs(values - 1) < _AT_THE_LIMIT)
-        errorless |= extreme & (model.maximum.boundary is not None)
-        values = np.where(errorless & extreme, np.abs(values.round()), values)
-    elif (
-        model.link.effect_scale is EffectScale.MEAN and model.outcome.is_binary
-    ):  # or a ratio would be divided by rounding
-        values = np.where(np.abs(values - values.round()) < _AT_THE_LIMIT, values.round() + 0.0, values)
-    if model.covariance.model_based is not None:  # so that no contrast takes such a mean as known
-        errorless |= model.covariance.is_degenerate(jacobian.reshape(values.size, -1)).reshape(values.shape)
-    jacobian[errorless | ~np.isfinite(values)] = np.nan
+
+    has_no_error = np.asarray(~jacobian.any(axis=-1))
+    if change.is_slope:  # Flat at every row, as under a step or complete separation, is no slope to report.
+        values = np.where(has_no_error, np.nan, values)
+    else:
+        is_at_limit = _is_at_limit(model, values, has_no_error)
+        values = np.where(is_at_limit, np.abs(values.round()), values)
+        if model.maximum.boundary is not None:
+            has_no_error |= is_at_limit
+    # A sandwich learns nothing of a level whose outcome is constant, and no contrast may take that mean as known.
+    has_no_error |= model.covariance.is_degenerate(jacobian.reshape(values.size, -1)).reshape(values.shape)
+    jacobian[has_no_error | ~np.isfinite(values)] = np.nan
     return Linearised(values, jacobian, model.covariance)
 
 
-def _add_columns(total: Array, change: Counterfactual, own: Array) -> None:
-    if change.slope:  # the product rule may give one column several summands
-        np.add.at(total.T, change.part.places, own.T)
-    else:
-        total[..., change.part.places] += own
-
-
-def _tdot(block: Block, values: Array) -> Array:
-    return block.tdot(values.reshape(-1, values.shape[-1])).reshape(*values.shape[:-1], -1)
-
-
-def _total(values: Array, weight: Array) -> Array:
-    return values.sum(axis=-1) if is_ones(weight) else np.dot(values, weight)
-
-
-def _is_hopeless(predictor: Predictor, scenarios: int) -> bool:
-    """Whether separation ties up so many rows that an open one is all but certain, and the search for it too long."""
-    inequalities, size = (0, 0) if predictor.separation is None else predictor.separation.inequalities.shape
-    return inequalities > 2 * size and inequalities * size * scenarios > _MOST_SEARCHED
-
-
-def _means(
-    predictor: Predictor, row_block: RowBlock, block: Block, change: Counterfactual, batch: int
-) -> tuple[Array, ...]:
-    rows, places = row_block.rows, change.part.places
-
-    def unchanged(beta: Array) -> Array:
-        beta = beta.copy()
-        beta[:, places] = 0
-        return block.dot(beta)[:, None]
-
-    rest, found = unchanged(predictor.beta), []
-    count, loose = len(change.alters if change.constant is None else change.constant), predictor.is_loose(places)
-    if loose and _is_hopeless(predictor, count):
-        predictor = replace(predictor, separation=None, beta=np.nan * predictor.beta)
-    for start in range(0, count, batch):
-        blocks = [row_block.block(change.part, alter) for alter in change.alters[start : start + batch]]
-
-        def dot(beta: Array, blocks: list[Block] = blocks, start: int = start) -> Array:
-            if change.constant is None:
-                changed = np.stack([each.dot(beta[:, places]) for each in blocks], axis=1)
-            else:
-                changed = (beta[:, places] @ change.constant[start : start + batch].T)[..., None]
-            return changed + (rest if beta is predictor.beta else unchanged(beta))
-
-        mean, slope = predictor.family.mean_and_slope(
-            predictor.linear_predictors(dot, rows.offset, fitted=row_block.fitted and not loose)
-        )
-        total = _total(mean, rows.weight)
-        slope = (slope * rows.weight).swapaxes(1, 2)
-        own = [_tdot(each, slope[:, s]) for s, each in enumerate(blocks)]
-        found.append((total, _tdot(block, slope), np.stack(own, axis=1) if own else slope.sum(axis=-1)[..., None]))
-    return tuple(np.concatenate(each, axis=1) for each in zip(*found))
-
-
-def _slopes(
-    predictor: Predictor, row_block: RowBlock, block: Block, changes: Sequence[Counterfactual]
-) -> Iterator[tuple[Array, ...]]:
-    rows, family = row_block.rows, predictor.family
-    eta = predictor.linear_predictors(lambda beta: block.dot(beta)[:, None], rows.offset, fitted=row_block.fitted)
-    slope = family.mean_and_slope(eta)[1] * rows.weight
-    summed = slope.sum(axis=-1)[..., 0]
-    # With one predictor the curvature is the same for every variable, up to its own rate.
-    bend = family.mean_second_derivative(eta, np.ones((1, 1, 1))) * rows.weight if len(eta) == 1 else None
-    shared = None if bend is None else _tdot(block, bend)[:, :, 0]
-    for change in changes:
-        derivative = None if change.constant is not None else row_block.block(change.part, change.alters[0])
-        rate = _rate(predictor, change, derivative, slope)
-        if shared is not None and rate.size == 1:
-            value, jacobian = summed[:, 0] * rate.item(), shared * rate.item()
-        else:
-            value = np.einsum("jksn,ksn->j", slope, np.broadcast_to(rate, eta.shape))
-            curvature = (family.mean_second_derivative(eta, rate) * rows.weight) if bend is None else bend * rate
-            jacobian = _tdot(block, curvature)[:, :, 0]
-        own = summed[..., None] if derivative is None else _tdot(derivative, slope[:, :, 0])
-        yield value[:, None], jacobian[:, None], own[:, None]
-
-
-def _rate(predictor: Predictor, change: Counterfactual, derivative: Block | None, slope: Array) -> Array:
-    """The derivative of η in a variable, (K, 1, n or 1); NaN where it matters and the data do not settle it."""
-
-    def dot(beta: Array) -> Array:
-        own = beta[:, change.part.places] * change.unit  # what counts as no movement at all depends on the scale
-        return own.sum(axis=1)[:, None, None] if derivative is None else derivative.dot(own)[:, None]
-
-    if predictor.separation is None:
-        return predictor.linear_predictors(dot, None) / change.unit
-    rate = predictor.linear_predictors(dot, None, separately=True)
-    idle = np.isnan(rate) & ~slope.any(axis=0)  # a risk that stays at its limit, whatever the open coefficient is
-    return np.where(np.abs(rate) == FAR, np.nan, np.where(idle, 0.0, rate / change.unit))
+def _is_at_limit(model: Model, means: Array, is_flat: Array) -> Array:
+    """Which means are 0 or 1 but for rounding. They must be exact, or a ratio would be divided by that rounding."""
+    is_near = (np.abs(means) < _AT_THE_LIMIT) | (np.abs(means - 1) < _AT_THE_LIMIT)
+    is_linear_risk = model.link.effect_scale is EffectScale.MEAN and model.outcome.is_binary
+    if model.maximum.boundary is not None or is_linear_risk:
+        return is_near
+    return is_near & is_flat

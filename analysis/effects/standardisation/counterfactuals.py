@@ -12,11 +12,12 @@ from analysis.design.contrasts import Factor, Piece, Subterm, subterm_width
 from analysis.design.matrix.layout import Layout, lay_out
 from analysis.design.model_design import Design, evaluate_factors
 from analysis.design.variables import Variable
+from analysis.effects.related.moving_together import moving_offset, other_dummies
 from analysis.effects.standardisation.derivatives import differentiate
 from analysis.errors import AnalysisError
 from analysis.messages import listing
 from analysis.model.model import Model
-from analysis.rows.columns import Values, is_missing, level_text, repeat_like
+from analysis.rows.columns import Values, level_text, repeat_like
 from analysis.rows.rows import Rows, ones
 from analysis.rows.summaries import moments
 
@@ -32,109 +33,151 @@ class Part:
     subterms: tuple[Subterm, ...]
     places: Array
 
+    @classmethod
+    def of(cls, placed: Sequence[tuple[Subterm, range]]) -> "Part":
+        places = np.array([place for _, own_places in placed for place in own_places], np.intp)
+        return cls(tuple(subterm for subterm, _ in placed), places)
+
+    @classmethod
+    def whole(cls, design: Design) -> "Part":
+        return cls(design.coding.subterms, np.arange(len(design.coding.names)))
+
     @cached_property
     def layout(self) -> Layout:
         return lay_out(self.subterms)
 
     def add_to(self, all_columns: Array, own_columns: Array) -> None:
         """Add values for this part's columns to those for the whole design, along the last axis."""
-        if len(np.unique(self.places)) == len(self.places):
+        if len(set(self.places.tolist())) == len(self.places):
             all_columns[..., self.places] += own_columns
         else:  # The product rule gives one column several summands.
             np.add.at(all_columns.T, self.places, own_columns.T)
 
 
-def _placed(design: Design) -> Iterator[tuple[Subterm, range]]:
+def _subterms_with_places(design: Design) -> Iterator[tuple[Subterm, range]]:
     start = 0
     for subterm in design.coding.subterms:
-        yield subterm, range(start, start := start + subterm_width(subterm))
-
-
-def _part(placed: Sequence[tuple[Subterm, range]]) -> Part:
-    places = np.array([place for _, places in placed for place in places], np.intp)
-    return Part(tuple(subterm for subterm, _ in placed), places)
-
-
-def all_columns(design: Design) -> Part:
-    return Part(design.coding.subterms, np.arange(len(design.coding.names)))
+        stop = start + subterm_width(subterm)
+        yield subterm, range(start, stop)
+        start = stop
 
 
 @dataclass(frozen=True, eq=False)
 class Setting:
-    """`size` scenarios, each of which gives some variables one value for everyone.
-
-    `fixed` are the factors that those values settle. The `open` ones also use variables that are left as they are.
-    """
+    """`size` scenarios, each of which gives some variables one value for everyone."""
 
     size: int
     variables: dict[str, Values]
-    fixed: dict[str, Array]
-    open: dict[str, Factor]
+    settled: dict[str, Array]  # the factors that those values alone decide, with their value in each scenario
+    by_row: dict[str, Factor]  # the factors that also use variables which are left as they are
+    offset: Factor | None  # where the offset moves with those variables
 
     def apply(self, scenario: Any, rows: Rows) -> Rows:
         """The rows under one scenario, or under an array that has a scenario for each row."""
-        pick = np.full(len(rows), scenario)
-        variables = rows.variables | {name: values[pick] for name, values in self.variables.items()}
-        factors = {code: values[pick] for code, values in self.fixed.items()} | evaluate_factors(self.open, variables)
-        return replace(rows, variables=variables, factors=rows.factors | factors)
+        scenarios = np.full(len(rows), scenario)
+        variables = rows.variables | {name: values[scenarios] for name, values in self.variables.items()}
+        factors = rows.factors | {code: values[scenarios] for code, values in self.settled.items()}
+        factors |= evaluate_factors(self.by_row, variables)
+        offset: Any = rows.offset if self.offset is None else self.offset.expression.evaluate(variables)
+        return replace(rows, variables=variables, factors=factors, offset=offset)
 
 
 def setting_of(design: Design, values: Mapping[Variable, Sequence[Any]]) -> Setting:
-    columns = {
-        variable.name: repeat_like(design.examples[variable.name], each)
-        for variable, each in values.items()
-        if not variable.derived
-    }
-    given = {}
-    for variable, each in values.items():
-        if variable.derived:
-            position = {level: code for code, level in enumerate(variable.levels)}
-            given[variable.name] = np.array([position[level] for level in each] if position else each)
-    touched = {
-        code: factor
-        for code, factor in design.factors.items()
-        if code not in given and columns.keys() & set(factor.expression.variables)
-    }
-    settled = {code: factor for code, factor in touched.items() if columns.keys() >= set(factor.expression.variables)}
-    fixed = evaluate_factors(settled, columns)
-    for code, found in fixed.items():
-        if (undefined := found < 0 if settled[code].is_categorical else is_missing(found * 0.0)).any():
-            at = (f"{each.name} = {level_text(values[each][int(undefined.argmax())])}" for each in values)
-            raise AnalysisError(f"The term {code} has no value at {listing(at, quote=False)}. Choose other values.")
-    size = len(next(iter(values.values()), [None]))
-    return Setting(size, columns, fixed | given, {code: touched[code] for code in touched.keys() - settled.keys()})
+    """One scenario for each position in the lists of values. Setting a dummy clears the others of its factor."""
+    size = max(map(len, values.values()), default=1)
+    cleared = {dummy: [dummy.levels[0]] * size for variable in values for dummy in other_dummies(design, variable)}
+    columns = {}
+    groupings = {}  # A derived variable is a factor itself, and is set without its source.
+    for variable, own_values in [*cleared.items(), *values.items()]:
+        if not variable.derived:
+            columns[variable.name] = repeat_like(design.examples[variable.name], own_values)
+        elif variable.levels:
+            code_of = {level: code for code, level in enumerate(variable.levels)}
+            groupings[variable.name] = np.array([code_of[level] for level in own_values])
+        else:
+            groupings[variable.name] = np.array(own_values)
+
+    settled = {}
+    by_row = {}
+    for code, factor in design.factors.items():
+        used = set(factor.expression.variables)
+        if code in groupings or used.isdisjoint(columns):
+            continue
+        if used <= columns.keys():
+            settled[code] = _evaluate_in_scenarios(code, factor, columns, values)
+        else:
+            by_row[code] = factor
+
+    offset = moving_offset(design)
+    if offset is not None and columns.keys().isdisjoint(offset.expression.variables):
+        offset = None
+    if offset is not None and columns.keys() >= set(offset.expression.variables):
+        _evaluate_in_scenarios("in the offset", offset, columns, values)
+    return Setting(size, columns, settled | groupings, by_row, offset)
+
+
+def _evaluate_in_scenarios(
+    code: str, factor: Factor, columns: Mapping[str, Values], values: Mapping[Variable, Sequence[Any]]
+) -> Array:
+    found = evaluate_factors({code: factor}, columns)[code]
+    is_undefined = found < 0 if factor.is_categorical else ~np.isfinite(found).reshape(len(found), -1).all(axis=1)
+    if is_undefined.any():
+        scenario = int(is_undefined.argmax())
+        settings = [f"{variable.name} = {level_text(own[scenario])}" for variable, own in values.items()]
+        raise AnalysisError(
+            f"The term {code} has no value at {listing(settings, quote=False)}.", "Choose other values."
+        )
+    return found
 
 
 @dataclass(frozen=True, eq=False)
 class Counterfactual:
-    """The columns in `part` take new values in each scenario; for a `slope`, they are differentiated.
+    """The columns in `part` take new values in each scenario. For a slope, those values are their derivatives.
 
-    Where those values are the same for everyone they are `constant`, (scenarios, columns). Otherwise each of `alters`
-    gives rows the factors of one scenario. `unit` is a typical move of the variable whose slope is taken.
+    Where the values are the same for everyone they are `constant`, (scenarios, columns). Otherwise each of `alters`
+    gives rows the factors of one scenario.
     """
 
     part: Part
     constant: Array | None
     alters: Sequence[Alter] = ()
-    slope: bool = False
-    unit: float = 1.0
+    moves_offset: bool = False  # If so, the altered rows hold the new offset, or for a slope its derivative.
+    is_slope: bool = False
+    typical_move: float = 1.0  # of the variable whose slope is taken
+    is_in_eta: bool = False  # whether the slope is in the one linear predictor itself, and not in a variable
+
+    @property
+    def scenarios(self) -> int:
+        return len(self.alters if self.constant is None else self.constant)
+
+
+SLOPE_IN_ETA = Counterfactual(Part.of([]), np.ones((1, 0)), is_slope=True, is_in_eta=True)
 
 
 def setting_change(design: Design, values: Mapping[Variable, Sequence[Any]]) -> Counterfactual:
     """One scenario for each position in the lists of values. With no variables, the rows as they are."""
     setting = setting_of(design, values)
-    moved = setting.fixed.keys() | setting.open.keys()
-    part = _part([pair for pair in _placed(design) if any(piece.factor in moved for piece in pair[0])])
-    if any(piece.factor not in setting.fixed for subterm in part.subterms for piece in subterm):
-        return Counterfactual(part, None, [partial(setting.apply, scenario) for scenario in range(setting.size)])
+    moved = setting.settled.keys() | setting.by_row.keys()
+    part = Part.of(
+        [
+            (subterm, places)
+            for subterm, places in _subterms_with_places(design)
+            if any(piece.factor in moved for piece in subterm)
+        ]
+    )
+    moves_offset = setting.offset is not None
+    if moves_offset or any(piece.factor not in setting.settled for subterm in part.subterms for piece in subterm):
+        alters = [partial(setting.apply, scenario) for scenario in range(setting.size)]
+        return Counterfactual(part, None, alters, moves_offset)
     columns = [_constant_columns(subterm, setting) for subterm in part.subterms]
     return Counterfactual(part, np.hstack([np.empty((setting.size, 0)), *columns]))
 
 
 def _constant_columns(subterm: Subterm, setting: Setting) -> Array:
+    """The products of the pieces' columns, with the first piece varying fastest as in patsy."""
     columns = ones(setting.size)[:, None]
     for piece in subterm:
-        values = setting.fixed[piece.factor]
+        values = setting.settled[piece.factor]
         own = values.reshape(setting.size, -1) if piece.contrast is None else piece.contrast[values]
         columns = (own[:, :, None] * columns[:, None, :]).reshape(setting.size, -1)
     return columns
@@ -144,26 +187,34 @@ def slope_change(model: Model, variable: Variable) -> Counterfactual:
     """The derivative of the columns in a number, by the product rule. Groupings derived from it stay as they are."""
     design = model.design
     numeric = {code: design.factors[code] for code in variable.factors if not design.factors[code].is_categorical}
-    curved = {code: each for code, each in numeric.items() if each.expression.column is None and not variable.derived}
-    placed = []
-    for subterm, places in _placed(design):
-        for j, piece in enumerate(subterm):
+    transforms = {
+        code: factor for code, factor in numeric.items() if factor.expression.column is None and not variable.derived
+    }
+    summands = []
+    for subterm, places in _subterms_with_places(design):
+        for position, piece in enumerate(subterm):
             if piece.factor in numeric:
-                derivative = [Piece(DERIVATIVE + piece.factor, piece.width)] if piece.factor in curved else []
-                placed.append(((*subterm[:j], *derivative, *subterm[j + 1 :]), places))
-    part = _part(placed)
-    spread = moments(design.distinct, variable.values) if curved or model.aliased or model.maximum.separation else None
-    unit = 1.0 if spread is None else float(np.sqrt(spread.variance) or abs(spread.mean) or 1.0)
-    if not any(part.subterms):
-        return Counterfactual(part, np.ones((1, len(part.places))), slope=True, unit=unit)
+                # The derivative of the variable itself is 1, which needs no piece.
+                derivative = [Piece(DERIVATIVE + piece.factor, piece.width)] if piece.factor in transforms else []
+                summands.append(((*subterm[:position], *derivative, *subterm[position + 1 :]), places))
+    part = Part.of(summands)
+
+    offset = moving_offset(design)
+    if offset is not None and variable.name not in offset.expression.variables:
+        offset = None
+    needs_scale = transforms or offset or model.aliased or model.maximum.separation
+    summary = moments(design.distinct, variable.values) if needs_scale else None
+    typical_move = 1.0 if summary is None else float(np.sqrt(summary.variance) or abs(summary.mean) or 1.0)
+    if not any(part.subterms) and offset is None:
+        return Counterfactual(part, np.ones((1, len(part.places))), is_slope=True, typical_move=typical_move)
 
     def with_derivatives(rows: Rows) -> Rows:
-        if spread is None:
+        if summary is None:
             return rows
-        found = {
-            DERIVATIVE + code: differentiate(factor, rows.variables, variable.name, spread)
-            for code, factor in curved.items()
-        }
-        return replace(rows, factors=rows.factors | found)
+        derivative_of = partial(differentiate, variables=rows.variables, name=variable.name, summary=summary)
+        derivatives = {DERIVATIVE + code: derivative_of(factor) for code, factor in transforms.items()}
+        return replace(
+            rows, factors=rows.factors | derivatives, offset=None if offset is None else derivative_of(offset)
+        )
 
-    return Counterfactual(part, None, [with_derivatives], slope=True, unit=unit)
+    return Counterfactual(part, None, [with_derivatives], offset is not None, is_slope=True, typical_move=typical_move)

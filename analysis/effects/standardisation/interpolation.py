@@ -17,51 +17,72 @@ from analysis.effects.standardisation.counterfactuals import Counterfactual
 from analysis.families.links import EffectScale
 from analysis.model.predictor import Predictor
 
-_REACH = 4.0  # on the logit scale: shifts farther than this from the median are computed directly
+_FARTHEST_SHIFT = 4.0  # on the logit scale; shifts farther than this from the median are computed directly
 _LEAST_POINTS = 8
-_POINTS_PER_UNIT = 7  # each point divides the error by π/h + √(1 + π²/h²), for a half-width h
+_POINTS_PER_UNIT = 7  # of the half-width h; each point divides the error by π/h + √(1 + π²/h²)
 
 
 @dataclass(frozen=True, eq=False)
-class Shortcut:
-    """The constant `columns` to compute: first the points that give the `near` scenarios, then the `others`."""
+class Interpolation:
+    """How the scenarios that are wanted follow from those that are computed."""
 
-    columns: Array
-    near: Array
-    others: Array
-    mixing: Array
+    columns: Array  # the constant columns to compute: the Chebyshev points, then the `direct` scenarios
+    interpolated: Array  # the positions, among the scenarios wanted, of those that the points give
+    direct: Array  # the positions of the others
+    weights: Array  # (interpolated, points)
 
-    def restore(self, found: Array) -> Array:
-        """Averages for the scenarios wanted, from those computed. Scenarios run along the third axis."""
-        found, count = np.moveaxis(found, 2, 0), self.mixing.shape[1]
-        result = np.empty((len(self.near) + len(self.others), *found.shape[1:]))
-        result[self.near], result[self.others] = np.tensordot(self.mixing, found[:count], 1), found[count:]
-        return np.moveaxis(result, 0, 2)
-
-
-def _alike(predictor: Predictor, change: Counterfactual, columns: Array) -> Array:
-    """The scenarios that aliasing and separation treat as they treat most."""
-    loose = np.vstack([predictor.diverging[:, 0], *([] if predictor.aliased is None else [predictor.aliased])])
-    kinds = columns @ (np.random.default_rng(0).uniform(1, 2, len(loose)) @ loose)[change.part.places]
-    return np.abs(kinds - np.sort(kinds)[len(kinds) // 2]) < ALIASED
+    def expand(self, computed: Array, axis: int) -> Array:
+        """Anything that is linear in the predictions, for the scenarios wanted. They run along this axis."""
+        computed = np.moveaxis(computed, axis, 0)
+        points = self.weights.shape[1]
+        wanted = np.empty((len(self.interpolated) + len(self.direct), *computed.shape[1:]))
+        wanted[self.interpolated] = np.tensordot(self.weights, computed[:points], 1)
+        wanted[self.direct] = computed[points:]
+        return np.moveaxis(wanted, 0, axis)
 
 
-def find_shortcut(predictor: Predictor, change: Counterfactual) -> Shortcut | None:
-    columns, link = change.constant, predictor.family.link
+def find_interpolation(predictor: Predictor, change: Counterfactual) -> Interpolation | None:
+    """The interpolation for a change, where it applies and saves work."""
+    columns = change.constant
     if columns is None or len(columns) <= _LEAST_POINTS or len(predictor.beta) > 1:
         return None
+    link = predictor.family.link
+    is_linear = link.effect_scale is EffectScale.MEAN
     shifts = columns @ predictor.beta[0, change.part.places] * link.steepness
-    alike, straight = _alike(predictor, change, columns), link.effect_scale is EffectScale.MEAN
-    near = np.flatnonzero(alike & (straight | (np.abs(shifts - np.median(shifts[alike])) < _REACH)))
-    if len(near) <= _LEAST_POINTS:
+    is_eligible = _is_like_most(predictor, change, columns)
+    if not is_linear:
+        is_eligible &= np.abs(shifts - np.median(shifts[is_eligible])) < _FARTHEST_SHIFT
+    interpolated = np.flatnonzero(is_eligible)
+    if len(interpolated) <= _LEAST_POINTS:
         return None
-    low, high = near[shifts[near].argmin()], near[shifts[near].argmax()]
-    half = (shifts[high] - shifts[low]) / 2
-    count = 2 if straight else _LEAST_POINTS + math.ceil(_POINTS_PER_UNIT * half)
-    if not half > 0 or count >= len(near):
+
+    lowest = interpolated[shifts[interpolated].argmin()]
+    highest = interpolated[shifts[interpolated].argmax()]
+    half_width = (shifts[highest] - shifts[lowest]) / 2
+    count = 2 if is_linear else _LEAST_POINTS + math.ceil(_POINTS_PER_UNIT * half_width)
+    if not half_width > 0 or count >= len(interpolated):
         return None
-    points, others = chebyshev.chebpts1(count), np.setdiff1d(np.arange(len(columns)), near)
-    wanted = chebyshev.chebvander((shifts[near] - shifts[low]) / half - 1, count - 1)
-    mixing = np.linalg.solve(chebyshev.chebvander(points, count - 1).T, wanted.T).T
-    between = columns[low] + (points[:, None] + 1) / 2 * (columns[high] - columns[low])
-    return Shortcut(np.vstack([between, columns[others]]), near, others, mixing)
+
+    # On [−1, 1], the polynomial through the points has the values `weights @ (values at the points)`.
+    points = chebyshev.chebpts1(count)
+    at_points = chebyshev.chebvander(points, count - 1)
+    at_wanted = chebyshev.chebvander((shifts[interpolated] - shifts[lowest]) / half_width - 1, count - 1)
+    weights = np.linalg.solve(at_points.T, at_wanted.T).T
+
+    point_columns = columns[lowest] + (points[:, None] + 1) / 2 * (columns[highest] - columns[lowest])
+    direct = np.flatnonzero(~is_eligible)
+    return Interpolation(np.vstack([point_columns, columns[direct]]), interpolated, direct, weights)
+
+
+def _is_like_most(predictor: Predictor, change: Counterfactual, columns: Array) -> Array:
+    """Whether aliasing and separation treat each scenario as they treat the median one.
+
+    Two scenarios are treated alike if they lie equally far along every undetermined direction. One random mixture
+    of those directions tells that, almost surely.
+    """
+    directions = predictor.diverging[:, 0]
+    if predictor.aliased is not None:
+        directions = np.vstack([directions, predictor.aliased])
+    mixture = np.random.default_rng(0).uniform(1, 2, len(directions)) @ directions
+    distances = columns @ mixture[change.part.places]
+    return np.abs(distances - np.sort(distances)[len(distances) // 2]) < ALIASED

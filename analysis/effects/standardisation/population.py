@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from analysis.arrays import Array
 from analysis.design.matrix.blocks import Block, Dense
@@ -18,37 +19,43 @@ from analysis.model.estimates import labelled
 from analysis.model.model import Model
 from analysis.rows.rows import Rows, ones
 from analysis.rows.summaries import tally
-from analysis.rows.table import CHUNK_ROWS, add_up, sample
+from analysis.rows.table import CHUNK_ROWS, Table, add_up, sample
+
+_MOST_GROUPS_PER_CHUNK = 8  # A chunk is made longer by the groups that will share it, up to this factor.
 
 
 @dataclass(frozen=True, eq=False)
 class RowBlock:
-    """Some rows, with the weight of each in the population. `fitted` says that they are as the fit saw them."""
+    """Some rows, with their weights in the population and with any variables that `at=` sets."""
 
     rows: Rows
-    fitted: bool = False
+    observed: Rows  # the same rows as the fit saw them
+    is_as_fitted: bool = False  # whether no variable has been set
 
     def block(self, part: Part, alter: Alter | None = None) -> Block:
+        """Some columns of the design for these rows, perhaps altered first."""
         return part.layout.block(self.rows if alter is None else alter(self.rows))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _AtMeans(RowBlock):
+class _PersonAtMeans(RowBlock):
     """One row with each number at its mean. Its columns are averaged over the `shares` of each factor's levels."""
 
     design: Design
-    shares: Sequence[tuple[Variable, Array]]
+    shares: dict[Variable, Array]
 
     def block(self, part: Part, alter: Alter | None = None) -> Block:
         columns = []
         for subterm in part.subterms:
             codes = {piece.factor.removeprefix(DERIVATIVE) for piece in subterm}
-            mixed = {variable: each for variable, each in self.shares if codes & set(variable.factors)}
-            cells = list(itertools.product(*(variable.levels for variable in mixed)))
-            weights = np.prod(list(itertools.product(*mixed.values())), axis=1)
-            setting = setting_of(self.design, dict(zip(mixed, zip(*cells))))
+            factors = [variable for variable in self.shares if codes & set(variable.factors)]
+            cells = list(itertools.product(*(factor.levels for factor in factors)))
+            cell_shares = np.prod(list(itertools.product(*(self.shares[factor] for factor in factors))), axis=1)
+            setting = setting_of(self.design, dict(zip(factors, zip(*cells))))
             rows = setting.apply(np.arange(len(cells)), self.rows[np.zeros(len(cells), np.intp)])
-            columns.append(lay_out([subterm]).block(rows if alter is None else alter(rows)).tdot(weights[None])[0])
+            if alter is not None:
+                rows = alter(rows)
+            columns.append(lay_out([subterm]).block(rows).tdot(cell_shares[None])[0])
         return Dense(np.concatenate(columns)[:, None])
 
 
@@ -71,64 +78,95 @@ class Population:
         """The outcomes that have a probability each, or one None."""
         return tuple(self.model.outcome.levels) if self.model.outcome.is_multiclass else (None,)
 
-    def average(self, function: Callable[[RowBlock], tuple[Array, ...]], chunk: int = CHUNK_ROWS) -> tuple[Array, ...]:
-        """The weighted sums that `function` gives for at most `chunk` rows, as means with a first axis of groups."""
+    def index(self, labels: Sequence[tuple[Any, ...]], names: Sequence[str]) -> pd.Index:
+        """The index of a table whose rows run over the groups, then the outcomes, then the labels."""
+        if self.model.outcome.is_multiclass:
+            labels = [(outcome, *label) for outcome in self.outcomes for label in labels]
+            names = ["outcome", *names]
+        if self.by is not None:
+            labels = [(group, *label) for group in self.groups for label in labels]
+            names = [self.by.name, *names]
+        return labelled(labels, names)
+
+    def total(
+        self, function: Callable[[RowBlock], Any], chunk: int = CHUNK_ROWS, table: Table | None = None
+    ) -> list[tuple[float, Any]]:
+        """For each group, its weight and the sum of what `function` gives for at most `chunk` of its rows at a time.
+
+        The sum runs over the merged rows, unless another `table` of the same rows is given.
+        """
         if self.at_means:
-            return tuple(map(np.array, zip(*map(function, self._at_means()))))
-        by, setting, factors = self.by, self.setting, self.model.population_weights
+            return [(1.0, function(person)) for person in self._people_at_means()]
 
-        def of_chunk(rows: Rows) -> tuple[Array, ...]:
-            row_block = RowBlock(rows, True) if setting is None else RowBlock(setting.apply(0, rows))
-            return rows.weight.sum(), *function(row_block)
+        # These go to the workers of a cluster, which must not be sent the model.
+        by = self.by
+        setting = self.setting
+        outcome_weights = self.model.population_weights
 
-        def sums(rows: Rows) -> dict[int, Any]:
-            groups = _groups(_reweighed(replace(rows, index=None), factors), by)
-            return {group: add_up(map(of_chunk, part.chunks(chunk))) for group, part in groups}
+        def of_chunk(observed: Rows) -> tuple[float, Any]:
+            row_block = _row_block(observed, setting, outcome_weights)
+            return row_block.rows.weight.sum(), function(row_block)
 
-        totals = self.model.design.distinct.total(sums, chunk * (1 if by is None else min(len(by.levels), 8)))
-        means = ([each / weight for each in found] for _, (weight, *found) in sorted(totals.items()))
+        def by_group(rows: Rows) -> dict[int, Any]:
+            groups = _split_into_groups(replace(rows, index=None), by)
+            return {group: add_up(map(of_chunk, members.chunks(chunk))) for group, members in groups}
+
+        table = self.model.design.distinct if table is None else table
+        totals = table.total(by_group, chunk * min(len(self.groups), _MOST_GROUPS_PER_CHUNK))
+        return [totals[group] for group in sorted(totals)]
+
+    def is_one_block(self, table: Table, chunk: int) -> bool:
+        """Whether `total` shows each group to its function all at once."""
+        return not table.partitioned and sum(table.gather(len)) <= chunk
+
+    def first_row(self) -> RowBlock:
+        """A block of just one row."""
+        first_rows = self.model.design.rows.gather(lambda part: part[:1])
+        return _row_block(next(rows for rows in first_rows if len(rows)), self.setting, None)
+
+    def average(self, function: Callable[[RowBlock], tuple[Array, ...]]) -> tuple[Array, ...]:
+        """The weighted sums that `function` gives, as means with a first axis of groups."""
+        means = [[each / weight for each in sums] for weight, sums in self.total(function)]
         return tuple(map(np.array, zip(*means)))
 
-    def _at_means(self) -> Iterator[RowBlock]:
-        design, variables = self.model.design, measured(self.model)
+    def _people_at_means(self) -> Iterator[RowBlock]:
+        """One for each group."""
+        design = self.model.design
+        numbers = [variable for variable in measured(self.model) if not variable.levels]
+        factors = [variable for variable in measured(self.model) if variable.levels]
 
-        def sums(row_block: RowBlock) -> tuple[Array, ...]:
+        def sums(row_block: RowBlock) -> tuple[Any, ...]:
             rows = row_block.rows
-            offset = np.zeros(()) if rows.offset is None else rows.weight @ rows.offset
-            return offset, *(
-                tally(each.codes(rows), rows.weight, len(each.levels))
-                if each.levels
-                else rows.weight @ each.values(rows)
-                for each in variables
-            )
+            offset = 0.0 if rows.offset is None else rows.weight @ rows.offset
+            of_numbers = tuple(rows.weight @ number.values(rows) for number in numbers)
+            of_levels = tuple(tally(factor.codes(rows), rows.weight, len(factor.levels)) for factor in factors)
+            return offset, of_numbers, of_levels
 
-        one = replace(sample(design.distinct, 1)[:1], weight=ones(1))
-        for offset, *means in zip(*replace(self, at_means=False).average(sums)):
-            found = list(zip(variables, means))
-            row = setting_of(design, {each: [mean] for each, mean in found if not each.levels}).apply(0, one)
-            row = replace(row, offset=None if one.offset is None else np.array([offset]))
-            yield _AtMeans(row, design=design, shares=[(each, shares) for each, shares in found if each.levels])
-
-    def index(self, labels: Sequence[tuple[Any, ...]], names: Sequence[str], outcomes: Sequence[Any] = ()) -> Any:
-        """The index of a table whose rows run over the groups, then the `outcomes` if any, then the labels."""
-        outer: list[tuple[str, Sequence[Any]]] = [] if self.by is None else [(self.by.name, self.by.levels)]
-        outer += [("outcome", outcomes)] if outcomes else []
-        rows = [(*first, *label) for first in itertools.product(*(each for _, each in outer)) for label in labels]
-        return labelled(rows, [*(name for name, _ in outer), *names])
+        anyone = replace(sample(design.distinct, 1)[:1], weight=ones(1))
+        for weight, (offset, of_numbers, of_levels) in replace(self, at_means=False).total(sums):
+            person = anyone if anyone.offset is None else replace(anyone, offset=np.array([offset / weight]))
+            means = {number: [total / weight] for number, total in zip(numbers, of_numbers)}
+            person = setting_of(design, means).apply(0, person)
+            shares = {factor: totals / weight for factor, totals in zip(factors, of_levels)}
+            yield _PersonAtMeans(person, person, design=design, shares=shares)
 
 
-def _groups(rows: Rows, by: Variable | None) -> Iterator[tuple[int, Rows]]:
+def _split_into_groups(rows: Rows, by: Variable | None) -> Iterator[tuple[int, Rows]]:
     if by is None:
         yield 0, rows
         return
     codes = by.codes(rows)
-    for group, positions in enumerate(np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes)))):
+    group_ends = np.cumsum(np.bincount(codes))
+    for group, positions in enumerate(np.split(np.argsort(codes, kind="stable"), group_ends)):
         if len(positions):
             yield group, rows[positions]
 
 
-def _reweighed(rows: Rows, factors: tuple[float, float] | None) -> Rows:
-    if factors is None:
-        return rows
-    case, control = factors
-    return replace(rows, weight=rows.weight * (control + (case - control) * rows.y))
+def _row_block(observed: Rows, setting: Setting | None, outcome_weights: tuple[float, float] | None) -> RowBlock:
+    rows = observed
+    if outcome_weights is not None:  # Cases and controls count as they do in the population.
+        case_weight, control_weight = outcome_weights
+        rows = replace(rows, weight=rows.weight * (case_weight * rows.y + control_weight * (1 - rows.y)))
+    if setting is not None:
+        rows = setting.apply(0, rows)
+    return RowBlock(rows, observed, is_as_fitted=setting is None)

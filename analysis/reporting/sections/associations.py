@@ -36,7 +36,7 @@ def associations(document: Document, results: Results) -> None:
     if words.model.outcome.is_multiclass:
         _probabilities(document, results)
     effects_table(document, results, results.blocks)
-    document.say(*_notes(results))
+    document.say(*_notes(results), *map(str, effects.related_columns(words.model)))
     adjusted = f", each variable adjusted for {words.the_others}" * _adjusts(words, results.blocks)
     caption = f"{capital(words.effect.plural)} for {words.subject}{adjusted}, with 95% limits."
     caption += f" The dashed line, at {words.effect.null:g}, marks no difference."

@@ -1,0 +1,123 @@
+"""The standard errors of averages, and of their differences on some scale, for the population or for fixed rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from analysis.arrays import Array
+from analysis.effects.standardisation.averages import Averages
+from analysis.effects.standardisation.sampling import Uncertainty
+from analysis.model.linearised import Linearised
+
+_MOST_SINGLE_PAIRS = 500  # that are each given a Jacobian of their own at one time
+_SMALL_VARIANCE = 1e-8  # of a difference, against that of its two means, below which it may be only rounding
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A function of a mean, on which two means are compared by subtraction."""
+
+    function: Callable[[Array], Array]
+    slope: Callable[[Array], Array]
+
+
+DIFFERENCE = Scale(np.asarray, np.ones_like)
+LOG_RATIO = Scale(np.log, np.reciprocal)
+LOG_ODDS_RATIO = Scale(special.logit, lambda risk: 1 / (risk * (1 - risk)))
+SCALES = (DIFFERENCE, LOG_RATIO, LOG_ODDS_RATIO)  # in the order of `MeanKind.measures`
+
+
+class Pairs(NamedTuple):
+    """The scenarios that are compared: each of `later` against the same position of `earlier`."""
+
+    later: Array
+    earlier: Array
+
+    @classmethod
+    def against_first(cls, scenarios: int) -> "Pairs":
+        return cls(np.arange(1, scenarios), np.zeros(scenarios - 1, np.intp))
+
+    @classmethod
+    def every(cls, scenarios: int) -> "Pairs":
+        earlier, later = np.triu_indices(scenarios, 1)
+        return cls(later, earlier)
+
+    def difference(self, values: Array) -> Array:
+        return values[..., self.later] - values[..., self.earlier]
+
+    def quadratic(self, matrix: Array) -> Array:
+        """cᵀMc for the contrast c of each pair. The scenarios run along the last two axes."""
+        later, earlier = self
+        diagonal = matrix[..., later, later] + matrix[..., earlier, earlier]
+        return diagonal - matrix[..., later, earlier] - matrix[..., earlier, later]
+
+
+def uncertainty_of(averages: Averages) -> Uncertainty:
+    """Of each average alone."""
+    return uncertainty_with(averages.given_rows, averages, np.ones(1))
+
+
+def uncertainty_with(estimates: Linearised, averages: Averages, slopes: Array) -> Uncertainty:
+    """Of estimates that each depend on the rows through one of the averages, with these `slopes` in it."""
+    given_rows = Uncertainty(estimates.errors, estimates.df)
+    sampling = averages.sampling
+    if sampling is None:
+        return given_rows
+    variance = slopes**2 * np.einsum("gjss->gjs", sampling.variance)
+    covariance = slopes * (estimates.jacobian * sampling.with_coefficients).sum(axis=-1)
+    return sampling.added_to(given_rows, variance, covariance)
+
+
+def uncertainty_of_pairs(means: Averages, pairs: Pairs, scale: Scale, less: Linearised | None = None) -> Uncertainty:
+    """Of the difference within each pair, on a scale; perhaps `less` a function of the coefficients alone."""
+    slopes = scale.slope(means.values)
+    scaled = means.given_rows.mapped(scale.function(means.values), slopes)
+    sampling = means.sampling
+    has_many_pairs = len(pairs.later) > max(_MOST_SINGLE_PAIRS, slopes.shape[-1])
+    if has_many_pairs:
+        given_rows = _uncertainty_of_many_pairs(scaled, pairs)
+    else:
+        differences = scaled[:, :, pairs.later] - scaled[:, :, pairs.earlier]
+        differences = differences if less is None else differences - less
+        given_rows = Uncertainty(differences.errors, differences.df)
+    if sampling is None:
+        return given_rows
+
+    variance = pairs.quadratic(sampling.variance * slopes[..., None] * slopes[..., None, :])
+    with_coefficients = sampling.with_coefficients * slopes[..., None]
+    if has_many_pairs:
+        covariance = pairs.quadratic(scaled.jacobian @ with_coefficients.swapaxes(2, 3))
+    else:
+        of_pairs = with_coefficients[:, :, pairs.later] - with_coefficients[:, :, pairs.earlier]
+        covariance = (differences.jacobian * of_pairs).sum(axis=-1)
+    return sampling.added_to(given_rows, variance, covariance)
+
+
+def _uncertainty_of_many_pairs(means: Linearised, pairs: Pairs) -> Uncertainty:
+    """From the covariance of the means. A pair takes the lesser degrees of freedom of its two, a cautious bound."""
+    groups, outcomes, _ = means.values.shape
+    errors = [
+        [_errors_of_pairs(means[group, outcome], pairs) for outcome in range(outcomes)] for group in range(groups)
+    ]
+    df = means.df
+    return Uncertainty(np.array(errors), np.minimum(df[..., pairs.later], df[..., pairs.earlier]))
+
+
+def _errors_of_pairs(means: Linearised, pairs: Pairs) -> Array:
+    covariance = means.covariance
+    has_error = np.isfinite(means.jacobian).all(axis=1)
+    centred = means.jacobian - means.jacobian[has_error.argmax()]  # This spares the differences from cancelling.
+    variances = pairs.quadratic(centred @ covariance.matrix @ centred.T)
+    errors = np.sqrt(variances)
+
+    # A pair that may have no error at all is subtracted singly, which applies the rules for that.
+    own = means.errors**2
+    is_tiny = variances <= _SMALL_VARIANCE * (own[pairs.later] + own[pairs.earlier])
+    doubtful = np.flatnonzero(is_tiny | (not covariance.is_plain))
+    for start in range(0, len(doubtful), _MOST_SINGLE_PAIRS):
+        some = doubtful[start : start + _MOST_SINGLE_PAIRS]
+        errors[some] = (means[pairs.later[some]] - means[pairs.earlier[some]]).errors
+    return errors

@@ -1,0 +1,179 @@
+"""The rows of a table of averages: the means of a variable's values, or comparisons between them.
+
+Rows have Wald's tests and limits, with two exceptions that get score limits instead. One is a mean at an end of its
+range, which has no standard error, and any comparison with it. The other is a comparison that rests on few events,
+where Wald's limits are too narrow; `covariates="fixed"` keeps Wald's there, as other packages do.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from analysis.arrays import Array
+from analysis.design.variables import Variable
+from analysis.effects.answers import Standardised
+from analysis.effects.standardisation.averages import Averages, standardise
+from analysis.effects.standardisation.counterfactuals import setting_change
+from analysis.effects.standardisation.population import Population
+from analysis.effects.standardisation.sampling import Uncertainty
+from analysis.effects.uncertainty.delta_method import DIFFERENCE, Pairs, Scale, uncertainty_of, uncertainty_of_pairs
+from analysis.effects.uncertainty.effective_size import sizes_at_limit
+from analysis.effects.uncertainty.score_limits import SCORE_METHODS, Sample, ScoreMethod, newcombe_inference
+from analysis.model.estimates import Inference, critical_value
+
+FEW_EVENTS = 10  # the textbook's least number of events, and of non-events, for a normal approximation
+_ROUNDING = 1e-6  # of an effective number of events, so that exactly 10 are not taken for fewer
+
+AnyStandardised = TypeVar("AnyStandardised", bound=Standardised)
+
+
+class EstimateRows(NamedTuple):
+    """Each array is (G, J, rows)."""
+
+    values: Array
+    errors: Array
+    df: Array
+    score_inference: Array | None = None  # the fields of `Inference` on a first axis, NaN in the rows that use Wald's
+
+    def answer(
+        self, kind: type[AnyStandardised], population: Population, index: pd.Index, level: float, **fields: Any
+    ) -> AnyStandardised:
+        score = self.score_inference
+        return kind(
+            index=index,
+            values=self.values.ravel(),
+            errors=self.errors.ravel(),
+            df=self.df.ravel(),
+            level=level,
+            groups=population.groups,
+            outcomes=population.outcomes,
+            score_inference=None if score is None else Inference(*score.reshape(len(score), -1)),
+            **fields,
+        )
+
+
+def joined(parts: Sequence[EstimateRows], *, interleaved: bool = False) -> EstimateRows:
+    """The rows of each part in turn; or `interleaved`, the first row of every part, then the second."""
+
+    def join(arrays: Sequence[Array]) -> Array:
+        if interleaved:
+            return np.stack(arrays, axis=-1).reshape(*arrays[0].shape[:-1], -1)
+        return np.concatenate(arrays, axis=-1)
+
+    score = None
+    if any(part.score_inference is not None for part in parts):
+        score = join([_blank(part.values) if part.score_inference is None else part.score_inference for part in parts])
+    values = join([part.values for part in parts])
+    return EstimateRows(values, join([part.errors for part in parts]), join([part.df for part in parts]), score)
+
+
+def _blank(values: Array) -> Array:
+    return np.full((len(Inference._fields), *values.shape), np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Means:
+    """The standardised means of a variable `at` some values, from which the rows of every table are made."""
+
+    population: Population
+    variable: Variable
+    at: Sequence[Any]
+    averages: Averages
+
+    @classmethod
+    def of(cls, population: Population, variable: Variable, at: Sequence[Any]) -> "Means":
+        """The mean prediction with everyone set to each value in turn."""
+        (averages,) = standardise(population, [setting_change(population.model.design, {variable: at})])
+        return cls(population, variable, at, averages)
+
+    def rows(self, level: float) -> EstimateRows:
+        """The means themselves."""
+        values = self.averages.values
+        if self._method is None or not self._is_at_limit.any():
+            return EstimateRows(values, *self._uncertainty)
+        limits = self._method.limits(values, self._sizes_at_limit, critical_value(level, self._df))
+        # The test is against zero, which a single event refutes.
+        test = np.where(values == 0, 0.0, np.inf), np.where(values == 0, 1.0, 0.0)
+        return EstimateRows(values, *self._uncertainty, np.where(self._is_at_limit, [*test, *limits], np.nan))
+
+    def compared(self, pairs: Pairs, level: float, scales: tuple[Scale, ...] = (DIFFERENCE,)) -> EstimateRows:
+        """Each pair on each of the scales, of which the first is the difference."""
+        parts = [
+            EstimateRows(
+                pairs.difference(scale.function(self.averages.values)),
+                *uncertainty_of_pairs(self.averages, pairs, scale),
+            )
+            for scale in scales
+        ]
+        if self._method is not None:
+            scores = self._score_inference(self._method, pairs, parts[0], scales, level)
+            parts = [part._replace(score_inference=score) for part, score in zip(parts, scores)] or parts
+        return joined(parts, interleaved=True)
+
+    def _score_inference(
+        self, method: ScoreMethod, pairs: Pairs, differences: EstimateRows, scales: tuple[Scale, ...], level: float
+    ) -> list[Array]:
+        """For each scale; or nothing, if every pair has Wald's."""
+        values = self.averages.values
+        variances = self._uncertainty.errors**2
+        sizes = method.variance(values) / variances
+        sizes[~(sizes > 0)] = np.nan
+        is_at_limit = self._is_at_limit
+        if is_at_limit.any():
+            sizes = np.where(is_at_limit, self._sizes_at_limit, sizes)
+        later, earlier = pairs
+        has_limit = is_at_limit[..., later] | is_at_limit[..., earlier]
+
+        # Means that share their covariates are correlated. Their sizes are scaled so that, as independent samples,
+        # they would give the difference the variance that it has.
+        gain = np.where(has_limit, 1.0, (variances[..., later] + variances[..., earlier]) / differences.errors**2)
+        is_wanted = has_limit
+        if self.averages.sampling is not None:
+            events = method.rarer_share(values) * sizes
+            is_wanted = has_limit | (
+                np.minimum(events[..., later], events[..., earlier]) * gain < FEW_EVENTS - _ROUNDING
+            )
+        is_wanted = is_wanted & np.isfinite(gain * sizes[..., later] * sizes[..., earlier])
+        if not is_wanted.any():
+            return []
+
+        first, second = (
+            Sample(values[..., side][is_wanted], (gain * sizes[..., side])[is_wanted]) for side in (later, earlier)
+        )
+        df = np.where(has_limit, np.minimum(self._df[..., later], self._df[..., earlier]), differences.df)
+        scores = []
+        for inference in newcombe_inference(method, first, second, scales, level, df[is_wanted]):
+            scores.append(_blank(differences.values))
+            scores[-1][:, is_wanted] = inference
+        return scores
+
+    @cached_property
+    def _method(self) -> ScoreMethod | None:
+        """None for a number, whose values have no subjects of their own, and for estimates that are shrunk."""
+        model = self.population.model
+        if not self.variable.levels or model.options.ridge:
+            return None
+        return SCORE_METHODS.get(model.outcome.mean_kind)
+
+    @cached_property
+    def _uncertainty(self) -> Uncertainty:
+        return uncertainty_of(self.averages)
+
+    @cached_property
+    def _is_at_limit(self) -> Array:
+        assert self._method is not None
+        return (self._method.variance(self.averages.values) == 0) & np.isnan(self._uncertainty.errors)
+
+    @cached_property
+    def _sizes_at_limit(self) -> Array:
+        return sizes_at_limit(self.population, self.variable, self.at, self.averages.values)
+
+    @cached_property
+    def _df(self) -> Array:
+        """A mean at a limit has the freedom that the clusters allow, if there are any."""
+        clusters = self.population.model.design.clusters
+        return np.where(self._is_at_limit, clusters - 1 if clusters else np.inf, self._uncertainty.df)
