@@ -112,7 +112,7 @@ def _move_with_most_slack(normals: Array, limits: Array, held: Array) -> tuple[A
     always has a solution, and an empty region cannot be mistaken for a failure of the solver.
     """
     size = normals.shape[1]
-    held = held / np.abs(held).max(axis=1, keepdims=True)
+    held = held / np.abs(held).max(axis=1, keepdims=True, initial=0)
     solution = minimise(
         np.append(np.full(2 * size, _COST_OF_MOVING), -1),
         purpose=Message("whether every fitted probability can lie inside (0, 1)"),
