@@ -1,7 +1,7 @@
 """Small-sample bias by simulation: the fit is taken for the truth, and outcomes are drawn from it."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,57 @@ from analysis.engines.newton import Run
 from analysis.errors import AnalysisError
 from analysis.families.binomial import Binomial
 from analysis.families.glm import GLM
-from analysis.inference.replicates import SPENT, Replicator, check_repeats, patterns_of
+from analysis.inference.replicates import NEGLIGIBLE_GAIN, Replicator, check_repeats, patterns_of
+from analysis.messages import Message
+from analysis.model.estimates import Answer
 from analysis.model.model import FittedModel
 from analysis.model.question import question
 from analysis.model.requirements import BIAS_SIMULATION
 from analysis.rows.table import all_rows
 
-_EXPLODED = 1e4  # a variance, against that at the truth; one that diverges reaches about 1 / SPENT
+# A coefficient diverges if its variance is this many times that at the truth. It then nears 1 / NEGLIGIBLE_GAIN.
+_DIVERGING_VARIANCE = 1e4
+_LEAST_INFORMATION = 1e-200  # stands in for none at all
+_DAMPING = 1e-14  # makes a singular matrix of unit diagonal invertible
+
+
+class Replicates(NamedTuple):
+    """The coefficients in each replicate, (replicates, coefficients). They are NaN where there is no estimate."""
+
+    maximum_likelihood: Array
+    firth: Array
+    diverges: Array  # whether each has no finite maximum-likelihood estimate
+    separated: Array  # (replicates,)
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedBias(Answer[pd.DataFrame]):
+    index: pd.Index
+    truth: Array
+    replicates: Replicates
+    seed: int
+
+    def table(self) -> pd.DataFrame:
+        replicates = self.replicates
+        likelihood = _summarise(replicates.maximum_likelihood - self.truth)
+        firth = _summarise(replicates.firth - self.truth)
+        columns = {
+            "fitted": self.truth,
+            "ml_bias": likelihood.bias,
+            "firth_bias": firth.bias,
+            "ml_rmse": likelihood.rmse,
+            "firth_rmse": firth.rmse,
+            "monte_carlo_error": likelihood.error_of_bias,
+            "separated": np.where(np.isnan(self.truth), np.nan, replicates.diverges.mean(axis=0)),
+        }
+        table = pd.DataFrame(columns, self.index.copy())
+        separated = replicates.separated
+        table.attrs.update(replicates=len(separated), seed=self.seed, separated=float(separated.mean()))
+        return table
 
 
 @question(*BIAS_SIMULATION.needs)
-def simulate_bias(model: FittedModel, replicates: int = 1000, seed: int = 0) -> pd.DataFrame:
+def simulate_bias(model: FittedModel, replicates: int = 1000, seed: int = 0) -> SimulatedBias:
     """How far maximum likelihood and Firth's estimates stray at this sample size, if the fit were the truth.
 
     Each replicate keeps the predictors, draws independent outcomes from the fitted model, and is fitted both ways.
@@ -42,69 +82,71 @@ def simulate_bias(model: FittedModel, replicates: int = 1000, seed: int = 0) -> 
     0.1
     """
     check_repeats("replicates", replicates, seed)
-    problem, solution = model.problem, model.source.solution
-    if solution.maximum.separation is not None or not solution.maximum.converged:
+    if model.maximum.separation is not None or not model.maximum.converged:
         raise AnalysisError(
-            "simulate_bias takes the coefficients for the truth, and some of this fit's are not finite. "
-            'Refit with penalty="firth", and simulate from that.'
+            "simulate_bias takes the coefficients for the truth, and some of this fit's are not finite.",
+            Message('Refit with {penalty="firth"}, and simulate from that.'),
         )
+    problem = model.problem
     rows = all_rows(model.design.distinct, "simulate_bias")
-    patterns, pattern = patterns_of(rows)
-    subjects = rows.subjects * 1 if pattern is None else np.bincount(pattern, rows.subjects)
+    patterns, pattern_of_row = patterns_of(rows)
+    subjects = np.array(rows.subjects) if pattern_of_row is None else np.bincount(pattern_of_row, rows.subjects)
     patterns = replace(patterns, weight=subjects)
-    plain, firth = (
-        Replicator(replace(problem, target=replace(problem.target, firth=each)), patterns, solution.theta, True)
-        for each in (False, True)
-    )
+
+    def replicator(*, firth: bool) -> Replicator:
+        target = replace(problem.target, firth=firth)
+        return Replicator(model.design, replace(problem, target=target), patterns, model.theta)
+
+    unpenalised = replicator(firth=False)
+    penalised = replicator(firth=True)
     # The events of a 0/1 outcome are drawn as such, even where a Poisson model estimates their risk.
-    family = Binomial() if model.outcome.is_binary else model.family
-    assert isinstance(family, GLM)
-    mean = problem.family.mean(plain.predictors(solution.theta[None]))[0]
-    change = problem.basis.expand(np.eye(problem.size))
-    ordinary = _variances(plain.information[None], change)
+    sampled_family = Binomial() if model.outcome.is_binary else model.family
+    assert isinstance(sampled_family, GLM)
+    true_means = problem.family.mean(unpenalised.linear_predictors(model.theta[None]))[0]
+    to_coefficients = problem.basis.expand(np.eye(problem.size))
+    true_variances = _variances(unpenalised.information[None], to_coefficients)
 
-    def work(rng: np.random.Generator, size: int) -> tuple[Any, ...]:
+    def simulate(rng: np.random.Generator, size: int) -> Replicates:
         weights = np.broadcast_to(subjects, (size, len(subjects)))
-        totals = family.sample(rng, mean, weights) * 1.0
-        start = plain.first_step(totals, weights)
-        run = plain.climb(start, totals, weights, SPENT)
-        separated, diverges = plain.diverging(run).any(axis=1), np.zeros((size, len(ordinary[0])), bool)
-        diverges[separated] = ~(_variances(run.state.information[separated], change) < _EXPLODED * ordinary)
-        start = np.where((separated | ~run.converged)[:, None], solution.theta, run.best)
-        penalised = _estimates(firth.climb(start, totals, weights, SPENT), change)
-        return np.where(diverges, np.nan, _estimates(run, change)), penalised, diverges, separated
+        totals = sampled_family.sample(rng, true_means, weights).astype(float)
+        run = unpenalised.maximise(totals, weights, NEGLIGIBLE_GAIN)
+        separated = np.any(unpenalised.diverging(run), axis=1)
+        diverges = np.zeros((size, to_coefficients.shape[1]), bool)
+        variances = _variances(run.state.information[separated], to_coefficients)
+        diverges[separated] = ~(variances < _DIVERGING_VARIANCE * true_variances)
+        is_finite = run.converged & ~separated
+        start = np.where(is_finite[:, None], run.best, model.theta)
+        firth_run = penalised.maximise(totals, weights, NEGLIGIBLE_GAIN, start)
+        estimates = np.where(diverges, np.nan, _coefficients(run, to_coefficients))
+        return Replicates(estimates, _coefficients(firth_run, to_coefficients), diverges, separated)
 
-    batches = zip(*plain.batches(replicates, seed, "Simulating", work))
-    likeliest, penalised, diverges, separated = map(np.concatenate, batches)
-    truth = model.coefficients.values
-    (ml_bias, ml_rmse, error), (firth_bias, firth_rmse, _) = _strays(likeliest - truth), _strays(penalised - truth)
-    columns = {
-        "fitted": truth,
-        "ml_bias": ml_bias,
-        "firth_bias": firth_bias,
-        "ml_rmse": ml_rmse,
-        "firth_rmse": firth_rmse,
-        "monte_carlo_error": error,
-        "separated": np.where(np.isnan(truth), np.nan, diverges.mean(axis=0)),
-    }
-    table = pd.DataFrame(columns, model.labels.copy())
-    table.attrs.update(replicates=replicates, seed=seed, separated=float(separated.mean()))
-    return table
+    batches = unpenalised.batches(replicates, seed, "Simulating", simulate)
+    joined = Replicates(*(np.concatenate(field) for field in zip(*batches)))
+    return SimulatedBias(model.labels, model.coefficients.values, joined, seed)
 
 
-def _estimates(run: Run, change: Array) -> Array:
-    return np.where(run.converged[:, None], run.best @ change, np.nan)
+def _coefficients(run: Run, to_coefficients: Array) -> Array:
+    return np.where(run.converged[:, None], run.best @ to_coefficients, np.nan)
 
 
-def _variances(information: Array, change: Array) -> Array:
-    """Of the coefficients as coded, for a batch. A direction with no information left gets a vast one."""
-    scale = np.maximum(np.einsum("bjj->bj", information), 1e-200)[:, :, None] ** -0.5
-    unit = information * scale * scale.transpose(0, 2, 1) + 1e-14 * np.eye(len(change))
-    return np.abs((change * scale * np.linalg.solve(unit, change * scale)).sum(axis=1))
+def _variances(information: Array, to_coefficients: Array) -> Array:
+    """The variances of the coefficients as coded, for a batch. A direction with no information gets a vast one."""
+    diagonal = np.maximum(information.diagonal(axis1=1, axis2=2), _LEAST_INFORMATION)
+    scale = diagonal[:, :, None] ** -0.5
+    standardised = information * scale * scale.mT + _DAMPING * np.eye(len(to_coefficients))
+    functions = to_coefficients * scale
+    return np.abs((functions * np.linalg.solve(standardised, functions)).sum(axis=1))
 
 
-def _strays(errors: Array) -> tuple[Array, Array, Array]:
-    """The mean, the root mean square and the standard error of the mean, over the replicates that have a value."""
+class _ErrorSummary(NamedTuple):
+    bias: Array
+    rmse: Array
+    error_of_bias: Array
+
+
+def _summarise(errors: Array) -> _ErrorSummary:
+    """Summarise each coefficient's errors over the replicates that have a value."""
     count = np.isfinite(errors).sum(axis=0)
-    bias, square = np.nansum(errors, axis=0) / count, np.nansum(errors**2, axis=0) / count
-    return bias, np.sqrt(square), np.sqrt((square - bias**2) / (count - 1))
+    bias = np.nansum(errors, axis=0) / count
+    mean_square = np.nansum(errors**2, axis=0) / count
+    return _ErrorSummary(bias, np.sqrt(mean_square), np.sqrt((mean_square - bias**2) / (count - 1)))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from analysis.arrays import Array
 from analysis.design.formula.parser import term_name
+from analysis.design.matrix.rank import Rank
 from analysis.engines.cholesky import invert
 from analysis.model.model import Model
 from analysis.model.question import question
@@ -31,39 +32,66 @@ def collinearity(model: Model) -> pd.DataFrame:
     >>> collinearity(analysis.fit("y ~ a + b", table))["gvif"].round(2).to_dict()
     {'a': 2.0, 'b': 2.0}
     """
-    rank, terms = model.problem.rank, model.design.coding.terms
-    columns = rank.kept[int(() in terms) :]
+    rank = model.problem.rank
+    slope_columns = rank.kept[_count_intercepts(model) :]
     information = _slope_information(model)
     covariance = invert(information)
-    if rank.orthogonalised_columns:  # back from those to the columns as coded
-        change = np.array([rank.orthogonalised_columns.get(j, np.eye(1, len(rank.scale), j)[0]) for j in columns])[
-            :, columns
-        ]
-        back = np.linalg.inv(change)
-        covariance, information = change.T @ covariance @ change, back @ information @ back.T
-    rows = {}
-    for term, place in terms.items():
-        own = np.flatnonzero((columns >= place.start) & (columns < place.stop))
-        volume = sum(np.linalg.slogdet(each[np.ix_(own, own)])[1] for each in (covariance, information))
-        volume = max(volume, 0.0) if len(own) else np.nan
-        if term:
-            rows[term_name(term)] = np.exp(volume), len(own), np.exp(volume / max(2 * len(own), 1))
-    gvif, df, inflation = np.array(list(rows.values())).reshape(-1, 3).T
-    index = pd.Index(list(rows), name="term")
-    return pd.DataFrame({"gvif": gvif, "df": df.astype(int), "se_inflation": inflation}, index)
+    if rank.orthogonalised_columns:
+        to_coded = _combinations(rank, slope_columns)
+        from_coded = np.linalg.inv(to_coded)
+        covariance = to_coded.T @ covariance @ to_coded
+        information = from_coded @ information @ from_coded.T
+
+    terms = {term: place for term, place in model.design.coding.terms.items() if term}
+    df = np.zeros(len(terms), int)
+    log_gvif = np.full(len(terms), np.nan)
+    for row, place in enumerate(terms.values()):
+        own = np.flatnonzero((slope_columns >= place.start) & (slope_columns < place.stop))
+        df[row] = len(own)
+        if len(own):
+            block = np.ix_(own, own)
+            log_gvif[row] = np.linalg.slogdet(covariance[block])[1] + np.linalg.slogdet(information[block])[1]
+    log_gvif = np.maximum(log_gvif, 0)  # Only rounding puts a factor under 1.
+    columns = {"gvif": np.exp(log_gvif), "df": df, "se_inflation": np.exp(log_gvif / (2 * df))}
+    return pd.DataFrame(columns, pd.Index([term_name(term) for term in terms], name="term"))
+
+
+def _count_intercepts(model: Model) -> int:
+    return 1 if () in model.design.coding.terms else 0
+
+
+def _combinations(rank: Rank, columns: Array) -> Array:
+    """Each of these columns as it was fitted, which may be orthogonalised, as a combination of them as coded."""
+    combinations = np.eye(len(columns))
+    for row, column in enumerate(columns):
+        if column in rank.orthogonalised_columns:
+            combinations[row] = rank.orthogonalised_columns[column][columns]
+    return combinations
 
 
 def _slope_information(model: Model) -> Array:
     """The information on the kept columns, with the intercept or the thresholds taken out."""
-    problem, solution, first = model.problem, model.source.solution, int(() in model.design.coding.terms)
-    kept = problem.rank.kept
-    special = model.options.ridge or not solution.maximum.is_ordinary
-    if not special and model.family.is_ordinal:
-        return invert(solution.inverse[: len(kept) - 1, : len(kept) - 1])
-    if not special and not model.outcome.is_multiclass:
-        return invert(solution.inverse[first:, first:])
-    used = problem.likelihood.columns[0]
-    used = np.append(0, used) if model.family.is_ordinal else used
-    used = used[kept] if model.options.ridge else used
-    gram = problem.matrix.gram(lambda rows: rows.weight * 1)[np.ix_(used, used)]
-    return gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / gram[0, 0] if first else gram
+    inverse = model.source.solution.inverse
+    if model.options.ridge or not model.maximum.is_ordinary:
+        return _cross_products(model)
+    if model.family.is_ordinal:
+        n_slopes = len(model.problem.rank.kept) - 1
+        return invert(inverse[:n_slopes, :n_slopes])
+    if model.outcome.is_multiclass:
+        return _cross_products(model)
+    first_slope = _count_intercepts(model)
+    return invert(inverse[first_slope:, first_slope:])
+
+
+def _cross_products(model: Model) -> Array:
+    """XᵀX of the kept columns under the rows' own weights, centred if there is an intercept."""
+    problem = model.problem
+    columns = problem.likelihood.columns[0]
+    if model.family.is_ordinal:  # Its equation leaves the intercept to the thresholds.
+        columns = np.append(0, columns)
+    if model.options.ridge:  # A ridge fits the aliased columns too.
+        columns = columns[problem.rank.kept]
+    gram = problem.matrix.gram(lambda rows: np.array(rows.weight))[np.ix_(columns, columns)]
+    if _count_intercepts(model) == 0:
+        return gram
+    return gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / gram[0, 0]

@@ -12,13 +12,16 @@ from analysis.model.public import Fit
 from analysis.model.question import question
 from analysis.model.requirements import ALSO_CORRECTED
 
+_ROUNDING = NEGLIGIBLE / 10  # an entry of a null direction, times the size of its column, that is taken for zero
+
 
 def _directions(model: Model) -> Array:
     """The null directions, a row each, in the order of `params`."""
     rank = model.problem.rank
-    null = np.where(np.abs(rank.null) * rank.scale > NEGLIGIBLE / 10, rank.null, 0)
-    leading = null[np.arange(len(null)), (null != 0).argmax(axis=1)]
-    return model.family.parameters.directions(null / leading[:, None])[:, model.places] + 0.0
+    null = np.where(np.abs(rank.null) * rank.scale > _ROUNDING, rank.null, 0)
+    first_entries = null[np.arange(len(null)), (null != 0).argmax(axis=1)]
+    directions = model.family.parameters.directions(null / first_entries[:, None])
+    return directions[:, model.places] + 0.0  # Adding zero turns −0 into 0.
 
 
 @question(serves=ALSO_CORRECTED)
@@ -34,9 +37,9 @@ def null_space(model: Model) -> pd.DataFrame:
     >>> null_space(fit("y ~ a + b", data))["b"].round(6).to_dict()
     {'Intercept': 1.0, 'a': -1.0, 'b': -1.0}
     """
-    names = [model.design.coding.names[j] for j in model.problem.rank.aliased]
+    names = [model.design.coding.names[column] for column in model.problem.rank.aliased]
     columns = pd.Index(names, name="aliased")
-    if model.labels.nlevels > 1:
+    if model.equations:
         columns = labelled([(outcome, name) for outcome in model.equations for name in names], ["outcome", "aliased"])
     return pd.DataFrame(_directions(model).T, model.labels.copy(), columns)
 
@@ -53,9 +56,11 @@ def minimum_norm(model: Model) -> pd.Series:
     >>> minimum_norm(fit("y ~ a + b", data)).round(6).to_dict()
     {'Intercept': 3.0, 'a': -1.0, 'b': 4.0}
     """
-    directions, result = _directions(model), Fit(model).params
+    directions = _directions(model)
+    result = Fit(model).params
     tied = np.flatnonzero(directions.any(axis=0))
     if len(tied):
+        # Project the tied coefficients on the orthogonal complement of the null directions.
         axes = np.linalg.qr(directions[:, tied].T).Q
         projection = np.zeros((len(tied), len(result)))
         projection[:, tied] = np.eye(len(tied)) - axes @ axes.T
@@ -75,8 +80,10 @@ def is_estimable(model: Model, expressions: str | list[str] | None = None) -> pd
     {'a': False, 'Intercept + a': True, 'b - a': True}
     """
     if expressions is None:
-        functions, index = of_coefficients(model, np.eye(len(model.labels))), model.labels.copy()
+        functions = of_coefficients(model, np.eye(len(model.labels)))
+        index = model.labels.copy()
     else:
         constraints = read_constraints(model, expressions)
-        functions, index = constraints.functions, constraints.index
+        functions = constraints.functions
+        index = constraints.index
     return pd.Series(np.isfinite(model.linear(functions).values), index, name="estimable")

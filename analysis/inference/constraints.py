@@ -1,7 +1,9 @@
 """Linear functions of the coefficients, from text in patsy's constraint syntax."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -14,10 +16,14 @@ from analysis.model.estimates import labelled
 from analysis.model.model import Model
 from analysis.rows.columns import level_text
 
+_QUOTES = "'\""
+_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|\w+|\S""")
+_MOST_REORDERED = 5  # factors of an interaction that may be named in any order; there are 120 such orders
+
 
 @dataclass(frozen=True, eq=False)
 class Constraints:
-    """`functions`·β = `constants`, on the flattened β. `each_outcome`: they were repeated for every outcome."""
+    """`functions`·β = `constants`, on the flattened β. `each_outcome` says that they are repeated for every outcome."""
 
     functions: Array
     constants: Array
@@ -40,51 +46,82 @@ def of_coefficients(model: Model, rows: Array) -> Array:
 def respelt(design: Design, text: str) -> str:
     """The text with each factor spaced and quoted as patsy prints it: `I(x**2)` becomes `I(x ** 2)`."""
     for code in design.factors:
-        if " " in code or "'" in code or '"' in code:
-            tokens = re.findall(r"""'[^']*'|"[^"]*"|\w+|\S""", code)
-            patterns = (
-                f"""['"]{re.escape(each[1:-1])}['"]""" if each[0] in "'\"" else re.escape(each) for each in tokens
-            )
-            text = re.sub(r"\s*".join(patterns), code.replace("\\", r"\\"), text)
+        if any(character in code for character in " " + _QUOTES):
+            pattern = r"\s*".join(_in_either_quotes(token) for token in _TOKEN.findall(code))
+            text = re.sub(pattern, code.replace("\\", r"\\"), text)
     return text
 
 
+def _in_either_quotes(token: str) -> str:
+    if token[0] in _QUOTES:
+        return f"[{_QUOTES}]{re.escape(token[1:-1])}[{_QUOTES}]"
+    return re.escape(token)
+
+
+def _reordered(names: Sequence[str], text: str) -> str:
+    """The text with the factors of each interaction in the order that the coefficients' names have.
+
+    >>> _reordered(["x", "arm[T.b]:x"], "x + x:arm[T.b] = 0")
+    'x + arm[T.b]:x = 0'
+    """
+    if ":" not in text:
+        return text
+    name_of = {name: name for name in names if name in text}
+    for name in names:
+        pieces = name.split(":")
+        if len(pieces) <= _MOST_REORDERED and all(piece in text for piece in pieces):
+            for order in permutations(pieces):
+                name_of.setdefault(":".join(order), name)
+    if not name_of:
+        return text
+    longest_first = "|".join(map(re.escape, sorted(name_of, key=len, reverse=True)))
+    return re.sub(rf"(?<!\w)(?:{longest_first})(?![\w\[])", lambda match: name_of[match[0]], text)
+
+
 def read_constraints(model: Model, text: str | list[str]) -> Constraints:
-    texts = [text] if isinstance(text, str) else text
-    if (
-        not isinstance(texts, list | tuple)
-        or not texts
-        or not all(isinstance(each, str) and each.strip() for each in texts)
-    ):
+    """The constraints in one text or several."""
+    written = [text] if isinstance(text, str) else text
+    is_list = isinstance(written, list | tuple) and len(written) > 0
+    if not is_list or not all(isinstance(each, str) and each.strip() for each in written):
         raise AnalysisError(f'Give the coefficients as text, such as "{flat_names(model)[-1]} = 0"; got {text!r}.')
-    written, texts = texts, [respelt(model.design, each) for each in texts]
-    names, repeated = flat_names(model), model.labels.nlevels > 1
-    if repeated:
-        try:
-            rows, constants = linear_constraints(list(model.design.coding.names), texts)
-            names = list(model.design.coding.names)
-        except AnalysisError:
-            repeated = False
-    if not repeated:
-        rows, constants = linear_constraints(names, texts)
+    column_names = list(model.design.coding.names)
+    texts = [_reordered(column_names, respelt(model.design, each)) for each in written]
+
+    each_outcome = bool(model.equations) and _uses_only(column_names, texts)
+    names = column_names if each_outcome else flat_names(model)
+    rows, constants = linear_constraints(names, texts)
     if not (np.isfinite(rows).all() and np.isfinite(constants).all()):
-        raise AnalysisError(f"The constraint {text!r} holds a number that is not finite. Check it for a division by 0.")
-    labels = list(written) if len(texts) == len(rows) else [_written(names, *each) for each in zip(rows, constants)]
-    if not repeated:
+        raise AnalysisError(
+            f"The constraint {text!r} holds a number that is not finite.", "Check it for a division by 0."
+        )
+    labels = list(written)
+    if len(labels) != len(rows):  # One text held several constraints.
+        labels = [_as_text(names, row, constant) for row, constant in zip(rows, constants)]
+    if not each_outcome:
         return Constraints(of_coefficients(model, rows), constants, pd.Index(labels, name="contrast"), False)
     outcomes = model.equations
     index = labelled([(outcome, label) for outcome in outcomes for label in labels], ["outcome", "contrast"])
     return Constraints(np.kron(np.eye(len(outcomes)), rows), np.tile(constants, len(outcomes)), index, True)
 
 
-def _written(names: list[str], row: Array, constant: float) -> str:
+def _uses_only(names: list[str], texts: list[str]) -> bool:
+    try:
+        linear_constraints(names, texts)
+    except AnalysisError:
+        return False
+    return True
+
+
+def _as_text(names: list[str], row: Array, constant: float) -> str:
     """One constraint as text.
 
-    >>> _written(["a", "b", "c"], np.array([1, 0, -2.0]), 3)
+    >>> _as_text(["a", "b", "c"], np.array([1, 0, -2.0]), 3)
     'a - 2 * c = 3'
     """
-    parts = [
-        f"{'-' if row[j] < 0 else '+'} {'' if abs(row[j]) == 1 else f'{abs(row[j]):g} * '}{names[j]}"
-        for j in np.flatnonzero(row)
-    ]
-    return " ".join(parts).removeprefix("+ ") + (f" = {constant:g}" if constant else "")
+    parts = []
+    for place in np.flatnonzero(row):
+        sign = "-" if row[place] < 0 else "+"
+        size = abs(row[place])
+        parts.append(f"{sign} {names[place]}" if size == 1 else f"{sign} {size:g} * {names[place]}")
+    left_side = " ".join(parts).removeprefix("+ ")
+    return f"{left_side} = {constant:g}" if constant else left_side

@@ -1,39 +1,55 @@
 """How well a fit predicts: classification at a threshold, discrimination, and calibration."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from analysis.arrays import Array
 from analysis.errors import check_fraction
-from analysis.families.binomial import Binomial
 from analysis.families.links import LOGIT
-from analysis.model.estimates import COLUMNS, critical_value, two_sided
+from analysis.model.estimates import Estimates, Inference
 from analysis.model.model import Model
 from analysis.model.question import question
 from analysis.model.requirements import ALSO_CORRECTED, CATEGORICAL_FAMILY
-from analysis.prediction.calibration import contradicted, covariance_of, intercept_and_slope
-from analysis.prediction.scored_rows import CERTAIN, TIE, Scored, has_risks, log_odds_of, score_rows
+from analysis.prediction.auc import measure_auc
+from analysis.prediction.calibration import ScoreFactors, calibration_lines, is_contradicted, regression_error
+from analysis.prediction.classification import classification_measures
+from analysis.prediction.measures import Measure, Share, standard_error
+from analysis.prediction.sampling_error import Contribution
+from analysis.prediction.scored_rows import CERTAIN, TIE, JudgedSample, ScoredRows, has_risks, log_odds_of, score_rows
 
-CLASSIFICATION = ("accuracy", "baseline_accuracy", "sensitivity", "specificity", "ppv", "npv")
-CALIBRATION = ("calibration_intercept", "calibration_slope")
-_NULLS = {"auc": 0.5, "calibration_intercept": 0.0, "calibration_slope": 1.0}
 
-_Measured = tuple[float, float, float]  # an estimate, its variance, and for a proportion the subjects behind it
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Performance(Estimates):
+    """A row for each metric. Its entry in `measures` knows what limits and test follow from its value and error."""
+
+    measures: tuple[Measure, ...]
+    sample: JudgedSample
+    threshold: float
+
+    def inference(self) -> Inference:
+        rows = [
+            replace(measure, estimate=value, error=error, df=df).inference(self.level)
+            for measure, value, error, df in zip(self.measures, *np.broadcast_arrays(self.values, self.errors, self.df))
+        ]
+        return Inference(*np.array(rows, dtype=float).T)
+
+    def attrs(self) -> dict[str, Any]:
+        return self.sample.attrs() | {"threshold": self.threshold}
 
 
 @question(CATEGORICAL_FAMILY, serves=ALSO_CORRECTED)
-def performance(model: Model, data: Any = None, threshold: float = 0.5, level: float = 0.95) -> pd.DataFrame:
+def performance(model: Model, data: Any = None, threshold: float = 0.5, level: float = 0.95) -> Performance:
     """How well the fit predicts the outcomes of `data`; without `data` its own, which flatters it (see `validate`).
 
     The index is `metric`, with the standard columns:
 
     - `accuracy`, `sensitivity`, `specificity`, `ppv`, `npv`: an event is called where the risk is at least
       `threshold`. `baseline_accuracy` is that of always calling the commoner outcome. The limits are Wilson's.
-    - `auc`: the chance that an event has a higher risk than a non-event, ties counting half. DeLong's limits, and a
-      test against 0.5.
+    - `auc`: the chance that an event has a higher risk than a non-event, ties counting half. The error is DeLong's. The
+      limits and the test against 0.5 are on the logit scale, with Welch's degrees of freedom.
     - `brier`: the mean squared error of the risk.
     - `calibration_intercept` (the slope held at 1) and `calibration_slope`: of a logistic regression on the predicted
       log odds, tested against 0 and 1. A slope under 1 means that the risks are too extreme. Both are NaN if a
@@ -57,123 +73,75 @@ def performance(model: Model, data: Any = None, threshold: float = 0.5, level: f
     check_fraction("level", level, 0.95)
     scored = score_rows(model, data, "performance")
     if model.outcome.is_multiclass:
-        found = _several(scored, model.family.mean(scored.eta))
+        measures = _multiclass_measures(scored, model.family.mean(scored.eta))
+    elif has_risks(model, data):
+        measures = _binary_measures(scored, log_odds_of(model.link, scored.eta[0]), threshold)
     else:
-        log_odds = log_odds_of(model.family.link, scored.eta[0])
-        found = {"auc": _auc(scored, log_odds)}
-        if has_risks(model, data):
-            found = _classification(scored, log_odds, threshold) | found | _calibration(scored, log_odds)
-    table = _table(found, level, scored.df)
-    table.attrs.update(scored.attrs, threshold=threshold)
-    return table
+        measures = {"auc": measure_auc(scored, log_odds_of(model.link, scored.eta[0]))}
+    return Performance(
+        index=pd.Index(list(measures), name="metric"),
+        values=np.array([measure.estimate for measure in measures.values()]),
+        errors=np.array([measure.error for measure in measures.values()]),
+        df=np.array([measure.df for measure in measures.values()]),
+        level=level,
+        measures=tuple(measures.values()),
+        sample=scored.sample,
+        threshold=threshold,
+    )
 
 
-def _table(found: dict[str, _Measured], level: float, df: float) -> pd.DataFrame:
-    values, variances, sizes = np.array(list(found.values())).T
-    errors, z = np.sqrt(np.where(variances > 1e-24, variances, np.nan)), critical_value(level, df)
-    statistic = (values - [_NULLS.get(name, np.nan) for name in found]) / errors
-    floor = [-np.inf if name in CALIBRATION else 0 for name in found]
-    ceiling = [np.inf if name in CALIBRATION else 1 if "auc" in found else 2 for name in found]
-    wald = np.maximum(values - z * errors, floor), np.minimum(values + z * errors, ceiling)
-    low, high = np.where(np.isnan(sizes), wald, wilson(values, errors**2, sizes, z))
-    columns = np.column_stack([values, errors, statistic, two_sided(statistic, df), low, high])
-    return pd.DataFrame(columns, pd.Index(list(found), name="metric"), COLUMNS.copy())
-
-
-def wilson(shares: Array, variances: Array, sizes: Array, z: float) -> Array:
-    """Wilson's limits, at the number of independent subjects that gives each variance; at 0 and 1, at `sizes`."""
-    spread = shares * (1 - shares)
-    pull = z**2 * np.where(spread < TIE, 1 / sizes, variances / spread)
-    centre, reach = shares + pull / 2, np.sqrt(pull * (np.maximum(spread, 0) + pull / 4))
-    return np.clip(np.array([centre - reach, centre + reach]) / (1 + pull), 0, 1)
-
-
-def is_called(log_odds: Array, threshold: float) -> Array:
-    return log_odds >= special.logit(threshold) - TIE
-
-
-def classification_parts(cells: Any, commoner: Any) -> tuple[Array, Array]:
-    """The numerators and denominators of `CLASSIFICATION`, from the four cells of the table of calls.
-
-    `commoner` says whether the event is the commoner outcome.
-    """
-    hits, misses, alarms, rejections = cells
-    events, others = hits + misses, alarms + rejections
-    right = [hits + rejections, np.where(commoner, events, others), hits, rejections, hits, rejections]
-    among = [events + others, events + others, events, others, hits + alarms, rejections + misses]
-    return np.array(right), np.array(among)
-
-
-def _classification(scored: Scored, log_odds: Array, threshold: float) -> dict[str, _Measured]:
-    events, others = scored.amounts()
-    called = is_called(log_odds, threshold)
-    cells = np.array([events * called, events * ~called, others * called, others * ~called])
-    totals = cells.sum(axis=1)
-    right, among = classification_parts(np.eye(4), totals[:2].sum() > totals[2:].sum())
-    values, each = right @ totals / (among @ totals), scored.rows.weight / scored.rows.subjects
-    # Every metric is a ratio of sums of the four cells, so their covariance serves all six.
-    indicators = np.array([called, ~called]) * 1.0
-    nothing = np.zeros_like(indicators)
-    between = scored.covariance((events, np.vstack([indicators, nothing])), (others, np.vstack([nothing, indicators])))
-    slopes = (right - values[:, None] * among) / (among @ totals)[:, None]
-    variances = np.einsum("mc,cd,md->m", slopes, between, slopes)
-    sizes = (among @ totals) ** 2 / (among @ (cells @ each * np.repeat(scored.shift or (1, 1), 2)))  # Kish's
-    return dict(zip(CLASSIFICATION, zip(values, variances, sizes)))
-
-
-def ranked(log_odds: Array, tie: float) -> tuple[Array, Array]:
-    """The order of the rows from the lowest prediction up, and where in it each distinct prediction starts."""
-    order = np.argsort(log_odds)
-    return order, np.flatnonzero(np.diff(log_odds[order], prepend=-np.inf) > tie)
-
-
-def _auc(scored: Scored, log_odds: Array) -> _Measured:
-    """DeLong's placements: the share of non-events below each event, and of events above each non-event."""
-    events, others = scored.amounts()
-    order, starts = ranked(log_odds, scored.tie)
-    group = np.empty(len(log_odds), np.intp)
-    group[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(log_odds)))
-    cases, controls = (np.bincount(group, each) / each.sum() for each in (events, others))
-    below, above = np.cumsum(controls) - controls / 2, 1 - np.cumsum(cases) + cases / 2
-    auc = min(cases @ below, 1.0)
-    size = scored.attrs["events"], scored.attrs["n"] - scored.attrs["events"]
-    kinds = []
-    for amount, placements, count in zip((events, others), (below, above), size):
-        unbiased = np.sqrt(np.divide(count, count - 1)) if scored.units is None else 1.0
-        kinds.append((amount, ((placements - auc) * (unbiased / amount.sum()))[None, group]))
-    return auc, scored.covariance(*kinds)[0, 0], np.nan
-
-
-def _calibration(scored: Scored, log_odds: Array) -> dict[str, _Measured]:
-    events, others = scored.amounts()
-    risk, total = LOGIT.mean(log_odds), events.sum() + others.sum()
-    brier = (events @ (1 - risk) ** 2 + others @ risk**2) / total
-    spread = scored.covariance((events, (1 - risk[None]) ** 2 - brier), (others, risk[None] ** 2 - brier))
-    found = {"brier": (brier, spread[0, 0] / total**2, np.nan)}
-    if contradicted(log_odds, events, others):
-        return found | dict.fromkeys(CALIBRATION, (np.nan,) * 3)
-    level, intercept, slope = intercept_and_slope(log_odds[None], events, others)[0]
-    x, used = np.array([np.ones(len(log_odds)), log_odds]), np.abs(log_odds) < CERTAIN
-    return found | {
-        "calibration_intercept": (
-            level,
-            covariance_of(scored, x[:1], level + log_odds, Binomial(), used)[0][0, 0],
-            np.nan,
-        ),
-        "calibration_slope": (
-            slope,
-            covariance_of(scored, x, intercept + slope * log_odds, Binomial(), used)[0][1, 1],
-            np.nan,
-        ),
+def _binary_measures(scored: ScoredRows, log_odds: Array, threshold: float) -> dict[str, Measure]:
+    intercept, slope = _calibration(scored, log_odds)
+    return {
+        **classification_measures(scored, log_odds, threshold),
+        "auc": measure_auc(scored, log_odds),
+        "brier": _brier_score(scored, LOGIT.mean(log_odds)),
+        "calibration_intercept": intercept,
+        "calibration_slope": slope,
     }
 
 
-def _several(scored: Scored, shares: Array) -> dict[str, _Measured]:
-    weight, y = scored.rows.weight * 1, scored.rows.y.astype(np.intp)
-    called = (shares >= shares.max(axis=0) - TIE).argmax(axis=0)
-    brier = (shares**2).sum(axis=0) - 2 * shares[y, np.arange(len(y))] + 1
-    values = np.array([called == y, np.bincount(y, weight).argmax() == y, brier])
+def _brier_score(scored: ScoredRows, risk: Array) -> Measure:
+    events, others = scored.weights
+    total = events.sum() + others.sum()
+    event_loss = (1 - risk) ** 2
+    other_loss = risk**2
+    brier = (events @ event_loss + others @ other_loss) / total
+    error = scored.sampling.error(
+        Contribution(events, event_loss[None] - brier), Contribution(others, other_loss[None] - brier)
+    )
+    return Measure(estimate=brier, error=standard_error(error.variance / total**2), df=error.df, bounds=(0, 1))
+
+
+def _calibration(scored: ScoredRows, log_odds: Array) -> tuple[Measure, Measure]:
+    """The calibration intercept and slope."""
+    if is_contradicted(log_odds, scored.weights):
+        return Measure(estimate=np.nan), Measure(estimate=np.nan)
+    mean_calibration, intercept, slope = np.ravel(calibration_lines(log_odds[None], scored.weights))
+    x = np.array([np.ones(len(log_odds)), log_odds])
+    used = np.abs(log_odds) < CERTAIN
+    of_mean = regression_error(scored, x[:1], ScoreFactors.at(mean_calibration + log_odds, used))
+    of_line = regression_error(scored, x, ScoreFactors.at(intercept + slope * log_odds, used))
+    return (
+        Measure(estimate=mean_calibration, error=standard_error(of_mean.variance), df=of_mean.df, null=0.0),
+        Measure(estimate=slope, error=standard_error(of_line.covariance[1, 1]), df=of_line.df, null=1.0),
+    )
+
+
+def _multiclass_measures(scored: ScoredRows, probabilities: Array) -> dict[str, Measure]:
+    weight = np.array(scored.rows.weight)
+    y = scored.rows.y.astype(np.intp)
+    likeliest = (probabilities >= probabilities.max(axis=0) - TIE).argmax(axis=0)
+    commonest = np.bincount(y, weight).argmax()
+    loss = (probabilities**2).sum(axis=0) - 2 * probabilities[y, np.arange(len(y))] + 1
+
+    values = np.array([likeliest == y, commonest == y, loss])
     means = values @ weight / weight.sum()
-    variances = scored.covariance((weight, (values - means[:, None]) / weight.sum())).diagonal()
-    size = weight.sum() ** 2 / (weight**2 / scored.rows.subjects).sum()
-    return dict(zip(("accuracy", "baseline_accuracy", "brier"), zip(means, variances, (size, size, np.nan))))
+    error = scored.sampling.error(Contribution(weight, (values - means[:, None]) / weight.sum()))
+    errors = [standard_error(variance) for variance in error.covariance.diagonal()]
+    units = scored.sampling.effective_units(weight)
+    return {
+        "accuracy": Share(estimate=means[0], error=errors[0], df=error.df, effective_units=units),
+        "baseline_accuracy": Share(estimate=means[1], error=errors[1], df=error.df, effective_units=units),
+        "brier": Measure(estimate=means[2], error=errors[2], df=error.df, bounds=(0, 2)),
+    }

@@ -1,21 +1,37 @@
 """How near the predictions of a gaussian or poisson fit come to the numbers observed."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from analysis.model.estimates import critical_value
+from analysis.errors import check_fraction
+from analysis.model.estimates import Estimates
 from analysis.model.model import Model
 from analysis.model.question import question
 from analysis.model.requirements import ALSO_CORRECTED, NUMERIC_FAMILY
-from analysis.prediction.scored_rows import score_rows
+from analysis.prediction.sampling_error import Contribution
+from analysis.prediction.scored_rows import JudgedSample, score_rows
 
-_COLUMNS = ("estimate", "conf_low", "conf_high")
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PredictionErrors(Estimates):
+    """The values are held where they are nearly normal: −log(1 − R²), log RMSE, and the mean error."""
+
+    sample: JudgedSample
+
+    def table(self) -> pd.DataFrame:
+        limits = self.inference()
+        explained, log_rmse, mean_error = np.column_stack([self.values, limits.low, limits.high])
+        rows = [-np.expm1(-explained), np.exp(log_rmse), mean_error]
+        table = pd.DataFrame(rows, self.index.copy(), ["estimate", "conf_low", "conf_high"])
+        table.attrs.update(self.sample.attrs())
+        return table
 
 
 @question(NUMERIC_FAMILY, serves=ALSO_CORRECTED)
-def prediction_errors(model: Model, data: Any = None, level: float = 0.95) -> pd.DataFrame:
+def prediction_errors(model: Model, data: Any = None, level: float = 0.95) -> PredictionErrors:
     """The errors of a gaussian or poisson fit on `data`, or on its own rows, in the units of the outcome.
 
     The index is `metric`; the columns are `estimate`, `conf_low` and `conf_high`.
@@ -33,16 +49,25 @@ def prediction_errors(model: Model, data: Any = None, level: float = 0.95) -> pd
     >>> prediction_errors(model, pd.DataFrame({"x": [0, 1], "y": [3.0, 7]}))["estimate"].round(2).to_dict()
     {'r2': 0.75, 'rmse': 1.0, 'mean_error': 1.0}
     """
+    check_fraction("level", level, 0.95)
     scored = score_rows(model, data, "prediction_errors")
-    y, weight = scored.rows.y, scored.rows.weight * 1.0
+    y = scored.rows.y
+    weight = np.array(scored.rows.weight)
     errors = y - model.family.mean(scored.eta[0])
-    values = np.array([errors, errors**2, (y - np.average(y, weights=weight)) ** 2])
-    bias, square, variance = values @ weight / weight.sum()
-    influence = np.array([values[1] / square - values[2] / variance, values[1] / square - 1, errors - bias])
-    reach = critical_value(level, scored.df) * np.sqrt(scored.covariance((weight, influence / weight.sum())).diagonal())
-    unexplained, relative, absolute = np.outer(reach, [0, -1, 1])
-    rows = [1 - square / variance * np.exp(-unexplained), np.sqrt(square * np.exp(relative)), bias + absolute]
-    table = pd.DataFrame(rows, pd.Index(["r2", "rmse", "mean_error"], name="metric"), list(_COLUMNS))
-    table["estimate"] = 1 - square / variance, np.sqrt(square), bias  # an exact fit has these, but no limits
-    table.attrs.update(scored.attrs)
-    return table
+    squared_deviations = (y - np.average(y, weights=weight)) ** 2
+    mean_error = np.average(errors, weights=weight)
+    mean_square = np.average(errors**2, weights=weight)
+    variance = np.average(squared_deviations, weights=weight)
+
+    on_log_mean_square = errors**2 / mean_square - 1
+    on_log_variance = squared_deviations / variance - 1
+    influence = np.array([on_log_variance - on_log_mean_square, on_log_mean_square / 2, errors - mean_error])
+    error = scored.sampling.error(Contribution(weight, influence / weight.sum()))
+    return PredictionErrors(
+        index=pd.Index(["r2", "rmse", "mean_error"], name="metric"),
+        values=np.array([np.log(variance / mean_square), np.log(mean_square) / 2, mean_error]),
+        errors=np.sqrt(error.covariance.diagonal()),
+        df=error.df,
+        level=level,
+        sample=scored.sample,
+    )

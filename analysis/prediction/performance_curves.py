@@ -1,6 +1,7 @@
-"""The ROC curve and the calibration curve, as tables."""
+"""The ROC curve and the calibration curve."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,19 +10,34 @@ from scipy import special
 from analysis.arrays import Array
 from analysis.design.formula.transforms import Bends
 from analysis.engines.cholesky import invert
-from analysis.families.binomial import Binomial
+from analysis.errors import check_fraction
 from analysis.families.links import LOGIT
-from analysis.model.estimates import critical_value
+from analysis.inference.replicates import mean_outcomes
+from analysis.model.estimates import Answer, critical_value
 from analysis.model.model import Model
 from analysis.model.question import question
 from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, BINARY_FAMILY
-from analysis.prediction.calibration import Bins, narrow_bins, overlap, regress
-from analysis.prediction.metrics import ranked, wilson
-from analysis.prediction.scored_rows import TIE, Scored, has_risks, log_odds_of, score_rows
+from analysis.prediction.auc import rank
+from analysis.prediction.calibration import ScoreFactors, outcomes_overlap, regress, regression_error
+from analysis.prediction.classification import share_of
+from analysis.prediction.sampling_error import SamplingError
+from analysis.prediction.scored_rows import (
+    TIE,
+    JudgedSample,
+    OutcomeWeights,
+    ScoredRows,
+    has_risks,
+    log_odds_of,
+    score_rows,
+)
+from analysis.rows.table import CHUNK_ROWS, add_up
+from analysis.rows.threads import in_parallel
 
 _POINTS = 100
 _FEW_PREDICTIONS = 8  # distinct risks up to which each is shown as it is
-_BINS = 2_000  # of the log odds, which bound the work; they are far narrower than anything the spline can show
+_BINS = 2_000  # of the log odds, which bound the work. They are far narrower than anything the spline can show.
+_REMOTE = 20.0  # log odds at which a prediction is as good as certain
+_LEAST_RANGE = 1e-3  # of the log odds that the bins span, so that equal predictions share one
 _UNBOUNDED = 25.0  # variance of the curve's log odds at a knot, from which its band would run from 0 to 1
 _TAIL = 0.005  # share of the subjects at each end over whom no curve is drawn
 _HISTOGRAM_BINS = 50
@@ -29,8 +45,27 @@ _HISTOGRAM_BINS = 50
 _KNOTS = {500: (0.05, 0.275, 0.5, 0.725, 0.95), 100: (0.05, 0.35, 0.65, 0.95), 15: (0.1, 0.5, 0.9), 0: ()}
 
 
+@dataclass(frozen=True, eq=False)
+class RocCurve(Answer[pd.DataFrame]):
+    threshold: Array
+    sensitivity: Array
+    specificity: Array
+    sample: JudgedSample
+
+    @property
+    def auc(self) -> float:
+        """The area under straight lines between the points."""
+        return float(-np.trapezoid(self.sensitivity, self.specificity))
+
+    def table(self) -> pd.DataFrame:
+        columns = {"threshold": self.threshold, "sensitivity": self.sensitivity, "specificity": self.specificity}
+        table = pd.DataFrame(columns, copy=False)
+        table.attrs.update(self.sample.attrs(), auc=self.auc)
+        return table
+
+
 @question(BINARY_FAMILY, serves=ALSO_CORRECTED)
-def roc_curve(model: Model, data: Any = None) -> pd.DataFrame:
+def roc_curve(model: Model, data: Any = None) -> RocCurve:
     """Sensitivity and specificity at every threshold, on `data` or on the fit's own rows.
 
     The columns are `threshold`, `sensitivity` and `specificity`; an event is called where the risk is at least the
@@ -47,24 +82,50 @@ def roc_curve(model: Model, data: Any = None) -> pd.DataFrame:
     2        0.2         1.00         0.00
     """
     scored = score_rows(model, data, "roc_curve")
-    log_odds = log_odds_of(model.family.link, scored.eta[0])
-    order, starts = ranked(-log_odds, scored.tie)
+    log_odds = log_odds_of(model.link, scored.eta[0])
+    order, starts = rank(-log_odds, scored.tie)
     ends = np.append(starts[1:], len(order)) - 1
-    columns = np.empty((3, len(ends) + 1))
-    columns[0, 1:] = LOGIT.mean(log_odds[order[ends]]) if has_risks(model, data) else np.nan
-    columns[:, 0] = np.inf if has_risks(model, data) else np.nan, 0, 0
-    for out, amount in zip(columns[1:], scored.amounts()):
-        called = np.cumsum(amount[order])
-        np.divide(called[ends], called[-1], out=out[1:])
-    auc = np.diff(columns[2]) @ (columns[1, 1:] + columns[1, :-1]) / 2
-    np.subtract(1, columns[2], out=columns[2])
-    table = pd.DataFrame(columns.T, columns=["threshold", "sensitivity", "specificity"], copy=False)
-    table.attrs.update(scored.attrs, auc=float(auc))
-    return table
+
+    def share_called(weight: Array) -> Array:
+        called = np.cumsum(weight[order])
+        return np.append(0.0, called[ends] / called[-1])
+
+    threshold = np.append(np.inf, LOGIT.mean(log_odds[order[ends]]))
+    if not has_risks(model, data):
+        threshold[:] = np.nan
+    sensitivity = share_called(scored.weights.events)
+    return RocCurve(threshold, sensitivity, 1 - share_called(scored.weights.others), scored.sample)
+
+
+class CurvePoints(NamedTuple):
+    predicted: Array
+    observed: Array
+    conf_low: Array
+    conf_high: Array
+
+
+class Histogram(NamedTuple):
+    edges: tuple[float, ...]
+    shares: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class CalibrationCurve(Answer[pd.DataFrame]):
+    """The points lie on a spline if the curve `is_smooth`, and are otherwise the shares observed in groups."""
+
+    points: CurvePoints
+    is_smooth: bool
+    histogram: Histogram  # of the predicted risks
+    sample: JudgedSample
+
+    def table(self) -> pd.DataFrame:
+        table = pd.DataFrame(self.points._asdict())
+        table.attrs.update(self.sample.attrs(), smooth=self.is_smooth, histogram=tuple(self.histogram))
+        return table
 
 
 @question(BINARY_FAMILY, ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
-def calibration_curve(model: Model, data: Any = None, level: float = 0.95) -> pd.DataFrame:
+def calibration_curve(model: Model, data: Any = None, level: float = 0.95) -> CalibrationCurve:
     """The observed risk as a smooth function of the predicted risk, on `data` or on the fit's own rows.
 
     The columns are `predicted`, `observed`, `conf_low` and `conf_high`; in a calibrated model the first two are
@@ -82,69 +143,123 @@ def calibration_curve(model: Model, data: Any = None, level: float = 0.95) -> pd
     0        0.2       0.2      0.11       0.33
     1        0.6       0.6      0.46       0.72
     """
+    check_fraction("level", level, 0.95)
     scored = score_rows(model, data, "calibration_curve")
-    z, log_odds = critical_value(level, scored.df), log_odds_of(model.family.link, scored.eta[0])
-    bins = narrow_bins(log_odds, *scored.amounts(), _BINS)
-    columns = _smooth(scored, bins, z)
-    smooth, names = columns is not None, ["predicted", "observed", "conf_low", "conf_high"]
-    table = pd.DataFrame((_grouped(scored, log_odds, z) if columns is None else columns).T, columns=names)
-    weight, edges = bins.events + bins.others, np.linspace(0, 1, _HISTOGRAM_BINS + 1)
+    log_odds = log_odds_of(model.link, scored.eta[0])
+    bins = _narrow_bins(log_odds, scored.weights)
+    smooth = _smooth_curve(scored, bins, level)
+    points = _grouped_shares(scored, log_odds, level) if smooth is None else smooth
+    return CalibrationCurve(points, smooth is not None, _histogram(bins), scored.sample)
+
+
+class _Bins(NamedTuple):
+    """The bins of the log odds that hold a subject, from the lowest up."""
+
+    centres: Array
+    weights: OutcomeWeights
+    bin_of_row: Array
+
+    @property
+    def shares(self) -> Array:
+        totals = self.weights.events + self.weights.others
+        return totals / totals.sum()
+
+
+def _narrow_bins(log_odds: Array, weights: OutcomeWeights) -> _Bins:
+    """Merge near neighbours at their mean, which changes a regression on them only in the second order."""
+    low, high = np.clip([log_odds.min(), log_odds.max()], -_REMOTE, _REMOTE)
+    width = max(high - low, _LEAST_RANGE) / (_BINS - 1)
+    codes = np.empty(len(log_odds), np.intp)
+
+    def sums(start: int) -> Array:
+        part = slice(start, start + CHUNK_ROWS)
+        values = log_odds[part].clip(low, high)
+        codes[part] = (values - low) / width + TIE
+        events = weights.events[part]
+        others = weights.others[part]
+        return np.array(
+            [np.bincount(codes[part], each, _BINS) for each in (events, others, (events + others) * values)]
+        )
+
+    events, others, summed_log_odds = add_up(in_parallel(sums, range(0, len(log_odds), CHUNK_ROWS)))
+    used = events + others > 0
+    centres = mean_outcomes(summed_log_odds, events + others)
+    return _Bins(centres[used], OutcomeWeights(events[used], others[used]), (np.cumsum(used) - 1)[codes])
+
+
+def _histogram(bins: _Bins) -> Histogram:
+    edges = np.linspace(0, 1, _HISTOGRAM_BINS + 1)
     places = np.searchsorted(edges[1:-1], special.expit(bins.centres) + TIE)
-    shares = np.bincount(places, weight, _HISTOGRAM_BINS) / weight.sum()
-    table.attrs.update(scored.attrs, smooth=smooth, histogram=(tuple(edges.tolist()), tuple(shares.tolist())))
-    return table
+    return Histogram(tuple(edges.tolist()), tuple(np.bincount(places, bins.shares, _HISTOGRAM_BINS).tolist()))
 
 
-def _spline(log_odds: Array, knots: Array) -> Array:
+def _spline_columns(log_odds: Array, knots: Array) -> Array:
     """A constant, the log odds, and cubic pieces that leave the curve straight beyond the outer knots."""
-    return np.vstack([np.ones_like(log_odds), log_odds, *(Bends(knots)(log_odds).T if len(knots) else ())])
+    line = np.array([np.ones_like(log_odds), log_odds])
+    return np.vstack([line, Bends(knots)(log_odds).T]) if len(knots) else line
 
 
-def _smooth(scored: Scored, bins: Bins, z: float) -> Array | None:
-    """The curve with the most knots that have a finite fit; None where there is none."""
-    used = bins.events + bins.others > 0
-    centres, cases, controls = (each[used] for each in bins[:3])
-    below = np.cumsum(cases + controls) / (cases + controls).sum()
-    if len(centres) <= _FEW_PREDICTIONS or not overlap(centres, cases, controls):
+def _variances(columns: Array, covariance: Array) -> Array:
+    return np.einsum("jn,jk,kn->n", columns, covariance, columns)
+
+
+def _smooth_curve(scored: ScoredRows, bins: _Bins, level: float) -> CurvePoints | None:
+    """The spline with the most knots that has a finite fit, or None where there is none."""
+    if len(bins.centres) <= _FEW_PREDICTIONS or not outcomes_overlap(bins.centres, bins.weights):
         return None
-    rarer = min(scored.attrs["events"], scored.attrs["n"] - scored.attrs["events"])
-    for needed, shares in _KNOTS.items():
-        knots = np.unique(centres[np.searchsorted(below, np.subtract(shares, TIE))])
-        if rarer < needed or len(knots) < len(shares):
-            continue
-        x = _spline(centres, knots)
-        start = np.eye(len(x))[0] * np.log(cases.sum() / controls.sum())
-        beta = regress(x[None], None, cases, controls, start, family=Binomial())[0]
-        fitted = special.expit(beta @ x)
-        covariance = invert((x * (cases + controls) * fitted * (1 - fitted)) @ x.T)
-        at_knots = _spline(knots, knots)
-        if not np.isfinite(covariance).all() or (((covariance @ at_knots) * at_knots).sum(axis=0) > _UNBOUNDED).any():
-            continue
-        if scored.robust:
-            (events, others), codes = scored.amounts(), (np.cumsum(used) - 1)[bins.codes]
-            meat = scored.covariance((events, (x * (1 - fitted))[:, codes]), (others, (x * -fitted)[:, codes]))
-            covariance = covariance @ meat @ covariance
-        low, high = special.expit(centres[np.searchsorted(below, [_TAIL - TIE, 1 - _TAIL])])
-        predicted = np.linspace(low, high, _POINTS)
-        grid = _spline(special.logit(predicted), knots)
-        curve, reach = beta @ grid, z * np.sqrt(np.einsum("jn,jk,kn->n", grid, covariance, grid))
-        return np.array([predicted, *special.expit([curve, curve - reach, curve + reach])])
+    assert scored.sample.events is not None
+    rarer = min(scored.sample.events, scored.sample.subjects - scored.sample.events)
+    for needed, quantiles in _KNOTS.items():
+        knots = np.unique(_quantiles(bins, quantiles))
+        if rarer >= needed and len(knots) == len(quantiles):
+            curve = _fit_spline(scored, bins, knots, level)
+            if curve is not None:
+                return curve
     return None
 
 
-def _grouped(scored: Scored, log_odds: Array, z: float) -> Array:
+def _quantiles(bins: _Bins, shares: tuple[float, ...]) -> Array:
+    return bins.centres[np.searchsorted(np.cumsum(bins.shares), np.subtract(shares, TIE))]
+
+
+def _fit_spline(scored: ScoredRows, bins: _Bins, knots: Array, level: float) -> CurvePoints | None:
+    events, others = bins.weights
+    x = _spline_columns(bins.centres, knots)
+    start = np.zeros(len(x))
+    start[0] = np.log(events.sum() / others.sum())
+    beta = regress(x[None], bins.weights, start)[0]
+    eta = beta @ x
+    covariance = invert((x * (events + others) * LOGIT.slope(eta)) @ x.T)
+    at_knots = _variances(_spline_columns(knots, knots), covariance)
+    if not np.isfinite(covariance).all() or (at_knots > _UNBOUNDED).any():
+        return None
+    error = SamplingError(covariance)
+    if scored.sampling.is_robust:
+        error = regression_error(scored, x[:, bins.bin_of_row], ScoreFactors.at(eta[bins.bin_of_row]))
+
+    lowest, highest = special.expit(_quantiles(bins, (_TAIL, 1 - _TAIL)))
+    predicted = np.linspace(lowest, highest, _POINTS)
+    grid = _spline_columns(special.logit(predicted), knots)
+    curve = beta @ grid
+    half_width = critical_value(level, error.df) * np.sqrt(_variances(grid, error.covariance))
+    return CurvePoints(predicted, *special.expit([curve, curve - half_width, curve + half_width]))
+
+
+def _grouped_shares(scored: ScoredRows, log_odds: Array, level: float) -> CurvePoints:
     """The share of events at each distinct prediction; where those are many, in groups of equal size."""
-    (events, others), (order, starts) = scored.amounts(), ranked(log_odds, scored.tie)
-    weight = events + others
+    weight = scored.weights.events + scored.weights.others
+    order, starts = rank(log_odds, scored.tie)
     if len(starts) > _FEW_PREDICTIONS:
-        before = (np.cumsum(weight[order]) - weight[order])[starts] / weight.sum()
-        starts = starts[np.unique((before * _FEW_PREDICTIONS + TIE).astype(int), return_index=True)[1]]
-    codes = np.searchsorted(log_odds[order[starts]], log_odds, side="right") - 1
-    member = codes == np.arange(len(starts))[:, None]
-    total = member @ weight
-    observed = member @ events / total
-    slopes = member / total[:, None]
-    between = scored.covariance((events, slopes * (1 - observed[:, None])), (others, slopes * -observed[:, None]))
-    sizes = total**2 / (member @ (weight**2 / scored.rows.subjects))
-    predicted = member @ (weight * special.expit(log_odds)) / total
-    return np.array([predicted, observed, *wilson(observed, between.diagonal(), sizes, z)])
+        share_below = (np.cumsum(weight[order]) - weight[order])[starts] / weight.sum()
+        _, first_of_group = np.unique((share_below * _FEW_PREDICTIONS + TIE).astype(int), return_index=True)
+        starts = starts[first_of_group]
+    group_of_row = np.searchsorted(log_odds[order[starts]], log_odds, side="right") - 1
+    predicted = np.bincount(group_of_row, weight * special.expit(log_odds)) / np.bincount(group_of_row, weight)
+
+    rows = []
+    for group in range(len(starts)):
+        member = group_of_row == group
+        observed = share_of(scored, counted=[member, np.zeros_like(member)], among=[member, member])
+        limits = observed.inference(level)
+        rows.append([observed.estimate, limits.low, limits.high])
+    return CurvePoints(predicted, *np.array(rows).T)

@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from analysis.arrays import Array
 from analysis.errors import AnalysisError
-from analysis.families.binomial import Binomial
+from analysis.families.links import Link
+from analysis.messages import Message
 from analysis.model.corrections import Recalibrated
 from analysis.model.model import Correction, Model
 from analysis.model.question import question
 from analysis.model.requirements import ALSO_CORRECTED, BINARY_FAMILY, UNBOUNDED_LINK
-from analysis.prediction.calibration import contradicted, covariance_of, overlap, regress
-from analysis.prediction.scored_rows import CERTAIN, score_rows
+from analysis.prediction.calibration import ScoreFactors, is_contradicted, outcomes_overlap, regress, regression_error
+from analysis.prediction.scored_rows import CERTAIN, OutcomeWeights, score_rows
 
 
 @question(BINARY_FAMILY, UNBOUNDED_LINK, serves=ALSO_CORRECTED)
@@ -32,35 +34,47 @@ def recalibrate(model: Model, data: Any) -> Model:
     >>> model.predict(pd.DataFrame({"smoke": [0, 1]})).round(2).tolist()
     [0.1, 0.25]
     """
-    problem, family = model.problem, Binomial(model.family.link)
+    problem = model.problem
     if data is None:
         raise AnalysisError("recalibrate needs new data: on its own rows a fit is calibrated already.")
     if problem.constant is None:
-        raise AnalysisError("recalibrate moves the intercept, and this model has none. Refit with an intercept.")
+        raise AnalysisError("recalibrate moves the intercept, and this model has none.", "Refit with an intercept.")
     scored = score_rows(model, data, "recalibrate")
-    eta, (events, others) = scored.eta[0], scored.amounts()
-    if contradicted(eta, events, others):
+    eta = scored.eta[0]
+    if is_contradicted(eta, scored.weights):
         raise AnalysisError(
             "The fit is separated, and a risk that it puts at exactly 0 or 1 is wrong in the new data, which no "
-            'intercept and slope can mend. Refit with penalty="firth" or ridge= first.'
+            "intercept and slope can mend.",
+            Message('Refit with {penalty="firth"} or {ridge=} first.'),
         )
     used = np.abs(eta) < CERTAIN
-    x, events, others = np.array([np.ones(len(eta)), eta * used]), events * used, others * used
-    start = np.array([family.link.function(events.sum() / (events + others).sum()), 0.0])
-    intercept, slope = regress(x[None], None, events, others, start, family=family)[0]
-    if not overlap(eta, events, others) or not slope > 0:
+    x = np.array([np.ones(len(eta)), eta * used])
+    line = _fit_line(x, OutcomeWeights(scored.weights.events * used, scored.weights.others * used), model.link)
+    slope = line[1]
+    factors = ScoreFactors.at(line @ x, used, model.link)
+
+    # The new θ is a·(the constant) + b·θ. An error in the old θ carries over, less the part that a and b take up.
+    directions = np.column_stack([problem.constant, model.theta])
+    weighted_x = x * (factors.information * (scored.weights.events + scored.weights.others))
+    block = replace(problem.matrix.layout, expanded=False).block(scored.rows)
+    taken_up = np.linalg.solve(weighted_x @ x.T, problem.likelihood.score(block, weighted_x[None]))
+    carried_over = slope * (np.eye(problem.size) - directions @ taken_up)
+    from_old_sample = carried_over @ model.covariance.matrix @ carried_over.T
+    from_new_sample = directions @ regression_error(scored, x, factors).covariance @ directions.T
+    covariance = replace(model.covariance, matrix=from_old_sample + from_new_sample)
+
+    earlier_slope = model.correction.slope if model.correction else 1.0
+    return Recalibrated.of(model, directions @ line, covariance, Correction(slope=float(slope * earlier_slope)))
+
+
+def _fit_line(x: Array, weights: OutcomeWeights, link: Link) -> Array:
+    """The intercept a and the slope b."""
+    share = weights.events.sum() / (weights.events + weights.others).sum()
+    line = regress(x[None], weights, np.array([link.function(share), 0.0]), link=link)[0]
+    if not outcomes_overlap(x[1], weights) or not line[1] > 0:
         raise AnalysisError(
             "The new data give no positive, finite slope: there the predictions are constant, run against the "
-            "outcome, or separate it perfectly. Recalibrate on more rows, or fit a new model to them."
+            "outcome, or separate it perfectly.",
+            "Recalibrate on more rows, or fit a new model to them.",
         )
-    covariance, information = covariance_of(scored, x, intercept + slope * x[1], family, used)
-
-    # An error in the old coefficients carries over, less the part that a and b take up.
-    block = replace(problem.matrix.layout, expanded=False).block(scored.rows)
-    taken_up = np.linalg.solve((x * information) @ x.T, problem.likelihood.score(block, (x * information)[None]))
-    directions = np.column_stack([problem.constant, model.theta])
-    carried = slope * (np.eye(len(directions)) - directions @ taken_up)
-    matrix = carried @ model.covariance.matrix @ carried.T + directions @ covariance @ directions.T
-    factor = float(slope * (model.correction.slope if model.correction else 1.0))
-    theta = directions @ [intercept, slope]
-    return Recalibrated.of(model, theta, replace(model.covariance, matrix=matrix), Correction(slope=factor))
+    return line

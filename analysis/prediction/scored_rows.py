@@ -1,11 +1,8 @@
-"""Predictions beside what happened, and the standard errors of anything averaged over them.
-
-A statistic is described by its influence: to first order its error is the weighted sum of one value for each subject.
-Its variance is then the sum of those squared, within whichever units are independent.
-"""
+"""Predictions beside what happened: the rows on which a fit is judged, which are its own or new ones."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,77 +15,82 @@ from analysis.design.tables import as_table
 from analysis.errors import AnalysisError, warn
 from analysis.families.base import weighted_sum
 from analysis.families.links import FAR, EffectScale, Link
-from analysis.messages import Joined, listing
+from analysis.messages import Joined, Message, listing
 from analysis.model.model import Model
+from analysis.model.outcome import Outcome
 from analysis.model.requirements import ALSO_CORRECTED, ROWS_IN_ONE_PLACE, Requirements
 from analysis.model.row_predictions import linear_predictors_of, over_chunks
+from analysis.prediction.sampling_error import Sampling
 from analysis.rows.columns import as_coded
 from analysis.rows.rows import Rows, is_ones
 from analysis.rows.table import all_rows
 
-TIE = 1e-10  # predictions nearer than this differ by rounding alone
+TIE = 1e-10  # Predictions nearer than this differ by rounding alone.
 CERTAIN = FAR / 2  # log odds beyond which a prediction is a limit, and not a finite number
+_RELATIVE_ROUNDING = 1e-14  # of a sum, against the size of its terms
+_ON_BOUND = 1e-8  # A linear predictor this near a bound of its link is taken to lie on it.
 _OWN_ROWS_IN_ONE_PLACE = replace(
-    ROWS_IN_ONE_PLACE, remedy=Joined([ROWS_IN_ONE_PLACE.remedy, "Or give a pandas DataFrame of test rows as data=."])
+    ROWS_IN_ONE_PLACE,
+    remedy=Joined([ROWS_IN_ONE_PLACE.remedy, Message("Or give a pandas DataFrame of test rows as {data=}.")]),
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Scored:
-    """Rows with their linear predictors `eta`, (K, rows), and how they were sampled. Sampling weights average 1.
+@dataclass(frozen=True)
+class JudgedSample:
+    """The subjects on whom a fit was judged. `dropped` counts rows of new data that were left out."""
 
-    `units` numbers each row's cluster. Without clusters the subjects are independent, or if `by_row` the rows.
-    `shift` multiplies the weights of events and of the others, where they were sampled separately.
-    """
+    is_new_data: bool
+    subjects: int
+    dropped: int
+    events: int | None  # for a binary outcome
+
+    def attrs(self) -> dict[str, Any]:
+        attrs = {
+            "basis": "on new data" if self.is_new_data else "apparent",
+            "n": self.subjects,
+            "dropped": self.dropped,
+        }
+        return attrs if self.events is None else attrs | {"events": self.events}
+
+
+class OutcomeWeights(NamedTuple):
+    """The weight in each row of the events, and of the others."""
+
+    events: Array
+    others: Array
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredRows:
+    """Rows with their linear predictors `eta`, (K, rows). Sampling weights are scaled to average 1."""
 
     rows: Rows
     eta: Array
-    attrs: dict[str, Any]
-    tie: float
-    robust: bool = False
-    units: Array | None = None
-    by_row: bool = False
-    shift: tuple[float, float] | None = None
+    sample: JudgedSample
+    sampling: Sampling
+    tie: float  # the gap up to which two log odds are the same
 
-    def amounts(self) -> tuple[Array, Array]:
-        """The weight of events and of the others in each row."""
+    @cached_property
+    def weights(self) -> OutcomeWeights:
+        """Those of a binary outcome, as they count in the population."""
         events = self.rows.y if is_ones(self.rows.weight) else self.rows.weight * self.rows.y
         others = self.rows.weight - events
-        return (events, others) if self.shift is None else (events * self.shift[0], others * self.shift[1])
-
-    @property
-    def df(self) -> float:
-        return np.inf if self.units is None else float(self.units.max())
-
-    def covariance(self, *kinds: tuple[Array, Array]) -> Array:
-        """Of some statistics. Each kind of subject comes as its weight in each row, and values (statistics, rows)."""
-        rows, shift = self.rows, self.shift or (1.0,) * len(kinds)
-        if self.shift is not None:  # the number of each kind was fixed by design
-            kinds = tuple((amount, values - (values @ amount)[:, None] / amount.sum()) for amount, values in kinds)
-        if self.units is None and not self.by_row:
-            each = rows.weight / rows.subjects
-            parts = [(values * (amount * each * by)) @ values.T for (amount, values), by in zip(kinds, shift)]
-            return np.sum(parts, axis=0)
-        totals = np.sum([values * amount for amount, values in kinds], axis=0)
-        if self.units is None:
-            return (totals / rows.count) @ totals.T
-        totals = np.array([np.bincount(self.units, each) for each in totals])
-        return totals @ totals.T * np.divide(self.df + 1, self.df)
+        if self.sampling.population_weights is None:
+            return OutcomeWeights(events, others)
+        case_weight, control_weight = self.sampling.population_weights
+        return OutcomeWeights(events * case_weight, others * control_weight)
 
 
 def log_odds_of(link: Link, eta: Array) -> Array:
     """The predicted log odds under any link, ±FAR for a risk of 1 or 0."""
     if link.effect_scale is EffectScale.LOG_ODDS:
         return eta
-    log_mean, log_rest, _ = link.logs(np.clip(eta, *link.bounds))
-    log_odds = np.clip(log_mean - log_rest, -FAR, FAR)
     low, high = link.bounds
-    return np.where(eta > high - 1e-8, FAR, np.where(eta < low + 1e-8, -FAR, log_odds))
-
-
-def resolution(model: Model) -> float:
-    """The gap up to which two log odds are a tie. It grows with the terms that cancel in them, as in a raw cubic."""
-    return max(TIE, 1e-14 * float(np.abs(model.predictor.beta[0]) @ model.problem.rank.scale))
+    logs = link.logs(np.clip(eta, low, high))
+    log_odds = np.clip(logs.mean - logs.complement, -FAR, FAR)
+    log_odds[eta > high - _ON_BOUND] = FAR
+    log_odds[eta < low + _ON_BOUND] = -FAR
+    return log_odds
 
 
 def has_risks(model: Model, data: Any) -> bool:
@@ -98,85 +100,105 @@ def has_risks(model: Model, data: Any) -> bool:
     return model.correction is not None and (data is not None or model.correction.prevalence is not None)
 
 
-def score_rows(model: Model, data: Any, question: str) -> Scored:
+def score_rows(model: Model, data: Any, question: str) -> ScoredRows:
     """The fit's own rows, or the complete rows of new data that it can predict, for the public `question`."""
-    design, robust = model.design, model.covariance.is_robust
-    by_row = robust and model.outcome.trials
+    trials_together = model.covariance.is_robust and model.outcome.trials
+    dropped = 0
     if data is None:
         Requirements(f"{question} without data=", (_OWN_ROWS_IN_ONE_PLACE,), ALSO_CORRECTED).check(model)
-        merged = not (model.options.weights or design.clusters or by_row)
-        rows = all_rows(design.distinct if merged else design.rows, "Apparent performance")
+        can_merge = not (model.options.weights or model.design.clusters or trials_together)
+        rows = all_rows(model.design.distinct if can_merge else model.design.rows, "Apparent performance")
+        eta = _linear_predictors(model, rows, fitted=True)
     else:
+        data = as_table(data)
         rows = _test_rows(model, data)
+        rows, eta = _without_unpredictable(rows, _linear_predictors(model, rows, fitted=False))
+        _check_outcome_varies(model.outcome, rows.y)
+        _warn_of_impossible_risks(model, eta)
+        dropped = len(data) - len(rows)
+
+    subjects = rows.subjects.sum()
+    events = round(float(weighted_sum(rows.y, rows.subjects))) if model.outcome.is_binary else None
+    sample = JudgedSample(is_new_data=data is not None, subjects=round(subjects), dropped=dropped, events=events)
+    if model.options.weights:
+        rows = replace(rows, weight=rows.weight * (subjects / rows.weight.sum()))
+    population_weights = model.population_weights if data is None else None
+    sampling = Sampling(rows, model.covariance.estimator, trials_together, population_weights)
+    return ScoredRows(rows, eta, sample, sampling, _tie(model))
+
+
+def _tie(model: Model) -> float:
+    """The rounding in a log odds. It grows with the terms that cancel in it, as in a raw cubic."""
+    size_of_terms = float(np.abs(model.predictor.beta[0]) @ model.problem.rank.scale)
+    return max(TIE, _RELATIVE_ROUNDING * size_of_terms)
+
+
+def _linear_predictors(model: Model, rows: Rows, *, fitted: bool) -> Array:
     predictor = model.predictor
 
-    def predictors(block: Block, chunk: Rows) -> Array:
-        return linear_predictors_of(predictor, block, chunk, fitted=data is None)
+    def of_chunk(block: Block, chunk: Rows) -> Array:
+        return linear_predictors_of(predictor, block, chunk, fitted=fitted)
 
-    eta = over_chunks(rows, lay_out(design.coding.subterms), predictors, len(predictor.beta))
-    dropped = 0
-    if data is not None:
-        rows, eta = _predictable(model, rows, eta)
-        dropped = len(data) - len(rows)
-    attrs = {
-        "basis": "apparent" if data is None else "on new data",
-        "n": model.nobs if data is None else round(rows.subjects.sum()),
-        "dropped": dropped,
-    }
-    if model.outcome.is_binary:
-        attrs["events"] = round(float(weighted_sum(rows.y, rows.subjects)))
-    if model.options.weights:
-        rows = replace(rows, weight=rows.weight * (rows.subjects.sum() / rows.weight.sum()))
-    units = None if rows.cluster is None else pd.factorize(rows.cluster)[0]
-    scored = Scored(rows, eta, attrs, resolution(model), robust, units, by_row)
-    if data is not None or model.population_weights is None:
-        return scored
-    return replace(scored, robust=True, shift=model.population_weights)
+    return over_chunks(rows, lay_out(model.design.coding.subterms), of_chunk, len(predictor.beta))
 
 
 def _test_rows(model: Model, data: Any) -> Rows:
-    data = as_table(data)
+    """The complete rows of new data with their outcome, and their clusters if that column is there."""
     if not isinstance(data, pd.DataFrame):
         raise AnalysisError(
             "Test data must be in memory, not a Dask DataFrame.", "Draw a sample with data.sample(frac=0.01).compute()."
         )
     special_columns = model.design.special_columns
-    special_columns = (
-        special_columns if special_columns.cluster in data.columns else replace(special_columns, cluster=None)
-    )
-    rows = prepare(model.design, data, special_columns, outcome=True)[0]
-    if not len(rows):
-        raise AnalysisError("The test data have no complete row. Check for missing predictors and outcomes.")
+    if special_columns.cluster not in data.columns:
+        special_columns = replace(special_columns, cluster=None)
+    rows, _ = prepare(model.design, data, special_columns, outcome=True)
+    if len(rows) == 0:
+        raise AnalysisError("The test data have no complete row.", "Check for missing predictors and outcomes.")
     rows = model.outcome.attach(rows)
-    return (
-        replace(rows, cluster=as_coded(rows.variables[special_columns.cluster]).codes)
-        if special_columns.cluster
-        else rows
+    if special_columns.cluster is None:
+        return rows
+    return replace(rows, cluster=as_coded(rows.variables[special_columns.cluster]).codes)
+
+
+def _without_unpredictable(rows: Rows, eta: Array) -> tuple[Rows, Array]:
+    unknown = np.isnan(eta).any(axis=0)
+    if unknown.all():
+        raise AnalysisError(
+            "The fit predicts no row of the test data, being aliased or separated.", "Simplify the model."
+        )
+    if not unknown.any():
+        return rows, eta
+    warn(
+        f"{unknown.sum():,} of {len(rows):,} test rows were left out, because aliasing or separation leaves their "
+        "prediction open. The figures describe the other rows."
+    )
+    return rows[np.flatnonzero(~unknown)], eta[:, ~unknown]
+
+
+def _check_outcome_varies(outcome: Outcome, y: Array) -> None:
+    value = y[0]
+    if (y != value).any() or (outcome.trials and 0 < value < 1):
+        return
+    if outcome.levels:
+        only = listing([outcome.levels[int(value)]])
+    elif outcome.trials:
+        only = "a success" if value else "a failure"
+    else:
+        only = f"{value:g}"
+    raise AnalysisError(
+        f"The outcome {outcome.name!r} is {only} in every usable row of the test data, so predictions cannot be "
+        "judged on them.",
+        "Use test data that hold more than one outcome.",
     )
 
 
-def _predictable(model: Model, rows: Rows, eta: Array) -> tuple[Rows, Array]:
-    outcome, unknown = model.outcome, np.isnan(eta).any(axis=0)
-    if unknown.all():
-        raise AnalysisError("The fit predicts no row of the test data, being aliased or separated. Simplify the model.")
-    if unknown.any():
+def _warn_of_impossible_risks(model: Model, eta: Array) -> None:
+    if not model.family.is_bounded:
+        return
+    low, high = model.link.bounds
+    outside = np.count_nonzero((eta < low - _ON_BOUND) | (eta > high + _ON_BOUND))
+    if outside:
         warn(
-            f"{unknown.sum():,} of {len(rows):,} test rows were left out, because aliasing or separation leaves their "
-            "prediction open. The figures describe the other rows."
-        )
-        rows, eta = rows[np.flatnonzero(~unknown)], eta[:, ~unknown]
-    if (rows.y == rows.y[0]).all() and not (outcome.trials and 0 < rows.y[0] < 1):
-        only = f"{rows.y[0]:g}"
-        if outcome.levels or outcome.trials:
-            only = listing([(outcome.levels or ("a failure", "a success"))[int(rows.y[0])]], quote=not outcome.trials)
-        raise AnalysisError(
-            f"The outcome {outcome.name!r} is {only} in every usable row of the test data, so predictions cannot be "
-            "judged on them. Use test data that hold more than one outcome."
-        )
-    low, high = outcome.family.link.bounds if model.family.is_binary else (-np.inf, np.inf)
-    if outside := np.count_nonzero((eta < low - 1e-8) | (eta > high + 1e-8)):
-        warn(
-            f"Under the {model.link.name} link {outside:,} of {len(rows):,} test rows have a predicted risk "
+            f"Under the {model.link.name} link {outside:,} of {eta.shape[1]:,} test rows have a predicted risk "
             "outside 0 to 1, and are scored at the nearer end. The logit link has no such rows."
         )
-    return rows, eta

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import analysis
-from analysis.prediction import validation
+from analysis.prediction.bootstrap import Bootstrap
 
 COMPARED = ["auc", "brier", "calibration_slope"]
 
@@ -60,7 +60,7 @@ def test_each_resample_is_a_refit_judged_twice(study, terms, options, monkeypatc
     """With the draws fixed, the result is that of `fit` and `performance` on the resampled rows."""
     study["site"] = pd.factorize(study["site"], sort=True)[0]
     copies = np.random.default_rng(0).integers(0, 3, (2, 40 if "cluster" in options else len(study)))
-    monkeypatch.setattr(validation._Units, "copies", lambda self, rng, size: copies * 1.0)
+    monkeypatch.setattr(Bootstrap, "copies", lambda self, rng, size: copies * 1.0)
     if "I(x" in terms:  # weights keep the rows from being merged, so that a draw is of rows
         study, options = study.assign(one=1.0), options | {"weights": "one"}
     formula = f"{'successes' if 'trials' in options else 'y'} ~ {terms}"
@@ -72,15 +72,6 @@ def test_each_resample_is_a_refit_judged_twice(study, terms, options, monkeypatc
     expected = (sum(gaps) / 2)["estimate"].drop("baseline_accuracy").dropna()
     table = analysis.validate(analysis.fit(formula, study, **options), 2, threshold=0.4)
     assert_allclose(table["optimism"][expected.index], expected, atol=2e-4)
-
-
-def test_merging_near_predictions_hardly_moves_the_calibration(monkeypatch):
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(40_000, 2))
-    model = analysis.fit("y ~ a + b", pd.DataFrame(x, columns=["a", "b"]).assign(y=x[:, 0] > rng.logistic(size=len(x))))
-    merged = analysis.validate(model, 10)
-    monkeypatch.setattr(validation, "_BINS", len(x))
-    assert_allclose(merged, analysis.validate(model, 10), atol=3e-5)
 
 
 def test_counts_resample_subjects(study, expand):

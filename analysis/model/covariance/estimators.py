@@ -29,6 +29,7 @@ class Estimator(ABC):
 
     name: ClassVar[str]
     is_robust: ClassVar[bool] = True  # whether the errors come from the residuals, and not the model's own variance
+    corrects_leverage: ClassVar[bool] = False  # whether other statistics of the same units are corrected, as by CR2
 
     units: Units = field(default_factory=IndependentRows)
 
@@ -184,6 +185,7 @@ class CR2(Estimator):
     """The scores of clusters or rows, corrected for leverage, with Bell and McCaffrey's degrees of freedom."""
 
     name = "CR2"
+    corrects_leverage = True
 
     @classmethod
     def for_columns(cls, columns: SpecialColumns) -> Self:

@@ -1,0 +1,122 @@
+"""Bootstrap resamples of a binary fit, as the events and the weight that each gives every pattern of predictors."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from analysis.arrays import Array
+from analysis.errors import AnalysisError
+from analysis.inference.replicates import patterns_of
+from analysis.model.model import Model
+from analysis.prediction.scored_rows import OutcomeWeights
+from analysis.rows.rows import Rows, is_ones
+from analysis.rows.table import all_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Bootstrap:
+    """What is resampled: `counts` copies of each kind of unit, within `strata`.
+
+    One copy adds `events` and `weights` to the patterns. Each is a sparse (patterns, kinds) matrix, or a vector where
+    each kind is a pattern.
+    """
+
+    unit_name: str
+    patterns: Rows
+    original: OutcomeWeights  # of each pattern
+    counts: Array
+    strata: list[Any]
+    events: Any
+    weights: Any
+
+    def copies(self, rng: np.random.Generator, size: int) -> Array:
+        """How often each kind of unit is drawn, (resamples, kinds)."""
+        copies = np.empty((size, len(self.counts)))
+        for stratum in self.strata:
+            counts = self.counts[stratum]
+            total = round(counts.sum())
+            if total == len(counts):  # Each occurs once, and counting uniform draws is then the faster way.
+                draws = rng.integers(0, total, (size, total)) + np.arange(size)[:, None] * total
+                copies[:, stratum] = np.bincount(draws.ravel(), minlength=size * total).reshape(size, total)
+            else:
+                copies[:, stratum] = rng.multinomial(total, counts / total, size)
+        return copies
+
+    def draw(self, rng: np.random.Generator, size: int) -> tuple[Array, Array]:
+        """The events and the weight of each pattern in some resamples, each (resamples, patterns)."""
+        copies = self.copies(rng, size)
+        if sparse.issparse(self.weights):
+            return np.ascontiguousarray(copies @ self.events.T), np.ascontiguousarray(copies @ self.weights.T)
+        return copies * self.events, copies * self.weights
+
+
+class _Pieces(NamedTuple):
+    """The data in pieces that each lie in one pattern and one kind of unit. None says that each is one of its own."""
+
+    pattern: Array | None
+    kind: Array | None
+    y: Array
+    weight: Array  # in one copy of the unit
+
+
+def bootstrap_of(model: Model) -> Bootstrap:
+    """Resample the units of the fit's covariance: its clusters, or else the rows under `trials`, or else subjects."""
+    options = model.options
+    can_merge = not (options.weights or options.trials or options.cluster)
+    rows = all_rows(model.design.distinct if can_merge else model.design.rows, "validate")
+    patterns, pattern_of_row = patterns_of(rows)
+    original = OutcomeWeights(rows.weight * rows.y, rows.weight * (1 - rows.y))
+    if pattern_of_row is not None:
+        original = OutcomeWeights(*(np.bincount(pattern_of_row, weight) for weight in original))
+
+    clusters = model.covariance.estimator.units.codes(rows)
+    if clusters is not None:
+        unit_name = "clusters"
+        counts = np.ones(model.design.clusters)
+        pieces = _Pieces(pattern_of_row, clusters, rows.y, rows.weight)
+    elif can_merge and (pattern_of_row is not None or not is_ones(rows.count)):
+        unit_name = "subjects"
+        counts, pieces = _alike_subjects(original)
+    else:
+        unit_name = "rows" if options.trials else "subjects"
+        counts = rows.count
+        pieces = _Pieces(pattern_of_row, None, rows.y, rows.weight / rows.count)
+    if counts.sum() < 2:
+        raise AnalysisError(
+            f"validate resamples the {unit_name}, and there is only one.", "Give it a row for each subject."
+        )
+
+    strata: list[Any] = [slice(None)]
+    if options.case_control and unit_name == "subjects":
+        strata = [np.flatnonzero(pieces.y == outcome) for outcome in (0, 1)]
+    shape = (len(patterns), len(counts))
+    return Bootstrap(
+        unit_name,
+        replace(patterns, weight=original.events + original.others),
+        original,
+        counts,
+        strata,
+        events=_by_pattern_and_kind(pieces.weight * pieces.y, pieces, shape),
+        weights=_by_pattern_and_kind(pieces.weight, pieces, shape),
+    )
+
+
+def _alike_subjects(original: OutcomeWeights) -> tuple[Array, _Pieces]:
+    """Subjects of one pattern and one outcome are one kind of unit. The result has the count of each such kind."""
+    n_patterns = len(original.events)
+    counts = np.rint(np.concatenate(original))
+    pattern = np.tile(np.arange(n_patterns), 2)
+    y = np.repeat([1.0, 0.0], n_patterns)
+    present = counts > 0
+    return counts[present], _Pieces(pattern[present], None, y[present], np.ones(present.sum()))
+
+
+def _by_pattern_and_kind(values: Array, pieces: _Pieces, shape: tuple[int, int]) -> Any:
+    if pieces.pattern is None and pieces.kind is None:
+        return values
+    own = np.arange(len(values))
+    pattern = own if pieces.pattern is None else pieces.pattern
+    kind = own if pieces.kind is None else pieces.kind
+    return sparse.csr_array((values, (pattern, kind)), shape)
