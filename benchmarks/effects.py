@@ -1,5 +1,6 @@
 """Marginal effects and level contrasts, against statsmodels, the package marginaleffects, and our own fit."""
 
+import time
 from collections.abc import Iterator
 from functools import partial
 
@@ -40,3 +41,14 @@ def cases() -> Iterator[Case]:
     fit = partial(analysis.fit, job.formula, job.data)
     run = partial(analysis.level_contrasts, fit(), "g0")
     yield Case("level_contrasts, 100 levels, 300,000 rows", run, {"one fit": fit}, 1 / 5)
+    yield from _population_intervals()
+
+
+def _population_intervals() -> Iterator[Case]:
+    """Limits for the population may cost at most twice those for fixed rows."""
+    job = simulated(300_000, (5, 3), 4)
+    random, fixed = (analysis.fit(job.formula, job.data, covariates=kind) for kind in ("random", "fixed"))
+    for ask, arguments in ((analysis.marginal_effects, ()), (analysis.risk_effects, ("g1",))):
+        name = f"{ask.__name__} for the population, 300,000 rows"
+        peer = {"fixed rows": partial(ask, fixed, *arguments)}
+        yield Case(name, partial(ask, random, *arguments), peer, 1 / 2, clock=time.process_time)

@@ -24,9 +24,12 @@ class Case:
     target: float = 2.0
     agree: Callable[[Any, Any], Any] | None = None
     quick: float = 0.0
+    clock: Callable[[], float] = time.perf_counter
 
 
-def race(contenders: dict[str, Callable[[], Any]]) -> tuple[dict[str, float], dict[str, Any]]:
+def race(
+    contenders: dict[str, Callable[[], Any]], clock: Callable[[], float] = time.perf_counter
+) -> tuple[dict[str, float], dict[str, Any]]:
     """The best time of each contender, and its result."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
     results = {}
@@ -35,9 +38,9 @@ def race(contenders: dict[str, Callable[[], Any]]) -> tuple[dict[str, float], di
             for name, run in contenders.items():
                 end = time.perf_counter() + SECONDS_A_TURN
                 while (turn < 2 or sum(times[name]) < ENOUGH_SECONDS) and time.perf_counter() < end:
-                    start = time.perf_counter()
+                    start = clock()
                     results[name] = run()
-                    times[name].append(time.perf_counter() - start)
+                    times[name].append(clock() - start)
     return {name: min(each) for name, each in times.items()}, results
 
 
@@ -47,7 +50,7 @@ def duration(seconds: float) -> str:
 
 def judge(case: Case) -> tuple[str, bool]:
     """A row of a markdown table, and whether the case meets its target."""
-    times, results = race({"": case.ours} | case.peers)
+    times, results = race({"": case.ours} | case.peers, case.clock)
     ours = times.pop("")
     counted = {name: each for name, each in times.items() if not case.agree or case.agree(results[""], results[name])}
     peers = ", ".join(f"{name} {duration(each)}{' (differs)' * (name not in counted)}" for name, each in times.items())

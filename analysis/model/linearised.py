@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from analysis.arrays import Array
 from analysis.model.covariance.matrix import Covariance
@@ -42,17 +41,6 @@ class Linearised:
     def mapped(self, values: Array, slopes: Array) -> "Linearised":
         """A function of each value, given by its `values` and its `slopes` there."""
         return replace(self, values=values, jacobian=self.jacobian * slopes[..., None])
-
-    def under(self, covariance: Covariance) -> "Linearised":
-        """The same functions under a covariance that has further coordinates after θ, which do not move them."""
-        padding = np.zeros((*self.values.shape, len(covariance.matrix) - self.jacobian.shape[-1]))
-        return Linearised(self.values, np.concatenate([self.jacobian, padding], axis=-1), covariance)
-
-    def log(self) -> "Linearised":
-        return self.mapped(np.log(self.values), 1 / self.values)
-
-    def logit(self) -> "Linearised":
-        return self.mapped(special.logit(self.values), 1 / (self.values * (1 - self.values)))
 
     @property
     def _flat_jacobian(self) -> Array:

@@ -99,11 +99,16 @@ class UnitSummand:
     def __call__(self, row_block: RowBlock, block: Block, values: Sequence[Array], centre: Array | None) -> UnitSums:
         """`values` are the rows' own, in batches (J, S, n) that make Q in all. The default centre is the first row."""
         observed = row_block.observed
-        outcomes = len(values[0])
-        deviations = np.concatenate([*values, np.ones((outcomes, 1, len(observed)))], axis=1)
         if centre is None:
-            centre = deviations[:, :-1, 0].copy()
-        deviations[:, :-1] -= centre[..., None]
+            centre = np.concatenate([batch[..., 0] for batch in values], axis=1)
+        outcomes, count = centre.shape
+        deviations = np.empty((outcomes, count + 1, len(observed)))
+        deviations[:, -1] = 1
+        start = 0
+        for batch in values:
+            own = slice(start, start + batch.shape[1])
+            np.subtract(batch, centre[:, own, None], out=deviations[:, own])
+            start = own.stop
         if row_block.rows.weight is not observed.weight:  # The influence applies only the weights of the fit.
             deviations *= row_block.rows.weight / observed.weight
 

@@ -1,6 +1,7 @@
 """The parts of a leverage-corrected sandwich, gathered over all the rows or all the clusters of a fit."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,8 +26,8 @@ from analysis.model.covariance.units import (
     ClusterInfluence,
     Clusters,
     ClusterTotals,
+    IndependentRows,
     Influence,
-    RowInfluence,
     cluster_scores,
     squared_scores,
 )
@@ -74,7 +75,11 @@ def over_rows(solved: Solved, power: float = 0.5, degrees: Degrees | None = None
     elif degrees is None:
         degrees = _bounded_degrees(solved, _most_for_rows(solved), for_degrees)
     meat = likelihood.assemble(layout, squares, all_pairs(likelihood))[0]
-    return Sandwich(meat, RowInfluence(likelihood, correction, solved.observations), degrees, unknown)
+    # Among many rows the correction hardly moves the variance of an average, and it would double the cost.
+    influence = IndependentRows().influence(solved)
+    if is_small(solved, solved.observations):
+        influence = replace(influence, scores=correction)
+    return Sandwich(meat, influence, degrees, unknown)
 
 
 def _most_for_rows(solved: Solved) -> float:

@@ -21,7 +21,9 @@ from analysis.engines.likelihood import BlockLikelihood
 from analysis.errors import AnalysisError
 from analysis.messages import Message, Name, Option
 from analysis.model.covariance.scores import AtEstimate, Solved, all_pairs, times_count, weight_of_one_copy
-from analysis.rows.rows import Rows
+from analysis.rows.rows import Rows, is_ones
+
+_FEW_VECTORS = 7  # Up to this many, BLAS multiplies them faster one at a time.
 
 
 class Products(NamedTuple):
@@ -59,10 +61,13 @@ class RowInfluence(Influence):
     def summand(self) -> Callable[[Block, Rows, Array], Any]:
         def sums(block: Block, rows: Rows, values: Array) -> tuple[Any, ...]:
             weight = weight_of_one_copy(rows)
-            of_all_copies = values * rows.weight
+            of_all_copies = values if is_ones(rows.weight) else values * rows.weight
             of_one_copy = of_all_copies if weight is rows.weight else values * weight
             score_by_own = self.likelihood.score(block, self.scores(block, rows)[:, None] * of_all_copies).T
-            return score_by_own, np.dot(of_all_copies, of_one_copy.T), rows.weight.sum(), np.dot(rows.weight, weight)
+            own_by_own = _sums_of_products(of_all_copies, of_one_copy)
+            if is_ones(rows.weight):
+                return score_by_own, own_by_own, len(rows), len(rows)
+            return score_by_own, own_by_own, rows.weight.sum(), np.dot(rows.weight, weight)
 
         return sums
 
@@ -79,6 +84,12 @@ class RowInfluence(Influence):
             lambda block, rows: squared_scores(likelihood, block, rows, self.scores(block, rows))
         )
         return self.factor * likelihood.assemble(solved.matrix.layout, total, all_pairs(likelihood))[0]
+
+
+def _sums_of_products(left: Array, right: Array) -> Array:
+    if len(left) > _FEW_VECTORS:
+        return np.dot(left, right.T)
+    return np.array([np.dot(right, vector) for vector in left])
 
 
 def squared_scores(likelihood: BlockLikelihood, block: Block, rows: Rows, scores: Array) -> Any:
