@@ -96,6 +96,7 @@ _FLAGS = (
     Flag("cov", "model", "NAME", "the kind of standard errors"),
     Flag("cluster", "model", "COLUMN", "cluster the standard errors by this column"),
     Flag("covariates", "model", "NAME", "whether the errors of averages are for the population or for this sample"),
+    Flag("matched", "model", "COLUMN", "each row's matched set, for conditional logistic regression"),
     Flag("penalty", "model", "NAME", "a penalty on the likelihood"),
     Flag("ridge", "model", "LAMBDA", "a ridge penalty of this size", flag_values.number),
     Flag("design", "model", "NAME", "how the rows were sampled"),

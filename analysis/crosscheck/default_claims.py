@@ -7,7 +7,8 @@ from analysis.model.requirements import LIKELIHOOD_TESTS
 
 
 def default_claims(model: FittedModel) -> list[Claim]:
-    has_null_model = model.problem.constant is not None and model.design.factors
+    has_constant = model.problem.constant is not None or () in model.design.coding.terms
+    has_null_model = has_constant and model.design.factors
     if model.options.firth or not LIKELIHOOD_TESTS.are_met(model) or not has_null_model:
         return []
     null = refit(model, model.design.with_terms([()]))

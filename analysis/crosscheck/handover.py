@@ -1,19 +1,27 @@
 """From one of our fits to the plain `Specification` that the second computation is given."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
 from analysis.arrays import Array
 from analysis.crosscheck.reference.likelihoods import LIKELIHOODS, RowLikelihood
+from analysis.crosscheck.reference.matched_sets import MatchedSets
 from analysis.crosscheck.reference.patsy_matrix import PatsyDesign
-from analysis.crosscheck.reference.specification import Columns, Likelihood, Sample, Specification, Unresolved
+from analysis.crosscheck.reference.specification import Columns, Likelihood, OfGroups, Sample, Specification, Unresolved
 from analysis.design.model_design import Design
+from analysis.engines.groups.conditional import ConditionalLogit
+from analysis.engines.groups.summed import GroupedProblem, GroupLikelihood
 from analysis.engines.irls import Solution
 from analysis.engines.problem import Problem
 from analysis.engines.statsmodels import counterpart_of
 from analysis.families.base import Family
 from analysis.messages import Message
 from analysis.model.model import FittedModel
+
+# The second computation of each likelihood over groups, made from the name of the groups' column.
+_GROUP_LIKELIHOODS: dict[type[GroupLikelihood], Callable[[str], OfGroups]] = {ConditionalLogit: MatchedSets}
 
 
 def row_likelihood_of(family: Family) -> RowLikelihood:
@@ -38,6 +46,8 @@ def specify_other(
     of_rows = row_likelihood_of(family)
     separation = solution.maximum.separation
     totals = model.totals
+    of_groups = _of_groups(design, problem)
+    merged = merged or of_groups is not None  # `distinct` then holds the rows sorted by group.
     sample = Sample(
         table=design.distinct if merged else design.rows,
         size=design.distinct_size if merged else design.size,
@@ -56,6 +66,7 @@ def specify_other(
         aliased=np.random.default_rng(0).uniform(1, 2, len(null)) @ null,
         n_predictors=family.n_predictors,
         has_thresholds=of_rows.has_thresholds,
+        shows_intercept=not isinstance(of_groups, MatchedSets),
     )
     likelihood = Likelihood(
         columns=columns,
@@ -73,7 +84,18 @@ def specify_other(
         loglik_scale=problem.target.loglik_scale,
         firth=problem.target.firth,
         ridge=problem.target.ridge,
+        of_groups=of_groups,
+        unsorted=design.rows,
     )
+
+
+def _of_groups(design: Design, problem: Problem) -> OfGroups | None:
+    if not isinstance(problem, GroupedProblem):
+        return None
+    assert design.grouping is not None
+    if type(problem.groups) not in _GROUP_LIKELIHOODS:
+        raise Unresolved(Message("It has no such likelihood of groups."))
+    return _GROUP_LIKELIHOODS[type(problem.groups)](design.grouping.column)
 
 
 def _basis(problem: Problem) -> Array:

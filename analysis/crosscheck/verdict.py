@@ -22,10 +22,11 @@ from analysis.crosscheck.reference.specification import Specification, Unresolve
 from analysis.crosscheck.reference.variances import VARIANCES
 from analysis.messages import AfterColon, Joined, Message, Series, Text
 from analysis.model.estimates import labelled
+from analysis.model.matched import MatchedModel
 from analysis.model.model import FittedModel, Model
 from analysis.model.question import question
 from analysis.model.refitting import refit
-from analysis.model.requirements import ALSO_CORRECTED
+from analysis.model.requirements import ALSO_CORRECTED, MATCHED
 from analysis.rows.threads import computing
 
 _USELESS = 0.1  # a tolerance in standard errors at which agreement would mean nothing
@@ -73,7 +74,7 @@ class CrossCheck:
         return f"{heading}\n\n{shown.to_string(max_rows=60)}" if len(shown) else heading
 
 
-@question(serves=ALSO_CORRECTED)
+@question(serves=ALSO_CORRECTED + MATCHED)
 def cross_check(model: Model) -> CrossCheck:
     """Compute the fit a second way, and say whether the two agree. That confirms the arithmetic, not the model.
 
@@ -147,6 +148,11 @@ def _method(model: FittedModel, theirs: ReferenceFit) -> tuple[Text, ...]:
     circumstances = _circumstances(model)
     if theirs.refitted:
         how = Message("The model was fitted twice: by statsmodels on patsy's design matrix, and by IRLS on ours.")
+    elif isinstance(model, MatchedModel):
+        how = Message(
+            "The score and information of the conditional likelihood were evaluated at the IRLS estimate by the "
+            "recursion that statsmodels uses, on patsy's design matrix."
+        )
     elif circumstances:
         how = Message(
             "The optimality conditions of the IRLS estimate, {circumstances}, were checked under statsmodels' "

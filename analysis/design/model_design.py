@@ -20,10 +20,21 @@ from analysis.errors import AnalysisError, suggestion
 from analysis.messages import listing
 from analysis.rows.collapse import collapse
 from analysis.rows.columns import MISSING, UNSEEN, Coded, Values, as_coded, encode, is_missing, time_zone
+from analysis.rows.groups import sort_by_group
 from analysis.rows.rows import Rows
+from analysis.rows.summaries import level_counts
 from analysis.rows.table import Table
 
 _MOST_LISTED = 20  # variables that an error names
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """The `column` whose values are the groups. That with the code g is `levels[g]`, of `sizes[g]` subjects."""
+
+    column: str
+    levels: tuple[Any, ...]
+    sizes: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +43,7 @@ class Design:
 
     `rows` has one row for each row used. `distinct` has identical ones merged, and serves every sum that is linear
     in the outcome. `examples` holds an empty column of each variable, to show its type. `clusters` is the number
-    of clusters, or 0.
+    of clusters, or 0. With a `grouping`, no rows of `distinct` are merged, and they are sorted by group.
     """
 
     formula: Formula
@@ -45,6 +56,7 @@ class Design:
     distinct: Table
     examples: dict[str, Values]
     clusters: int = 0
+    grouping: Grouping | None = None
 
     @cached_property
     def size(self) -> int:
@@ -101,6 +113,23 @@ class Design:
         rows = self.rows.map(extend)
         distinct = rows if self.distinct is self.rows else self.distinct.map(extend)
         return replace(self, factors=self.factors | dict(added), rows=rows, distinct=distinct).with_terms(terms)
+
+    def with_rows(self, rows: Table) -> "Design":
+        """The design on the same rows with other values, such as further factors. None of them are merged."""
+        if self.grouping is None:
+            return replace(self, rows=rows, distinct=rows)
+        column = self.grouping.column
+        levels = self.grouping.levels
+        grouped = sort_by_group(
+            rows, lambda part: encode(part.variables[column], levels), self.grouping.sizes, self.columns
+        )
+        return replace(self, rows=rows, distinct=grouped)
+
+    def grouped_by(self, column: str) -> "Design":
+        """The design for a likelihood that is a sum over the groups of rows that share a value of this column."""
+        sizes = level_counts(self.rows, lambda part: part.variables[column])
+        grouping = Grouping(column, tuple(sizes), np.fromiter(sizes.values(), float))
+        return replace(self, grouping=grouping).with_rows(self.rows)
 
     def with_outcome(self, rows: Table, *, categorical: bool) -> "Design":
         """The design once `rows` carry their coded outcome. A `categorical` outcome keeps unlike rows apart."""

@@ -16,6 +16,8 @@ from analysis.rows.rows import Rows, is_ones, ones
 from analysis.rows.table import CHUNK_ROWS
 from analysis.rows.threads import in_parallel
 
+_LABELS = ("cluster", "matched")  # Unlike the other special columns, these need not hold numbers.
+
 
 @dataclass(frozen=True)
 class SpecialColumns:
@@ -26,6 +28,7 @@ class SpecialColumns:
     weights: str | None = None
     offset: str | None = None
     cluster: str | None = None
+    matched: str | None = None
 
     def named(self) -> dict[str, str]:
         return {role: name for role, name in vars(self).items() if name is not None}
@@ -92,7 +95,7 @@ def read_model_frame(
     numbers = {
         role: _special_numbers(role, name, variables[name], missing.get(name), frame.index)
         for role, name in special_columns.named().items()
-        if role != "cluster"
+        if role not in _LABELS
     }
     count = _product(ones(len(frame)), numbers.get("counts"))
     subjects = _product(count, numbers.get("trials"))

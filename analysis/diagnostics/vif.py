@@ -13,10 +13,10 @@ from analysis.design.matrix.rank import Rank
 from analysis.engines.cholesky import invert
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ALSO_PREVALENCE_CORRECTED
+from analysis.model.requirements import ALSO_PREVALENCE_CORRECTED, MATCHED
 
 
-@question(serves=ALSO_PREVALENCE_CORRECTED)
+@question(serves=ALSO_PREVALENCE_CORRECTED + MATCHED)
 def collinearity(model: Model) -> pd.DataFrame:
     """How much each term's variance is inflated by its correlation with the other terms, as R's `car::vif`.
 
@@ -57,7 +57,8 @@ def collinearity(model: Model) -> pd.DataFrame:
 
 
 def _count_intercepts(model: Model) -> int:
-    return 1 if () in model.design.coding.terms else 0
+    """That of matched sets is in the design, but not among the kept columns."""
+    return 1 if () in model.design.coding.terms and 0 in model.problem.rank.kept else 0
 
 
 def _combinations(rank: Rank, columns: Array) -> Array:

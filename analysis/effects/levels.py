@@ -26,7 +26,7 @@ from analysis.messages import Joined, Message
 from analysis.model.estimates import Estimates, Inference, IntervalScale, labelled
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, MATCHED
 from analysis.rows.columns import level_text
 
 AnyMeans = TypeVar("AnyMeans", bound=Standardised)
@@ -79,7 +79,7 @@ def within_range(model: Model, means: AnyMeans) -> AnyMeans:
     return replace(means, values=values, errors=np.where(is_outside, np.nan, means.errors))
 
 
-@question(serves=ALSO_CORRECTED)
+@question(serves=ALSO_CORRECTED + MATCHED)
 def level_effects(model: Model, variable: str, level: float = 0.95) -> Estimates:
     """Each level's deviation from the unweighted mean of the levels, on the link scale.
 

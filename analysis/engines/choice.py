@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from analysis.engines import irls
+from analysis.engines.groups.summed import GroupedProblem
 from analysis.engines.irls import Solution
 from analysis.engines.problem import Problem
 from analysis.engines.statsmodels import FAILURES, Arrays, Counterpart, counterpart_of
@@ -24,6 +25,10 @@ _USE_IRLS = Message('Use {engine="irls"} or "auto".')
 
 def solve(problem: Problem, engine: str) -> Solution:
     """The maximum, by statsmodels where that was asked for or suits the problem, and otherwise by IRLS."""
+    if isinstance(problem, GroupedProblem):
+        if engine == "statsmodels":
+            raise AnalysisError(Message('{engine="statsmodels"} fits only independent rows.'), _USE_IRLS)
+        return irls.solve(problem)
     if engine == "statsmodels" or (engine == "auto" and _suits_statsmodels(problem)):
         solution = _by_statsmodels(problem)
         if solution is not None:

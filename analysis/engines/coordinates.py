@@ -66,7 +66,7 @@ def build_problem(
     # Start as near as the columns allow to the model that predicts the mean for everyone.
     ones, spans_ones = _nearest_to_ones(matrix, likelihood, intercept)
     levels = _null_levels(matrix, target)
-    return Problem(
+    problem = Problem(
         matrix=matrix,
         likelihood=likelihood,
         target=target,
@@ -78,6 +78,7 @@ def build_problem(
         ridge_matrix=_ridge_matrix(target, basis) if target.ridge else None,
         pilot=pilot,
     )
+    return target.complete(problem)
 
 
 # The rank.
@@ -131,7 +132,8 @@ def _pilot_and_rank(matrix: Matrix) -> tuple[Matrix | None, Rank]:
     """The rank, and a pilot of every k-th row of a large table if that alone shows the columns to be sound."""
     stride = matrix.size // max(_PILOT_ROWS, _PILOT_ROWS_PER_COLUMN * matrix.layout.columns)
     stride |= 1  # An odd one sees both of two alternating groups.
-    if stride >= _LEAST_PILOT_STRIDE and isinstance(matrix.table, Local):
+    has_independent_rows = isinstance(matrix.table, Local) and matrix.table.parts[0].group is None
+    if stride >= _LEAST_PILOT_STRIDE and has_independent_rows:
         table = matrix.table.map(lambda part: part[::stride])
         pilot = Matrix(table, matrix.layout, sum(table.gather(len)), matrix.depth)
         gram = _unweighted_gram(pilot)

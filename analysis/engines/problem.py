@@ -4,14 +4,16 @@ The coefficients β that users see are K rows of one value for each column of th
 aliased columns and orthogonalises ill-conditioned ones; `Basis` maps between the two.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from analysis.arrays import Array
+from analysis.design.contrasts import Subterm
 from analysis.design.matrix.blocks import Block
-from analysis.design.matrix.layout import Matrix
+from analysis.design.matrix.layout import Layout, Matrix, lay_out
 from analysis.design.matrix.rank import Rank
 from analysis.engines.likelihood import BlockLikelihood
 from analysis.engines.newton import Run, State, maximise
@@ -66,6 +68,14 @@ class Target:
     firth: bool = False
     ridge: float = 0.0
     ridge_pattern: Array | None = None  # what `ridge` multiplies; see `penalties.ridge_pattern`
+
+    def lay_out(self, subterms: Sequence[Subterm]) -> Layout:
+        """The columns as the likelihood sees them."""
+        return lay_out(subterms)
+
+    def complete(self, problem: "Problem") -> "Problem":
+        """The problem to solve, from the one in which the rows are independent. See `groups` for others."""
+        return problem
 
 
 @dataclass(frozen=True, eq=False)

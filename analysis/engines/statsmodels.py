@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_SCORING_STEPS = 100
 _MOST_NEWTON_STEPS = 50
+_NO_SCORE = 1e-6  # for columns whose entries are about 1
 _SETTLED = 1e-10  # change in the coefficients at which scoring stops; the default rule leaves only six digits
 
 
@@ -261,3 +262,15 @@ def replace_covariance(results: Any, matrix: Array, name: str, df: float) -> Non
         unwrapped.df_resid_inference = df
     for stale in ("bse", "tvalues", "pvalues"):
         unwrapped._cache.pop(stale, None)
+
+
+def conditional_logit_estimates(x: Array, y: Array, sets: Array, offset: Array | None) -> Array:
+    """The coefficients of conditional logistic regression, or NaN where statsmodels' own score is not zero there."""
+    with silenced():
+        from statsmodels.discrete.conditional_models import ConditionalLogit
+
+        # It fails if it is given None for the offset.
+        model = ConditionalLogit(y, x, groups=sets, offset=np.zeros(len(y)) if offset is None else offset)
+        estimates = model.fit(method="newton", maxiter=_MOST_NEWTON_STEPS, skip_hessian=True).params
+        has_converged = np.abs(model.score(estimates)).max() < _NO_SCORE
+    return estimates if has_converged else np.full(len(estimates), np.nan)

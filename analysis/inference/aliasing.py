@@ -10,21 +10,21 @@ from analysis.model.estimates import labelled
 from analysis.model.model import Model
 from analysis.model.public import Fit
 from analysis.model.question import question
-from analysis.model.requirements import ALSO_CORRECTED
+from analysis.model.requirements import ALSO_CORRECTED, MATCHED
 
 _ROUNDING = NEGLIGIBLE / 10  # an entry of a null direction, times the size of its column, that is taken for zero
 
 
 def _directions(model: Model) -> Array:
     """The null directions, a row each, in the order of `params`."""
-    rank = model.problem.rank
+    rank = model.rank
     null = np.where(np.abs(rank.null) * rank.scale > _ROUNDING, rank.null, 0)
     first_entries = null[np.arange(len(null)), (null != 0).argmax(axis=1)]
     directions = model.family.parameters.directions(null / first_entries[:, None])
     return directions[:, model.places] + 0.0  # Adding zero turns −0 into 0.
 
 
-@question(serves=ALSO_CORRECTED)
+@question(serves=ALSO_CORRECTED + MATCHED)
 def null_space(model: Model) -> pd.DataFrame:
     """The directions in which the coefficients can move without changing any fitted value.
 
@@ -37,14 +37,14 @@ def null_space(model: Model) -> pd.DataFrame:
     >>> null_space(fit("y ~ a + b", data))["b"].round(6).to_dict()
     {'Intercept': 1.0, 'a': -1.0, 'b': -1.0}
     """
-    names = [model.design.coding.names[column] for column in model.problem.rank.aliased]
+    names = [model.design.coding.names[column] for column in model.rank.aliased]
     columns = pd.Index(names, name="aliased")
     if model.equations:
         columns = labelled([(outcome, name) for outcome in model.equations for name in names], ["outcome", "aliased"])
     return pd.DataFrame(_directions(model).T, model.labels.copy(), columns)
 
 
-@question(serves=ALSO_CORRECTED)
+@question(serves=ALSO_CORRECTED + MATCHED)
 def minimum_norm(model: Model) -> pd.Series:
     """Of all the coefficients that give the fitted values, those with the least sum of squares.
 
@@ -68,7 +68,7 @@ def minimum_norm(model: Model) -> pd.Series:
     return result
 
 
-@question(serves=ALSO_CORRECTED)
+@question(serves=ALSO_CORRECTED + MATCHED)
 def is_estimable(model: Model, expressions: str | list[str] | None = None) -> pd.Series:
     """Whether the data give each combination of coefficients one finite value, despite aliasing and separation.
 

@@ -18,6 +18,7 @@ from analysis.messages import Message
 from analysis.model.estimates import labelled
 from analysis.model.model import FittedModel
 from analysis.model.question import question
+from analysis.model.requirements import AS_FITTED, MATCHED
 
 _COLUMNS = ["estimate", "std_error", "llf"]
 _MOST_STEPS = 200
@@ -58,7 +59,7 @@ def _fisher_scoring(problem: Problem) -> Iterator[_Iteration]:
         previous = theta
 
 
-@question()
+@question(serves=AS_FITTED + MATCHED)
 def iteration_trace(model: FittedModel, steps: int | None = None) -> pd.DataFrame:
     """The coefficients after each step of iteratively reweighted least squares, starting from zero.
 

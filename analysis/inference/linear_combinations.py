@@ -22,7 +22,7 @@ from analysis.messages import AfterColon, Message, listing
 from analysis.model.estimates import Estimates, Inference, critical_value, two_sided
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ALSO_CORRECTED, PROFILE_INTERVALS
+from analysis.model.requirements import ALSO_CORRECTED, MATCHED, PROFILE_INTERVALS
 
 _NATURAL_LOGARITHMS = (np.log, np.log1p)
 
@@ -130,7 +130,7 @@ def _no_rows(model: Model) -> dict[str, Array]:
     return {name: np.empty(0) for name in model.design.outcome.variables}
 
 
-@question(serves=ALSO_CORRECTED)
+@question(serves=ALSO_CORRECTED + MATCHED)
 def coefficients(
     model: Model, exponentiate: bool = False, interval: str | None = None, level: float = 0.95
 ) -> LinearEstimates:
@@ -187,7 +187,7 @@ def _estimable_constraints(model: Model, text: str | list[str]) -> Constraints:
     return constraints
 
 
-@question(serves=ALSO_CORRECTED)
+@question(serves=ALSO_CORRECTED + MATCHED)
 def contrast(
     model: Model,
     expression: str | list[str],
@@ -227,7 +227,7 @@ def contrast(
     )
 
 
-@question(serves=ALSO_CORRECTED)
+@question(serves=ALSO_CORRECTED + MATCHED)
 def wald_test(model: Model, constraints: str | list[str]) -> HypothesisTest:
     """Test linear constraints on the coefficients jointly, with the fit's covariance.
 

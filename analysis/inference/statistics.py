@@ -11,10 +11,11 @@ from analysis.inference.hypotheses.answers import HypothesisTest, NestedDesigns
 from analysis.inference.hypotheses.nested_designs import NestedTester, is_lost_to_rounding, likelihood_test
 from analysis.model.estimates import Answer
 from analysis.model.findings.sample_size import events_per_parameter
+from analysis.model.matched import MatchedModel
 from analysis.model.model import Model
 from analysis.model.question import question
 from analysis.model.refitting import greatest_loglik
-from analysis.model.requirements import ALSO_CORRECTED, INFORMATION_CRITERIA, LIKELIHOOD_TESTS
+from analysis.model.requirements import ALSO_CORRECTED, INFORMATION_CRITERIA, LIKELIHOOD_TESTS, MATCHED
 from analysis.rows.rows import Rows
 from analysis.rows.summaries import moments
 
@@ -30,7 +31,7 @@ class FitStatistics(Answer[pd.Series]):
         return pd.Series(list(self.values.values()), pd.Index(list(self.values), name="statistic"), dtype=float)
 
 
-@question(serves=ALSO_CORRECTED)
+@question(serves=ALSO_CORRECTED + MATCHED)
 def fit_statistics(model: Model) -> FitStatistics:
     """The size of the data and of the model, its likelihood, and the share of variation that it explains.
 
@@ -38,6 +39,7 @@ def fit_statistics(model: Model) -> FitStatistics:
     - Gaussian: `r2, adjusted_r2, f_statistic, f_p_value, tss, ess, rss`. F is Wald's under a robust covariance.
     - Other families: `lr_statistic, lr_df, lr_p_value, mcfadden_r2`, against the model without predictors.
     - Binomial: `events, events_per_parameter` (of the rarer outcome), `nagelkerke_r2, tjur_r2`.
+    - Matched sets: `events, events_per_parameter` (counted in the informative sets), `sets, informative_sets`.
 
     The model without predictors keeps the offset, and has an intercept if the fit's columns span one. What does not
     hold for the fit is NaN: all likelihood figures under sampling weights or after a correction, AIC and BIC under
@@ -59,7 +61,9 @@ def fit_statistics(model: Model) -> FitStatistics:
         llnull = _null_loglik(model) if has_likelihood else np.nan
         test = _likelihood_ratio_test(model, llf, llnull)
         own = _likelihood_statistics(model, llf, llnull, test)
-    if model.family.is_binary:
+    if isinstance(model, MatchedModel):
+        own |= _matched_statistics(model)
+    elif model.family.is_binary:
         own |= _binomial_statistics(model, llf, llnull)
 
     estimated = np.nan
@@ -94,7 +98,8 @@ def _has_constant(model: Model) -> bool:
 
 def _against_null(model: Model) -> NestedDesigns:
     """The null model has the intercept alone; or nothing at all, if the model cannot give everyone the same value."""
-    null_design = model.design.with_terms([()] if _has_constant(model) else [])
+    keeps_intercept = _has_constant(model) or () in model.design.coding.terms  # Matched sets keep an aliased one.
+    null_design = model.design.with_terms([()] if keeps_intercept else [])
     return NestedDesigns(null_design, model.design)
 
 
@@ -174,6 +179,16 @@ def _likelihood_statistics(model: Model, llf: float, llnull: float, test: Hypoth
         "lr_df": slopes,
         "lr_p_value": test.p_value if test is not None and is_testable else np.nan,
         "mcfadden_r2": 1 - np.divide(llf, llnull),
+    }
+
+
+def _matched_statistics(model: MatchedModel) -> dict[str, float]:
+    rarer, slopes = events_per_parameter(model)
+    return {
+        "events": model.set_counts.cases,
+        "events_per_parameter": rarer / slopes if slopes else np.nan,
+        "sets": model.set_counts.sets,
+        "informative_sets": model.set_counts.informative,
     }
 
 

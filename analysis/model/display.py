@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.messages import ByInterface, Joined, Message, Text, Wording, listing
+from analysis.model.matched import MatchedModel
 from analysis.model.model import FittedModel, Model
 from analysis.terminal import printable
 
@@ -16,6 +17,8 @@ _MOST_ROWS = 200
 def _subject(model: Model) -> str:
     """What the model is of."""
     outcome = model.outcome
+    if isinstance(model, MatchedModel):
+        return f"the odds of {outcome.name} = {listing([outcome.event])}, conditional on matched sets"
     if outcome.trials:
         return "the probability of a success"
     if outcome.is_binary:
@@ -32,6 +35,8 @@ def _size(model: Model) -> str:
     facts = [f"{model.nobs:,} observations"]
     if model.outcome.is_binary:
         facts.append(f"{model.totals.outcomes[0]:,.0f} events")
+    if isinstance(model, MatchedModel):
+        facts.append(f"{model.set_counts.sets:,} sets ({model.set_counts.informative:,} informative)")
     if isinstance(model, FittedModel) and not model.options.weights and np.isfinite(model.llf):
         facts.append(f"log-likelihood {model.llf:,.2f}")
     for option, column in model.design.special_columns.named().items():
@@ -56,7 +61,7 @@ def _method(model: Model) -> Text:
     if model.correction is not None:
         prevalence = model.correction.prevalence
         parts.append("recalibrated" if prevalence is None else f"corrected to a prevalence of {prevalence:g}")
-    elif options.case_control:
+    elif options.case_control and not options.matched:
         parts.append("case-control sample, so the intercept is not the population's")
     return Joined(parts, "; ")
 

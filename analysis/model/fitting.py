@@ -15,10 +15,10 @@ from analysis.engines import choice
 from analysis.engines.coordinates import LARGEST_SQUARE
 from analysis.engines.problem import Target
 from analysis.errors import AnalysisError, warn
-from analysis.families.base import MeanKind
 from analysis.messages import Message, Option, listing
 from analysis.model.family_choice import learn_outcome
 from analysis.model.findings.collection import collect_findings
+from analysis.model.kinds import kind_of
 from analysis.model.model import FittedModel
 from analysis.model.options import Options
 from analysis.model.outcome import Outcome
@@ -47,6 +47,7 @@ def fit(
     offset: str | None = None,
     cov: str | None = None,
     cluster: str | None = None,
+    matched: str | None = None,
     covariates: str = "random",
     penalty: str | None = None,
     ridge: float = 0.0,
@@ -69,6 +70,7 @@ def fit(
     - `offset`: a column added to the linear predictor.
     - `cov`: the standard errors: "model", "HC0" to "HC3", "CR1" or "CR2".
     - `cluster`: the column that names each row's cluster.
+    - `matched`: the column that names each row's matched set, for conditional logistic regression.
     - `covariates`: "random" gives averages over the rows errors for the population, and "fixed" for this very sample.
     - `penalty`, `ridge`: "firth"; or λ, to subtract λ/2·Σβ² (the intercept left out) from the log-likelihood.
     - `design`: "case-control" if the rows were sampled by outcome.
@@ -93,6 +95,7 @@ def fit(
         offset=offset,
         cov=cov,
         cluster=cluster,
+        matched=matched,
         covariates=covariates,
         penalty=penalty,
         ridge=ridge,
@@ -140,11 +143,13 @@ def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, 
     if options.missing == "raise":
         _refuse_missing_values(design)
     outcome = learn_outcome(design, options)
-    design = _with_outcome(design, outcome, options)
+    kind = kind_of(design)
+    design = kind.arrange(_with_columns_for(design, outcome), outcome, options)
     totals = sum_outcome(design, outcome)
-    problem = problem_for(design, _target(design, outcome, totals, options))
+    problem = problem_for(design, kind.target(_target(design, outcome, totals, options)))
     solution = choice.solve(problem, options.engine)
     model = make_fit(options, outcome, totals, design, problem, solution)
+    model.check()
     return replace(model, findings=collect_findings(model))
 
 
@@ -157,18 +162,15 @@ def _refuse_missing_values(design: Design) -> None:
         )
 
 
-def _with_outcome(design: Design, outcome: Outcome, options: Options) -> Design:
-    """The design with the columns that the family needs, the outcome coded, and identical rows merged."""
+def _with_columns_for(design: Design, outcome: Outcome) -> Design:
+    """The design with the columns that the family needs."""
     parameters = outcome.family.parameters
     if parameters.thresholds and () not in design.coding.terms:  # The thresholds are the model's intercepts.
         design = design.with_terms([(), *design.coding.terms])
     if not design.coding.names:
         raise AnalysisError("The formula has neither predictors nor an intercept.", "Write 'y ~ 1' for the mean alone.")
     check_size(len(design.coding.names) * parameters.equations, "Each outcome has its own coefficients.")
-    # Under sampling weights a merged row's mean outcome is weighted, and would no longer count its events.
-    counts_weighted_events = options.weights is not None and outcome.mean_kind is not MeanKind.NUMBER
-    keep_outcomes_apart = outcome.is_multiclass or counts_weighted_events
-    return design.with_outcome(design.rows.map(outcome.attach), categorical=keep_outcomes_apart)
+    return design
 
 
 def _target(design: Design, outcome: Outcome, totals: Totals, options: Options) -> Target:

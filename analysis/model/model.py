@@ -6,6 +6,7 @@ that are made from one afterwards are in `corrections`.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -16,12 +17,12 @@ import pandas as pd
 
 from analysis.arrays import Array
 from analysis.design.matrix.blocks import Block
-from analysis.design.matrix.rank import NEGLIGIBLE
+from analysis.design.matrix.rank import NEGLIGIBLE, Rank
 from analysis.design.model_design import Design
 from analysis.engines.irls import Solution
 from analysis.engines.maximum import Maximum
-from analysis.engines.problem import Problem
-from analysis.families.base import Family
+from analysis.engines.problem import Problem, Target
+from analysis.families.base import Derivatives, Family, MeanKind
 from analysis.families.links import Link
 from analysis.findings import Finding
 from analysis.messages import Message
@@ -106,6 +107,15 @@ class Model(ABC):
         return self.nobs - self.problem.size
 
     @property
+    def rarer_outcomes(self) -> float:
+        """The subjects with the rarest value of a categorical outcome, who limit what can be estimated."""
+        totals = self.totals
+        if self.family.is_ordinal:  # All thresholds share the slopes, so the most even split counts.
+            below = np.cumsum(totals.outcomes)[:-1]
+            return float(np.minimum(below, totals.subjects - below).max())
+        return float(np.minimum(totals.outcomes, totals.subjects - totals.outcomes).min())
+
+    @property
     def has_absolute_risks(self) -> bool:
         """Whether the intercept is the population's, which that of a case-control sample is not."""
         return not self.options.case_control
@@ -149,11 +159,16 @@ class Model(ABC):
         return [f"{level_text(label[0])}: {label[1]}" if self.equations else label for label in self.labels]
 
     @property
+    def rank(self) -> Rank:
+        """Which of the columns that users are shown repeat others, and how."""
+        return self.problem.rank
+
+    @property
     def aliased(self) -> list[str]:
         """The columns that repeat earlier ones, and so have no coefficient. A ridge gives every column one."""
         if self.options.ridge:
             return []
-        return [self.design.coding.names[column] for column in self.problem.rank.aliased]
+        return [self.design.coding.names[column] for column in self.rank.aliased]
 
     @cached_property
     def coefficients(self) -> Estimates:
@@ -169,8 +184,8 @@ class Model(ABC):
                 errors[basis.places] = fitted.errors
                 df[basis.places] = fitted.df
         else:  # Each coefficient is one entry of θ, so no Jacobian is needed.
-            values[basis.places] = self.theta
-            errors[basis.places] = np.sqrt(np.maximum(self.covariance.matrix.diagonal(), 0))
+            values[basis.places] = self.theta[: len(basis.places)]
+            errors[basis.places] = np.sqrt(np.maximum(self.covariance.matrix.diagonal()[: len(basis.places)], 0))
             df[:] = self.covariance.df
         return Estimates(index=self.labels, values=values[self.places], errors=errors[self.places], df=df[self.places])
 
@@ -185,7 +200,7 @@ class Model(ABC):
 
     def is_estimable(self, functions: Array) -> Array:
         """Whether linear functions of the flattened β are the same for every solution that aliasing allows."""
-        if not self.aliased:
+        if self.options.ridge or not len(self.problem.rank.aliased):
             return np.ones(functions.shape[:-1], bool)
         rank = self.problem.rank
         rows = self.family.parameters.by_equation(functions)
@@ -222,6 +237,22 @@ class FittedModel(Model):
 
     solution: Solution
 
+    @classmethod
+    def arrange(cls, design: Design, outcome: Outcome, options: Options) -> Design:
+        """The design with the outcome coded, and its rows as this kind's likelihood wants them: like ones merged."""
+        # Under sampling weights a merged row's mean outcome is weighted, and would no longer count its events.
+        counts_weighted_events = options.weights is not None and outcome.mean_kind is not MeanKind.NUMBER
+        keep_outcomes_apart = outcome.is_multiclass or counts_weighted_events
+        return design.with_outcome(design.rows.map(outcome.attach), categorical=keep_outcomes_apart)
+
+    def check(self) -> None:
+        """Refuse a user's fit that has nothing to tell. A refit is not asked."""
+
+    @classmethod
+    def target(cls, of_independent_rows: Target) -> Target:
+        """What this kind of model maximises."""
+        return of_independent_rows
+
     @property
     def theta(self) -> Array:
         return self.solution.theta
@@ -229,6 +260,16 @@ class FittedModel(Model):
     @property
     def source(self) -> "FittedModel":
         return self
+
+    def row_derivatives(self) -> Callable[[Block, Rows], Derivatives]:
+        """A function that gives the rows' scores and information at the estimate. It holds no data."""
+        likelihood = self.problem.likelihood
+        theta = self.theta[None]
+
+        def derivatives(block: Block, rows: Rows) -> Derivatives:
+            return likelihood.family.derivatives(likelihood.linear_predictors(block, rows, theta), rows.y, rows.weight)
+
+        return derivatives
 
     @cached_property
     def rss(self) -> float:

@@ -30,6 +30,20 @@ CHOICES: dict[str, Collection[str]] = {
 }
 _MOST_NAMES = 5  # A longer list of texts is taken for a column's values, and not for the names of columns.
 _FAMILY_OPTIONS = ("event", "baseline", "order", "trials", "offset", "penalty")  # Only some families take these.
+_SETS_ARE_ALLOWED_FOR = Message(
+    "Leave it out: the conditional likelihood already allows for what the rows of a set share, and its standard errors "
+    "take the sets to be independent."
+)
+_NO_PENALTY_IN_SETS = Message("Leave it out. Where an odds ratio diverges, its profile limits still bound it.")
+# The options that matched sets refuse, with what to do instead.
+_NOT_WITH_MATCHED = {
+    "trials": Message("Give the cases and the controls rows of their own, with their numbers as {counts=}."),
+    "weights": Message("The conditional likelihood has no weights. For numbers of identical rows use {counts=}."),
+    "cluster": _SETS_ARE_ALLOWED_FOR,
+    "cov": _SETS_ARE_ALLOWED_FOR,
+    "penalty": _NO_PENALTY_IN_SETS,
+    "ridge": _NO_PENALTY_IN_SETS,
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +62,7 @@ class Options:
     offset: str | None = None
     cov: str | None = None
     cluster: str | None = None
+    matched: str | None = None
     covariates: str = "random"
     penalty: str | None = None
     ridge: float = 0.0
@@ -57,7 +72,7 @@ class Options:
 
     @property
     def special_columns(self) -> SpecialColumns:
-        return SpecialColumns(self.counts, self.trials, self.weights, self.offset, self.cluster)
+        return SpecialColumns(self.counts, self.trials, self.weights, self.offset, self.cluster, self.matched)
 
     @property
     def firth(self) -> bool:
@@ -89,7 +104,16 @@ class Options:
             raise AnalysisError(cause)
         self._check_conflicts()
 
+    def _check_matched(self) -> None:
+        for option, reason in _NOT_WITH_MATCHED.items():
+            value = self.given().get(option)
+            if value is not None and (option, value) != ("cov", "model"):
+                cause = Message("{option} does not go with {matched=}.", option=Option(option))
+                raise AnalysisError(cause, reason)
+
     def _check_conflicts(self) -> None:
+        if self.matched is not None:
+            self._check_matched()
         if self.cov is not None:
             ESTIMATORS[self.cov].for_columns(self.special_columns)
         if self.firth and self.ridge:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from analysis.arrays import Array
-from analysis.design.matrix.layout import lay_out
 from analysis.design.matrix.rank import find_rank
 from analysis.design.model_design import Design
 from analysis.engines import choice, irls
@@ -23,6 +22,7 @@ from analysis.families.registry import LINKS
 from analysis.model.covariance.defaults import choose_covariance
 from analysis.model.covariance.matrix import Covariance, estimate_covariance
 from analysis.model.covariance.scores import Solved
+from analysis.model.kinds import kind_of
 from analysis.model.model import FittedModel, Model
 from analysis.model.options import Options
 from analysis.model.outcome import Outcome
@@ -31,7 +31,7 @@ from analysis.model.totals import Totals
 
 def problem_for(design: Design, target: Target, **options: Any) -> Problem:
     """The problem of fitting the target on a design's columns. `options` are those of `build_problem`."""
-    layout = lay_out(design.coding.subterms)
+    layout = target.lay_out(design.coding.subterms)
     intercept = () in design.coding.terms
     if target.ridge:
         target = replace(target, ridge_pattern=ridge_pattern(design.coding, design.factors))
@@ -66,7 +66,7 @@ def make_fit(
         covariance = choose_covariance(solved, options, outcome)
     else:
         covariance = replace(estimate_covariance(solved, like.estimator), switch=like.switch)
-    return FittedModel(
+    return kind_of(design)(
         options=options,
         outcome=outcome,
         totals=totals,
@@ -130,7 +130,7 @@ def greatest_loglik(model: Model, design: Design, *, penalised: bool = True) -> 
 def kept_columns(model: Model, design: Design) -> Array | None:
     """Where another design's columns stand among the model's, if they are simply some of its sound columns."""
     rank = model.problem.rank
-    if len(rank.aliased) or rank.orthogonalised_columns:
+    if len(rank.aliased) or rank.orthogonalised_columns or model.design.grouping is not None:
         return None
     if any(model.design.factors.get(code) is not factor for code, factor in design.factors.items()):
         return None

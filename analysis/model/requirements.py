@@ -13,6 +13,7 @@ from analysis.families.base import MeanKind, OutcomeType
 from analysis.families.links import EffectScale
 from analysis.messages import AfterColon, ByInterface, Message, Text
 from analysis.model.corrections import PrevalenceCorrected, Recalibrated
+from analysis.model.matched import MatchedModel
 from analysis.model.model import FittedModel, Model
 
 Kinds = tuple[type[Model], ...]
@@ -20,6 +21,8 @@ Kinds = tuple[type[Model], ...]
 AS_FITTED: Kinds = (FittedModel,)
 ALSO_PREVALENCE_CORRECTED: Kinds = (FittedModel, PrevalenceCorrected)
 ALSO_CORRECTED: Kinds = (FittedModel, PrevalenceCorrected, Recalibrated)
+# These are added to the above, as in `serves=ALSO_CORRECTED + MATCHED`.
+MATCHED: Kinds = (MatchedModel,)
 
 
 @dataclass(frozen=True)
@@ -198,9 +201,9 @@ FIRTH_IS_DEFINED = Need(
 # The parts of inference that several questions share.
 
 TRUE_LIKELIHOOD = (NO_SAMPLING_WEIGHTS, NO_RIDGE, JOINT_LIKELIHOOD)
-INFORMATION_CRITERIA = Requirements("AIC", (*TRUE_LIKELIHOOD, NO_FIRTH))
-LIKELIHOOD_TESTS = Requirements("lr_test", (*TRUE_LIKELIHOOD, MODEL_BASED_ERRORS))
-PROFILE_INTERVALS = Requirements("A profile interval", (*TRUE_LIKELIHOOD, MODEL_BASED_ERRORS))
+INFORMATION_CRITERIA = Requirements("AIC", (*TRUE_LIKELIHOOD, NO_FIRTH), AS_FITTED + MATCHED)
+LIKELIHOOD_TESTS = Requirements("lr_test", (*TRUE_LIKELIHOOD, MODEL_BASED_ERRORS), AS_FITTED + MATCHED)
+PROFILE_INTERVALS = Requirements("A profile interval", (*TRUE_LIKELIHOOD, MODEL_BASED_ERRORS), AS_FITTED + MATCHED)
 BIAS_SIMULATION = Requirements(
     "simulate_bias",
     (

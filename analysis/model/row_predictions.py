@@ -27,6 +27,7 @@ from analysis.rows.threads import computing, in_parallel
 
 _ROUNDING = 1e-4  # by which a fitted risk on the boundary can miss it when the columns are nearly collinear
 _RESPONSE_SCALE = Requirements("predict", (ABSOLUTE_RISKS,), ALSO_CORRECTED)
+_LINK_SCALE = Requirements("predict", serves=ALSO_CORRECTED)
 
 
 def linear_predictors_of(predictor: Predictor, block: Block, rows: Rows, *, fitted: bool) -> Array:
@@ -84,8 +85,7 @@ def for_each_row(model: Model, data: Any, values: Callable[[Rows, bool], Array],
 
 def predict(model: Model, data: Any, scale: str) -> Any:
     check_choice("scale", scale, ("response", "link"))
-    if scale == "response":
-        _RESPONSE_SCALE.check(model)
+    (_RESPONSE_SCALE if scale == "response" else _LINK_SCALE).check(model)
     predictor, layout, outcome = model.predictor, lay_out(model.design.coding.subterms), model.outcome
     columns = None
     if outcome.is_multiclass and (scale == "response" or not model.family.is_ordinal):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from analysis.errors import AnalysisError
 from analysis.rows.rows import Rows
-from analysis.rows.table import CHUNK_ROWS, Local, Table, add_up
+from analysis.rows.table import CHUNK_ROWS, Local, Table, add_up, concatenate
 from analysis.rows.threads import WORKERS, computing
 
 KEPT_BYTES = 2**29  # without a cluster, compact partitions stay in memory up to this size and are re-read beyond it
@@ -122,6 +122,21 @@ def read_partitions(data: Any, read: Callable[[pd.DataFrame], Any]) -> Table:
         if expected_bytes > KEPT_BYTES:
             return table
     return Local(kept, partitioned=True)
+
+
+def shuffle(table: Table, split: Callable[[Rows], list[Rows]], n_parts: int, finish: Callable[[Rows], Rows]) -> Table:
+    """A table of `n_parts` new parts. Each old part is `split` into a piece for each, and no new part may be empty.
+
+    The result is held in memory, by the workers if there is a cluster, since every new part needs all the old ones.
+    """
+
+    def join(pieces: Sequence[Rows]) -> Rows:
+        return finish(concatenate([piece for piece in pieces if len(piece)]))
+
+    if not isinstance(table, Partitions) or not table.held_by_cluster:
+        return Local(list(zip(*table.gather(split))), table.partitioned).map(join)
+    pieces = table.tasks(split)
+    return Partitions([[of_part[new] for of_part in pieces] for new in range(n_parts)]).map(join)
 
 
 def lazily(table: Table, function: Callable[[Any], Any], like: pd.Series | pd.DataFrame) -> Any:

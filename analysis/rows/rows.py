@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ class Rows:
     `variables` are columns of the data. `factors` are the formula's expressions evaluated on them: integer codes,
     or numbers of shape (rows,) or (rows, columns). `weight` multiplies a row's log-likelihood: it is the product of
     counts, trials and sampling weights. `subjects` leaves out the sampling weights, and `count` the trials too.
+    Only rows that are sorted by their `group` have one; see `groups`.
     """
 
     weight: Array
@@ -43,6 +45,7 @@ class Rows:
     offset: Array | None = None
     cluster: Array | None = None
     index: pd.Index | None = None
+    group: Array | None = None
 
     def __len__(self) -> int:
         return len(self.weight)
@@ -71,6 +74,7 @@ class Rows:
             offset=take(self.offset),
             cluster=take(self.cluster),
             index=take(self.index),
+            group=take(self.group),
         )
 
     def __sizeof__(self) -> int:
@@ -85,14 +89,20 @@ class Rows:
         return _unpickle_rows, (len(self), state)
 
     def chunks(self, most: int) -> list["Rows"]:
-        """Slices of at most `most` rows. They are of equal length, and as many as give each thread an equal share."""
+        """Slices of at most `most` rows. They are of equal length, and as many as give each thread an equal share.
+
+        A group is never split, so a slice of grouped rows may be longer.
+        """
         if len(self) == 0:
             return []
         if len(self) <= most:
             return [self]
         chunks_per_thread = math.ceil(len(self) / (most * WORKERS))
         length = math.ceil(len(self) / (chunks_per_thread * WORKERS))
-        return [self[start : start + length] for start in range(0, len(self), length)]
+        starts = list(range(0, len(self), length))
+        if self.group is not None:
+            starts = np.unique(np.searchsorted(self.group, self.group[starts])).tolist()
+        return [self[start:stop] for start, stop in pairwise([*starts, len(self)])]
 
 
 def _is_vector_of_ones(value: Any) -> bool:

@@ -118,7 +118,7 @@ def sample(table: Table, size: int) -> Rows:
         positions = rng.choice(len(part), math.ceil(share * len(part)), replace=False)
         return part[np.sort(positions)]
 
-    return _concatenate([part for part in table.gather(draw) if len(part)])
+    return concatenate([part for part in table.gather(draw) if len(part)])
 
 
 def all_rows_or_sample(table: Table, size: int = SAMPLE_ROWS) -> Rows:
@@ -126,17 +126,19 @@ def all_rows_or_sample(table: Table, size: int = SAMPLE_ROWS) -> Rows:
     return sample(table, size) if table.partitioned else all_rows(table, "This")
 
 
-def _concatenate(parts: list[Any]) -> Any:
+def concatenate(parts: list[Any]) -> Any:
     """Several `Rows` end to end, or the same field of several."""
     first = parts[0]
     if len(parts) == 1 or first is None:
         return first
     if isinstance(first, Rows):
         names = [field.name for field in fields(Rows)]
-        return Rows(**{name: _concatenate([getattr(part, name) for part in parts]) for name in names})
+        return Rows(**{name: concatenate([getattr(part, name) for part in parts]) for name in names})
     if isinstance(first, dict):
-        return {name: _concatenate([part[name] for part in parts]) for name in first}
+        return {name: concatenate([part[name] for part in parts]) for name in first}
     if isinstance(first, Coded):
+        if all(part.levels == first.levels for part in parts):
+            return Coded(np.concatenate([part.codes for part in parts]), first.levels, first.dtype)
         levels = tuple(dict.fromkeys(level for part in parts for level in part.levels))
         return Coded(np.concatenate([encode(part, levels) for part in parts]), levels)
     if isinstance(first, pd.Index):

@@ -9,6 +9,7 @@ solver, the compact matrix and the covariances out of this folder.
 | `patsy_matrix` | The design matrix |
 | `likelihoods` | The table of likelihoods: each row's value, score and information |
 | `sums` | Those, summed over the rows |
+| `matched_sets` | The same sums for the conditional likelihood |
 | `penalties` | What Firth's penalty and the ridge add |
 | `variances` | The table of variances |
 | `own_fit` | statsmodels' fit from its own start, for small models |

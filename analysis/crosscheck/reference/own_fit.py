@@ -18,7 +18,11 @@ _ORDINAL_OVERHEAD = 3_000
 
 def own_estimate(specification: Specification) -> Array | None:
     """statsmodels' θ. None where it is not asked, or says that it failed."""
-    if not _is_possible(specification) or not _is_quick(specification):
+    if not _is_possible(specification):
+        return None
+    if specification.of_groups is not None:
+        return specification.of_groups.own_estimate(specification)
+    if not _is_quick(specification):
         return None
     columns = specification.columns
     counterpart = specification.likelihood.of_rows.counterpart

@@ -4,6 +4,7 @@ They must speak of the same coordinates θ, so the choice of columns is among it
 that is left out is shown to repeat the others, and orthogonalising one only changes the basis.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -59,6 +60,7 @@ class Columns:
     aliased: Array  # a random mixture of the directions u for which Xu is said to be zero
     n_predictors: int
     has_thresholds: bool
+    shows_intercept: bool = True  # whether `params` has an entry for the first column of X
 
     @cached_property
     def slots(self) -> list[slice]:
@@ -76,6 +78,8 @@ class Columns:
     @cached_property
     def to_params(self) -> Any:
         """The sparse matrix that turns θ into the fit's `params`."""
+        if not self.shows_intercept:
+            return self.basis[1:]
         if not self.has_thresholds:
             return sparse.block_diag([self.basis] * self.n_predictors, format="csr")
         thresholds = self.n_predictors - 1
@@ -87,6 +91,8 @@ class Columns:
     def param_columns(self) -> Array:
         """The column of X that each of `params` multiplies."""
         columns = np.arange(self.basis.shape[0])
+        if not self.shows_intercept:
+            return columns[1:]
         if self.has_thresholds:
             return np.append(columns[1:], np.zeros(self.n_predictors - 1, np.intp))
         return np.tile(columns, self.n_predictors)
@@ -128,6 +134,18 @@ class Likelihood:
         return eta, self.columns.linear(z, self.diverging_direction)
 
 
+class OfGroups(ABC):
+    """The second computation of a likelihood that is a sum over groups. The sample's table is then sorted by group."""
+
+    @abstractmethod
+    def sums(self, likelihood: Likelihood, rows: Rows, theta: Array) -> Any:
+        """The `Sums` of some whole groups."""
+
+    @abstractmethod
+    def own_estimate(self, specification: "Specification") -> Array | None:
+        """statsmodels' θ from the `unsorted` rows, if it can give one quickly."""
+
+
 @dataclass(frozen=True, eq=False)
 class Specification:
     sample: Sample
@@ -138,6 +156,8 @@ class Specification:
     loglik_scale: float  # the size of one row's log-likelihood
     firth: bool
     ridge: float
+    of_groups: OfGroups | None = None  # None where the rows are independent
+    unsorted: Table | None = None  # the rows before they were sorted by group
 
     @property
     def columns(self) -> Columns:
@@ -150,4 +170,6 @@ class Specification:
     def total(self, function: Callable[[Rows], Any]) -> Any:
         """The sum of a result over blocks of the rows."""
         per_row = self.columns.design.values_per_row() + _WORKING_ARRAYS * self.columns.n_predictors
+        if self.of_groups is not None:  # Their matrix is dense.
+            per_row = max(per_row, len(self.columns.scale))
         return self.sample.table.total(function, max(_FEWEST_BLOCK_ROWS, BLOCK_VALUES // per_row))

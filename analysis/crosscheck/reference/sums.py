@@ -106,6 +106,10 @@ def total_at(specification: Specification, theta: Array, function: Callable[[Eva
 
 
 def sums_at(specification: Specification, theta: Array) -> Sums:
+    of_groups = specification.of_groups
+    if of_groups is not None:
+        likelihood = specification.likelihood
+        return Sums(*specification.total(lambda rows: of_groups.sums(likelihood, rows, theta)))
     return Sums(*total_at(specification, theta, EvaluatedRows.sums))
 
 

@@ -59,9 +59,14 @@ class Layout:
     def dense(self) -> bool:
         return self.expanded or self.coding is None
 
+    @property
+    def numbers(self) -> int:
+        """How many numbers are computed for each row, which sets the length of a chunk."""
+        return len(self.products)
+
     def block(self, rows: Rows) -> Block:
         """These rows of the matrix."""
-        block = self._block_as_coded(rows)
+        block = self.as_coded(rows)
         if self.orthogonalised_columns is None:
             return block
         extra_columns = block.dot(self.orthogonalised_columns)
@@ -74,7 +79,8 @@ class Layout:
         """XᵀWX from the sum of what the blocks' `gram` returned."""
         return total if self.dense else assemble(total, self._extended.bands, self._extended.coding)
 
-    def _block_as_coded(self, rows: Rows) -> Block:
+    def as_coded(self, rows: Rows) -> Block:
+        """These rows without the orthogonalised columns."""
         numbers = Dense(_numbers(self.products, rows))
         if self.coding is None:
             return numbers
@@ -149,7 +155,7 @@ class Matrix:
         if not self.layout.dense and self.size > _CHUNKS_IN_LARGE_TABLE * CHUNK_ROWS:
             # Sums by cell are many short calls, and between any two the threads must pass the interpreter's lock.
             longest = 2 * CHUNK_ROWS
-        n_numbers = len(self.layout.products)
+        n_numbers = self.layout.numbers
         fitting_cache = min(longest, _CHUNK_VALUES // max(n_numbers, self.depth))
         band_sizes = [band.size for band in self.layout.bands]
         largest_band = max(band_sizes, default=0)

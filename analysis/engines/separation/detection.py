@@ -20,6 +20,7 @@ from analysis.arrays import Array
 from analysis.design.matrix.blocks import Block
 from analysis.design.matrix.layout import Layout
 from analysis.design.matrix.rank import NEGLIGIBLE, Rank, dense_rank, find_rank
+from analysis.engines.groups.summed import GroupedProblem
 from analysis.engines.likelihood import BlockLikelihood, difference
 from analysis.engines.linear_programs import minimise
 from analysis.engines.newton import direction
@@ -132,6 +133,8 @@ def _signed_predictors(inequality: Inequality) -> dict[int, int]:
 
 def find_separation(problem: Problem, theta: Array, step: Array) -> Separation | None:
     """The separating directions, or None if there are none. θ and its Newton `step` only guide the search."""
+    if isinstance(problem, GroupedProblem):
+        return problem.groups.find_separation(problem, theta)
     total_weight = problem.matrix.table.total(lambda rows: rows.weight.sum())
     first_step = _STEP_ALLOWANCE * np.nan_to_num(step, posinf=0, neginf=0)
     screen = _Screen(problem.likelihood, theta, first_step[None], _LEAST_MULTIPLIER * total_weight)

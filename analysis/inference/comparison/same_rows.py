@@ -25,6 +25,7 @@ class _Difference(enum.Enum):
     ROWS = enum.auto()
     OUTCOME = enum.auto()
     WEIGHTS = enum.auto()
+    SETS = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,11 @@ class _Side:
 
     outcome: Outcome
     dropped_rows: bool
+    sets: str | None
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        return cls(model.outcome, bool(model.design.dropped_rows.dropped))
+        return cls(model.outcome, bool(model.design.dropped_rows.dropped), model.options.matched)
 
     def outcomes(self, rows: Rows) -> Values:
         """The outcome by its own labels, so that the choice of the event or the baseline makes no difference."""
@@ -55,6 +57,8 @@ def pair_rows(first: Model, second: Model, names: tuple[str, str]) -> Table:
     pairs = _zip_tables(first.design.rows, second.design.rows)
     if pairs is None:
         raise _mismatch(_Difference.ROWS, first, second, names)
+    if first.options.matched != second.options.matched:
+        raise _mismatch(_Difference.SETS, first, second, names)
     sides = (_Side.of(first), _Side.of(second))
     for difference in pairs.gather(lambda pair: _find_difference(pair, sides)):
         if difference is not None:
@@ -104,6 +108,8 @@ def _find_difference(pair: Pair, sides: tuple[_Side, _Side]) -> _Difference | No
     if not _same_values(side.outcomes(rows), other_side.outcomes(other_rows)):
         is_other_outcome = same_labels and side.outcome.code != other_side.outcome.code
         return _Difference.OUTCOME if is_other_outcome else _Difference.ROWS
+    if side.sets is not None and not _same_values(rows.variables[side.sets], other_rows.variables[side.sets]):
+        return _Difference.SETS
     return None if _same_values(rows.weight, other_rows.weight) else _Difference.WEIGHTS
 
 
@@ -127,6 +133,11 @@ def _mismatch(difference: _Difference, first: Model, second: Model, names: tuple
     if difference is _Difference.WEIGHTS:
         return AnalysisError(
             f"{both} weigh their rows differently.", Message("Give both the same {counts=}, {trials=} and {weights=}.")
+        )
+    if difference is _Difference.SETS:
+        return AnalysisError(
+            f"{both} do not have the same matched sets, so their likelihoods cannot be compared.",
+            Message("Give both the same {matched=}."),
         )
     sizes = f"{first.nobs:,} and {second.nobs:,} observations"
     if first.nobs == second.nobs:
@@ -152,12 +163,12 @@ def transplant(design: Design, onto: Design, pairs: Table) -> Design:
     def with_own_factors(pair: Pair) -> Rows:
         own_rows, host_rows = pair
         own = {new_codes[code]: values for code, values in own_rows.factors.items() if code in new_codes}
-        return replace(host_rows, factors=host_rows.factors | own)
+        variables = own_rows.variables | host_rows.variables
+        return replace(host_rows, variables=variables, factors=host_rows.factors | own)
 
     if new_codes:
         added = {new_code: design.factors[code] for code, new_code in new_codes.items()}
-        rows = pairs.map(with_own_factors)
-        onto = replace(onto, factors=onto.factors | added, rows=rows, distinct=rows)
+        onto = replace(onto, factors=onto.factors | added).with_rows(pairs.map(with_own_factors))
     return onto.with_terms([tuple(new_codes.get(code, code) for code in term) for term in design.coding.terms])
 
 

@@ -7,7 +7,7 @@ can be formed from the smaller design's columns. A Wald test needs nothing else 
 import numpy as np
 
 from analysis.arrays import Array
-from analysis.design.matrix.layout import Matrix, lay_out
+from analysis.design.matrix.layout import Matrix
 from analysis.design.model_design import Design
 from analysis.engines.coordinates import rank_of
 from analysis.model.model import Model
@@ -49,7 +49,7 @@ def _spanning_combinations(model: Model, design: Design) -> Array | None:
     design_width = len(design.coding.names)
     if design_width == 0:
         return np.empty((0, model_width))
-    layout = lay_out(model.design.coding.subterms + design.coding.subterms)
+    layout = model.problem.target.lay_out(model.design.coding.subterms + design.coding.subterms)
     side_by_side = Matrix(design.distinct, layout, design.distinct_size)
     joint_rank = rank_of(side_by_side)
     if (joint_rank.kept >= model_width).any():

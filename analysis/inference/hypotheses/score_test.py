@@ -17,6 +17,7 @@ from analysis.design.matrix.blocks import Block
 from analysis.design.matrix.rank import dense_rank
 from analysis.design.model_design import Design
 from analysis.engines.cholesky import invert
+from analysis.engines.groups.summed import GroupedProblem
 from analysis.engines.problem import Problem
 from analysis.families.base import Family, MeanKind
 from analysis.model.model import Model
@@ -54,11 +55,7 @@ def _rarer_outcomes(model: Model, every_category: bool) -> float | None:
         return float(outcomes[0])
     if model.family.mean_kind is not MeanKind.RISK:
         return None
-    if model.family.is_ordinal and not every_category:
-        # One slope serves all thresholds, and the most even split tells most about it.
-        below = np.cumsum(outcomes)[:-1]
-        return float(np.minimum(below, subjects - below).max())
-    return float(np.minimum(outcomes, subjects - outcomes).min())
+    return float(np.minimum(outcomes, subjects - outcomes).min()) if every_category else model.rarer_outcomes
 
 
 def _cell_sizes(model: Model, design: Design, codes: list[str]) -> Array:
@@ -81,6 +78,18 @@ def score_statistic(smaller: Problem, theta: Array, larger: Problem) -> tuple[fl
     Where the smaller model is separated, its rows at a limit hold no information. The directions that only they could
     show are then left out of both the statistic and the degrees of freedom.
     """
+    score, information = _score_and_information(smaller, theta, larger)
+    informed = np.arange(larger.size)
+    if smaller.likelihood.separation is not None:
+        informed = dense_rank(information / larger.scale / larger.scale[:, None]).kept
+    inverse = invert(information[np.ix_(informed, informed)])
+    statistic = score[informed] @ inverse @ score[informed]
+    return float(statistic), len(informed) - len(theta[smaller.free])
+
+
+def _score_and_information(smaller: Problem, theta: Array, larger: Problem) -> tuple[Array, Array]:
+    if isinstance(larger, GroupedProblem):
+        return larger.at_estimate_of(smaller, theta)
     family = larger.family
     null_likelihood = smaller.likelihood
     null_layout = replace(smaller.matrix.layout, expanded=False)
@@ -92,13 +101,7 @@ def score_statistic(smaller: Problem, theta: Array, larger: Problem) -> tuple[fl
         return likelihood.score(block, scores), likelihood.information(block, weights, family.pairs)
 
     score, summed_information = larger.matrix.total(sums)
-    information = likelihood.assemble(larger.matrix.layout, summed_information, family.pairs)[0]
-    informed = np.arange(larger.size)
-    if null_likelihood.separation is not None:
-        informed = dense_rank(information / larger.scale / larger.scale[:, None]).kept
-    inverse = invert(information[np.ix_(informed, informed)])
-    statistic = score[0, informed] @ inverse @ score[0, informed]
-    return float(statistic), len(informed) - len(theta[smaller.free])
+    return score[0], likelihood.assemble(larger.matrix.layout, summed_information, family.pairs)[0]
 
 
 def _scores_and_expected_weights(family: Family, eta: Array, rows: Rows) -> tuple[Array, Array]:

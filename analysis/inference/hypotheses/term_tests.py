@@ -16,6 +16,7 @@ from analysis.messages import Message, listing
 from analysis.model.model import FittedModel, Model
 from analysis.model.question import question
 from analysis.model.refitting import refit
+from analysis.model.requirements import AS_FITTED, MATCHED
 from analysis.progress import progress
 from analysis.rows.threads import computing
 
@@ -76,7 +77,7 @@ def _type_two_tests(model: Model, groups: list[list[Term]]) -> list[HypothesisTe
     return tests
 
 
-@question()
+@question(serves=AS_FITTED + MATCHED)
 def anova(model: FittedModel, terms: str | Sequence[str] | None = None) -> TermTests:
     """Whether each term matters: type II tests, which do not depend on the coding or the order of the terms.
 
@@ -108,7 +109,7 @@ def anova(model: FittedModel, terms: str | Sequence[str] | None = None) -> TermT
     return TermTests([term_name(term) for term in chosen], tests, usual_method(model))
 
 
-@question()
+@question(serves=AS_FITTED + MATCHED)
 def joint_test(model: FittedModel, terms: str | Sequence[str | Term]) -> HypothesisTest:
     """Whether several terms matter, taken together: a variable with all its interactions, or a block of predictors.
 

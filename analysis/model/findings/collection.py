@@ -1,10 +1,22 @@
 """Every check that a fit makes of itself, in the order in which their findings are shown."""
 
+from collections.abc import Callable, Iterator
+from typing import Any
+
 from analysis.findings import Finding
-from analysis.model.findings import estimation, integer_codes, sample_size, separation, suspect_values, variance
+from analysis.model.findings import (
+    estimation,
+    integer_codes,
+    matched_sets,
+    sample_size,
+    separation,
+    suspect_values,
+    variance,
+)
+from analysis.model.matched import MatchedModel
 from analysis.model.model import FittedModel
 
-_CHECKS = (
+_OF_INDEPENDENT_ROWS = (
     suspect_values.missing_codes,
     suspect_values.unlogged_offset,
     estimation.not_converged,
@@ -20,7 +32,24 @@ _CHECKS = (
     sample_size.sparse_levels,
     integer_codes.integer_coded,
 )
+_OF_MATCHED_SETS = (
+    suspect_values.missing_codes,
+    estimation.not_converged,
+    separation.separated_within_sets,
+    matched_sets.aliased,
+    matched_sets.counts_of_whole_sets,
+    sample_size.rows_dropped,
+    matched_sets.uninformative_sets,
+    matched_sets.few_cases,
+    suspect_values.similar_levels,
+    sample_size.sparse_levels,
+    integer_codes.integer_coded,
+)
+_CHECKS: dict[type[FittedModel], tuple[Callable[[Any], Iterator[Finding]], ...]] = {
+    FittedModel: _OF_INDEPENDENT_ROWS,
+    MatchedModel: _OF_MATCHED_SETS,
+}
 
 
 def collect_findings(model: FittedModel) -> tuple[Finding, ...]:
-    return tuple(finding for check in _CHECKS for finding in check(model))
+    return tuple(finding for check in _CHECKS[type(model)] for finding in check(model))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -65,31 +66,42 @@ def on_boundary(model: FittedModel) -> Iterator[Finding]:
 
 
 def aliased(model: FittedModel) -> Iterator[Finding]:
-    rank = model.problem.rank
-    if not len(rank.aliased):
+    repeated = repeated_columns(model)
+    if not repeated:
         return
-    names = model.design.coding.names
-    involved = np.abs(rank.null) * rank.scale > _INVOLVED
-    causes = [
-        _repetition(names[column], [names[other] for other in np.flatnonzero(row) if other != column])
-        for column, row in zip(rank.aliased[:_MOST_NAMED], involved)
-    ]
-    if (more := len(rank.aliased) - _MOST_NAMED) > 0:
-        causes.append(
-            Plural("{count:,} more column adds nothing either", "{count:,} more columns add nothing either", count=more)
-        )
     statement = Message(
         "{causes}. {effect}",
-        causes=Joined(causes, "; "),
-        effect=_effect_of_aliasing(model, repeats=involved.sum(axis=1).max() > 1),
+        causes=causes_of_aliasing(repeated, _repetition),
+        effect=_effect_of_aliasing(model, repeats=any(repeated.values())),
     )
-    terms = tuple(names[column] for column in rank.aliased)
+    terms = tuple(repeated)
     remedy = Message("Remove a redundant term, or merge levels that leave a cell empty.")
     if all(map(_SPLINE_WITH_CONSTANT.search, terms)):
         remedy = Message(
             "This kind of spline holds a constant of its own: write constraints='center' among its arguments."
         )
     yield ALIASED.found(statement, remedy, terms=terms, serious=not model.options.ridge)
+
+
+def repeated_columns(model: FittedModel) -> dict[str, list[str]]:
+    """For each aliased column, the others of which it is a combination."""
+    rank = model.rank
+    names = model.design.coding.names
+    involved = np.abs(rank.null) * rank.scale > _INVOLVED
+    return {
+        names[column]: [names[other] for other in np.flatnonzero(row) if other != column]
+        for column, row in zip(rank.aliased, involved)
+    }
+
+
+def causes_of_aliasing(repeated: dict[str, list[str]], describe: Callable[[str, list[str]], Message]) -> Joined:
+    """A clause for each of the first few aliased columns, and a count of the rest."""
+    causes = [describe(name, others) for name, others in islice(repeated.items(), _MOST_NAMED)]
+    if (more := len(repeated) - _MOST_NAMED) > 0:
+        causes.append(
+            Plural("{count:,} more column adds nothing either", "{count:,} more columns add nothing either", count=more)
+        )
+    return Joined(causes, "; ")
 
 
 def _repetition(name: str, others: list[str]) -> Message:

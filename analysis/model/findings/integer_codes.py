@@ -94,14 +94,13 @@ def _contradicted(model: FittedModel, found: list[_Codes]) -> list[_Codes]:
     tested = [codes for codes in found if (codes.factor,) in model.design.coding.terms]
     if not tested or not model.maximum.converged:
         return []
-    likelihood = model.problem.likelihood
     family = model.family
-    theta = model.theta[None]
+    derivatives_of = model.row_derivatives()
     own_information = [family.pairs.index((k, k)) for k in range(family.parameters.equations)]
 
     def by_value(block: Block, rows: Rows) -> tuple[Array, ...]:
         """For each variable, each equation's score and information at each value: (2, equations, values)."""
-        derivatives = family.derivatives(likelihood.linear_predictors(block, rows, theta), rows.y, rows.weight)
+        derivatives = derivatives_of(block, rows)
         parts = (derivatives.score[: len(own_information), 0], derivatives.weights[own_information, 0])
         sums = []
         for codes in tested:

@@ -20,7 +20,7 @@ FEW_CLUSTERS = Topic("few-clusters", Message("Few clusters"))
 SPARSE_LEVELS = Topic("sparse-levels", Message("Sparse levels"))
 
 EVENTS_PER_PARAMETER = 10  # the usual minimum
-_VERY_FEW_EVENTS = 5  # With fewer for each parameter, bias is common and not just possible.
+VERY_FEW_EVENTS = 5  # With fewer for each parameter, bias is common and not just possible.
 _MANY_DROPPED = 0.2  # the share of rows from which it is a warning
 _FEW_CLUSTERS = 20
 _SPARSE_LEVEL = 5  # rows
@@ -58,13 +58,9 @@ class EventCount(NamedTuple):
 
 
 def events_per_parameter(model: Model) -> EventCount:
-    totals = model.totals
     intercepts = int(model.problem.constant is not None)
     slopes = len(model.problem.rank.kept) - intercepts
-    if model.family.is_ordinal:  # All thresholds share the slopes, so the most even split counts.
-        below = np.cumsum(totals.outcomes)[:-1]
-        return EventCount(float(np.minimum(below, totals.subjects - below).max()), slopes)
-    return EventCount(float(np.minimum(totals.outcomes, totals.subjects - totals.outcomes).min()), slopes)
+    return EventCount(model.rarer_outcomes, slopes)
 
 
 def few_events(model: FittedModel) -> Iterator[Finding]:
@@ -91,7 +87,7 @@ def few_events(model: FittedModel) -> Iterator[Finding]:
         return
     simulation = Message("simulate_bias shows by how much.") if BIAS_SIMULATION.are_met(model) else None
     remedy = Joined([simulation, Message("Use fewer predictors, or {penalty}.", penalty=suitable_penalty(model))])
-    yield FEW_EVENTS.found(statement, remedy, serious=events < _VERY_FEW_EVENTS * slopes)
+    yield FEW_EVENTS.found(statement, remedy, serious=events < VERY_FEW_EVENTS * slopes)
 
 
 def few_clusters(model: FittedModel) -> Iterator[Finding]:

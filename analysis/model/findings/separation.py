@@ -1,6 +1,6 @@
 """The finding of a separated fit: which levels or predictors separate the outcome, in the user's words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from analysis.families.base import MeanKind
 from analysis.families.links import FAR
 from analysis.findings import Finding, Topic
 from analysis.messages import Joined, Level, Message, Name, Plural, Series, Text, listing
+from analysis.model.matched import MatchedModel
 from analysis.model.model import FittedModel, Model
 from analysis.model.totals import tally_cells
 from analysis.rows.rows import Rows
@@ -41,10 +42,7 @@ def suitable_penalty(model: Model) -> Message:
 def separated(model: FittedModel) -> Iterator[Finding]:
     if model.maximum.separation is None:
         return
-    finite = np.isfinite(model.coefficients.values)
-    diverging = np.flatnonzero(~finite & model.in_basis)
-    terms = _terms_holding(model, diverging)
-    variables = list(dict.fromkeys(name for term in terms for name in _variables_of(model, term)))
+    terms, variables = _what_diverges(model)
     cells = list(pure_cells(model, terms))
 
     causes = [_describe(model, cell) for cell in cells[:_MOST_CAUSES]]
@@ -53,15 +51,6 @@ def separated(model: FittedModel) -> Iterator[Finding]:
     if not cells or set(variables) - {name for cell in cells for name in cell.levels}:
         causes.append(_describe_combination(model, variables))
 
-    effect: Text = Message("So no coefficient has a finite estimate.")
-    if finite.any():
-        effect = Plural(
-            "So {count:,} coefficient has no finite estimate, and ratios that involve it are not estimable; "
-            "the other estimates stand.",
-            "So {count:,} coefficients have no finite estimate, and ratios that involve them are not estimable; "
-            "the other estimates stand.",
-            count=len(diverging),
-        )
     penalty = suitable_penalty(model)
     remedy = Message(
         "Use fewer predictors, remove a predictor that restates the outcome, or refit with {penalty}.", penalty=penalty
@@ -71,7 +60,50 @@ def separated(model: FittedModel) -> Iterator[Finding]:
             "Merge such levels with others, remove a predictor that restates the outcome, or refit with {penalty}.",
             penalty=penalty,
         )
-    yield SEPARATION.found(
+    yield _finding(model, causes, remedy)
+
+
+def separated_within_sets(model: MatchedModel) -> Iterator[Finding]:
+    if model.maximum.separation is None:
+        return
+    _, variables = _what_diverges(model)
+    cause = Plural(
+        "wherever some values of {names} differ within a matched set, the case is on the same side of its controls",
+        "wherever some combination of {names} differs within a matched set, the case is on the same side of its "
+        "controls",
+        count=len(variables),
+        names=Series([Name(name) for name in variables]),
+    )
+    remedy = Message(
+        "Merge rare levels, or remove a predictor that restates the outcome. A profile limit bounds the odds ratio on "
+        "one side."
+    )
+    yield _finding(model, [cause], remedy)
+
+
+def _diverging(model: Model) -> Array:
+    """The positions of the coefficients that have no finite estimate."""
+    return np.flatnonzero(~np.isfinite(model.coefficients.values) & model.in_basis)
+
+
+def _what_diverges(model: Model) -> tuple[list[Term], list[str]]:
+    """The terms that hold such a coefficient, and their variables."""
+    terms = _terms_holding(model, _diverging(model))
+    return terms, list(dict.fromkeys(name for term in terms for name in _variables_of(model, term)))
+
+
+def _finding(model: Model, causes: Sequence[Text], remedy: Text) -> Finding:
+    diverging = _diverging(model)
+    effect: Text = Message("So no coefficient has a finite estimate.")
+    if np.isfinite(model.coefficients.values).any():
+        effect = Plural(
+            "So {count:,} coefficient has no finite estimate, and ratios that involve it are not estimable; "
+            "the other estimates stand.",
+            "So {count:,} coefficients have no finite estimate, and ratios that involve them are not estimable; "
+            "the other estimates stand.",
+            count=len(diverging),
+        )
+    return SEPARATION.found(
         Joined([Message("The data are separated: {causes}.", causes=Joined(causes, "; ")), effect]),
         remedy,
         terms=tuple(model.label_texts[place] for place in diverging),
