@@ -16,13 +16,13 @@ import pandas as pd
 from analysis.arrays import Array
 from analysis.design.model_design import Design
 from analysis.design.variables import Variable
-from analysis.rows.columns import Coded, Values, as_series
+from analysis.rows.columns import Coded, Values
 from analysis.rows.rows import Rows
 
 MOST_PAIRED = 40  # operands among which products and ratios are sought, since the work grows with their cube
 _MOST_LEVELS = 6  # of a factor whose indicators count as operands
 _SCREENED_ROWS = 40  # and the rows of each column's extremes
-_MOST_COLUMNS = 5  # of a form, with its constant and operands
+_MOST_COLUMNS = 4  # of a form: its operands and its terms
 _SCREEN_TOLERANCE = 1e-4  # the share of a column's variance that a candidate may leave unexplained
 _ROUNDING = 2e-3  # residual, against the column's departure from a line, that the rounding in a file can explain
 _EXACT = 1e-6  # residual, against the column's range, that single precision can explain
@@ -66,7 +66,8 @@ class Operand(NamedTuple):
 
     def numbers(self, column: Any) -> Array:
         if isinstance(column, Coded):
-            column = as_series(column)
+            of_levels = column.levels if self.level is None else [level == self.level for level in column.levels]
+            return np.array(of_levels, dtype=float)[column.codes]
         return np.asarray(column if self.level is None else column == self.level, dtype=float)
 
 
@@ -117,7 +118,7 @@ def find_relations(design: Design, sampled: Rows) -> list[Relation]:
     if sampled.offset is not None:
         targets[None] = sampled.offset
     targets = {name: values for name, values in targets.items() if values.min() < values.max()}
-    if not targets or len(columns) + (None in targets) < 2:
+    if not targets or not numbers or len(columns) + (None in targets) < 2:
         return []
 
     position = {variable.name: place for place, variable in enumerate(columns)}
@@ -187,28 +188,40 @@ def _forms(numbers: Mapping[Operand, Array], has_offset: bool) -> Iterator[tuple
 
 
 def _screen(numbers: Mapping[Operand, Array], targets: Mapping[str | None, Array]) -> Iterator[_Candidate]:
-    """The forms that nearly reproduce a target on a few rows, from one batch of QR decompositions."""
+    """The forms that nearly reproduce a target on a few rows."""
     values = np.array(list(targets.values()))
     evenly_spaced = np.linspace(0, values.shape[1] - 1, _SCREENED_ROWS).astype(np.intp)
     rows = np.unique(np.concatenate([evenly_spaced, values.argmin(axis=1), values.argmax(axis=1)]))
     few = {operand: column[rows] for operand, column in numbers.items()}
     forms = list(_forms(numbers, has_offset=None in targets))
 
-    bases = np.ones((len(forms), _MOST_COLUMNS, len(rows)))
-    for basis, (operands, form) in zip(bases, forms):
-        columns = [few[operand] for operand in operands]
+    # The constant is taken out by centring. A form with fewer columns than the others is filled up with zeros.
+    bases = np.zeros((_MOST_COLUMNS, len(forms), len(rows)))
+    start = 0
+    for form, same_form in itertools.groupby(forms, key=lambda choice: choice[1]):
+        columns = list(np.array([[few[operand] for operand in operands] for operands, _ in same_form]).swapaxes(0, 1))
         columns += form.terms(*columns)
-        basis[1 : 1 + len(columns)] = columns
-    usable = np.flatnonzero(np.isfinite(bases).all(axis=(1, 2)))
-    orthonormal = np.linalg.qr(bases[usable].swapaxes(1, 2)).Q
-
+        bases[: len(columns), start : start + len(columns[0])] = columns
+        start += len(columns[0])
+    bases -= bases.mean(axis=-1, keepdims=True)
     centred = values[:, rows] - values[:, rows].mean(axis=1, keepdims=True)
-    explained = ((centred @ orthonormal) ** 2).sum(axis=-1) / (centred**2).sum(axis=-1)
+    explained = sum((direction @ centred.T) ** 2 for direction in _orthonormalise(bases)) / (centred**2).sum(axis=1)
+
     names = list(targets)
     for form_place, target_place in np.argwhere(explained > 1 - _SCREEN_TOLERANCE).tolist():
-        operands, form = forms[usable[form_place]]
+        operands, form = forms[form_place]
         if all(operand.name != names[target_place] for operand in operands):
             yield _Candidate(names[target_place], operands, form)
+
+
+def _orthonormalise(bases: Array) -> Array:
+    """Gram and Schmidt's method, in place, on many bases at once: (columns, bases, rows). LAPACK would loop."""
+    for position, column in enumerate(bases):
+        length = np.sqrt(np.einsum("bn,bn->b", column, column))[:, None]
+        column /= np.where(length == 0, 1, length)
+        later = bases[position + 1 :]
+        later -= np.einsum("cbn,bn->cb", later, column)[..., None] * column
+    return bases
 
 
 def _least_squares(basis: Array, target: Array) -> tuple[Array, float]:

@@ -135,11 +135,20 @@ class BlockSums:
         """Σ w μ′, as (J, 1, K, 1)."""
         return self._total(self._mean_slopes)[:, None, :, None]
 
+    def _curvature(self, rate: Array) -> Array:
+        """The derivative of w μ′ as η moves at this rate, (J, 1, K, n)."""
+        return self._weighted(self.predictor.family.mean_second_derivative(self._eta, rate)).swapaxes(1, 2)
+
+    @cached_property
+    def _unit_curvature(self) -> Array:
+        """With one linear predictor, that for any other rate is a multiple of this."""
+        return self._curvature(np.ones((1, 1, 1)))
+
     def _slope(self, change: Counterfactual) -> tuple[Sums, list[Array]]:
         derivative = None if change.constant is not None else self.row_block.block(change.part, change.alters[0])
         rate = self._rate_of_eta(change, derivative)
         row_slopes = np.einsum("jkn,ksn->jsn", self._mean_slopes, np.broadcast_to(rate, self._eta.shape))
-        curvature = self._weighted(self.predictor.family.mean_second_derivative(self._eta, rate)).swapaxes(1, 2)
+        curvature = self._unit_curvature * rate if len(self._eta) == 1 else self._curvature(rate)
         if derivative is None:
             through_changed = self._total_mean_slopes
         else:
