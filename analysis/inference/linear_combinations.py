@@ -16,6 +16,7 @@ from analysis.inference.constraints import Constraints, of_coefficients, read_co
 from analysis.inference.hypotheses.answers import HypothesisTest
 from analysis.inference.hypotheses.nested_designs import is_lost_to_rounding
 from analysis.inference.hypotheses.wald_tests import wald_of
+from analysis.inference.model_based import before_switch, warn_if_switched
 from analysis.inference.profile_likelihood import profile
 from analysis.inference.wald import diverges
 from analysis.messages import AfterColon, Message, listing
@@ -25,6 +26,10 @@ from analysis.model.question import question
 from analysis.model.requirements import ALSO_CORRECTED, MATCHED, PROFILE_INTERVALS
 
 _NATURAL_LOGARITHMS = (np.log, np.log1p)
+_PROFILE_AFTER_SWITCH = Message(
+    "Profile limits assume the model's own variance, so they may not hold. "
+    'Those of {interval="wald"} use the robust errors.'
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,7 +49,7 @@ def choose_interval(model: Model, interval: str | None = None) -> str:
         suits_profile = model.options.firth and PROFILE_INTERVALS.are_met(model) and not is_lost_to_rounding(model)
         return "profile" if suits_profile else "wald"
     if interval == "profile":
-        PROFILE_INTERVALS.check(model)
+        PROFILE_INTERVALS.check(before_switch(model))
         if is_lost_to_rounding(model):
             raise AnalysisError(
                 "The counts are so large that the fall in the log-likelihood which marks a profile limit is lost to "
@@ -72,6 +77,9 @@ def linear_estimates(
     Profile limits come with likelihood-ratio p-values. `as_coded` takes aliased coefficients for zero.
     """
     interval = choose_interval(model, interval)
+    if interval == "profile":
+        warn_if_switched(model, _PROFILE_AFTER_SWITCH)
+        model = before_switch(model)
     found = model.linear(functions, as_coded=as_coded)
     values = found.values - constants
     errors = np.where(np.isnan(values), np.nan, found.errors)
@@ -234,7 +242,8 @@ def wald_test(model: Model, constraints: str | list[str]) -> HypothesisTest:
     `constraints` is in patsy's syntax, as in `"a = 0, b = 0"`; one that follows from the others is not counted.
     Where each outcome has its own coefficients, name one as `outcome:term`; plain names constrain every outcome.
 
-    The result holds `statistic, df, p_value`. It is chi-squared, or for a gaussian fit F, which adds `df_resid`.
+    The result holds `statistic, df, p_value`. It is chi-squared; for a gaussian fit or under CR1 or CR2 it is F,
+    which adds `df_resid`.
 
     >>> from analysis import fit
     >>> data = pd.DataFrame({"city": list("aabbcc"), "y": [1, 2, 4, 5, 9, 10]})

@@ -1,106 +1,155 @@
-"""Predictions with their uncertainty. The variance of each row's linear predictors is xᵀVx, taken on the compact
-block, so no matrix of indicators is built."""
+"""Predictions with their uncertainty.
+
+The variance of a row's linear predictor is xᵀVx. It is taken on the compact block, so no matrix of indicators is
+built. With several outcomes the delta method carries those of all the predictors to the logit of each probability.
+"""
 
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from analysis.arrays import Array
 from analysis.dask_frames import is_dask
 from analysis.design.matrix.blocks import Block
 from analysis.engines.likelihood import BlockLikelihood
-from analysis.families.links import FAR
+from analysis.errors import check_fraction
+from analysis.families.links import FAR, LOGIT, Link
+from analysis.inference.separated_risks import SeparatedGroups, separated_groups
 from analysis.model.covariance.matrix import DEGENERATE, Covariance
-from analysis.model.estimates import COLUMNS, critical_value, two_sided
+from analysis.model.covariance.scores import between_predictors, predictor_covariances
+from analysis.model.estimates import Estimates, Inference, critical_value, two_sided
 from analysis.model.model import Model
 from analysis.model.predictor import Predictor
 from analysis.model.question import question
 from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED
 from analysis.model.row_predictions import for_each_row, over_chunks
 from analysis.rows.rows import Rows
+from analysis.rows.table import CHUNK_ROWS
+from analysis.rows.threads import in_parallel
 
 _HELD = 1e-8  # how little a row can move, with all coefficients moving by one unit, if a boundary holds it
 _VANISHED = 1e-250  # a probability that separation has taken to its limit
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Predictions(Estimates):
+    """The values and their errors are on the scale of the `link`, and the table shows the means that they give.
+
+    A value that separation takes to ±FAR has no error, but may have a `finite_limit` on the same scale.
+    """
+
+    link: Link
+    finite_limit: Array
+    is_risk: bool
+
+    def inference(self) -> Inference:
+        return Inference(*self.columns()[:, 2:].T)
+
+    def columns(self) -> Array:
+        columns = np.empty((6, len(self.values)))
+
+        def fill(start: int) -> None:
+            rows = slice(start, start + CHUNK_ROWS)
+            with np.errstate(all="ignore"):
+                columns[:, rows] = self._columns_of(rows)
+
+        list(in_parallel(fill, range(0, len(self.values), CHUNK_ROWS)))
+        return columns.T
+
+    def _columns_of(self, rows: slice) -> list[Array]:
+        eta = self.values[rows]
+        df = np.broadcast_to(self.df, self.values.shape)[rows]
+        mean = self.link.mean(eta)
+        error = self.link.slope(eta) * self.errors[rows]
+        half_width = critical_value(self.level, df) * self.errors[rows]
+        low = self.link.mean(eta - half_width)
+        high = self.link.mean(eta + half_width)
+
+        limit = self.finite_limit[rows]
+        one_sided = np.flatnonzero(~np.isnan(limit))
+        low[one_sided], high[one_sided] = np.sort([mean[one_sided], self.link.mean(limit[one_sided])], axis=0)
+        if self.is_risk:
+            is_probability = (mean >= 0) & (mean <= 1)
+            low = np.where(is_probability, low.clip(0, 1), low)
+            high = np.where(is_probability, high.clip(0, 1), high)
+        statistic = mean / np.where(error > 0, error, np.nan)
+        return [mean, error, statistic, two_sided(statistic, df), low, high]
+
+
+class _OnLinkScale(NamedTuple):
+    """The fields of `Predictions` for some rows, each of which can be broadcast to (outcomes, rows)."""
+
+    values: Array
+    errors: Array
+    df: Array | float
+    finite_limit: Array | float = np.nan
+
+
 @dataclass(frozen=True, eq=False)
-class _RowIntervals:
-    """What the standard columns need of a fit. It holds no data, so it is cheap to send to workers."""
+class _RowPredictor:
+    """What the predictions need of a fit. It holds no data, so it is cheap to send to workers."""
 
     predictor: Predictor
     likelihood: BlockLikelihood
     covariance: Covariance
-    critical: float
-    risk: bool
+    separated: SeparatedGroups | None
 
-    def _between(self, block: Block, matrix: Array, j: int, k: int) -> Array:
-        """The covariance of predictors j and k in each row."""
-        likelihood = self.likelihood
-        part = matrix[likelihood.slots[j], likelihood.slots[k]]
-        if k in likelihood.thresholds:  # one column of ones, so the quadratic form is linear
-            weights = np.zeros((1, likelihood.width))
-            weights[0, likelihood.columns[j]] = part[:, 0]
-            return block.dot(weights)[0]
-        full = np.zeros((likelihood.width, likelihood.width))
-        full[np.ix_(likelihood.columns[j], likelihood.columns[k])] = part
-        return block.quadratic((full if j == k else (full + full.T) / 2)[None])[0]
-
-    def _single(self, block: Block, eta: Array) -> tuple[Array, ...]:
-        family, covariance = self.predictor.family, self.covariance
-        mean, slope = family.mean_and_slope(eta)
-        variance = np.maximum(self._between(block, covariance.matrix, 0, 0), 0)
-        unknown = (np.abs(eta[0]) == FAR) & (self.predictor.separation is not None)
-        if covariance.unknown is not None:
-            unknown |= covariance.rests_on_one_row(self.likelihood.linear(block, covariance.unknown)[0, 0], variance)
-        if covariance.model_based is not None:
-            unknown |= variance < DEGENERATE * self._between(block, covariance.model_based, 0, 0)
-        if covariance.boundary is not None:
-            unknown |= np.abs(self.likelihood.linear(block, covariance.boundary.tangent[None])[0, 0]) < _HELD
-        error = np.where(unknown, np.nan, np.sqrt(variance))
-        low, high = (family.link.mean(eta + side * self.critical * error) for side in (-1, 1))
-        if self.risk:
-            inside = (mean >= 0) & (mean <= 1)
-            low, high = (np.where(inside, np.clip(each, 0, 1), each) for each in (low, high))
-            if family.is_binary and not inside.all():  # as `predict`: no probability, so no prediction
-                mean = np.where(inside, mean, np.nan)
-        return mean, slope[0] * error, low, high
-
-    def _spread(self, block: Block, slope: Array, matrix: Array) -> Array:
-        """The variance of each outcome's probability, by the delta method."""
-        count = slope.shape[1]
-        between = np.empty((count, *slope.shape[1:]))
-        for j, k in combinations_with_replacement(range(count), 2):
-            between[j, k] = between[k, j] = self._between(block, matrix, j, k)
-        return np.maximum(np.einsum("ojn,ojn->on", np.einsum("okn,jkn->ojn", slope, between), slope), 0)
-
-    def _several(self, block: Block, eta: Array) -> tuple[Array, ...]:
-        mean, slope = self.predictor.family.mean_and_slope(eta)
-        error = np.sqrt(self._spread(block, slope, self.covariance.matrix))
-        if self.covariance.model_based is not None:
-            error[error**2 < DEGENERATE * self._spread(block, slope, self.covariance.model_based)] = np.nan
-        if self.predictor.separation is not None:
-            vanished = mean < _VANISHED
-            error[vanished | (vanished.sum(axis=0) == len(mean) - 1)] = np.nan
-        centre, reach = special.logit(mean), self.critical * error / (mean * (1 - mean))
-        reach = np.where(np.isinf(centre), 0 * error, reach)
-        return mean, error, special.expit(centre - reach), special.expit(centre + reach)
-
-    def columns(self, block: Block, rows: Rows, fitted: bool) -> Array:
-        """The standard columns, each for every outcome in turn: (6 × outcomes, rows)."""
-        orthogonalised_columns = ((0, 0), (0, self.likelihood.width - self.predictor.beta.shape[1]))
+    def predict(self, block: Block, rows: Rows, fitted: bool) -> Array:
+        """The fields of `_OnLinkScale`, each for every outcome in turn: (fields × outcomes, rows)."""
+        # The block carries any orthogonalised columns after those that β multiplies.
+        padding = ((0, 0), (0, self.likelihood.width - self.predictor.beta.shape[1]))
         eta = self.predictor.linear_predictors(
-            lambda beta: block.dot(np.pad(beta, orthogonalised_columns))[:, None], rows.offset, fitted=fitted
-        )
-        single = not self.predictor.family.is_multiclass
-        mean, error, low, high = (self._single if single else self._several)(block, eta[:, 0])
-        statistic = mean / np.where(error > 0, error, np.nan)
-        found = np.array([mean, error, statistic, two_sided(statistic, self.covariance.df), low, high])
-        found[:, np.isnan(mean)] = np.nan
-        return found.reshape(-1, len(rows))
+            lambda beta: block.dot(np.pad(beta, padding))[:, None], rows.offset, fitted=fitted
+        )[:, 0]
+        is_multiclass = self.predictor.family.is_multiclass
+        found = self._several_outcomes(block, eta) if is_multiclass else self._one_outcome(block, rows, eta)
+        fields = np.array(np.broadcast_arrays(*found))
+        fields[:, np.isnan(found.values)] = np.nan
+        return fields.reshape(-1, len(rows))
+
+    def _one_outcome(self, block: Block, rows: Rows, eta: Array) -> _OnLinkScale:
+        covariance = self.covariance
+        likelihood = self.likelihood
+        variance = np.maximum(between_predictors(likelihood, block, covariance.matrix, 0, 0), 0)
+        diverges = (np.abs(eta[0]) == FAR) & (self.predictor.separation is not None)
+        unknown = diverges.copy()
+        if covariance.unknown is not None:
+            unknown |= covariance.rests_on_one_row(likelihood.linear(block, covariance.unknown)[0, 0], variance)
+        if covariance.model_based is not None:
+            unknown |= variance < DEGENERATE * between_predictors(likelihood, block, covariance.model_based, 0, 0)
+        if covariance.boundary is not None:
+            unknown |= np.abs(likelihood.linear(block, covariance.boundary.tangent[None])[0, 0]) < _HELD
+
+        finite_limit: Array | float = np.nan
+        if self.separated is not None and diverges.any():
+            finite_limit = np.where(diverges, self.separated.limits(block, rows, variance), np.nan)
+        family = self.predictor.family
+        if family.is_bounded:  # As in `predict`, what is no probability is no prediction.
+            low, high = family.link.bounds
+            eta = np.where((eta >= low) & (eta <= high), eta, np.nan)
+        df = covariance.degrees.of_rows(likelihood, block, np.broadcast_to(1.0, (1, 1, len(rows))))
+        return _OnLinkScale(eta, np.where(unknown, np.nan, np.sqrt(variance)), df, finite_limit)
+
+    def _several_outcomes(self, block: Block, eta: Array) -> _OnLinkScale:
+        covariance = self.covariance
+        probability, slopes = self.predictor.family.mean_and_slope(eta)
+        variance = self._variances(block, slopes, covariance.matrix)
+        if covariance.model_based is not None:
+            variance[variance < DEGENERATE * self._variances(block, slopes, covariance.model_based)] = np.nan
+        # The sum of the other probabilities keeps its digits where one less this one would not.
+        complement = (1 - np.eye(len(probability))) @ probability
+        if self.predictor.separation is not None:
+            variance[np.minimum(probability, complement) < _VANISHED] = np.nan
+        log_odds = np.clip(np.log(probability) - np.log(complement), -FAR, FAR)
+        errors = np.sqrt(variance) / np.maximum(probability * complement, np.finfo(float).tiny)
+        return _OnLinkScale(log_odds, errors, covariance.degrees.of_rows(self.likelihood, block, slopes))
+
+    def _variances(self, block: Block, slopes: Array, matrix: Array) -> Array:
+        """The variance of each outcome's probability, where θ has the covariance `matrix`."""
+        between = predictor_covariances(self.likelihood, block, matrix)
+        return np.maximum(np.einsum("ojn,ojn->on", np.einsum("okn,jkn->ojn", slopes, between), slopes), 0)
 
 
 @question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
@@ -109,7 +158,8 @@ def predictions(model: Model, data: Any = None, level: float = 0.95) -> Any:
 
     The limits are for the mean, not for a new observation. They are Wald limits on the scale of the link, carried
     over to the response; with several outcomes, on the logit of each probability. So those of a probability stay
-    inside [0, 1]. A probability that separation or a boundary puts at exactly 0 or 1 has no error or limits.
+    inside [0, 1]. A prediction that separation or a boundary puts at exactly 0 or 1 has no error. In a level without
+    events, or with nothing else, it has exact limits if the model has one outcome and model-based errors.
 
     The index is that of `data`, or without it that of the rows used; with several outcomes, `outcome` comes before
     it. For a Dask DataFrame the result is a lazy one, in which `outcome` is a column.
@@ -120,31 +170,44 @@ def predictions(model: Model, data: Any = None, level: float = 0.95) -> Any:
     >>> risks.loc[0, ["estimate", "conf_low", "conf_high"]].round(2).tolist()
     [0.6, 0.46, 0.73]
     """
-    outcome, layout = model.outcome, replace(model.problem.matrix.layout, expanded=False)
-    critical = critical_value(level, model.covariance.df)
-    intervals = _RowIntervals(model.predictor, model.problem.likelihood, model.covariance, critical, outcome.is_binary)
-    count = len(outcome.levels) if outcome.is_multiclass else 1
-    lazy = is_dask(data) or (data is None and model.design.rows.partitioned)
+    check_fraction("level", level, 0.95)
+    outcome = model.outcome
+    link = LOGIT if outcome.is_multiclass else model.link
+    layout = replace(model.problem.matrix.layout, expanded=False)
+    predictor = _RowPredictor(
+        model.predictor, model.problem.likelihood, model.covariance.without_rows(), separated_groups(model, level)
+    )
+    n_outcomes = len(outcome.levels) if outcome.is_multiclass else 1
+    n_fields = len(_OnLinkScale._fields)
 
-    def values(rows: Rows, fitted: bool) -> Array:
-        if not len(rows):
-            return np.empty((len(COLUMNS) * count, 0))
-        depth = count * max(len(COLUMNS), count)
-        return over_chunks(rows, layout, lambda block, chunk: intervals.columns(block, chunk, fitted), depth)
+    def on_link_scale(rows: Rows, fitted: bool) -> Array:
+        if len(rows) == 0:
+            return np.empty((n_fields * n_outcomes, 0))
+        values_per_row = n_outcomes * max(n_fields, n_outcomes)
+        return over_chunks(rows, layout, lambda block, chunk: predictor.predict(block, chunk, fitted), values_per_row)
 
-    def frame(found: Array, index: pd.Index) -> pd.DataFrame:
-        numbers = found.reshape(len(COLUMNS), count * len(index)).T
-        if not outcome.is_multiclass:
-            return pd.DataFrame(numbers, index, COLUMNS.copy(), copy=False)
-        levels, which = pd.Index(outcome.levels, tupleize_cols=False), np.repeat(np.arange(count), len(index))
-        places = np.tile(np.arange(len(index)), count)
-        if lazy:
-            table = pd.DataFrame(numbers, index[places], COLUMNS.copy(), copy=False)
-            table.insert(0, "outcome", pd.Categorical.from_codes(which, levels))
-            return table
-        inner = index if isinstance(index, pd.MultiIndex) else pd.MultiIndex.from_arrays([index])
-        codes, names = [which, *(each[places] for each in inner.codes)], ["outcome", *inner.names]
-        labels = pd.MultiIndex([levels, *inner.levels], codes, names=names, verify_integrity=False)
-        return pd.DataFrame(numbers, labels, COLUMNS.copy(), copy=False)
+    def answer(fields: Array, index: pd.Index) -> Predictions:
+        if outcome.is_multiclass:
+            index = _for_each_outcome(outcome.levels, index)
+        found = _OnLinkScale(*fields.reshape(n_fields, len(index)))
+        return Predictions(index=index, level=level, link=link, is_risk=outcome.is_binary, **found._asdict())
 
-    return for_each_row(model, data, values, frame)
+    def partition_table(fields: Array, index: pd.Index) -> pd.DataFrame:
+        """Dask has no MultiIndex, so the outcome is a column."""
+        table = answer(fields, index).table()
+        if outcome.is_multiclass:
+            table.index = index[np.tile(np.arange(len(index)), n_outcomes)]
+            codes = np.repeat(np.arange(n_outcomes), len(index))
+            table.insert(0, "outcome", pd.Categorical.from_codes(codes, pd.Index(outcome.levels, tupleize_cols=False)))
+        return table
+
+    is_lazy = is_dask(data) or (data is None and model.design.rows.partitioned)
+    return for_each_row(model, data, on_link_scale, partition_table if is_lazy else answer)
+
+
+def _for_each_outcome(outcomes: tuple[Any, ...], index: pd.Index) -> pd.MultiIndex:
+    """The index repeated under each outcome."""
+    inner = index if isinstance(index, pd.MultiIndex) else pd.MultiIndex.from_arrays([index])
+    levels = [pd.Index(outcomes, tupleize_cols=False), *inner.levels]
+    codes = [np.repeat(np.arange(len(outcomes)), len(index)), *(np.tile(each, len(outcomes)) for each in inner.codes)]
+    return pd.MultiIndex(levels, codes, names=["outcome", *inner.names], verify_integrity=False)

@@ -1,9 +1,11 @@
 import dataclasses
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import analysis
 from tests.inside import altered, inner
@@ -43,7 +45,8 @@ def test_risk_at_its_limit_has_no_error_and_the_others_keep_theirs(row_block, fa
     table = analysis.predictions(analysis.fit("ill ~ a + x", row_block, family=family), new)
     rest = analysis.predictions(analysis.fit("ill ~ a + x", row_block.query("a != 'east'"), family=family), new.tail(1))
     assert table["estimate"].iloc[::2].isin([0, 1]).all()
-    assert table[UNCERTAINTY].iloc[::2].isna().all(axis=None)
+    missing = ["std_error", "statistic", "p_value"] if family == "binomial" else UNCERTAINTY
+    assert table[missing].iloc[::2].isna().all(axis=None)
     assert_allclose(table.iloc[1::2], rest, rtol=1e-5)
 
 
@@ -96,3 +99,30 @@ def test_level_that_is_one_cluster_has_no_clustered_error(row_block):
     row_block.loc[row_block["a"] == "east", "site"] = -1
     table = analysis.predictions(analysis.fit("grade ~ a", row_block, family="multinomial", cluster="site"))
     assert table["std_error"].isna().tolist() == 3 * (row_block["a"] == "east").tolist()
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("parts", [None, 2])
+def test_level_without_events_or_with_nothing_else_has_clopper_and_pearsons_limit(link, parts):
+    table = pd.DataFrame({"arm": [*"abbcd"], "ill": [0, 1, 0, 1, 0], "n": [111, 46, 43, 7, 3]})
+    data = table if parts is None else dd.from_pandas(table.loc[table.index.repeat(table["n"])].assign(n=1), parts)
+    found = analysis.predictions(
+        analysis.fit("ill ~ arm", data, counts="n", link=link), pd.DataFrame({"arm": [*"acd"]})
+    )
+    expected = [stats.binomtest(events, n).proportion_ci(0.95) for events, n in [(0, 111), (7, 7), (0, 3)]]
+    assert_allclose(found[["conf_low", "conf_high"]], expected, atol=1e-9)
+
+
+def test_level_without_counts_has_the_exact_limit_for_its_exposure():
+    data = pd.DataFrame({"arm": [*"aabb"], "cases": [0, 0, 4, 9], "years": np.log([10, 30, 10, 20])})
+    found = analysis.predictions(analysis.fit("cases ~ arm", data, family="poisson", offset="years"), level=0.9)
+    assert_allclose(found["conf_high"][:2], stats.chi2.ppf(0.95, 2) / 2 * np.array([10, 30]) / 40)
+
+
+def test_limit_of_a_zero_risk_follows_the_covariates_and_ignores_the_coding(row_block):
+    row_block.loc[row_block["a"] == "east", "ill"] = 0
+    new = pd.DataFrame({"a": "east", "x": [-1.0, 0.0, 1.0]})
+    models = [analysis.fit(f"ill ~ {right}", row_block) for right in ("a + x", "C(a, Sum) + I(3 * x + 50)")]
+    first, second = (analysis.predictions(model, new)["conf_high"] for model in models)
+    assert_allclose(first, second, rtol=1e-6)
+    assert (np.diff(first) * models[0].params["x"] > 0).all()

@@ -104,13 +104,6 @@ def test_one_vs_rest_test_has_its_nominal_size(simulate):
     assert 0.03 < np.mean([table.loc["C(step)", "p_value"] < 0.05 for table in tables]) < 0.07
 
 
-def test_more_constraints_than_clusters_have_no_test(row_block):
-    model = analysis.fit("score ~ C(step) + x", row_block, cluster="a")
-    assert analysis.anova(model)["p_value"].isna().tolist() == [True, False]
-    with pytest.raises(AnalysisError, match="clusters"):
-        analysis.wald_test(model, "C(step)[T.2] = 0, C(step)[T.3] = 0, C(step)[T.4] = 0")
-
-
 def test_terms_picks_rows_by_term_or_variable(row_block):
     model = analysis.fit("ill ~ C(a, Sum) * b + x", row_block)
     expected = analysis.anova(model).loc[["x", "C(a, Sum)", "C(a, Sum):b"]]

@@ -122,3 +122,28 @@ def test_the_seed_decides_the_result(study):
 def test_bad_options(study, options):
     with pytest.raises(analysis.AnalysisError, match=next(iter(options))):
         analysis.validate(analysis.fit("y ~ x", study), **options)
+
+
+def noise(seed, rows, columns, share):
+    rng = np.random.default_rng(seed)
+    names = [f"x{column}" for column in range(columns)]
+    data = pd.DataFrame(rng.normal(size=(rows, columns)), columns=names).assign(y=rng.random(rows) < share)
+    return "y ~ " + " + ".join(names), data
+
+
+@pytest.mark.filterwarnings("ignore::analysis.AnalysisWarning")
+@pytest.mark.parametrize(
+    ("sample", "threshold", "options"),
+    [
+        (noise(2, 200, 4, 0.12), 0.5, {}),  # the sensitivity would be below 0
+        (noise(3, 150, 8, 0.1), 0.5, {}),
+        (noise(4, 200, 6, 0.9), 0.5, {}),  # the specificity
+        (noise(5, 120, 6, 0.15), 0.45, {"link": "probit"}),  # the predictive values
+        (noise(6, 40, 10, 0.3), 0.9, {"penalty": "firth"}),
+    ],
+)
+def test_corrected_metrics_stay_in_their_range(sample, threshold, options):
+    table = analysis.validate(analysis.fit(*sample, **options), resamples=30, threshold=threshold)
+    assert table["corrected"].iloc[:-2].dropna().between(0, 1).all()
+    assert table["corrected"][["sensitivity", "specificity", "auc", "brier"]].notna().all()
+    assert_allclose(table["apparent"] - table["optimism"], table["corrected"], atol=1e-12)

@@ -17,6 +17,7 @@ from analysis.inference.hypotheses.nested_designs import (
     likelihood_test,
 )
 from analysis.inference.hypotheses.restrictions import restriction
+from analysis.inference.model_based import before_switch, warn_if_switched
 from analysis.inference.statistics import fit_statistics
 from analysis.messages import Message
 from analysis.model.model import Model
@@ -31,7 +32,8 @@ def lr_test(smaller: Fit, larger: Fit) -> pd.Series:
 
     The result holds `statistic, df, p_value`. The statistic is twice the gain in log-likelihood, and chi-squared.
     For gaussian fits the test takes its exact form, F, and adds `df_resid`. Under Firth's penalty both models take
-    the larger one's penalty, as in R's logistf. `attrs["test"]` says which.
+    the larger one's penalty, as in R's logistf. `attrs["test"]` says which. Robust errors that you chose
+    rule the test out; where the package switched to them, it answers with a warning.
 
     Both must be fitted to the very same rows. Nesting is judged by the space that the columns span, not by their
     names: `dose` is nested in `C(dose)`, and a coarse grouping in a finer one.
@@ -47,6 +49,17 @@ def lr_test(smaller: Fit, larger: Fit) -> pd.Series:
 
 def compare_likelihoods(smaller: Model, larger: Model) -> HypothesisTest:
     """The typed answer of `lr_test`."""
+    test = _likelihood_ratio_test(before_switch(smaller), before_switch(larger))
+    # The smaller model may seem overdispersed only for lack of the terms tested, which leaves the test sound.
+    consequence = Message(
+        "The likelihood-ratio test assumes the model's own variance, so its p-value may not hold. "
+        "anova and wald_test use the robust errors."
+    )
+    warn_if_switched(larger, consequence)
+    return test
+
+
+def _likelihood_ratio_test(smaller: Model, larger: Model) -> HypothesisTest:
     LIKELIHOOD_TESTS.check(smaller)
     LIKELIHOOD_TESTS.check(larger)
     compared = NestedDesigns(_nested_design(smaller, larger), larger.design)

@@ -1,7 +1,8 @@
 """Several models' coefficients side by side, as a table of text like those that papers print."""
 
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -10,12 +11,15 @@ from analysis.inference.comparison.model_comparison import models_by_name
 from analysis.inference.constraints import flat_names
 from analysis.inference.linear_combinations import coefficients
 from analysis.inference.statistics import fit_statistics
+from analysis.model.estimates import Estimates
 from analysis.model.model import Model
 from analysis.model.public import Fit
 
 _MOST_DECIMALS = 6  # beyond which a small number takes an exponent
 _LARGEST_PLAIN = 1e9  # from which a large number does
 _MOST_DIGITS = 15  # significant digits that a float holds
+_NEAREST_TO_ONE = 1e-10  # the least logarithm of a ratio that is written out in decimals
+_COLON_BETWEEN_FACTORS = re.compile(r":(?![^\[]*\])")  # and not within a level's brackets
 # The label and the format of each fit statistic under the coefficients.
 _FOOTER = {"nobs": ("Observations", ",.0f"), "events": ("Events", ",.0f"), "r2": ("R²", ".3f"), "aic": ("AIC", ",.1f")}
 
@@ -40,18 +44,19 @@ def compare_estimates(
     {'none': '', 'smoke': '6.00 (2.45 to 14.68)'}
     """
     named = models_by_name(models, "compare_estimates")
-    first_spellings: dict[tuple[str, ...], str] = {}
+    row_names: dict[Hashable, str] = {}
     numbers = {}
     cells = []
     for name, model in named.items():
-        table = coefficients.answer(model, exponentiate, interval, level).table()
+        estimates = coefficients.answer(model, exponentiate, interval, level)
         # `a:x` in one model is `x:a` in another, so each row keeps the spelling of the first model that has it.
-        terms = [first_spellings.setdefault(tuple(sorted(term.split(":"))), term) for term in flat_names(model)]
-        numbers[name] = dict(zip(terms, table[["estimate", "conf_low", "conf_high"]].to_numpy().tolist()))
-        cells.append({term: _cell(*row, is_ratio=exponentiate) for term, row in numbers[name].items()})
+        terms = [row_names.setdefault(_identity(label), text) for label, text in zip(model.labels, flat_names(model))]
+        rows = estimates.table()[["estimate", "conf_low", "conf_high"]].to_numpy().tolist()
+        numbers[name] = dict(zip(terms, rows))
+        cells.append(dict(zip(terms, _cells(estimates, rows))))
     footers = [_footer(model) for model in named.values()]
 
-    terms = list(first_spellings.values())
+    terms = list(dict.fromkeys(row_names.values()))
     labels = [label for label, _ in _FOOTER.values() if any(label in footer for footer in footers)]
     body = [[column.get(term, "") for column in cells] for term in terms]
     body += [[footer.get(label, "") for footer in footers] for label in labels]
@@ -59,6 +64,25 @@ def compare_estimates(
     result = pd.DataFrame(body, pd.Index([*terms, *labels], name="term"), columns)
     result.attrs["numbers"] = numbers
     return result
+
+
+def _identity(label: str | tuple[Any, str]) -> Hashable:
+    """What tells a coefficient from all others, whatever the order of its factors."""
+    outcome, term = (None, label) if isinstance(label, str) else label
+    return outcome, tuple(sorted(_COLON_BETWEEN_FACTORS.split(term)))
+
+
+def _cells(estimates: Estimates, rows: list[list[float]]) -> list[str]:
+    """The text of each row. A ratio too near to 1 for its digits to show is written as a power of e."""
+    is_ratio = bool(estimates.is_ratio)
+    limits = estimates.inference()
+    cells = []
+    for row, *logarithms in zip(rows, estimates.values, limits.low, limits.high):
+        if is_ratio and 0 < max(map(abs, logarithms)) < _NEAREST_TO_ONE:
+            cells.append("exp({:.3g}) (exp({:.3g}) to exp({:.3g}))".format(*logarithms))
+        else:
+            cells.append(_cell(*row, is_ratio=is_ratio))
+    return cells
 
 
 def _footer(model: Model) -> dict[str, str]:

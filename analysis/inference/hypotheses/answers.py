@@ -56,7 +56,7 @@ class HypothesisTest(Answer[pd.Series]):
 
     def attrs(self) -> dict[str, Any]:
         """The side results that the manual promises in the table's `attrs`."""
-        attrs = {"test": self.method.value}
+        attrs: dict[str, Any] = {"test": self.method.value}
         if self.why_missing is not None:
             attrs["reason"] = str(self.why_missing)
         return attrs

@@ -1,0 +1,130 @@
+"""Limits for a prediction that separation has taken to 0, or to a risk of 1.
+
+The fitted rows that diverge in the same way form a group, such as the rows of a level without events. Their linear
+predictors differ by finite amounts, and only the group's common shift is infinite. The likelihood of a group is the
+chance of its run of outcomes, so the limit is the shift at which that chance is α/2. For a level without covariates
+this is Clopper and Pearson's limit.
+
+A row that diverges as a group does takes the same shift. If its covariates differ from the group's, the error of
+their slopes widens the limit: the two distances add in squares, as in Newcombe's method.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from analysis.arrays import Array
+from analysis.design.matrix.blocks import Block
+from analysis.design.matrix.rank import NEGLIGIBLE
+from analysis.engines.likelihood import BlockLikelihood
+from analysis.families.base import Family
+from analysis.families.links import FAR
+from analysis.model.estimates import critical_value
+from analysis.model.model import Model
+from analysis.rows.rows import Rows
+
+_MOST_GROUPS = 200  # Under separation by a number, every row is a group of its own and tells next to nothing.
+_DECIMALS = 7  # to which the signatures of one group agree
+_HALVINGS = 50  # of the range of η, which give a shift to twelve decimals
+
+
+class _Group(NamedTuple):
+    signature: float
+    side: float  # +1 if the finite limit is the upper one, and −1 if it is the lower
+    median_shift: float  # at which the run of outcomes has an even chance
+    limit_shift: float
+    centre_covariances: Array  # of θ with the linear predictor at the group's mean covariates
+    centre_variance: float
+
+
+@dataclass(frozen=True, eq=False)
+class SeparatedGroups:
+    """The groups of a fit. It holds no data, so it is cheap to send to workers."""
+
+    likelihood: BlockLikelihood
+    theta: Array
+    mixture: Array  # of the diverging directions, along which rows move equally only if they diverge alike
+    groups: list[_Group]
+    critical: float
+
+    def limits(self, block: Block, rows: Rows, variances: Array) -> Array:
+        """The finite limit of each row's η, whose finite part has these variances. It is NaN outside the groups."""
+        signatures = _signatures(self.likelihood, block, self.mixture)
+        finite_part = _finite_part(self.likelihood, block, rows, self.theta)
+        limits = np.full(len(rows), np.nan)
+        for group in self.groups:
+            member = signatures == group.signature
+            if not member.any():
+                continue
+            covariances = self.likelihood.linear(block, group.centre_covariances[None])[0, 0]
+            of_slopes = np.maximum(variances - 2 * covariances + group.centre_variance, 0)
+            distance = np.sqrt((group.limit_shift - group.median_shift) ** 2 + self.critical**2 * of_slopes)
+            limits[member] = (finite_part + group.median_shift + group.side * distance)[member]
+        return limits
+
+
+def separated_groups(model: Model, level: float) -> SeparatedGroups | None:
+    """The groups, or None unless the fit is separated and its likelihood is the chance of a single outcome."""
+    separation = model.maximum.separation
+    if separation is None or model.covariance.is_robust or model.outcome.is_multiclass or model.correction:
+        return None
+    likelihood = model.problem.likelihood
+    theta = model.theta
+    mixture = np.random.default_rng(0).uniform(1, 2, len(separation.null)) @ separation.null
+
+    def diverging_rows(block: Block, rows: Rows) -> list[Array]:
+        signatures = _signatures(likelihood, block, mixture)
+        columns = np.array([signatures, _finite_part(likelihood, block, rows, theta), rows.y, rows.weight])
+        return [columns[:, np.abs(signatures) > NEGLIGIBLE]]
+
+    signatures, finite_part, y, weight = np.hstack(model.problem.matrix.total(diverging_rows))
+    distinct = np.unique(signatures)
+    if len(distinct) > _MOST_GROUPS:
+        return None
+    groups = []
+    for signature in distinct:
+        member = signatures == signature
+        side = 1.0 if y[member][0] == 0 else -1.0
+        chances = np.array([0.5, (1 - level) / 2])
+        median, limit = _shifts(model.family, finite_part[member], y[member], weight[member], side, chances)
+        centre = _centre(model, mixture, signature, median)
+        covariances = model.covariance.matrix @ centre
+        groups.append(_Group(signature, side, median, limit, covariances, centre @ covariances))
+    return SeparatedGroups(likelihood, theta, mixture, groups, critical_value(level))
+
+
+def _signatures(likelihood: BlockLikelihood, block: Block, mixture: Array) -> Array:
+    return likelihood.linear(block, mixture[None])[0, 0].round(_DECIMALS)
+
+
+def _finite_part(likelihood: BlockLikelihood, block: Block, rows: Rows, theta: Array) -> Array:
+    eta = likelihood.linear(block, theta[None])[0, 0]
+    return eta if rows.offset is None else eta + rows.offset
+
+
+def _shifts(family: Family, eta: Array, y: Array, weight: Array, side: float, chances: Array) -> Array:
+    """The shifts of η at which the run of outcomes has these chances, by bisection."""
+    likely = np.full(len(chances), -side * FAR / 2 - eta.mean())
+    unlikely = np.full(len(chances), side * FAR / 2 - eta.mean())
+    for _ in range(_HALVINGS):
+        middle = (likely + unlikely) / 2
+        is_likely = family.derivatives((eta + middle[:, None])[None], y, weight).loglik > np.log(chances)
+        likely = np.where(is_likely, middle, likely)
+        unlikely = np.where(is_likely, unlikely, middle)
+    return likely
+
+
+def _centre(model: Model, mixture: Array, signature: float, shift: float) -> Array:
+    """The mean of a group's rows of the matrix, each weighted by what it tells of the shift."""
+    likelihood = model.problem.likelihood
+    theta = model.theta
+
+    def sums(block: Block, rows: Rows) -> tuple[Array, float]:
+        eta = _finite_part(likelihood, block, rows, theta) + shift
+        scores = likelihood.family.derivatives(eta[None, None], rows.y, rows.weight).score
+        scores = np.where(_signatures(likelihood, block, mixture) == signature, scores, 0)
+        return likelihood.score(block, scores)[0], scores.sum()
+
+    weighted_sum, total = model.problem.matrix.total(sums)
+    return weighted_sum / total
