@@ -93,6 +93,7 @@ _FLAGS = (
     Flag("trials", "model", "COLUMN", "the total of which the outcome is the number of successes"),
     Flag("weights", "model", "COLUMN", "sampling weights"),
     Flag("offset", "model", "COLUMN", "added to the linear predictor"),
+    Flag("time", "model", "COLUMN", "each row's time at risk, for a model of rates"),
     Flag("cov", "model", "NAME", "the kind of standard errors"),
     Flag("cluster", "model", "COLUMN", "cluster the standard errors by this column"),
     Flag("covariates", "model", "NAME", "whether the errors of averages are for the population or for this sample"),

@@ -18,10 +18,9 @@ from analysis.crosscheck.reference.reference_fit import ReferenceFit, fit_refere
 from analysis.crosscheck.reference.specification import Unresolved
 from analysis.design.model_design import Design
 from analysis.effects.related.moving_together import follower
-from analysis.engines import irls
 from analysis.messages import Joined, Level, Message, Text
 from analysis.model.model import FittedModel
-from analysis.model.refitting import restrict_problem
+from analysis.model.refitting import change_of_constant, restrict_problem, solve
 
 _RATIO_ALLOWANCE = 10  # A likelihood ratio is twice a difference of two log-likelihoods, each with its own error.
 
@@ -53,18 +52,19 @@ class BothFits:
     def _fit(self, design: Design) -> Maxima:
         """Our estimate for the design, and statsmodels' likelihood there plus all that its next step would gain."""
         model = self.model
-        is_least_squares = model.family.is_least_squares
-        merged = design.distinct_size < design.size and not is_least_squares
+        merged = design.distinct_size < design.size and not model.family.extra_parameters  # Those need every row.
         if design is model.design and not merged:
             return Maxima(self.reference.loglik, self.by_irls.solution.loglik, loglik_tolerance(model, self.reference))
         if not design.coding.names:
             raise Unresolved(Message("It has no model without columns."))
         problem, start = restrict_problem(model, design, model.problem.target)
-        solution = irls.solve(problem, start)
+        problem, solution = solve(design, problem, start=start)
         if not solution.maximum.converged:
             raise Unresolved(Message("One of the two models did not converge."))
         theirs = fit_reference(specify_other(model, design, problem, solution, merged=merged), may_refit=False)
-        return Maxima(theirs.loglik, solution.loglik, loglik_tolerance(model, theirs))
+        gain_in_shape = 0.0 if theirs.shape is None else theirs.shape.distance**2 / 2
+        ours = solution.loglik + change_of_constant(model, problem.family)
+        return Maxima(theirs.loglik + gain_in_shape, ours, loglik_tolerance(model, theirs))
 
 
 class Claim(ABC):

@@ -86,5 +86,14 @@ def compare_loglik(ours: Sequence[FittedModel], theirs: ReferenceFit) -> list[Co
     return [Comparison("log-likelihood", "", theirs.loglik, model.llf, difference, loglik_tolerance(model, theirs))]
 
 
+def compare_shape(model: FittedModel, theirs: ReferenceFit) -> list[Comparison]:
+    """The shape of a family that has one. The difference is in standard errors, as that of a coefficient is."""
+    if theirs.shape is None:
+        return []
+    ((name, ours),) = model.family.extra_estimates.items()
+    tolerance = tolerance_for(COEFFICIENT_TOLERANCE, theirs.rounding)
+    return [Comparison(name, "", theirs.shape.shape, ours, theirs.shape.distance, tolerance)]
+
+
 def compare_conditions(theirs: ReferenceFit) -> list[Comparison]:
     return [Comparison("condition", name, value, 0.0, value, tolerance) for name, value, tolerance in theirs.conditions]

@@ -57,6 +57,7 @@ def specify_other(
         mean=float(totals.means[0]),
         clusters=design.clusters,
         has_sampling_weights=bool(model.options.weights),
+        is_of_rates=model.options.time is not None,
     )
     null = problem.rank.null
     columns = Columns(

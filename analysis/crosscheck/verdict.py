@@ -121,6 +121,7 @@ def _check(model: FittedModel, claims: Sequence[Claim]) -> CrossCheck:
     compared = [
         *comparisons.compare_coefficients(ours, theirs),
         *comparisons.compare_errors(ours, theirs),
+        *comparisons.compare_shape(model, theirs),
         *comparisons.compare_loglik(ours, theirs),
     ]
     fits = BothFits(model, ours[0], theirs)

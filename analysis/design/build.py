@@ -50,11 +50,12 @@ def build(
     reference: Mapping[str, Any],
     *,
     order_is_given: bool = False,
+    only_at_risk: bool = False,
 ) -> Design:
     """The design of a formula, with the outcome's raw values among the factors of its rows.
 
     `caller` holds the other names that the formula may use. Unless the `order_is_given`, that of an ordered outcome
-    must follow from the data.
+    must follow from the data. `only_at_risk` leaves out the rows whose time at risk is zero.
     """
     if not isinstance(text, str):
         raise AnalysisError('The formula must be text, and comes before the data: fit("y ~ x", data).')
@@ -62,6 +63,8 @@ def build(
     scope = Scope(header_of(data), caller)
     formula, expressions = bind(text, scope, special_columns.named().values())
     kept = _read_rows(data, scope, expressions, special_columns)
+    if only_at_risk:
+        kept = _keep_at_risk(kept)
     if kept.table.partitioned:
         needs_order = None if order_is_given else expressions[0].column
         kept = replace(kept, table=unify_categories(kept.table, scope.data, expressions, needs_order))
@@ -105,6 +108,12 @@ def _read_rows(data: Any, scope: Scope, expressions: list[Expression], special_c
         frames = Local([read(_with_borrowed(data, own_columns, scope.borrowed))])
     dropped, has_gaps = zip(*frames.gather(lambda frame: (frame.dropped_rows, frame.positions is not None)))
     return _Kept(frames.map(lambda frame: frame.rows), add_up(dropped), any(has_gaps))
+
+
+def _keep_at_risk(kept: _Kept) -> _Kept:
+    lost = kept.table.total(lambda rows: rows.subjects @ (rows.time == 0))
+    table = kept.table.map(lambda part: part[np.flatnonzero(part.time > 0)] if len(part) else part)
+    return _Kept(table, kept.dropped_rows + DroppedRows(read=-lost, without_time=lost), has_gaps=True)
 
 
 def _with_borrowed(data: pd.DataFrame, own_columns: list[str], borrowed: dict[str, Any]) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from analysis.rows.table import CHUNK_ROWS
 from analysis.rows.threads import in_parallel
 
 _LABELS = ("cluster", "matched")  # Unlike the other special columns, these need not hold numbers.
+_NOT_WHOLE = ("weights", "time")  # These columns may hold fractions. Counts and trials may not.
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class SpecialColumns:
     offset: str | None = None
     cluster: str | None = None
     matched: str | None = None
+    time: str | None = None
 
     def named(self) -> dict[str, str]:
         return {role: name for role, name in vars(self).items() if name is not None}
@@ -36,17 +38,23 @@ class SpecialColumns:
 
 @dataclass(frozen=True)
 class DroppedRows:
-    """How many subjects were `read`, how many were `dropped`, and how many lacked each variable."""
+    """How many subjects were `read`, how many were `dropped`, and how many lacked each variable.
+
+    Those `without_time` at risk carry no information, and are neither among the read nor among the dropped.
+    """
 
     read: float = 0
     dropped: float = 0
     missing: dict[str, float] = field(default_factory=dict)
+    without_time: float = 0
 
     def __add__(self, other: "DroppedRows") -> "DroppedRows":
         missing = {
             name: self.missing.get(name, 0) + other.missing.get(name, 0) for name in self.missing | other.missing
         }
-        return DroppedRows(self.read + other.read, self.dropped + other.dropped, missing)
+        return DroppedRows(
+            self.read + other.read, self.dropped + other.dropped, missing, self.without_time + other.without_time
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +111,8 @@ def read_model_frame(
     if successes is not None and special_columns.trials is not None:
         trials = np.where(missing.get(special_columns.trials, False), np.inf, numbers["trials"])
         check_successes(successes, variables[successes], trials, frame.index)
-    rows = Rows(weight, subjects, count, variables, offset=numbers.get("offset"), index=frame.index)
+    offset = np.log(numbers["time"]) if "time" in numbers else numbers.get("offset")
+    rows = Rows(weight, subjects, count, variables, offset=offset, index=frame.index)
     return _complete_rows(rows, missing)
 
 
@@ -155,7 +164,7 @@ def _product(first: Array, second: Array | None) -> Array:
 
 
 def _special_numbers(role: str, name: str, values: Values, is_missing: Array | None, index: pd.Index) -> Array:
-    """The column of counts, trials, weights or offsets as checked numbers. A row in which it is missing goes later."""
+    """The column of counts, trials, weights, times or offsets as checked numbers. A row that lacks it goes later."""
     if isinstance(values, Coded) or values.dtype.kind in "Mm":
         if not len(values) or (is_missing is not None and is_missing.all()):
             return np.ones(len(values))
@@ -169,7 +178,7 @@ def _special_numbers(role: str, name: str, values: Values, is_missing: Array | N
     if is_missing is not None:
         numbers = np.where(is_missing, 1.0, numbers)
     is_bad = numbers < 0
-    if role != "weights":
+    if role not in _NOT_WHOLE:
         is_bad |= numbers != np.floor(numbers)
     if is_bad.any():
         position = int(is_bad.argmax())
@@ -178,7 +187,7 @@ def _special_numbers(role: str, name: str, values: Values, is_missing: Array | N
 
 
 def _bad_number(role: str, name: str, value: float, row: str) -> AnalysisError:
-    if role == "weights":
+    if role in _NOT_WHOLE:
         template = "Column {name!r}, given as {option}, has {value:g} in {row}; it needs numbers that are not negative."
     else:
         template = (

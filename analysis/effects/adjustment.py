@@ -13,11 +13,7 @@ from analysis.effects.crude import crude_fit
 from analysis.effects.related.moving_together import with_related_columns
 from analysis.effects.standardisation.link_scale import columns_at
 from analysis.effects.standardisation.population import Population
-from analysis.effects.uncertainty.delta_method import (
-    LOG_ODDS_RATIO,
-    Pairs,
-    uncertainty_of_pairs,
-)
+from analysis.effects.uncertainty.delta_method import LOG_ODDS_RATIO, Pairs, uncertainty_of_pairs
 from analysis.effects.uncertainty.estimate_rows import EstimateRows, Means, joined
 from analysis.model.estimates import Estimates, labelled
 from analysis.model.linearised import Linearised

@@ -7,17 +7,12 @@ import numpy as np
 
 from analysis.arrays import Array
 from analysis.effects.answers import LevelMeans, Standardised
-from analysis.effects.arguments.value_choice import (
-    default_values,
-    values_to_set,
-)
+from analysis.effects.arguments.value_choice import default_values, values_to_set
 from analysis.effects.arguments.variable_choice import grouping_variable, settable
 from analysis.effects.related.moving_together import with_related_columns
 from analysis.effects.standardisation.link_scale import columns_at, in_each_equation
 from analysis.effects.standardisation.population import Population
-from analysis.effects.uncertainty.delta_method import (
-    Pairs,
-)
+from analysis.effects.uncertainty.delta_method import Pairs
 from analysis.effects.uncertainty.estimate_rows import Means
 from analysis.errors import AnalysisError, check_choice, warn
 from analysis.families.base import MeanKind
@@ -47,6 +42,8 @@ def level_means(
     one of exactly 0 or 1 has Wilson's. A mean that needs a cell without data is NaN. `p_value` only tests a mean
     against zero: `level_contrasts` compares them.
 
+    Under `time=` the means are rates: the predicted events over the total time. So is every other average.
+
     >>> import pandas as pd
     >>> from analysis import fit
     >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
@@ -67,7 +64,7 @@ def within_range(model: Model, means: AnyMeans) -> AnyMeans:
     kind = model.outcome.mean_kind
     if kind is MeanKind.NUMBER:
         return means
-    if kind is not MeanKind.RISK:
+    if not kind.is_proportion:
         return replace(means, interval_scale=IntervalScale.LOG)
     scale = _INTERVAL_SCALES_OF_RISKS.get(model.link.effect_scale, IntervalScale.LOGIT)
     means = replace(means, interval_scale=scale, bounds=(0, 1))

@@ -15,21 +15,14 @@ from analysis.effects.standardisation.averages import standardise
 from analysis.effects.standardisation.counterfactuals import Counterfactual, setting_change, setting_of, slope_change
 from analysis.effects.standardisation.link_scale import average_columns, in_each_equation
 from analysis.effects.standardisation.population import Population
-from analysis.effects.uncertainty.delta_method import (
-    Pairs,
-    uncertainty_of,
-    uncertainty_with,
-)
+from analysis.effects.uncertainty.delta_method import Pairs, uncertainty_of, uncertainty_with
 from analysis.effects.uncertainty.estimate_rows import EstimateRows, Means, joined
 from analysis.errors import AnalysisError, check_choice
 from analysis.messages import Message
 from analysis.model.linearised import Linearised, join
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import (
-    ABSOLUTE_RISKS,
-    ALSO_CORRECTED,
-)
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED
 
 
 class _Effect(NamedTuple):

@@ -13,7 +13,7 @@ from analysis.effects.uncertainty.delta_method import SCALES, Pairs
 from analysis.effects.uncertainty.estimate_rows import Means
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, RISKS
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, RISKS_OR_RATES
 
 
 @question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
@@ -33,7 +33,7 @@ def comparisons(
     return rows.answer(Comparisons, population, index, level, is_ratio=is_ratio, at=at, measures=measures)
 
 
-@question(RISKS, ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
+@question(RISKS_OR_RATES, ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
 def risk_effects(
     model: Model, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
 ) -> Comparisons:
@@ -44,6 +44,8 @@ def risk_effects(
     `(contrast, measure)`, after `by` and, with several outcomes, `outcome`. In the rows of ratios, `std_error` and
     `statistic` belong to the logarithm. A comparison with a risk of exactly 0 or 1 has no standard error. It has
     Newcombe's limits and p-value, as has one that rests on fewer than ten events.
+
+    Under `time=` the measures are the `rate_difference` and the `rate_ratio`.
 
     `by` averages within each level of another variable. Unless the two interact in the formula, the groups differ
     only through their baseline risks.

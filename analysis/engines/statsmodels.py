@@ -102,6 +102,7 @@ class Counterpart(ABC):
     link: str
     n_predictors: int = 1
     equation_categories: tuple[int, ...] = ()
+    extra_estimates: tuple[float, ...] = ()
 
     def has_link(self) -> bool:
         return link_class(self.link) is not None
@@ -157,6 +158,18 @@ class GaussianCounterpart(GLMCounterpart):
 
 class PoissonCounterpart(GLMCounterpart):
     family_class = "Poisson"
+
+
+class NegativeBinomialCounterpart(PoissonCounterpart):
+    """A GLM at the θ that it is given, whose reciprocal is statsmodels' α. That cannot be 0, so Poisson stands in."""
+
+    @property
+    def alpha(self) -> float:
+        (theta,) = self.extra_estimates
+        return 1 / theta
+
+    def glm_family(self) -> Any:
+        return glm_families().NegativeBinomial(alpha=self.alpha) if self.alpha else super().glm_family()
 
 
 class BinomialCounterpart(GLMCounterpart):
@@ -232,6 +245,7 @@ COUNTERPARTS: dict[str, type[Counterpart]] = {
     "gaussian": GaussianCounterpart,
     "binomial": BinomialCounterpart,
     "poisson": PoissonCounterpart,
+    "negative-binomial": NegativeBinomialCounterpart,
     "multinomial": MultinomialCounterpart,
     "ordinal": OrdinalCounterpart,
     "one-vs-rest": OneVsRestCounterpart,
@@ -244,7 +258,9 @@ def counterpart_of(family: "Family") -> Counterpart | None:
     """statsmodels' model of this family under its link, if it has one."""
     if family.name not in COUNTERPARTS:
         return None
-    counterpart = COUNTERPARTS[family.name](family.link.name, family.n_predictors, family.equation_categories)
+    counterpart = COUNTERPARTS[family.name](
+        family.link.name, family.n_predictors, family.equation_categories, tuple(family.extra_estimates.values())
+    )
     return counterpart if counterpart.has_link() else None
 
 

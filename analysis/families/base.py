@@ -34,15 +34,32 @@ class OutcomeType(enum.Enum):
 
 
 class MeanKind(enum.Enum):
-    """What a mean is. The value names the measures by which two such means are compared."""
+    """What a mean is."""
 
-    NUMBER = ("difference",)
-    COUNT = ("difference", "ratio")
-    RISK = ("risk_difference", "risk_ratio", "marginal_odds_ratio")
+    NUMBER = "number"
+    COUNT = "count"
+    RATE = "rate"  # events for each unit of time at risk, which a family for counts gives under `time=`
+    FRACTION = "fraction"  # of an outcome that lies between 0 and 1
+    RISK = "risk"
 
     @property
     def measures(self) -> tuple[str, ...]:
-        return self.value
+        """The names of the measures by which two such means are compared: a difference, and then any ratios."""
+        return _MEASURES[self]
+
+    @property
+    def is_proportion(self) -> bool:
+        """Whether such a mean lies between 0 and 1."""
+        return self in (MeanKind.RISK, MeanKind.FRACTION)
+
+
+_MEASURES = {
+    MeanKind.NUMBER: ("difference",),
+    MeanKind.COUNT: ("difference", "ratio"),
+    MeanKind.RATE: ("rate_difference", "rate_ratio"),
+    MeanKind.FRACTION: ("difference", "ratio"),
+    MeanKind.RISK: ("risk_difference", "risk_ratio", "marginal_odds_ratio"),
+}
 
 
 class Derivatives(NamedTuple):
@@ -86,12 +103,14 @@ class Family(ABC):
     outcome_type: ClassVar[OutcomeType]
     mean_kind: ClassVar[MeanKind]
     default_link: ClassVar[Link]
-    # Those of the options `event`, `baseline`, `order`, `trials`, `offset` and `penalty` that the family takes.
+    # Those of the options `event`, `baseline`, `order`, `trials`, `offset`, `time` and `penalty` that the family takes.
     options: ClassVar[frozenset[str]]
     # Whether the fit minimises a sum of squares, whose size then estimates the variance. Tests are then t and F.
     is_least_squares: ClassVar[bool] = False
     # Whether the sum that is maximised is the log-likelihood of one probability model.
     has_joint_likelihood: ClassVar[bool] = True
+    # Whether that sum only has the score of a likelihood, because the family describes the mean and nothing more.
+    is_quasi_likelihood: ClassVar[bool] = False
 
     link: Link
 
@@ -126,6 +145,11 @@ class Family(ABC):
 
     # The words for the model.
 
+    @classmethod
+    def described(cls) -> str:
+        """The family in mid-sentence, for an error about its options."""
+        return f"the {cls.name} family"
+
     @property
     @abstractmethod
     def regression(self) -> Message:
@@ -157,6 +181,11 @@ class Family(ABC):
     def extra_parameters(self) -> tuple[str, ...]:
         """The names of what is estimated beside the coefficients, such as a variance. They count in the AIC."""
         return ()
+
+    @property
+    def extra_estimates(self) -> dict[str, float]:
+        """Those of the extra parameters that the family itself holds once it is fitted, by name."""
+        return {}
 
     @property
     def pairs(self) -> list[tuple[int, int]]:

@@ -136,7 +136,7 @@ class CountFamily(GLM):
     outcome_type = OutcomeType.NUMBER
     mean_kind = MeanKind.COUNT
     default_link = LOG
-    options = frozenset({"event", "offset"})
+    options = frozenset({"event", "offset", "time"})
 
     link: Link = LOG
 
@@ -147,7 +147,10 @@ class CountFamily(GLM):
         row = int(invalid.argmax())
         remedy = Message('Correct it, or use {family="gaussian"}.')
         if y[row] >= 0:
-            remedy = Message('For rates give the count with {offset=}; for other amounts add {cov="HC0"}.')
+            remedy = Message(
+                "For a rate, make the number of events the outcome, and name the time at risk with {time=}. For other "
+                'amounts use {family="poisson"} with {cov="CR2"}.'
+            )
         return InvalidOutcome(row, Message("counts"), remedy)
 
     def inequalities(self, eta: Array, y: Array, w: Array) -> list[Inequality]:

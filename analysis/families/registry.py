@@ -8,13 +8,14 @@ from analysis.families.binomial import Binomial
 from analysis.families.gaussian import Gaussian
 from analysis.families.links import CLOGLOG, IDENTITY, LOG, LOGIT, PROBIT, Link
 from analysis.families.multinomial import Multinomial
+from analysis.families.negative_binomial import NegativeBinomial
 from analysis.families.one_vs_rest import OneVsRest
 from analysis.families.ordinal import Ordinal
 from analysis.families.poisson import Poisson
 
 LINKS: dict[str, Link] = {link.name: link for link in (LOGIT, PROBIT, CLOGLOG, LOG, IDENTITY)}
 FAMILIES: dict[str, type[Family]] = {
-    family.name: family for family in (Gaussian, Binomial, Poisson, Multinomial, Ordinal, OneVsRest)
+    family.name: family for family in (Gaussian, Binomial, Poisson, NegativeBinomial, Multinomial, Ordinal, OneVsRest)
 }
 
 

@@ -40,17 +40,19 @@ def fit_statistics(model: Model) -> FitStatistics:
     - Other families: `lr_statistic, lr_df, lr_p_value, mcfadden_r2`, against the model without predictors.
     - Binomial: `events, events_per_parameter` (of the rarer outcome), `nagelkerke_r2, tjur_r2`.
     - Matched sets: `events, events_per_parameter` (counted in the informative sets), `sets, informative_sets`.
+    - Negative binomial: `theta`, which counts in AIC and BIC. It is `inf` where the counts are not overdispersed.
 
     The model without predictors keeps the offset, and has an intercept if the fit's columns span one. What does not
-    hold for the fit is NaN: all likelihood figures under sampling weights or after a correction, AIC and BIC under
-    a penalty, and `lr_p_value` under a robust covariance. Under Firth's penalty `lr_statistic` is the penalised one.
+    hold for the fit is NaN: all likelihood figures under sampling weights, of a fraction or after a correction, AIC
+    and BIC under a penalty, and `lr_p_value` under a robust covariance. Under Firth's penalty `lr_statistic` is the
+    penalised one.
 
     >>> from analysis import fit
     >>> data = pd.DataFrame({"city": list("aabbcc"), "y": [1, 2, 4, 5, 9, 10]})
     >>> fit_statistics(fit("y ~ city", data))[["nobs", "r2", "rss"]].round(3).to_dict()
     {'nobs': 6.0, 'r2': 0.978, 'rss': 1.5}
     """
-    has_likelihood = not model.options.weights and model.correction is None
+    has_likelihood = model.has_likelihood and model.correction is None
     llf = model.source.llf if has_likelihood else np.nan
     if model.family.is_least_squares:
         tss = _total_sum_of_squares(model)
@@ -77,7 +79,7 @@ def fit_statistics(model: Model) -> FitStatistics:
         "aic": 2 * estimated - 2 * llf,
         "bic": np.log(model.nobs) * estimated - 2 * llf,
     }
-    return FitStatistics(common | own, test)
+    return FitStatistics(common | own | model.family.extra_estimates, test)
 
 
 def column_sizes(model: Model) -> Array:
@@ -149,7 +151,8 @@ def _least_squares_statistics(model: Model, tss: float, test: HypothesisTest | N
 
 def _null_loglik(model: Model) -> float:
     constant = model.source.likelihood_constant
-    if _has_constant(model) and not model.options.offset:
+    has_closed_form = _has_constant(model) and not model.options.has_offset and not model.family.extra_estimates
+    if has_closed_form:
         return model.totals.weight * model.family.null_loglik(model.totals.means) + constant
     value, _ = greatest_loglik(model, _against_null(model).smaller, penalised=False)
     return value + constant if np.isfinite(value) else np.nan

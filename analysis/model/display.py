@@ -6,6 +6,7 @@ import textwrap
 import numpy as np
 import pandas as pd
 
+from analysis.families.base import MeanKind
 from analysis.messages import ByInterface, Joined, Message, Text, Wording, listing
 from analysis.model.matched import MatchedModel
 from analysis.model.model import FittedModel, Model
@@ -28,17 +29,23 @@ def _subject(model: Model) -> str:
     if outcome.is_multiclass:
         against = "all others" if outcome.baseline is None else listing([outcome.baseline])
         return f"each value of {outcome.name} against {against}"
+    if outcome.is_rate:
+        events = outcome.name if outcome.event is None else f"{outcome.name} = {listing([outcome.event])}"
+        return f"the rate of {events} for each unit of {model.options.time}"
+    if outcome.mean_kind is MeanKind.FRACTION:
+        return f"the mean fraction {outcome.name}"
     return f"the mean of {outcome.name}"
 
 
 def _size(model: Model) -> str:
     facts = [f"{model.nobs:,} observations"]
-    if model.outcome.is_binary:
+    if model.outcome.is_binary or model.outcome.is_rate:
         facts.append(f"{model.totals.outcomes[0]:,.0f} events")
     if isinstance(model, MatchedModel):
         facts.append(f"{model.set_counts.sets:,} sets ({model.set_counts.informative:,} informative)")
-    if isinstance(model, FittedModel) and not model.options.weights and np.isfinite(model.llf):
+    if isinstance(model, FittedModel) and model.has_likelihood and np.isfinite(model.llf):
         facts.append(f"log-likelihood {model.llf:,.2f}")
+    facts += [f"{name} {value:,.4g}" for name, value in model.family.extra_estimates.items()]
     for option, column in model.design.special_columns.named().items():
         if option != "cluster":  # That one is named with the standard errors.
             facts.append(f"{option} {column}")

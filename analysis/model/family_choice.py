@@ -17,9 +17,11 @@ from analysis.design.model_frame import row_label
 from analysis.errors import AnalysisError
 from analysis.families.base import Family, OutcomeType
 from analysis.families.binomial import Binomial
+from analysis.families.fractional import Fractional
 from analysis.families.gaussian import Gaussian
 from analysis.families.multinomial import Multinomial
 from analysis.families.ordinal import Ordinal
+from analysis.families.poisson import Poisson
 from analysis.families.registry import FAMILIES
 from analysis.messages import Joined, Message, Option, listing
 from analysis.model.missing_codes import codes_beside_two_values, declare_missing
@@ -34,6 +36,11 @@ _EVENTS = {("0", "1"), ("-1", "1"), ("no", "yes"), ("n", "y"), ("false", "true")
 _CATEGORIES = (OutcomeType.NOMINAL, OutcomeType.ORDERED)
 _FEW_OUTCOMES = 10  # An outcome with up to so many values is never taken for an identifier.
 _MOST_WITH_CODES = 6  # the values of a yes/no answer together with its codes for unknown
+_LEAST_PERCENTAGE = 1.5  # A greatest value below this is a faulty fraction, rather than a percentage.
+_OTHER_THAN_BINARY = Message(
+    'For successes out of a total give {trials=}; for categories use {family="multinomial"} or "ordinal"; '
+    'for counts, {family="poisson"}.'
+)
 
 
 class NotBinary(AnalysisError):
@@ -66,9 +73,16 @@ def learn_outcome(design: Design, options: Options) -> Outcome:
     named = None if options.family is None else FAMILIES[options.family]
     as_categories = options.order is not None or options.baseline is not None
     column = _read_column(design, as_categories or (named is not None and named.outcome_type in _CATEGORIES))
-    if not column.values and not options.trials and (named is None or named.outcome_type is OutcomeType.BINARY):
+    if (
+        not column.values
+        and not options.trials
+        and not options.time
+        and (named is None or named.outcome_type is OutcomeType.BINARY)
+    ):
         _refuse_codes_for_unknown(design, column)
     family = named or _guess_family(design, column, options)
+    if family is Binomial and _holds_fractions(design, column, options):
+        family = Fractional
     if family.outcome_type in _CATEGORIES:
         _check_categories(design, column)
     if not options.trials:
@@ -130,6 +144,8 @@ def _refuse_codes_for_unknown(design: Design, column: _Column) -> None:
 
 
 def _guess_family(design: Design, column: _Column, options: Options) -> type[Family]:
+    if options.time:
+        return Poisson
     if options.order is not None:
         return Ordinal
     if options.baseline is not None:
@@ -142,8 +158,8 @@ def _guess_family(design: Design, column: _Column, options: Options) -> type[Fam
         raise AnalysisError(
             f"The outcome {column.name!r} holds whole numbers and has an offset, so it could be counts or a score.",
             Message(
-                'Name the family: {family="poisson"} for rates, with the logarithm of the exposure as the offset, or '
-                '{family="gaussian"} to subtract the offset from the outcome.'
+                "For rates, name the time at risk itself with {time=}, or keep its logarithm as the offset and add "
+                '{family="poisson"}. To subtract the offset from the outcome, add {family="gaussian"}.'
             ),
         )
     return Gaussian
@@ -155,6 +171,31 @@ def _holds_counts(design: Design, column: _Column) -> bool:
         return bool(((y >= 0) & (y == np.floor(y))).all())
 
     return all(design.rows.gather(are_counts))
+
+
+def _holds_fractions(design: Design, column: _Column, options: Options) -> bool:
+    """Whether an outcome for which the binomial family was named is a fraction. Percentages are refused."""
+    is_yes_or_no = column.is_categorical or column.values == (0, 1) or options.event is not None
+    if options.family is None or options.trials or is_yes_or_no or len(column.values) == 1:
+        return False
+
+    def ends(part: Rows) -> list[float]:
+        return [part.factors[column.code].min(), part.factors[column.code].max()] if len(part) else []
+
+    values = np.concatenate(design.rows.gather(ends))
+    if column.values:  # Two other values, such as 1 and 2, are codes for yes and no.
+        return bool(values.min() >= 0 and values.max() <= 1)
+    if values.min() >= 0 and _LEAST_PERCENTAGE < values.max() <= 100:
+        cause = Message(
+            "The binomial family needs an outcome with two values or fractions from 0 to 1, but {name!r} runs from "
+            "{least:g} to {greatest:g}.",
+            name=column.name,
+            least=values.min(),
+            greatest=values.max(),
+        )
+        as_fraction = Message("If it holds percentages, write I({code} / 100) left of '~'.", code=column.code)
+        raise NotBinary(cause, Joined([as_fraction, _OTHER_THAN_BINARY]))
+    return bool((values % 1).any() or (values.min() >= 0 and values.max() <= 1))
 
 
 def _check_values(column: _Column, options: Options) -> None:
@@ -192,16 +233,17 @@ def _single_outcome(design: Design, column: _Column, family: Family, options: Op
                 Message("With {trials=} the outcome is already the number of events."), Message("Leave out {event=}.")
             )
         return Outcome(column.name, column.code, family, trials=True)
+    is_rate = options.time is not None
     names_an_event = family.is_binary or column.is_text or column.values == (0, 1) or options.event is not None
     if len(column.values) == 2 and names_an_event:
-        return Outcome(column.name, column.code, family, _event_last(column, options.event))
+        return Outcome(column.name, column.code, family, _event_last(column, options.event), is_rate=is_rate)
     if column.is_text:
         check_not_numbers(column.name, column.values, Message("leave out {family=}"))
     if family.is_binary or column.is_text:
         raise _unsuited(column, family)
     robust = bool(options.cluster or options.weights or options.cov not in (None, "model"))
     _check_numbers(design, column, family, robust=robust)
-    return Outcome(column.name, column.code, family)
+    return Outcome(column.name, column.code, family, is_rate=is_rate)
 
 
 def _unsuited(column: _Column, family: Family) -> AnalysisError:
@@ -213,10 +255,7 @@ def _unsuited(column: _Column, family: Family) -> AnalysisError:
     held = f"holds {listing(column.values)}" if column.values else "has more"
     return NotBinary(
         f"The {family.name} family needs an outcome with two values, but {column.name!r} {held}.",
-        Message(
-            'For successes out of a total give {trials=}; for categories use {family="multinomial"} or "ordinal"; '
-            'for counts, {family="poisson"}.'
-        ),
+        _OTHER_THAN_BINARY,
     )
 
 

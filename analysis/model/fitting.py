@@ -4,6 +4,7 @@ import sys
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ import numpy as np
 from analysis.design.build import build
 from analysis.design.contrasts import check_size
 from analysis.design.model_design import Design
-from analysis.engines import choice
 from analysis.engines.coordinates import LARGEST_SQUARE
 from analysis.engines.problem import Target
 from analysis.errors import AnalysisError, warn
@@ -23,7 +23,8 @@ from analysis.model.model import FittedModel
 from analysis.model.options import Options
 from analysis.model.outcome import Outcome
 from analysis.model.public import Fit
-from analysis.model.refitting import make_fit, out_of_scale, problem_for
+from analysis.model.refitting import make_fit, out_of_scale, problem_for, solve
+from analysis.model.time_at_risk import check_time
 from analysis.model.totals import Totals, sum_outcome
 from analysis.rows.summaries import moments
 from analysis.rows.threads import computing
@@ -45,6 +46,7 @@ def fit(
     trials: str | None = None,
     weights: str | None = None,
     offset: str | None = None,
+    time: str | None = None,
     cov: str | None = None,
     cluster: str | None = None,
     matched: str | None = None,
@@ -58,8 +60,9 @@ def fit(
     """Fit a regression model to a pandas or Dask DataFrame.
 
     - `formula`: a patsy formula, with `np` and the caller's names in reach.
-    - `family`: "gaussian", "binomial", "poisson", "multinomial", "ordinal" or "one-vs-rest". Left out, two values
-      give binomial, other numbers gaussian, an ordered Categorical ordinal, and other text multinomial.
+    - `family`: "gaussian", "binomial", "poisson", "negative-binomial", "multinomial", "ordinal" or "one-vs-rest".
+      Left out, two values give binomial, other numbers gaussian, an ordered Categorical ordinal, and other text
+      multinomial. "binomial" also takes fractions between 0 and 1.
     - `link`: for binomial "logit", "probit", "cloglog", "log" or "identity"; for ordinal "logit" or "probit".
     - `event`: the outcome value whose probability is modelled. It may be left out for 0/1, True/False and yes/no.
     - `baseline`, `order`: the multinomial reference outcome; the ordinal outcomes from low to high.
@@ -68,6 +71,7 @@ def fit(
     - `trials`: a column of totals, of which the outcome is the number of successes.
     - `weights`: a column of sampling weights. Standard errors are then robust, and likelihood tests are refused.
     - `offset`: a column added to the linear predictor.
+    - `time`: a column of times at risk, not logged, for a model of rates. The family is then poisson unless named.
     - `cov`: the standard errors: "model", "HC0" to "HC3", "CR1" or "CR2".
     - `cluster`: the column that names each row's cluster.
     - `matched`: the column that names each row's matched set, for conditional logistic regression.
@@ -93,6 +97,7 @@ def fit(
         trials=trials,
         weights=weights,
         offset=offset,
+        time=time,
         cov=cov,
         cluster=cluster,
         matched=matched,
@@ -132,7 +137,8 @@ def _checked_reference(reference: Any) -> dict[str, Any] | None:
 def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, Any]) -> FittedModel:
     """`fit` without raising its findings as warnings. It must run under `computing`."""
     options.check()
-    design = build(
+    build_design = partial(
+        build,
         formula,
         data,
         caller,
@@ -140,14 +146,18 @@ def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, 
         options.reference or {},
         order_is_given=options.order is not None,
     )
+    design = build_design()
     if options.missing == "raise":
         _refuse_missing_values(design)
     outcome = learn_outcome(design, options)
+    if check_time(design, outcome):  # Only the coded outcome shows that the rows without time have no event.
+        design = build_design(only_at_risk=True)
+        outcome = learn_outcome(design, options)
     kind = kind_of(design)
     design = kind.arrange(_with_columns_for(design, outcome), outcome, options)
     totals = sum_outcome(design, outcome)
     problem = problem_for(design, kind.target(_target(design, outcome, totals, options)))
-    solution = choice.solve(problem, options.engine)
+    problem, solution = solve(design, problem, options.engine)
     model = make_fit(options, outcome, totals, design, problem, solution)
     model.check()
     return replace(model, findings=collect_findings(model))

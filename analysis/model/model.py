@@ -116,6 +116,11 @@ class Model(ABC):
         return float(np.minimum(totals.outcomes, totals.subjects - totals.outcomes).min())
 
     @property
+    def has_likelihood(self) -> bool:
+        """Whether what was maximised is a true likelihood, which it is not under sampling weights or of a fraction."""
+        return not self.options.weights and not self.family.is_quasi_likelihood
+
+    @property
     def has_absolute_risks(self) -> bool:
         """Whether the intercept is the population's, which that of a case-control sample is not."""
         return not self.options.case_control

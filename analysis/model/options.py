@@ -15,6 +15,7 @@ from analysis.families.links import EffectScale, Link
 from analysis.families.registry import FAMILIES, LINKS, families_with, links_of
 from analysis.messages import Message, Option, listing
 from analysis.model.covariance.estimators import ESTIMATORS
+from analysis.model.family_names import refuse_foreign_name
 
 # The values of each option that takes one of a few. Families, links and covariances that
 # are registered later appear here too.
@@ -39,6 +40,7 @@ _NO_PENALTY_IN_SETS = Message("Leave it out. Where an odds ratio diverges, its p
 _NOT_WITH_MATCHED = {
     "trials": Message("Give the cases and the controls rows of their own, with their numbers as {counts=}."),
     "weights": Message("The conditional likelihood has no weights. For numbers of identical rows use {counts=}."),
+    "time": Message("For rates within sets, add a term for the set to the formula, and leave out {matched=}."),
     "cluster": _SETS_ARE_ALLOWED_FOR,
     "cov": _SETS_ARE_ALLOWED_FOR,
     "penalty": _NO_PENALTY_IN_SETS,
@@ -60,6 +62,7 @@ class Options:
     trials: str | None = None
     weights: str | None = None
     offset: str | None = None
+    time: str | None = None
     cov: str | None = None
     cluster: str | None = None
     matched: str | None = None
@@ -72,7 +75,14 @@ class Options:
 
     @property
     def special_columns(self) -> SpecialColumns:
-        return SpecialColumns(self.counts, self.trials, self.weights, self.offset, self.cluster, self.matched)
+        return SpecialColumns(
+            self.counts, self.trials, self.weights, self.offset, self.cluster, self.matched, time=self.time
+        )
+
+    @property
+    def has_offset(self) -> bool:
+        """Whether something is added to each row's linear predictor: an offset, or the logarithm of a time at risk."""
+        return self.offset is not None or self.time is not None
 
     @property
     def firth(self) -> bool:
@@ -91,6 +101,7 @@ class Options:
 
     def check(self) -> None:
         """Check all that can be checked before the outcome is seen."""
+        refuse_foreign_name(self.family)
         for option, choices in CHOICES.items():
             value = getattr(self, option)
             if value is not None or getattr(Options, option) is not None:
@@ -116,6 +127,13 @@ class Options:
             self._check_matched()
         if self.cov is not None:
             ESTIMATORS[self.cov].for_columns(self.special_columns)
+        if self.time and self.offset:
+            raise AnalysisError(
+                Message(
+                    "{time=} and {offset=} cannot be used together, since the logarithm of the time is the offset."
+                ),
+                Message("Keep {time=} alone, and multiply the time by the exponential of any further offset."),
+            )
         if self.firth and self.ridge:
             raise AnalysisError(Message("{penalty=} and {ridge=} are two different penalties."), "Keep one of them.")
         if self.firth and self.weights:
@@ -131,8 +149,16 @@ class Options:
 
     def check_family(self, family: type[Family]) -> Link:
         """Check that the options suit the family, and give the link."""
-        described = f"the {family.name} family"
-        if self.family is None:
+        described = family.described()
+        if self.time and "time" not in family.options:
+            cause = Message("{time=} needs a family for counts, and not {family}.", family=described)
+            remedy = Message(
+                'For rates use {family="poisson"} or "negative-binomial", which take a yes/no outcome too. If it is '
+                'only known whether an event occurred within a fixed time, use {link="cloglog"} with the logarithm of '
+                "that time as {offset=}."
+            )
+            raise AnalysisError(cause, remedy)
+        if self.family is None and not self.time:
             described += " (chosen from the outcome's values)"
         link = family.default_link if self.link is None else LINKS[self.link]
         if not family.takes(link):

@@ -21,6 +21,7 @@ class Outcome:
     family: Family
     levels: tuple[Any, ...] = ()  # none for a number; for a binary outcome, the other value and then the event
     trials: bool = False  # whether it counts successes out of a total
+    is_rate: bool = False  # whether it counts events in a time at risk, even if no row has more than one
 
     @property
     def is_multiclass(self) -> bool:
@@ -29,17 +30,24 @@ class Outcome:
     @property
     def is_binary(self) -> bool:
         """Whether the mean is the risk of one event, as it also is in a linear or Poisson model of a 0/1 outcome."""
-        return self.trials or (bool(self.levels) and not self.is_multiclass)
+        return self.trials or (self.has_two_values and not self.is_rate)
+
+    @property
+    def has_two_values(self) -> bool:
+        """Whether each row has the event or does not, and is coded as 1 or 0."""
+        return bool(self.levels) and not self.is_multiclass
 
     @property
     def mean_kind(self) -> MeanKind:
-        """What the model's mean is: a risk for any categorical outcome, and otherwise what the family says."""
+        """What the model's mean is: a rate, a risk for any categorical outcome, or else what the family says."""
+        if self.is_rate:
+            return MeanKind.RATE
         return MeanKind.RISK if self.is_binary else self.family.mean_kind
 
     @property
     def event(self) -> Any:
         """The value whose risk is modelled, if there is one."""
-        return self.levels[1] if self.levels and not self.is_multiclass else None
+        return self.levels[1] if self.has_two_values else None
 
     @property
     def baseline(self) -> Any:
@@ -70,7 +78,7 @@ class Outcome:
         return values.astype(float, copy=False)
 
     def _positions(self, values: Values, rows: Rows) -> Array:
-        if self.is_binary and self.levels == (0, 1) and not isinstance(values, Coded) and _is_zero_or_one(values):
+        if self.has_two_values and self.levels == (0, 1) and not isinstance(values, Coded) and _is_zero_or_one(values):
             return values.astype(float, copy=False)
         positions = encode(values, self.levels)
         if positions.min() < 0:

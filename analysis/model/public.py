@@ -55,7 +55,7 @@ class Fit:
 
         The result has the index of `data`, or without it that of the rows used, and one column for each outcome
         where there are several. It is NaN for a row with a missing predictor, or about which the data say nothing.
-        For a Dask DataFrame it is a lazy Dask collection.
+        Under `time=` it is the count expected in the row's time. For a Dask DataFrame it is a lazy Dask collection.
         """
         return row_predictions.predict(self._model, data, scale)
 
@@ -66,8 +66,9 @@ class Fit:
 
     @property
     def llf(self) -> float:
-        """The log-likelihood, without any penalty. NaN for a corrected fit, which maximises none."""
-        return self._model.llf if isinstance(self._model, FittedModel) else np.nan
+        """The log-likelihood, without any penalty. NaN for a corrected fit or a fraction, which maximise none."""
+        model = self._model
+        return model.llf if isinstance(model, FittedModel) and not model.family.is_quasi_likelihood else np.nan
 
     @property
     def nobs(self) -> int:

@@ -17,8 +17,11 @@ from analysis.engines.coordinates import LARGEST_SQUARE, OutOfScale, build_probl
 from analysis.engines.irls import Solution
 from analysis.engines.penalties import ridge_pattern
 from analysis.engines.problem import Problem, Target
+from analysis.engines.shape import SolvedProblem, solve_with_shape
 from analysis.errors import AnalysisError
+from analysis.families.base import Family
 from analysis.families.registry import LINKS
+from analysis.families.shape import OutcomeTally, ShapedFamily
 from analysis.model.covariance.defaults import choose_covariance
 from analysis.model.covariance.matrix import Covariance, estimate_covariance
 from analysis.model.covariance.scores import Solved
@@ -49,6 +52,39 @@ def out_of_scale(name: str) -> AnalysisError:
     )
 
 
+def solve(design: Design, problem: Problem, engine: str = "irls", start: Array | None = None) -> SolvedProblem:
+    """The maximum of a problem on the design's rows, over the coefficients and any shape that the family has.
+
+    Only IRLS estimates a shape. Where statsmodels is asked for by name, it then fits the coefficients at that shape.
+    """
+    family = problem.family
+    if not isinstance(family, ShapedFamily):
+        return SolvedProblem(problem, irls.solve(problem, start) if engine == "irls" else choice.solve(problem, engine))
+    solved = solve_with_shape(problem, family, _tally_outcomes(design))
+    if engine == "statsmodels" and solved.solution.maximum.is_ordinary:
+        return SolvedProblem(solved.problem, choice.solve(solved.problem, engine))
+    return solved
+
+
+def solve_like(model: Model, design: Design, problem: Problem, start: Array | None) -> SolvedProblem:
+    """The maximum of a smaller problem than the model's, by the engine that fitted the model."""
+    if model.engine == "irls" or not problem.size:
+        return solve(design, problem, start=start)
+    return solve(design, problem, model.engine)
+
+
+def _tally_outcomes(design: Design) -> OutcomeTally:
+    return design.rows.total(lambda rows: OutcomeTally.of(rows.y, rows.weight))
+
+
+def change_of_constant(model: Model, family: Family) -> float:
+    """What a log-likelihood under the model's family with another shape gains on the scale of its `Solution.value`."""
+    if family == model.family:
+        return 0.0
+    tally = _tally_outcomes(model.design)
+    return family.likelihood_constant(tally.values, tally.weights) - model.source.likelihood_constant
+
+
 def make_fit(
     options: Options,
     outcome: Outcome,
@@ -61,6 +97,7 @@ def make_fit(
     """A solved problem as a model, with no findings. Its covariance is chosen anew, or estimated `like` another."""
     if solution.maximum.separation is not None:
         problem = problem.with_likelihood(separation=solution.maximum.separation)
+    outcome = replace(outcome, family=problem.family)  # which holds any shape that was estimated
     solved = Solved(design, problem, solution, totals.subjects, totals.units, totals.weight)
     if like is None:
         covariance = choose_covariance(solved, options, outcome)
@@ -103,26 +140,24 @@ def refit(
         options.check_family(type(model.family))
         outcome = replace(outcome, family=replace(model.family, link=LINKS[link]))  # type: ignore[type-var]
         target = replace(target, family=outcome.family)
-    problem, start = restrict_problem(model, design or model.design, target, varying)
-    return make_fit(
-        options,
-        outcome,
-        model.totals,
-        design or model.design,
-        problem,
-        irls.solve(problem, start),
-        like=model.covariance,
-    )
+    design = design or model.design
+    problem, start = restrict_problem(model, design, target, varying)
+    problem, solution = solve(design, problem, start=start)
+    return make_fit(options, outcome, model.totals, design, problem, solution, like=model.covariance)
 
 
 def greatest_loglik(model: Model, design: Design, *, penalised: bool = True) -> tuple[float, int]:
     """The greatest log-likelihood under another design of the same rows, and the parameters spent on it.
 
     This is all that a likelihood-ratio test needs of a refit. The value is on the scale of `Solution.value`. Where
-    statsmodels made the fit, it fits this model too.
+    statsmodels made the fit, it fits this model too. A family's shape is estimated anew.
     """
     target = model.problem.target if penalised else replace(model.problem.target, firth=False, ridge=0.0)
     problem, start = restrict_problem(model, design, target)
+    if isinstance(problem.family, ShapedFamily):
+        problem, at_shape = solve_like(model, design, problem, start)
+        value = at_shape.value if at_shape.maximum.converged else np.nan
+        return value + change_of_constant(model, problem.family), problem.size
     solution = choice.solve_like(model.source.solution, problem)
     return irls.supremum(problem, start) if solution is None else solution.value, problem.size
 

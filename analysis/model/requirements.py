@@ -6,7 +6,7 @@ refused everywhere until someone has made sure of each question.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from analysis.errors import AnalysisError
 from analysis.families.base import MeanKind, OutcomeType
@@ -137,6 +137,12 @@ NO_FIRTH = Need(
 
 # The family and its link.
 
+FULL_DISTRIBUTION = Need(
+    "full-distribution",
+    lambda model: not model.family.is_quasi_likelihood,
+    Message("A model of a fraction describes its mean alone, and so has no likelihood."),
+    Message("Use Wald tests and limits."),
+)
 JOINT_LIKELIHOOD = Need(
     "joint-likelihood",
     lambda model: model.family.has_joint_likelihood,
@@ -154,6 +160,7 @@ RISKS = Need(
     Message("The outcome is a number, which has no risk."),
     Message("Use level_means, level_contrasts or marginal_effects."),
 )
+RISKS_OR_RATES = replace(RISKS, is_met=lambda model: model.outcome.mean_kind in (MeanKind.RISK, MeanKind.RATE))
 BINARY_FAMILY = Need(
     "binary-family",
     lambda model: model.family.is_binary,
@@ -162,7 +169,7 @@ BINARY_FAMILY = Need(
 CATEGORICAL_FAMILY = Need(
     "categorical-family",
     lambda model: model.family.outcome_type is not OutcomeType.NUMBER,
-    Message("It needs a binomial model, or one of several outcomes."),
+    Message("It needs a binomial model of events, or one of several outcomes."),
     Message("See fit_statistics for this fit."),
 )
 NUMERIC_FAMILY = Need(
@@ -200,7 +207,7 @@ FIRTH_IS_DEFINED = Need(
 
 # The parts of inference that several questions share.
 
-TRUE_LIKELIHOOD = (NO_SAMPLING_WEIGHTS, NO_RIDGE, JOINT_LIKELIHOOD)
+TRUE_LIKELIHOOD = (NO_SAMPLING_WEIGHTS, FULL_DISTRIBUTION, NO_RIDGE, JOINT_LIKELIHOOD)
 INFORMATION_CRITERIA = Requirements("AIC", (*TRUE_LIKELIHOOD, NO_FIRTH), AS_FITTED + MATCHED)
 LIKELIHOOD_TESTS = Requirements("lr_test", (*TRUE_LIKELIHOOD, MODEL_BASED_ERRORS), AS_FITTED + MATCHED)
 PROFILE_INTERVALS = Requirements("A profile interval", (*TRUE_LIKELIHOOD, MODEL_BASED_ERRORS), AS_FITTED + MATCHED)

@@ -45,12 +45,12 @@ def over_chunks(rows: Rows, layout: Layout, function: Callable[[Block, Rows], Ar
 def new_rows(design: Design, data: Any, *, outcome: bool = False) -> tuple[Rows, Array]:
     """New data under a fit's coding, and the positions of its complete rows.
 
-    With the `outcome` come the counts, trials and weights; without it only the offset is read.
+    With the `outcome` come the counts, trials and weights; without it only the offset or the time is read.
     """
     special_columns = (
         replace(design.special_columns, cluster=None)
         if outcome
-        else SpecialColumns(offset=design.special_columns.offset)
+        else SpecialColumns(offset=design.special_columns.offset, time=design.special_columns.time)
     )
     return prepare(design, data, special_columns, outcome=outcome)
 

@@ -47,6 +47,12 @@ class Rows:
     index: pd.Index | None = None
     group: Array | None = None
 
+    @property
+    def time(self) -> Array:
+        """Each row's time at risk, in a model of rates. It is kept as its logarithm, the offset."""
+        assert self.offset is not None
+        return np.exp(self.offset)
+
     def __len__(self) -> int:
         return len(self.weight)
 

@@ -103,7 +103,7 @@ def test_bad_formula_or_column(data, formula, words):
         ("ftv", {"family": "binomial"}, ["two values", "trials="]),
         ("pain", {"family": "gaussian"}, ["needs numbers", "multinomial"]),
         ("below", {"family": "poisson"}, ["-2 in row 7"]),
-        ("I(bwt / 7)", {"family": "poisson"}, ["needs counts", "offset="]),
+        ("I(bwt / 7)", {"family": "poisson"}, ["needs counts", "time="]),
         ("low", {"family": "binomal"}, ["Did you mean 'binomial'"]),
         ("low", {"link": "cauchit"}, ["'logit', 'probit'"]),
         ("bwt", {"link": "logit"}, ["gaussian family (chosen from"]),

@@ -21,6 +21,7 @@ _RESOLVED = 1e-9  # probability of an observed outcome down to which statsmodels
 _SMALLEST_MEAN = 1e-15  # statsmodels clips means just below this, and its derivatives then stop matching each other
 _LARGEST_EXPONENT = 700.0  # exp overflows soon after
 _NUDGE = 1e-5  # the step of a central difference, whose error is then near 1e-10
+_COMPLEX_STEP = 1e-10  # Nothing is subtracted, so it can be this small.
 _ONE = np.ones(1)  # the coefficient of a model whose only column is η
 
 
@@ -42,6 +43,11 @@ class RowLikelihood(ABC):
     is_least_squares: ClassVar[bool] = False  # whether `loglik` is −½ the squared residual, whose variance is estimated
 
     counterpart: Any
+
+    @property
+    def cancelling_size(self) -> float:
+        """The size of any large terms that cancel in a row's log-likelihood, and leave their rounding behind."""
+        return 0.0
 
     @abstractmethod
     def evaluate(self, eta: Array, y: Array, drift: Array) -> RowTerms:
@@ -121,6 +127,24 @@ class PoissonLikelihood(GLMLikelihood):
 
     def _contradicts(self, y: Array, drift: Array) -> Array:
         return (drift > DRIFTS) | ((drift < -DRIFTS) & (y > 0))
+
+
+class NegativeBinomialLikelihood(PoissonLikelihood):
+    @property
+    def cancelling_size(self) -> float:
+        alpha = self.counterpart.alpha
+        return abs(np.log(alpha)) / alpha if alpha else 0.0  # log Γ(θ), which it subtracts from log Γ(y + θ)
+
+    def alpha_scores(self, eta: Array, y: Array, drift: Array) -> Array:
+        """Each row's score in α = 1/θ, by a complex step through the likelihood of statsmodels' discrete model."""
+        stays = np.abs(drift) <= DRIFTS
+        eta = np.maximum(eta, np.log(_SMALLEST_MEAN))
+        alpha = self.counterpart.alpha
+        if not alpha:  # That model has no value at α = 0, where the score has this limit (Cameron and Trivedi, 1986).
+            return ((y - self.counterpart.glm_family().fitted(eta)) ** 2 - y) / 2 * stays
+        model = engine.discrete_models().NegativeBinomial(y, eta[:, None], hasconst=False, check_rank=False)
+        log_alpha = np.log(alpha) + 1j * _COMPLEX_STEP  # Until it is fitted, the model takes the logarithm.
+        return model.loglikeobs(np.array([1, log_alpha])).imag / _COMPLEX_STEP / alpha * stays
 
 
 class BinomialLikelihood(GLMLikelihood):
@@ -265,6 +289,7 @@ LIKELIHOODS: dict[str, type[RowLikelihood]] = {
     "gaussian": GaussianLikelihood,
     "binomial": BinomialLikelihood,
     "poisson": PoissonLikelihood,
+    "negative-binomial": NegativeBinomialLikelihood,
     "multinomial": MultinomialLikelihood,
     "ordinal": OrdinalLikelihood,
     "one-vs-rest": OneVsRestLikelihood,

@@ -25,8 +25,10 @@ def standardised_means(
 ) -> Array:
     """The mean prediction with the variable at each value, in each of the `groups` of `by`: (groups, J, values).
 
-    `follow` updates the columns that were computed from the variable, once it has been set.
+    In a model of rates it is the predicted events over the total time. `follow` updates the columns that were computed
+    from the variable, once it has been set.
     """
+    is_rate = specification.sample.is_of_rates
     likelihood = specification.likelihood
     columns = likelihood.columns
 
@@ -44,7 +46,7 @@ def standardised_means(
                 x = columns.design.sparse_or_dense(rows, fixed={variable: value})
             means = likelihood.of_rows.means(*likelihood.predictors(columns.by_predictor(x), changed, theta))
             totals.append([means[:, weight > 0] @ weight[weight > 0] for weight in weights])
-        return np.stack(totals, axis=-1), weights.sum(axis=1)
+        return np.stack(totals, axis=-1), weights @ rows.time if is_rate else weights.sum(axis=1)
 
     totals, weights = specification.total(sums)
     return totals / weights[:, None, None]

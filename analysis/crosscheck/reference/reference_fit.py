@@ -13,6 +13,7 @@ from scipy import linalg
 from analysis.arrays import Array
 from analysis.crosscheck.reference import penalties
 from analysis.crosscheck.reference.own_fit import own_estimate
+from analysis.crosscheck.reference.shape_score import ShapeScore, shape_score
 from analysis.crosscheck.reference.specification import Specification, Unresolved
 from analysis.crosscheck.reference.sums import Sums, sums_at
 from analysis.crosscheck.reference.variances import VARIANCES, AtMaximum
@@ -51,6 +52,7 @@ class ReferenceFit:
     rounding: float  # how many standard errors the arithmetic alone may be out by
     conditions: list[Condition]
     refitted: bool  # whether the estimates are statsmodels' own
+    shape: ShapeScore | None  # of a family that has one
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,6 +167,7 @@ def _conclude(specification: Specification, point: _Point, variance: str, *, ref
         rounding=_EPSILON * amplification,
         conditions=conditions,
         refitted=refitted,
+        shape=shape_score(specification, theta),
     )
 
 
@@ -205,7 +208,8 @@ def _amplification(specification: Specification, point: _Point, unit: float) -> 
     if point.sums.clipped_rows:
         noise = noise + _CLIPPING * specification.sample.weight * point.column_sizes**2
     in_inverting = (noise * (point.root**2).sum(axis=1)).max(initial=1)
-    return in_eta + in_orthogonalising + in_inverting
+    in_cancelling = specification.likelihood.of_rows.cancelling_size * np.sqrt(specification.sample.subjects)
+    return in_eta + in_orthogonalising + in_inverting + in_cancelling
 
 
 def _conditions(specification: Specification, point: _Point, unit: float) -> list[Condition]:

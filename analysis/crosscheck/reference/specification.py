@@ -41,6 +41,7 @@ class Sample:
     mean: float  # of the outcome
     clusters: int
     has_sampling_weights: bool
+    is_of_rates: bool = False  # whether the offsets are the logarithms of times at risk
 
     @property
     def mean_weight(self) -> float:

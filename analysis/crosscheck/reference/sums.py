@@ -38,12 +38,12 @@ class EvaluatedRows:
         self.columns = likelihood.columns
         self.x = self.columns.design.sparse_or_dense(rows)
         self.z = self.columns.by_predictor(self.x)
-        self.eta, drift = likelihood.predictors(self.z, rows, theta)
-        self.terms = likelihood.of_rows.evaluate(self.eta, rows.y, drift)
+        self.eta, self.drift = likelihood.predictors(self.z, rows, theta)
+        self.terms = likelihood.of_rows.evaluate(self.eta, rows.y, self.drift)
         self.side = np.zeros(len(rows))  # +1 for a row on the upper bound of η, and −1 on the lower
         self.overshoot = 0.0
         if np.isfinite(likelihood.bounds).any():
-            self._compare_with_bounds(likelihood, stays=np.abs(drift[0]) <= DRIFTS)
+            self._compare_with_bounds(likelihood, stays=np.abs(self.drift[0]) <= DRIFTS)
 
     def _compare_with_bounds(self, likelihood: Likelihood, stays: Array) -> None:
         low, high = likelihood.bounds

@@ -115,7 +115,8 @@ def find_relations(design: Design, sampled: Rows) -> list[Relation]:
     for variable in columns:
         if variable.kind == "factor" and not _is_boolean(sampled.variables[variable.name]):
             targets.pop(variable.name, None)
-    if sampled.offset is not None:
+    if design.special_columns.offset is not None:  # A time at risk is held as it is, since rates are per unit of it.
+        assert sampled.offset is not None
         targets[None] = sampled.offset
     targets = {name: values for name, values in targets.items() if values.min() < values.max()}
     if not targets or not numbers or len(columns) + (None in targets) < 2:

@@ -1,4 +1,8 @@
-"""Whom an effect is averaged over: the rows of the fit, perhaps in groups, or one person at their means."""
+"""Whom an effect is averaged over: the rows of the fit, perhaps in groups, or one person at their means.
+
+A rate is the predicted events over the total time. That is the mean of the rows' own rates, each weighted by its time
+at risk. So in a model of rates the time moves from a row's offset to its weight, and every average is then a rate.
+"""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -102,9 +106,10 @@ class Population:
         by = self.by
         setting = self.setting
         outcome_weights = self.model.population_weights
+        is_rate = self.model.outcome.is_rate
 
         def of_chunk(observed: Rows) -> tuple[float, Any]:
-            row_block = _row_block(observed, setting, outcome_weights)
+            row_block = _row_block(observed, setting, outcome_weights, is_rate)
             return row_block.rows.weight.sum(), function(row_block)
 
         def by_group(rows: Rows) -> dict[int, Any]:
@@ -122,7 +127,9 @@ class Population:
     def first_row(self) -> RowBlock:
         """A block of just one row."""
         first_rows = self.model.design.rows.gather(lambda part: part[:1])
-        return _row_block(next(rows for rows in first_rows if len(rows)), self.setting, None)
+        return _row_block(
+            next(rows for rows in first_rows if len(rows)), self.setting, None, self.model.outcome.is_rate
+        )
 
     def average(self, function: Callable[[RowBlock], tuple[Array, ...]]) -> tuple[Array, ...]:
         """The weighted sums that `function` gives, as means with a first axis of groups."""
@@ -162,8 +169,10 @@ def _split_into_groups(rows: Rows, by: Variable | None) -> Iterator[tuple[int, R
             yield group, rows[positions]
 
 
-def _row_block(observed: Rows, setting: Setting | None, outcome_weights: tuple[float, float] | None) -> RowBlock:
-    rows = observed
+def _row_block(
+    observed: Rows, setting: Setting | None, outcome_weights: tuple[float, float] | None, is_rate: bool
+) -> RowBlock:
+    rows = replace(observed, weight=observed.weight * observed.time, offset=None) if is_rate else observed
     if outcome_weights is not None:  # Cases and controls count as they do in the population.
         case_weight, control_weight = outcome_weights
         rows = replace(rows, weight=rows.weight * (case_weight * rows.y + control_weight * (1 - rows.y)))

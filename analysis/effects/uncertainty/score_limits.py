@@ -64,6 +64,7 @@ class ScoreMethod(NamedTuple):
 SCORE_METHODS = {
     MeanKind.RISK: ScoreMethod(wilson_limits, lambda risk: risk * (1 - risk), lambda risk: np.minimum(risk, 1 - risk)),
     MeanKind.COUNT: ScoreMethod(poisson_limits, lambda mean: mean, lambda mean: mean),
+    MeanKind.RATE: ScoreMethod(poisson_limits, lambda rate: rate, lambda rate: rate),  # Its size is a total of time.
 }
 
 

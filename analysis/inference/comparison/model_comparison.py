@@ -1,6 +1,7 @@
 """Whether one model fits better than another: by a test where they are nested, and otherwise by their statistics."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,9 @@ import pandas as pd
 
 from analysis.design.model_design import Design
 from analysis.errors import AnalysisError, warn
+from analysis.families.shape import ShapedFamily
 from analysis.inference.comparison.same_rows import pair_rows, same_offset, transplant
-from analysis.inference.hypotheses.answers import HypothesisTest, NestedDesigns
+from analysis.inference.hypotheses.answers import HypothesisTest, Method, NestedDesigns
 from analysis.inference.hypotheses.nested_designs import (
     NestedTester,
     fitted_maximum,
@@ -23,6 +25,7 @@ from analysis.messages import Message
 from analysis.model.model import Model
 from analysis.model.public import Fit
 from analysis.model.question import model_of
+from analysis.model.refitting import change_of_constant
 from analysis.model.requirements import LIKELIHOOD_TESTS
 from analysis.rows.threads import computing
 
@@ -34,6 +37,9 @@ def lr_test(smaller: Fit, larger: Fit) -> pd.Series:
     For gaussian fits the test takes its exact form, F, and adds `df_resid`. Under Firth's penalty both models take
     the larger one's penalty, as in R's logistf. `attrs["test"]` says which. Robust errors that you chose
     rule the test out; where the package switched to them, it answers with a warning.
+
+    Each negative binomial fit has its own θ. A Poisson fit is nested in a negative binomial one, at the boundary
+    θ = ∞: `df` then counts θ, and the p-value is the mean of the chi-squared tails on `df` and `df` − 1.
 
     Both must be fitted to the very same rows. Nesting is judged by the space that the columns span, not by their
     names: `dose` is nested in `C(dose)`, and a coarse grouping in a finer one.
@@ -64,12 +70,18 @@ def _likelihood_ratio_test(smaller: Model, larger: Model) -> HypothesisTest:
     LIKELIHOOD_TESTS.check(larger)
     compared = NestedDesigns(_nested_design(smaller, larger), larger.design)
     df = larger.problem.size - smaller.problem.size
+    frees_shape = _frees_shape(smaller, larger)
     if larger.options.firth:  # The smaller fit took its own penalty, and the test needs the larger one's.
         test = NestedTester(larger).by_likelihood(compared)
     elif larger.family.is_least_squares:
         test = likelihood_test(larger, compared, -larger.source.rss / 2, -smaller.source.rss / 2, df)
     else:
-        test = likelihood_test(larger, compared, fitted_maximum(larger), fitted_maximum(smaller), df)
+        smaller_maximum = fitted_maximum(smaller) + change_of_constant(larger, smaller.family)
+        test = likelihood_test(larger, compared, fitted_maximum(larger), smaller_maximum, df + frees_shape)
+    if frees_shape and df == 0 and np.inf in larger.family.extra_estimates.values():
+        test = replace(test, statistic=0.0)  # The two are the same fit, and differ only by rounding.
+    if frees_shape:
+        test = replace(test, method=Method.BOUNDARY_LIKELIHOOD_RATIO)
     if is_lost_to_rounding(larger, test.statistic):
         raise AnalysisError(
             "The counts are so large that the difference between the two log-likelihoods is lost to rounding.",
@@ -81,14 +93,20 @@ def _likelihood_ratio_test(smaller: Model, larger: Model) -> HypothesisTest:
 def _nested_design(smaller: Model, larger: Model) -> Design:
     """The smaller model's design on the larger one's rows. It is an error if the two are not strictly nested."""
     pairs = pair_rows(smaller, larger, ("The smaller model", "the larger"))
-    if _description(smaller) != _description(larger):
+    frees_shape = _frees_shape(smaller, larger)
+    if _frees_shape(larger, smaller):
+        raise AnalysisError(
+            f"The {larger.family.name} model is the smaller one, since the {smaller.family.name} model contains it.",
+            "Give the smaller model first.",
+        )
+    if _description(smaller) != _description(larger) and not frees_shape:
         raise AnalysisError(
             f"The models are not nested: one is {_description(smaller)}, the other {_description(larger)}.",
             "Fit both alike, or use compare_models.",
         )
     if not same_offset(pairs) or not _same_direction(smaller, larger):
         raise AnalysisError(
-            "The models are not nested.", Message("Give both the same {offset=}, {event=} and {order=}.")
+            "The models are not nested.", Message("Give both the same {time=}, {offset=}, {event=} and {order=}.")
         )
     design = transplant(smaller.design, larger.design, pairs)
     if larger.problem.size < smaller.problem.size or restriction(larger, design) is None:
@@ -97,13 +115,19 @@ def _nested_design(smaller: Model, larger: Model) -> Design:
             "not span.",
             "Give the smaller model first; for models that are not nested, use compare_models.",
         )
-    if larger.problem.size == smaller.problem.size:
+    if larger.problem.size == smaller.problem.size and not frees_shape:
         raise AnalysisError(
             f"{smaller.formula!r} and {larger.formula!r} are the same model, since their columns span the same "
             "space, so there is nothing to test.",
             "Add a term to the second.",
         )
     return design
+
+
+def _frees_shape(smaller: Model, larger: Model) -> bool:
+    """Whether the smaller model's family is the larger one's with its shape held at infinity."""
+    family = larger.family
+    return isinstance(family, ShapedFamily) and family.limiting_family == smaller.family and not smaller.options.firth
 
 
 def _description(model: Model) -> str:

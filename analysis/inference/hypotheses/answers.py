@@ -18,6 +18,7 @@ class Method(enum.Enum):
 
     LIKELIHOOD_RATIO = "likelihood ratio"
     PENALISED_LIKELIHOOD_RATIO = "penalised likelihood ratio"  # Both designs take the full model's penalty.
+    BOUNDARY_LIKELIHOOD_RATIO = "likelihood ratio on a boundary"  # One parameter is tested at the end of its range.
     F = "F"  # the exact form of the likelihood ratio under least squares
     SCORE = "score"
     WALD = "Wald"
@@ -52,7 +53,12 @@ class HypothesisTest(Answer[pd.Series]):
 
     @property
     def p_value(self) -> float:
-        return p_value(self.statistic, self.df, self.df_resid)
+        tail = p_value(self.statistic, self.df, self.df_resid)
+        if self.method is not Method.BOUNDARY_LIKELIHOOD_RATIO or self.statistic == 0:
+            return tail
+        # Under the hypothesis that parameter is estimated at its boundary half of the time (Self and Liang, 1987).
+        tail_without_it = p_value(self.statistic, self.df - 1, None) if self.df > 1 else 0.0
+        return (tail + tail_without_it) / 2
 
     def attrs(self) -> dict[str, Any]:
         """The side results that the manual promises in the table's `attrs`."""

@@ -14,14 +14,14 @@ import numpy as np
 from analysis.arrays import Array
 from analysis.design.formula.expansion import Term
 from analysis.design.model_design import Design
-from analysis.engines import choice, irls
+from analysis.engines import irls
 from analysis.inference.hypotheses.answers import HypothesisTest, Method, NestedDesigns
 from analysis.inference.hypotheses.restrictions import restriction
 from analysis.inference.hypotheses.score_test import is_sparse, score_statistic
 from analysis.inference.hypotheses.wald_tests import wald_between
 from analysis.messages import Message
 from analysis.model.model import Model
-from analysis.model.refitting import greatest_loglik, restrict_problem
+from analysis.model.refitting import greatest_loglik, restrict_problem, solve_like
 from analysis.model.requirements import LIKELIHOOD_TESTS
 
 # A likelihood ratio that is negative by more than the sum of these shows that a fit missed its maximum.
@@ -122,14 +122,14 @@ class NestedTester:
         """The score test, or None where the smaller model ends on a boundary, at which its score is not zero."""
         model = self.model
         smaller, start = restrict_problem(model, compared.smaller, model.problem.target)
-        solution = choice.solve_like(model.source.solution, smaller) or irls.solve(smaller, start)
+        smaller, solution = solve_like(model, compared.smaller, smaller, start)
         if solution.maximum.boundary is not None or not solution.maximum.converged:
             return None
         smaller = smaller.with_likelihood(separation=solution.maximum.separation)
         larger = model.problem
         if compared.larger is not model.design:
             larger, _ = restrict_problem(model, compared.larger, model.problem.target)
-        statistic, df = score_statistic(smaller, solution.theta, larger)
+        statistic, df = score_statistic(smaller, solution.theta, larger.with_likelihood(family=smaller.family))
         if df <= 0 or np.isnan(statistic):
             return None
         return HypothesisTest(method=Method.SCORE, statistic=statistic, df=df, compared=compared)

@@ -1,7 +1,7 @@
 """Which estimator a fit gets when `cov=` names none."""
 
 from analysis.families.base import MeanKind
-from analysis.model.covariance.estimators import CR1, ESTIMATORS, HC0, HC1, Estimator, ModelBased
+from analysis.model.covariance.estimators import CR1, CR2, ESTIMATORS, HC0, HC1, Estimator, ModelBased
 from analysis.model.covariance.matrix import Covariance, estimate_covariance
 from analysis.model.covariance.scores import Solved
 from analysis.model.options import Options
@@ -18,6 +18,8 @@ def _estimator(options: Options, outcome: Outcome) -> type[Estimator]:
         return ESTIMATORS[options.cov]
     if options.cluster:
         return CR1
+    if outcome.family.is_quasi_likelihood:
+        return CR2
     if options.weights:
         return HC0
     if outcome.is_binary and outcome.family.mean_kind is not MeanKind.RISK:

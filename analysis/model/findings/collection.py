@@ -24,6 +24,7 @@ _OF_INDEPENDENT_ROWS = (
     estimation.on_boundary,
     estimation.aliased,
     sample_size.rows_dropped,
+    sample_size.no_time_at_risk,
     sample_size.few_events,
     variance.overdispersed,
     estimation.risks_out_of_range,

@@ -15,6 +15,7 @@ from analysis.model.model import FittedModel, Model
 from analysis.model.requirements import BIAS_SIMULATION
 
 ROWS_DROPPED = Topic("rows-dropped", Message("Missing values"))
+NO_TIME_AT_RISK = Topic("no-time-at-risk", Message("No time at risk"))
 FEW_EVENTS = Topic("few-events", Message("Few events"))
 FEW_CLUSTERS = Topic("few-clusters", Message("Few clusters"))
 SPARSE_LEVELS = Topic("sparse-levels", Message("Sparse levels"))
@@ -48,6 +49,21 @@ def rows_dropped(model: FittedModel) -> Iterator[Finding]:
         terms=tuple(rows.missing),
         serious=share > _MANY_DROPPED,
     )
+
+
+def no_time_at_risk(model: FittedModel) -> Iterator[Finding]:
+    count = model.design.dropped_rows.without_time
+    if count:
+        time = str(model.options.time)
+        statement = Plural(
+            "{count:,.0f} row has no time at risk ({time} is 0) and no event. It carries no information, and is not "
+            "counted.",
+            "{count:,.0f} rows have no time at risk ({time} is 0) and no event. They carry no information, and are "
+            "not counted.",
+            count=count,
+            time=Name(time),
+        )
+        yield NO_TIME_AT_RISK.found(statement, terms=(time,), serious=False)
 
 
 class EventCount(NamedTuple):

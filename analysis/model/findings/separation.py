@@ -124,7 +124,7 @@ def _variables_of(model: Model, term: Term) -> tuple[str, ...]:
 
 def _can_reach_certainty(model: Model) -> bool:
     """Whether a group with only events is separated. It is not where the mean has no ceiling, or meets it early."""
-    return model.family.mean_kind is MeanKind.RISK and not model.family.is_bounded
+    return model.family.mean_kind.is_proportion and not model.family.is_bounded
 
 
 def pure_cells(model: Model, terms: list[Term]) -> Iterator[PureCell]:
@@ -159,6 +159,9 @@ def _describe(model: Model, cell: PureCell) -> Message:
     for other in others:
         group = Message("{first} with {second}", first=group, second=other)
     rows = Plural("{count:,.0f} row", "{count:,.0f} rows", count=cell.subjects)
+    if model.outcome.mean_kind is MeanKind.FRACTION:
+        fraction = round(cell.outcomes[0] / cell.subjects)
+        return Message("{group} has a fraction of {fraction} in {rows}", group=group, fraction=fraction, rows=rows)
     if not model.outcome.is_multiclass:
         if cell.outcomes[0] < _NOBODY:
             return Message("{group} has no events in {rows}", group=group, rows=rows)

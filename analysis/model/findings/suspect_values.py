@@ -91,7 +91,9 @@ def unlogged_offset(model: FittedModel) -> Iterator[Finding]:
             "fits the data better. If it is a time at risk or the size of a population, every estimate is wrong.",
             name=Name(name),
         ),
-        Message("Make a column of its logarithm, and give that as {offset=}."),
+        Message("Give it as {time=} instead.")
+        if "time" in model.family.options
+        else Message("Make a column of its logarithm, and give that as {offset=}."),
         terms=(name,),
     )
 

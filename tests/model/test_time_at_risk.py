@@ -1,0 +1,76 @@
+"""`time=`, on MASS's `ships`, of which six rows have no months of service."""
+
+import dask.dataframe as dd
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import analysis
+
+FORMULA = "incidents ~ type + C(period)"
+
+
+@pytest.fixture
+def ships(dataset):
+    return dataset("MASS", "ships")
+
+
+@pytest.mark.parametrize("partitions", [0, 7])
+def test_rows_without_time_are_left_out_with_a_note(ships, partitions):
+    """The values are those of R's `glm` with `offset(log(service))`, on the other 34 rows."""
+    data = dd.from_pandas(ships, npartitions=partitions) if partitions else ships
+    model = analysis.fit(FORMULA, data, time="service", cov="model", missing="raise")
+    assert (model.family, model.nobs) == ("poisson", 34)
+    assert_allclose(model.params.iloc[[0, 1, -1]], [-5.8023314147, -0.7429608164, 0.5030347604], rtol=1e-7)
+    assert_allclose(model.bse.iloc[[0, 1, -1]], [0.1784276346, 0.1691404451, 0.1115200812], rtol=1e-6)
+    assert_allclose(model.llf, -83.98471768)
+    assert any(each.code == "no-time-at-risk" and each.message.startswith("6 rows") for each in model.findings)
+
+
+def test_a_prediction_is_the_count_in_the_rows_own_time(ships):
+    model = analysis.fit("incidents ~ type", ships, time="service")
+    totals = ships.groupby("type")[["incidents", "service"]].transform("sum")
+    assert_allclose(model.predict(ships), ships["service"] * totals["incidents"] / totals["service"], rtol=1e-7)
+    with pytest.raises(analysis.AnalysisError, match="service"):
+        model.predict(ships.drop(columns="service"))
+
+
+def test_the_model_without_predictors_keeps_the_time(ships):
+    model = analysis.fit(FORMULA, ships, time="service", cov="model")
+    null = analysis.fit("incidents ~ 1", ships, time="service", cov="model")
+    assert_allclose(analysis.fit_statistics(model)["llnull"], null.llf)
+
+
+def test_yes_and_no_are_counted_as_events(ships):
+    ships["damaged"] = np.where(ships["incidents"] > 0, "yes", "no")
+    model = analysis.fit("damaged ~ 1", ships, time="service")
+    assert_allclose(np.exp(model.params), (ships["incidents"] > 0).sum() / ships["service"].sum())
+    assert "the rate of damaged = 'yes' for each unit of service" in repr(model)
+    with pytest.raises(analysis.AnalysisError, match="'service' is 0 in row 6, which has an event"):
+        analysis.fit("damaged ~ 1", ships, time="service", event="no")
+
+
+@pytest.mark.parametrize(
+    ("formula", "changes", "options", "message"),
+    [
+        (FORMULA, {"service": -1}, {}, "given as time=, has -1 in row 3"),
+        (FORMULA, {"service": 0, "incidents": 2}, {}, "'service' is 0 in row 3, which has an event"),
+        (FORMULA, {}, {"offset": "year"}, "time= and offset= cannot be used together"),
+        ("incidents ~ np.log1p(service)", {}, {}, "also in the formula"),
+        (FORMULA, {}, {"family": "gaussian"}, "time= needs a family for counts"),
+        ("I(incidents > 0) ~ type", {}, {"family": "binomial", "link": "cloglog"}, "logarithm of that time as offset="),
+        ("I(incidents / 7) ~ type", {}, {}, "make the number of events the outcome"),
+    ],
+)
+def test_bad_input(ships, formula, changes, options, message):
+    for column, value in changes.items():
+        ships.loc[3, column] = value
+    with pytest.raises(analysis.AnalysisError, match=message):
+        analysis.fit(formula, ships, time="service", **options)
+
+
+def test_advice_on_offsets_names_it(ships):
+    with pytest.raises(analysis.AnalysisError, match="time="):
+        analysis.fit(FORMULA, ships, offset="service")
+    model = analysis.fit(FORMULA, ships.assign(years=ships["service"] / 12_000), offset="years", family="poisson")
+    assert "time=" in str(next(each for each in model.findings if each.code == "unlogged-offset"))
