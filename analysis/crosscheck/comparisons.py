@@ -62,7 +62,7 @@ def compare_errors(ours: Sequence[FittedModel], theirs: ReferenceFit) -> list[Co
     errors = np.array([model.coefficients.errors for model in ours])
     gaps = np.abs(errors**2 - theirs.variances).max(axis=0)
     differences = np.where(gaps == 0, 0.0, gaps / (2 * np.maximum(theirs.variances, theirs.model_errors**2)))
-    tolerance = tolerance_for(ERROR_TOLERANCE, _COMPOUNDING * theirs.rounding)
+    tolerance = tolerance_for(ERROR_TOLERANCE, _COMPOUNDING * theirs.rounding) + ours[0].covariance.approximation
     return [
         Comparison("std_error", names[j], np.sqrt(theirs.variances[j]), errors[0, j], differences[j], tolerance)
         for j in np.flatnonzero(np.isfinite(errors).any(axis=0))

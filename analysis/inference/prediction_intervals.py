@@ -138,6 +138,9 @@ class _RowPredictor:
         variance = self._variances(block, slopes, covariance.matrix)
         if covariance.model_based is not None:
             variance[variance < DEGENERATE * self._variances(block, slopes, covariance.model_based)] = np.nan
+        if covariance.unknown is not None:
+            along = np.einsum("okn,kn->on", slopes, self.likelihood.linear(block, covariance.unknown)[:, 0])
+            variance[covariance.rests_on_one_row(along, variance)] = np.nan
         # The sum of the other probabilities keeps its digits where one less this one would not.
         complement = (1 - np.eye(len(probability))) @ probability
         if self.predictor.separation is not None:

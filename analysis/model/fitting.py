@@ -72,7 +72,8 @@ def fit(
     - `weights`: a column of sampling weights. Standard errors are then robust, and likelihood tests are refused.
     - `offset`: a column added to the linear predictor.
     - `time`: a column of times at risk, not logged, for a model of rates. The family is then poisson unless named.
-    - `cov`: the standard errors: "model", "HC0" to "HC3", "CR1" or "CR2".
+    - `cov`: the standard errors: "model", "HC0" to "HC3", "CR1" or "CR2". Left out, they are the model's own where
+      its variance can be trusted, and otherwise "CR2". `Fit.cov` says which.
     - `cluster`: the column that names each row's cluster.
     - `matched`: the column that names each row's matched set, for conditional logistic regression.
     - `covariates`: "random" gives averages over the rows errors for the population, and "fixed" for this very sample.
@@ -160,7 +161,10 @@ def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, 
     problem, solution = solve(design, problem, options.engine)
     model = make_fit(options, outcome, totals, design, problem, solution)
     model.check()
-    return replace(model, findings=collect_findings(model))
+    model = replace(model, findings=collect_findings(model))
+    if design.rows.partitioned:  # Degrees of freedom may need the rows, which go when a cluster is closed.
+        _ = model.coefficients
+    return model
 
 
 def _refuse_missing_values(design: Design) -> None:

@@ -27,7 +27,7 @@ from analysis.families.links import Link
 from analysis.findings import Finding
 from analysis.messages import Message
 from analysis.model.covariance.matrix import Covariance
-from analysis.model.covariance.scores import residual_squares
+from analysis.model.covariance.scores import Solved, residual_squares
 from analysis.model.estimates import Estimates, labelled
 from analysis.model.linearised import Linearised
 from analysis.model.options import Options
@@ -275,6 +275,12 @@ class FittedModel(Model):
             return likelihood.family.derivatives(likelihood.linear_predictors(block, rows, theta), rows.y, rows.weight)
 
         return derivatives
+
+    @cached_property
+    def solved(self) -> Solved:
+        """The fit without its covariance, as the estimators of one take it."""
+        totals = self.totals
+        return Solved(self.design, self.problem, self.solution, totals.subjects, totals.units, totals.weight)
 
     @cached_property
     def rss(self) -> float:

@@ -121,7 +121,10 @@ class Fit:
         return self._model.correction
 
     def to_statsmodels(self) -> Any:
-        """The same model fitted by statsmodels, as its results object, without the aliased columns."""
+        """The same model fitted by statsmodels, as its results object, without the aliased columns.
+
+        Under CR2 it has our standard errors, but gives every coefficient the fewest degrees of freedom that any has.
+        """
         return statsmodels_results.to_statsmodels(self._model)
 
     if not TYPE_CHECKING:  # A type checker would take every attribute for valid.

@@ -33,7 +33,9 @@ def to_statsmodels(model: Model) -> Any:
         return dict(zip(model.outcome.levels, results))
     if model.covariance.is_robust:  # statsmodels' own sandwiches differ from R's, and some silently fall back to HC0.
         matrix = model.coefficient_covariance()[np.ix_(has_estimate, has_estimate)]
-        replace_covariance(results, matrix, model.covariance.estimator.name, model.covariance.df)
+        # statsmodels holds one number of degrees of freedom, and the fewest overstates no coefficient's precision.
+        df = np.min(model.coefficients.df, where=np.isfinite(model.coefficients.errors), initial=model.covariance.df)
+        replace_covariance(results, matrix, model.covariance.estimator.name, df)
     return results
 
 

@@ -19,7 +19,7 @@ def test_pair_that_differs_alike_in_every_cluster_has_no_error():
     table = analysis.level_contrasts(model, "arm")
     assert_allclose(table.loc["b - a", "estimate"], 0.3)
     assert table.loc["b - a", UNCERTAINTY].isna().all()
-    paired = (third - first).std(ddof=1) / 5 * np.sqrt(74 / 72)
+    paired = (third - first).std(ddof=1) / 5
     assert_allclose(table.loc[["c - a", "c - b"], "std_error"], paired)
 
 

@@ -40,7 +40,9 @@ def textbook_errors(model, x, data, options):
     return np.sqrt(np.diag(inverse @ (scores.T @ scores).toarray() @ inverse if options else inverse))
 
 
-@pytest.mark.parametrize("options", [{}, {"cov": "HC3"}, {"cluster": "home"}, {"cluster": "town"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"cov": "HC3"}, {"cluster": "home", "cov": "CR1"}, {"cluster": "town", "cov": "CR1"}]
+)
 @pytest.mark.parametrize("separated", [False, True])
 def test_a_factor_of_many_levels(data, options, separated):
     data = data.assign(y=data["y"] * (data["site"] != 7)) if separated else data
@@ -54,7 +56,7 @@ def test_a_factor_of_many_levels(data, options, separated):
     assert_allclose(model.bse.dropna(), textbook_errors(model, x, rest, options), rtol=tolerance)
 
 
-@pytest.mark.parametrize("options", [{}, {"cluster": "home"}])
+@pytest.mark.parametrize("options", [{}, {"cluster": "home", "cov": "CR1"}])
 def test_a_start_from_a_pilot_sample(data, options):
     model = analysis.fit("y ~ x + ward", data, **options)
     assert inner(model).problem.pilot is not None

@@ -38,6 +38,7 @@ def test_integer_codes_are_compared_as_levels(cities):
 @pytest.mark.parametrize("right", ["a + {}", "a * {}", "{} + x:{}", "0 + a + {}"])
 def test_linearity_is_the_test_between_the_two_fits_whichever_is_asked(row_block, kind, right):
     outcome, options = kind
+    options = options | {"cov": fit(f"{outcome} ~ step", row_block, **options).cov}  # the same errors for both fits
     line, free = (fit(f"{outcome} ~ {right.format(term, term)}", row_block, **options) for term in ("step", "C(step)"))
     found = analysis.linearity_test(free, "step")
     if "x:" in right:  # x:C(step) holds x itself, which x:step does not

@@ -84,7 +84,7 @@ def test_outcome_comes_before_the_callers_own_levels(row_block):
 def test_many_levels_give_the_errors_of_their_means():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"g": rng.integers(0, 300, 40_000), "y": rng.normal(size=40_000)})
-    model = analysis.fit("y ~ C(g, Sum)", data)
+    model = analysis.fit("y ~ C(g, Sum)", data, cov="model")
     expected = np.sqrt(inner(model).rss / model.df_resid / data.groupby("g")["y"].transform("size"))
     assert_allclose(analysis.predictions(model)["std_error"], expected)
 

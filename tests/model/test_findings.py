@@ -39,7 +39,7 @@ def test_ordinary_data_raise_no_warning(dataset, source, formula, options):
 
 def test_warnings_are_raised_at_the_callers_line_and_notes_are_not(births):
     with pytest.warns(analysis.AnalysisWarning) as raised:
-        model = analysis.fit("bwt ~ age + I(2 * age) + ptl", births)
+        model = analysis.fit("bwt ~ age + I(2 * age) + ptl", births, cov="model")
     assert [each.severity for each in model.findings] == ["warning", "note"]
     assert [(str(each.message), each.filename) for each in raised] == [(model.findings[0].message, __file__)]
 
@@ -97,7 +97,7 @@ def test_sparse_levels_warn_only_where_robust_errors_rest_on_them(births):
     assert finding.severity == "note"
     assert "4 (4 rows) and 6 (1 row)" in finding.message
     assert found("sparse-levels", "bwt ~ C(ftv)", births, cov="HC1").severity == "warning"
-    assert not codes("bwt ~ C(ftv)", births, counts="age")
+    assert not codes("bwt ~ C(ftv)", births, counts="age", cov="model")
 
 
 def test_a_table_of_large_counts_has_no_sparse_level(dataset):
@@ -127,9 +127,14 @@ def test_similar_levels(births, levels, similar):
 
 def test_overdispersion_has_rs_figure_and_robust_errors_answer_it(dataset):
     quine, formula = dataset("MASS", "quine"), "Days ~ Eth + Sex + Age + Lrn"
-    assert "13.2 times" in found("overdispersion", formula, quine, family="poisson").message  # R's quasipoisson
+    assert (
+        "13.2 times" in found("overdispersion", formula, quine, family="poisson", cov="model").message
+    )  # R's quasipoisson
     assert not codes(formula, quine, family="poisson", cov="HC3")
-    assert "2.3 times" in found("overdispersion", "incidence ~ period", dataset("lme4", "cbpp"), trials="size").message
+    assert (
+        "2.3 times"
+        in found("overdispersion", "incidence ~ period", dataset("lme4", "cbpp"), trials="size", cov="model").message
+    )
 
 
 def test_out_of_range_counts_the_fitted_values(dataset):

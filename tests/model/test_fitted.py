@@ -156,13 +156,13 @@ class TestToStatsmodels:
         ("outcome", "options"),
         [
             ("bwt", {}),
-            ("bwt", {"counts": "ftv", "offset": "age", "family": "gaussian"}),
-            ("bwt", {"cluster": "age", "weights": "lwt"}),
+            ("bwt", {"counts": "ftv", "offset": "age", "family": "gaussian", "cov": "model"}),
+            ("bwt", {"cluster": "age", "weights": "lwt", "cov": "CR1"}),
             ("low", {"offset": "ui"}),
             ("low", {"link": "probit", "cov": "HC3"}),
             ("ui", {"link": "log", "counts": "age"}),
-            ("ftv", {"trials": "age"}),
-            ("ftv", {"family": "poisson", "cluster": "age"}),
+            ("ftv", {"trials": "age", "cov": "model"}),
+            ("ftv", {"family": "poisson", "cluster": "age", "cov": "CR1"}),
             ("race", {"baseline": "black", "counts": "ftv"}),
             ("race", {"cov": "HC0"}),
         ],
@@ -175,6 +175,12 @@ class TestToStatsmodels:
             assert_allclose(np.asarray(found).ravel("F"), table[column], rtol=1e-5, atol=1e-9)
         if "weights" not in options:
             assert_allclose(results.llf, model.llf)
+
+    def test_under_cr2_it_has_the_same_errors_and_no_smaller_p_value(self, births):
+        model = analysis.fit("bwt ~ smoke + lwt", births, cluster="age")
+        results = model.to_statsmodels()
+        assert_allclose(results.bse, model.bse)
+        assert_allclose((results.pvalues / analysis.coefficients(model)["p_value"]).min(), 1, rtol=1e-6)
 
     def test_ordinal_and_one_vs_rest(self, births):
         ordinal = analysis.fit("race ~ smoke + lwt", births, order=ORDER)

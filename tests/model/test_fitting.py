@@ -39,7 +39,7 @@ class TestOutcome:
         assert families == ["gaussian", "multinomial", "ordinal", "multinomial"]
         assert analysis.fit("I(bwt < 2500) ~ age", data).event is True
 
-    @pytest.mark.parametrize(("family", "cov"), [("gaussian", "HC1"), ("poisson", "HC0")])
+    @pytest.mark.parametrize(("family", "cov"), [("gaussian", "CR2"), ("poisson", "CR2")])
     def test_a_binary_outcome_outside_the_binomial_family_gets_robust_errors(self, births, family, cov):
         words = births.assign(low=births["low"].map({0: "no", 1: "yes"}))
         assert_same(analysis.fit(FORMULA, words, family=family), analysis.fit(FORMULA, births, family=family, cov=cov))
@@ -110,7 +110,7 @@ class TestRows:
         assert list(analysis.fit("low ~ race", births, **options).bse.isna()) == [True, False, False]
 
     def test_clusters_of_one_row_give_hc0_times_the_usual_factor(self, births):
-        model = analysis.fit(FORMULA, births.reset_index(), cluster="index")
+        model = analysis.fit(FORMULA, births.reset_index(), cluster="index", cov="CR1")
         assert_allclose(model.bse, analysis.fit(FORMULA, births, cov="HC0").bse * np.sqrt(189 / 188))
 
     @pytest.mark.parametrize("term", ["center(x)", "bs(x, df=4)", "cr(x, df=3, constraints='center')", "I(x > 120)"])

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import analysis
-from analysis.model.covariance import cluster_information, leverage_correction, sandwiches, satterthwaite
+from analysis.model.covariance import cluster_information, sandwiches, satterthwaite
 from tests.inside import inner
 
 pytestmark = pytest.mark.filterwarnings("ignore::analysis.AnalysisWarning")
@@ -171,8 +171,11 @@ def test_many_levels_give_the_same_by_sparse_matrices(family, monkeypatch):
     assert_allclose(fit(family, data, **options).bse, exact.bse, rtol=1e-6)
 
 
-def test_a_light_unit_is_one_that_cannot_matter():
-    assert (1 - leverage_correction.LIGHT) ** -0.5 < 1.01
+@pytest.mark.parametrize("cluster", [None, "g"])
+def test_a_prediction_has_the_limits_of_the_same_contrast(cluster):
+    model = fit("gaussian", sample(), cluster=cluster)
+    predicted = analysis.predictions(model, pd.DataFrame({"f": ["b"], "x": 2.0, "arm": 1}))
+    assert_allclose(predicted, analysis.contrast(model, "Intercept + f[T.b] + 2 * x + arm"), rtol=1e-6)
 
 
 @pytest.mark.parametrize("engine", ["irls", "statsmodels"])

@@ -33,7 +33,7 @@ def test_weights_match_rs_survey(dataset, diabetes):
 
 
 def test_clusters_match_rs_sandwich(dataset, diabetes):
-    model = analysis.fit(diabetes[0].formula, dataset("MASS", "Pima.tr"), cluster="age")
+    model = analysis.fit(diabetes[0].formula, dataset("MASS", "Pima.tr"), cluster="age", cov="CR1")
     assert analysis.performance(model, diabetes[1])["std_error"]["calibration_slope"] == pytest.approx(0.132421408)
 
 

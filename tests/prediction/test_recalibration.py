@@ -19,7 +19,9 @@ def test_risks_are_those_of_rs_regression_on_the_linear_predictor(diabetes):
         analysis.lr_test(model, updated)
 
 
-@pytest.mark.parametrize("options", [{}, {"link": "probit"}, {"weights": "w"}, {"cluster": "site"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"link": "probit"}, {"weights": "w", "cov": "HC0"}, {"cluster": "site", "cov": "CR1"}]
+)
 def test_with_one_predictor_it_is_a_fit_to_the_new_data(study, options):
     updated = analysis.recalibrate(analysis.fit("y ~ x", study.head(150), **options), study.tail(250))
     fresh = analysis.fit("y ~ x", study.tail(250), **options)

@@ -96,7 +96,7 @@ KINDS = {
     "weights": ("low", {"weights": "w"}, "Counts are unweighted", "AIC|og-likelihood|ikelihood-ratio"),
     "frequencies": ("low", {"counts": "n"}, "They come in 189 rows", "All 189"),
     "trials": ("ftv", {"trials": "n"}, "Overdispersion", "All 189"),
-    "clusters": ("low", {"cluster": "clinic"}, "t on 29 degrees of freedom", "likelihood-ratio tests"),
+    "clusters": ("low", {"cluster": "clinic"}, "Bell and McCaffrey", "likelihood-ratio tests"),
     "firth": ("low", {"penalty": "firth"}, "penalised profile-likelihood intervals", "AIC|are Wald"),
     "ridge": ("low", {"ridge": 2.0}, "ridge penalty (λ = 2)", "AIC"),
 }

@@ -18,7 +18,7 @@ def test_a_line_leaves_the_unit_interval(data, printed):
     line = analysis.fit("y ~ x", data.curve, family="gaussian")
     printed([*line.params, 100 * (1 - line.predict().between(0, 1).mean())], "0.563154 0.190574 12.30")
     assert "out-of-range" in {finding.code for finding in line.findings}
-    assert line.bse.equals(analysis.fit("y ~ x", data.curve, family="gaussian", cov="HC1").bse)
+    assert line.bse.equals(analysis.fit("y ~ x", data.curve, family="gaussian", cov="CR2").bse)
 
 
 def test_a_logit(data, printed):

@@ -13,6 +13,7 @@ influences, M(Σssᵀ)M, and the sum in its middle is the *meat*.
 | `degrees`, `satterthwaite` | The degrees of freedom of one estimate, and of a joint test. |
 | `estimators` | The choices of `cov=`, and their registry. |
 | `matrix` | `Covariance`, which is what a model holds and questions ask. |
+| `variance_tests` | Whether the residuals contradict the model's own variance. |
 | `defaults` | Which estimator a fit gets when none is named. |
 | `own_means` | The covariance of averages over the rows, for the population that they were drawn from. |
 """

@@ -40,7 +40,9 @@ class Covariance:
     unknown: Array | None = None
     boundary: Boundary | None = None
     model_based: Array | None = None
+    approximation: float = 0.0  # the share by which a large fit's shortcuts may have changed a standard error
     switch: Message | None = None  # why the package gave up the model-based errors, if it did
+    passed_test: bool = False  # whether it put them to the test, and kept them
 
     @property
     def is_robust(self) -> bool:
@@ -55,8 +57,16 @@ class Covariance:
     @property
     def is_plain(self) -> bool:
         """Whether each entry of θ has the root of its diagonal entry as its error, and `df` degrees of freedom."""
-        vanishing = self.model_based is not None and self.matrix.diagonal() < DEGENERATE * self.model_based.diagonal()
-        return self.boundary is None and self.unknown is None and not np.any(vanishing) and not self.degrees.varies
+        return self.boundary is None and not self.lacks_residuals and not self.degrees.varies
+
+    @property
+    def lacks_residuals(self) -> bool:
+        """Whether some entry of θ may have no robust error, for want of residuals to learn it from."""
+        if self.model_based is None:
+            return False
+        return (
+            self.unknown is not None or not (self.matrix.diagonal() >= DEGENERATE * self.model_based.diagonal()).all()
+        )
 
     def without_rows(self) -> "Covariance":
         """What the predictions of single rows need, which is cheap to send to workers."""
@@ -128,5 +138,6 @@ def estimate_covariance(solved: Solved, estimator: Estimator) -> Covariance:
         influence=sandwich.influence,
         unknown=unknown,
         boundary=solved.solution.maximum.boundary,
+        approximation=(1 - sandwich.skipped_leverage) ** -0.5 - 1,
         model_based=solved.variance_scale * inverse if estimator.is_robust else None,
     )

@@ -39,13 +39,15 @@ class Sandwich(NamedTuple):
     """What an estimator learns from a fit.
 
     `meat` is None where it is the information itself. `unknown` is a random mixture of the scores that no residual
-    can show, because their unit has full leverage.
+    can show, because their unit has full leverage. `skipped_leverage` is the most that a unit has which was left
+    uncorrected.
     """
 
     meat: Array | None
     influence: Influence
     degrees: Degrees
     unknown: Array | None = None
+    skipped_leverage: float = 0.0
 
 
 def over_rows(solved: Solved, power: float = 0.5, degrees: Degrees | None = None) -> Sandwich:
@@ -79,7 +81,8 @@ def over_rows(solved: Solved, power: float = 0.5, degrees: Degrees | None = None
     influence = IndependentRows().influence(solved)
     if is_small(solved, solved.observations):
         influence = replace(influence, scores=correction)
-    return Sandwich(meat, influence, degrees, unknown)
+    skipped = 0.0 if correction.is_exact or len(likelihood.columns) == 1 else LIGHT
+    return Sandwich(meat, influence, degrees, unknown, skipped)
 
 
 def _most_for_rows(solved: Solved) -> float:
@@ -135,6 +138,7 @@ def _over_many_clusters(solved: Solved, clusters: Clusters) -> Sandwich:
 
     scores, leverages = (totals.table() for totals in solved.matrix.total(sums))
     leverages = leverages[:, 0]
+    skipped = leverages[leverages <= LIGHT].max(initial=0)
     changes = []
     unknowns = []
     for batch in _corrected_in_batches(solved, np.flatnonzero(leverages > LIGHT), scores):
@@ -153,7 +157,7 @@ def _over_many_clusters(solved: Solved, clusters: Clusters) -> Sandwich:
 
     influence = ClusterInfluence(clusters, scores)
     degrees = _bounded_degrees(solved, count - 1, solved.matrix.total(by_odds), leverages)
-    return Sandwich(influence.meat(), influence, degrees, add_up(unknowns))
+    return Sandwich(influence.meat(), influence, degrees, add_up(unknowns), skipped)
 
 
 class _Batch(NamedTuple):

@@ -20,7 +20,7 @@ test has q(q + 1) / Σ((tr Γ)² + tr Γ²) degrees of freedom, which for q = 1 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +38,7 @@ from analysis.rows.rows import Rows, ones
 
 PLENTY = 200  # With more degrees of freedom, a 95% interval is within 0.6% of the normal one.
 _WORKING_VALUES = 2_000_000  # in an array for one batch of functions
+_MOST_FOR_QUARTIC = 24  # parameters; the work for each row grows with their fourth power
 _UNNOTICED = 1e-8  # an error in 1/df, which moves an interval by about as much
 _HARMLESS = 0.004  # an error in 1/df that moves no interval by 1%
 _SINGULAR = 1e-12  # an eigenvalue of a correlation matrix that is only rounding
@@ -81,7 +82,9 @@ class RoughDegrees(HotellingDegrees):
             np.einsum("fjn,jkn,fkn->fn", slopes, predictor_covariances(likelihood, block, matrix), slopes)
             for matrix in (self.inverse, self.by_odds)
         )
-        return self._within_range(variances / by_odds)
+        df = self._within_range(variances / by_odds)
+        # Each distinct value costs a slow quantile of t, so those that hardly matter are rounded down to a few.
+        return np.where(df < PLENTY, df, PLENTY * np.exp2(np.floor(np.log2(df / PLENTY))))
 
     def of_averages(self, of_theta: Array, own_share: Array, effective_units: float) -> Array:
         """Both parts of the variance are learnt from the same units, so their degrees of freedom do not add up."""
@@ -129,12 +132,48 @@ class ExactDegrees(RoughDegrees):
         return self._within_range(np.concatenate([np.empty(0), *df]))
 
     def of_rows(self, likelihood: BlockLikelihood, block: Block, slopes: Array) -> Array:
+        if len(self.root) <= _MOST_FOR_QUARTIC:
+            jacobian = np.einsum("fkn,nkp->fnp", slopes, predictor_rows(likelihood, block))
+            return self._by_quartic_form(jacobian.reshape(-1, len(self.root))).reshape(jacobian.shape[:2])
         df = super().of_rows(likelihood, block, slopes)
         functions, rows = np.nonzero(df < PLENTY)
         if len(rows):
             jacobian = np.einsum("nk,nkp->np", slopes[functions, :, rows], predictor_rows(likelihood, block)[rows])
             df[functions, rows] = self.of_each(jacobian, _HARMLESS)
         return df
+
+    def _by_quartic_form(self, jacobian: Array) -> Array:
+        """The same as `of_each`, at a cost that does not grow with the units."""
+        first, second = np.triu_indices(len(self.root))
+        df = []
+        for batch in _batches(jacobian @ self.root, len(first)):
+            products = batch[:, first] * batch[:, second]
+            trace, squares = self._forms
+            df.append((products @ trace) ** 2 / np.einsum("nj,nj->n", products @ squares, products))
+        return self._within_range(np.concatenate(df))
+
+    @cached_property
+    def _forms(self) -> tuple[Array, Array]:
+        """tr G and tr G², as a linear and a quadratic form in the products c̃ⱼc̃ₖ with j ≤ k."""
+        size = len(self.root)
+        first, second = np.triu_indices(size)
+        pairs = np.arange(len(first))
+        places = np.zeros((size, size, len(pairs)))
+        places[first, second, pairs] = places[second, first, pairs] = 1
+        merge = places.reshape(size * size, -1)  # It adds up the two places of each pair.
+
+        def of_each_unit(factors: Array) -> Array:
+            """Σ factor·ddᵀ over a unit's components, flattened."""
+            return ((self.components.mT * factors[:, None]) @ self.components).reshape(len(self.copies), -1)
+
+        def squares(table: Array) -> Array:
+            return (table.T * self.copies) @ table
+
+        diagonal = of_each_unit(np.ones_like(self.leverages)) @ merge
+        length_of_b = of_each_unit(self.leverages / (1 - self.leverages)) @ merge
+        moments_of_b = squares(of_each_unit((1 - self.leverages) ** -0.5))
+        moments_of_b = moments_of_b.reshape((size,) * 4).swapaxes(1, 2).reshape(size * size, -1) @ merge
+        return self.copies @ diagonal, squares(diagonal) + moments_of_b.T @ moments_of_b - squares(length_of_b)
 
     def _along_components(self, jacobian: Array) -> Array:
         """dᵀc̃ for each function and component, as (functions, units, components)."""

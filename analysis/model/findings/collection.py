@@ -27,6 +27,8 @@ _OF_INDEPENDENT_ROWS = (
     sample_size.no_time_at_risk,
     sample_size.few_events,
     variance.overdispersed,
+    variance.switched,
+    variance.without_residuals,
     estimation.risks_out_of_range,
     sample_size.few_clusters,
     suspect_values.similar_levels,

@@ -24,6 +24,7 @@ EVENTS_PER_PARAMETER = 10  # the usual minimum
 VERY_FEW_EVENTS = 5  # With fewer for each parameter, bias is common and not just possible.
 _MANY_DROPPED = 0.2  # the share of rows from which it is a warning
 _FEW_CLUSTERS = 20
+_VERY_FEW_CLUSTERS = 8
 _SPARSE_LEVEL = 5  # rows
 _NO_RESIDUALS = 2  # A level with at most so many rows leaves a robust error almost nothing to learn from.
 _MOST_NAMED = 5
@@ -108,14 +109,25 @@ def few_events(model: FittedModel) -> Iterator[Finding]:
 
 def few_clusters(model: FittedModel) -> Iterator[Finding]:
     clusters = model.design.clusters
-    if 0 < clusters < _FEW_CLUSTERS:
+    allows_for_few = model.covariance.degrees.varies
+    if not 0 < clusters < (_VERY_FEW_CLUSTERS if allows_for_few else _FEW_CLUSTERS):
+        return
+    terms = (str(model.options.cluster),)
+    if allows_for_few:
         statement = Message(
-            "There are only {clusters} clusters. Clustered standard errors tend to be too small with fewer than about "
-            "{enough}, so read the limits as too narrow.",
+            "There are only {clusters} clusters. The limits allow for that, so they are wide, and a term of several "
+            "columns may have no test.",
             clusters=clusters,
-            enough=_FEW_CLUSTERS,
         )
-        yield FEW_CLUSTERS.found(statement, terms=(str(model.options.cluster),), serious=False)
+        yield FEW_CLUSTERS.found(statement, terms=terms, serious=False)
+        return
+    statement = Message(
+        "There are only {clusters} clusters. These clustered standard errors tend to be too small with fewer than "
+        "about {enough}, so read the limits as too narrow.",
+        clusters=clusters,
+        enough=_FEW_CLUSTERS,
+    )
+    yield FEW_CLUSTERS.found(statement, Message('{cov="CR2"} allows for few clusters.'), terms=terms, serious=False)
 
 
 def rows_in_words(count: float) -> Plural:
@@ -136,9 +148,10 @@ def _rare_levels(model: FittedModel, factor: Factor) -> dict[Any, float]:
 
 
 def sparse_levels(model: FittedModel) -> Iterator[Finding]:
-    robust = model.covariance.is_robust
+    # Degrees of freedom for each estimate allow for the few residuals of a rare level.
+    understates = model.covariance.is_robust and not model.covariance.degrees.varies
     effect = Message("Comparisons with such a level are imprecise.")
-    if robust:
+    if understates:
         effect = Message("Comparisons with such a level are imprecise, and robust standard errors understate that.")
     factors = {factor.name: factor for factor in model.design.factors.values() if factor.is_categorical}
     for name, factor in factors.items():
@@ -159,5 +172,5 @@ def sparse_levels(model: FittedModel) -> Iterator[Finding]:
             Joined([what, effect]),
             Message("Consider merging it with a similar one."),
             terms=(name,),
-            serious=robust and min(rare.values()) <= _NO_RESIDUALS,
+            serious=understates and min(rare.values()) <= _NO_RESIDUALS,
         )

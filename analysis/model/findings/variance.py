@@ -1,57 +1,37 @@
-"""Whether counts vary more than their family allows."""
+"""Findings about the variance: that the outcome contradicts the model's, and what robust errors cannot tell."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
-from analysis.arrays import Array
-from analysis.design.matrix.blocks import Block
 from analysis.families.base import MeanKind
 from analysis.families.glm import GLM
 from analysis.findings import Finding, Topic
-from analysis.messages import Message
-from analysis.model.covariance.scores import by_row
+from analysis.messages import Coefficient, Joined, Message, Series
+from analysis.model.covariance.variance_tests import Dispersion, pearson_test
 from analysis.model.model import FittedModel, Model
-from analysis.rows.rows import Rows
 
 OVERDISPERSION = Topic("overdispersion", Message("Overdispersion"))
+ROBUST_ERRORS = Topic("robust-errors", Message("Robust errors"))
+NO_RESIDUALS = Topic("no-residuals", Message("No residuals"))
 
-_OVERDISPERSED = 1.5  # Standard errors are then a fifth too small.
 _MUCH_OVERDISPERSED = 2.0
-_CLEARLY = 0.01  # the p-value below which it is no accident
-
-
-class Dispersion(NamedTuple):
-    """Pearson's chi-squared over its degrees of freedom, and its test."""
-
-    ratio: float
-    df: float
-    p_value: float
+_MOST_NAMED = 5
 
 
 def dispersion(model: Model) -> Dispersion | None:
     """The dispersion of counts, or of successes out of several trials. None for any other outcome."""
-    family = model.family
-    df = model.totals.units - model.problem.size
+    has_residuals = model.totals.units > model.problem.size
     has_several_trials = model.totals.subjects > model.totals.units
     is_counted = has_several_trials or model.outcome.mean_kind is MeanKind.COUNT
-    if not isinstance(family, GLM) or not is_counted or df <= 0 or model.options.weights:
+    if not isinstance(model.family, GLM) or not is_counted or not has_residuals or model.options.weights:
         return None
-
-    def pearson(block: Block, rows: Rows) -> Array:
-        mean = model.fitted_mean(block, rows)
-        variance = family.variance(mean)
-        return rows.weight @ np.where(variance > 0, (rows.y - mean) ** 2 / variance, 0)
-
-    statistic = by_row(model.design, model.problem).total(pearson)
-    return Dispersion(statistic / df, df, float(special.chdtrc(df, statistic)))
+    return pearson_test(model.source.solved)
 
 
 def overdispersed(model: FittedModel) -> Iterator[Finding]:
-    found = None if model.covariance.is_robust else dispersion(model)
-    if found is None or not (found.ratio > _OVERDISPERSED and found.p_value < _CLEARLY):
+    found = None if model.covariance.is_robust or model.covariance.passed_test else dispersion(model)
+    if found is None or not found.is_clearly_too_large:
         return
     yield OVERDISPERSION.found(
         Message(
@@ -61,6 +41,36 @@ def overdispersed(model: FittedModel) -> Iterator[Finding]:
             family=model.family.name,
             factor=found.ratio**0.5,
         ),
-        Message('Refit with {cov="HC3"}, or with {cluster=} if rows share a subject.'),
+        Message('Refit with {cov="CR2"}, or with {cluster=} if rows share a subject.'),
         serious=found.ratio > _MUCH_OVERDISPERSED,
     )
+
+
+def switched(model: FittedModel) -> Iterator[Finding]:
+    if model.covariance.switch is None:
+        return
+    consequence = Message(
+        "So the standard errors are robust ({name}), which allows for that. The estimates are the same.",
+        name=model.covariance.estimator.name,
+    )
+    remedy = Message('For the model-based errors, give {cov="model"}.')
+    yield ROBUST_ERRORS.found(Joined([model.covariance.switch, consequence]), remedy, serious=False)
+
+
+def without_residuals(model: FittedModel) -> Iterator[Finding]:
+    """The coefficients that have an estimate but no robust error. A boundary has a finding of its own."""
+    covariance = model.covariance
+    if not covariance.lacks_residuals or covariance.boundary is not None:
+        return
+    coefficients = model.coefficients
+    lacking = np.flatnonzero(np.isfinite(coefficients.values) & np.isnan(coefficients.errors))
+    if not len(lacking):
+        return
+    names = tuple(model.label_texts[place] for place in lacking)
+    statement = Message(
+        "There is no standard error for {names}. A robust error is learnt from residuals, and there are none for what "
+        "rests on a single row or cluster, or on an outcome that does not vary.",
+        names=Series([Coefficient(name) for name in names], _MOST_NAMED),
+    )
+    remedy = Message("To compare such a level with others, merge it with a similar one.")
+    yield NO_RESIDUALS.found(statement, remedy, terms=names, serious=False)

@@ -186,7 +186,8 @@ def _overdispersion(words: Words) -> Iterator[_Row]:
     if model.correction or (found := dispersion(model)) is None:
         yield _unchecked("Overdispersion", "It needs unweighted counts, and more rows than parameters.")
         return
-    ratio, _, p = found
+    ratio = found.ratio
+    p = found.p_value
     meaning, doubt = "The outcome varies no more than the model allows.", ""
     if p < _DOUBT:
         robust = model.covariance.is_robust

@@ -99,11 +99,17 @@ def _estimation(words: Words) -> str:
 
 def _errors(words: Words) -> str:
     model = words.model
+    covariance = model.covariance
+    name = covariance.estimator.name
+    degrees = "Bell and McCaffrey's degrees of freedom for each estimate"
     if cluster := model.options.cluster:
-        degrees = f"t on {counted(model.covariance.df, 'degree')} of freedom"
-        return f"Standard errors were clustered by {words.name(cluster)}, with {degrees}."
-    if model.covariance.is_robust:
-        return f"Standard errors were robust ({model.covariance.estimator.name} sandwich)."
+        degrees = degrees if covariance.degrees.varies else f"t on {counted(covariance.df, 'degree')} of freedom"
+        return f"Standard errors were clustered by {words.name(cluster)} ({name}), with {degrees}."
+    if covariance.degrees.varies:
+        reason = "" if covariance.switch is None else ", because the data contradicted the model's own variance"
+        return f"Standard errors were robust ({name} sandwich, with {degrees}){reason}."
+    if covariance.is_robust:
+        return f"Standard errors were robust ({name} sandwich)."
     return f"Standard errors {'came from the penalised information' if model.options.ridge else 'were model-based'}."
 
 

@@ -1,0 +1,130 @@
+"""Whether the residuals contradict the variance that a model assumes.
+
+Counts and successes have a variance that follows from their mean, and Pearson's test asks whether they vary that much.
+A linear model assumes that all rows vary alike, and Koenker's test asks whether the predictors explain the squared
+residuals. No test here depends on the coding of the predictors or the order of the rows.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from analysis.design.matrix.blocks import Block
+from analysis.families.glm import GLM
+from analysis.messages import Message
+from analysis.model.covariance.scores import Solved, between_predictors, times_count
+from analysis.rows.rows import Rows
+
+_LEVEL = 0.05  # of the main test of each kind
+_LEVEL_OF_SECOND_TESTS = 0.002  # They look for rarer faults, and must add few false alarms to the main test's.
+_OVERDISPERSED = 1.5  # Standard errors are then a fifth too small.
+_CLEARLY = 0.01  # the p-value below which that is no accident
+_EXACT_FIT = 1e-12  # a residual variance, against the outcome's own, that is only rounding
+_CONSTANT = 1e-9  # a variance, against the mean square, that is only rounding
+
+
+class Dispersion(NamedTuple):
+    """Pearson's chi-squared over its degrees of freedom, and its test.
+
+    `corrected` is Farrington's form of the statistic. It takes out the part that is linear in the residuals, which
+    would give a few rows of very small mean the power to decide the test.
+    """
+
+    ratio: float
+    df: float
+    p_value: float
+    corrected: float
+
+    @property
+    def is_clearly_too_large(self) -> bool:
+        return self.ratio > _OVERDISPERSED and self.p_value < _CLEARLY
+
+
+def pearson_test(solved: Solved) -> Dispersion:
+    """The dispersion of a GLM's outcome, which is 1 if its variance is the family's."""
+    likelihood = solved.problem.likelihood
+    family = likelihood.family
+    assert isinstance(family, GLM)
+    theta = solved.solution.theta[None]
+
+    def sums(block: Block, rows: Rows) -> tuple[float, float]:
+        mean = family.mean(likelihood.linear_predictors(block, rows, theta))[0, 0]
+        variance = family.variance(mean)
+        residual = rows.y - mean
+        scaled = np.where(variance > 0, residual / variance, 0)
+        return np.dot(rows.weight, scaled * residual), times_count(scaled * family.variance_slope(mean), rows).sum()
+
+    statistic, linear_part = solved.matrix.total(sums)
+    df = solved.observations - solved.problem.size
+    return Dispersion(statistic / df, df, float(special.chdtrc(df, statistic)), max(statistic - linear_part, 0.0))
+
+
+def against_the_familys_variance(solved: Solved) -> Message | None:
+    """What contradicts the variance of counts or successes, if anything does."""
+    dispersion = pearson_test(solved)
+    p_value = special.chdtrc(dispersion.df, dispersion.corrected)
+    is_too_large = (p_value < _LEVEL and dispersion.ratio > 1) or dispersion.is_clearly_too_large
+    is_too_small = min(p_value, dispersion.p_value) > 1 - _LEVEL_OF_SECOND_TESTS
+    if not (is_too_large or is_too_small):
+        return None
+    return Message(
+        "The outcome varies {ratio:,.2f} times as much as the {family} model allows.",
+        ratio=dispersion.ratio,
+        family=solved.problem.family.name,
+    )
+
+
+class SpreadTests(NamedTuple):
+    """The p-values of two tests that the squared residuals of a linear model have the same mean in every row."""
+
+    along_predictors: float  # Koenker's: n times the R² of their regression on the predictors, as chi-squared
+    along_leverage: float  # that they rise with the leverage, as in a bow tie, which no straight line can show
+
+
+def spread_tests(solved: Solved) -> SpreadTests:
+    problem = solved.problem
+    likelihood = problem.likelihood
+    theta = solved.solution.theta[None]
+    inverse = solved.solution.inverse
+    size = solved.observations
+    mean_square = solved.dispersion * solved.residual_df / size
+    mean_leverage = problem.size / size
+    lacks_constant = problem.constant is None
+
+    def sums(block: Block, rows: Rows) -> tuple[Any, ...]:
+        residual = rows.y - likelihood.linear_predictors(block, rows, theta)[0, 0]
+        excess = residual**2 / mean_square - 1
+        leverage = between_predictors(likelihood, block, inverse, 0, 0) - mean_leverage
+        of_all_copies = times_count(excess, rows)
+        return (
+            likelihood.score(block, of_all_copies[None, None])[0],
+            likelihood.score(block, rows.count[None, None])[0] if lacks_constant else None,
+            np.dot(of_all_copies, excess),
+            np.dot(of_all_copies, leverage),
+            np.dot(times_count(leverage, rows), leverage),
+        )
+
+    x_by_excess, x_totals, excess_squares, leverage_by_excess, leverage_squares = solved.matrix.total(sums)
+    if not excess_squares > _CONSTANT * size:  # Every residual has the same size.
+        return SpreadTests(1.0, 1.0)
+    explained = x_by_excess @ inverse @ x_by_excess
+    slopes = problem.size - 1
+    if lacks_constant:  # The regression of the squares needs one, whether or not the model has it.
+        explained += (x_totals @ inverse @ x_by_excess) ** 2 / (size - x_totals @ inverse @ x_totals)
+        slopes += 1
+    along_predictors = special.chdtrc(slopes, size * explained / excess_squares) if slopes else 1.0
+    if leverage_squares <= _CONSTANT * size * mean_leverage**2:
+        return SpreadTests(along_predictors, 1.0)
+    correlation = leverage_by_excess / np.sqrt(leverage_squares * excess_squares)
+    return SpreadTests(along_predictors, special.ndtr(-np.sqrt(size) * correlation))
+
+
+def against_equal_variances(solved: Solved) -> Message | None:
+    """What contradicts the one variance of a linear model, if anything does."""
+    if not solved.dispersion > _EXACT_FIT * solved.problem.target.loglik_scale:
+        return None
+    tests = spread_tests(solved)
+    if tests.along_predictors < _LEVEL or tests.along_leverage < _LEVEL_OF_SECOND_TESTS:
+        return Message("The spread of the residuals changes with the predictors.")
+    return None
