@@ -21,7 +21,10 @@ from analysis.messages import ByInterface, Message, Text, listing
 from analysis.rows.columns import UNSEEN, Coded, Values, as_coded, encode
 
 _ROUNDING = 1e-14  # Poly's zeros come out as 1e-17, which would hide an empty column
-_FEWER_PARAMETERS = Message("Merge rare levels, drop an interaction, or pass an identifier as {cluster=} instead.")
+_FEWER_PARAMETERS = Message(
+    "Merge rare levels, drop an interaction, or pass an identifier as {cluster=} instead, or as {matched=} if it names "
+    "matched sets."
+)
 
 CONVERT_TO_NUMBERS = ByInterface("Convert it with pd.to_numeric.", "Correct its values in the file.")
 SCHEMES: dict[str, Any] = {"Treatment": partial(Scheme, "Treatment"), "Sum": Scheme("Sum")}

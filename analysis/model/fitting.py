@@ -18,6 +18,7 @@ from analysis.errors import AnalysisError, warn
 from analysis.messages import Message, Option, listing
 from analysis.model.family_choice import learn_outcome
 from analysis.model.findings.collection import collect_findings
+from analysis.model.findings.small_groups import refuse_matched_sets
 from analysis.model.kinds import kind_of
 from analysis.model.model import FittedModel
 from analysis.model.options import Options
@@ -156,6 +157,8 @@ def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, 
         outcome = learn_outcome(design, options)
     kind = kind_of(design)
     design = kind.arrange(_with_columns_for(design, outcome), outcome, options)
+    if options.case_control and design.grouping is None:
+        refuse_matched_sets(design)
     totals = sum_outcome(design, outcome)
     problem = problem_for(design, kind.target(_target(design, outcome, totals, options)))
     problem, solution = solve(design, problem, options.engine)

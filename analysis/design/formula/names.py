@@ -33,6 +33,11 @@ _IN_PLACE_OF_R: dict[str, Text] = {
     "ns": "Write cr(x, df=4, constraints='center').",
     "rcs": "Write cr(x, df=4, constraints='center').",
     "cbind": Message('For successes out of a total, write "successes ~ x" with {trials="total"}.'),
+    "strata": Message(
+        "For matched sets, take it out of the formula and name the column in {matched=}. For a few large strata, "
+        "write C(x)."
+    ),
+    "cluster": Message("Take it out of the formula, and name the column in {cluster=}."),
     "ifelse": "Write np.where.",
 }
 

@@ -10,6 +10,7 @@ from analysis.model.findings import (
     matched_sets,
     sample_size,
     separation,
+    small_groups,
     suspect_values,
     variance,
 )
@@ -25,6 +26,8 @@ _OF_INDEPENDENT_ROWS = (
     estimation.aliased,
     sample_size.rows_dropped,
     sample_size.no_time_at_risk,
+    small_groups.many_small_groups,
+    small_groups.matched_clusters,
     sample_size.few_events,
     variance.overdispersed,
     variance.switched,
