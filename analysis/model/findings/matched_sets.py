@@ -42,6 +42,8 @@ def aliased(model: MatchedModel) -> Iterator[Finding]:
         yield ALIASED.found(Joined([statement, reassurance]), terms=tuple(repeated), serious=False)
         return
     remedy = Message("Remove the term. A variable that was matched on can enter only in an interaction.")
+    if repeats:
+        remedy = Message("Remove a redundant term. For an interaction with a matching variable, write a * b, not a:b.")
     yield ALIASED.found(statement, remedy, terms=tuple(repeated))
 
 

@@ -68,9 +68,8 @@ def separated_within_sets(model: MatchedModel) -> Iterator[Finding]:
         return
     _, variables = _what_diverges(model)
     cause = Plural(
-        "wherever some values of {names} differ within a matched set, the case is on the same side of its controls",
-        "wherever some combination of {names} differs within a matched set, the case is on the same side of its "
-        "controls",
+        "{names} tells some cases from their controls, and in no matched set points the other way",
+        "{names} together tell some cases from their controls, and in no matched set point the other way",
         count=len(variables),
         names=Series([Name(name) for name in variables]),
     )
