@@ -136,6 +136,14 @@ class MatchedModel(FittedModel):
 
 def _check_family(outcome: Outcome) -> None:
     family = outcome.family
+    if not outcome.is_binary:
+        raise AnalysisError(
+            Message(
+                "{matched=} needs a binomial model of cases and controls, and that of {name!r} is not one.",
+                name=outcome.name,
+            ),
+            Message("Give an outcome with two values. For any other, allow for the sets with {cluster=} instead."),
+        )
     if not family.is_binary or family.link.effect_scale is not EffectScale.LOG_ODDS:
         cause = Message(
             "{matched=} needs a binomial model with the logit link, not {family} with {link}: only there do the sets' "
@@ -143,11 +151,7 @@ def _check_family(outcome: Outcome) -> None:
             family=family.name,
             link=family.link.name,
         )
-        remedy = Message(
-            "Give an outcome with two values, and leave out {family=} and {link=}. For any other outcome, allow for "
-            "the sets with {cluster=}."
-        )
-        raise AnalysisError(cause, remedy)
+        raise AnalysisError(cause, Message("Leave out {family=} and {link=}."))
 
 
 def _count_sets(block: Block, rows: Rows) -> Array:

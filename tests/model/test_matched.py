@@ -191,12 +191,19 @@ class TestBadInput:
             {"cov": "HC0"},
             {"penalty": "firth"},
             {"ridge": 1.0},
+            {"time": "age"},
+            {"family": "negative-binomial"},
         ],
         ids=str,
     )
     def test_an_option_that_does_not_suit_is_refused(self, infert, options):
         with pytest.raises(analysis.AnalysisError, match="matched="):
             analysis.fit(FORMULA, infert, matched="stratum", **options)
+
+    @pytest.mark.parametrize("family", [None, "binomial"])
+    def test_an_outcome_of_more_than_two_values_is_refused(self, infert, family):
+        with pytest.raises(analysis.AnalysisError, match="matched= needs a binomial model of cases and controls"):
+            analysis.fit("I(induced / 2) ~ spontaneous", infert, matched="stratum", family=family)
 
     def test_sets_without_both_outcomes_are_refused(self, infert):
         with pytest.raises(analysis.AnalysisError, match="No set of matched='id' holds both a case and a control"):

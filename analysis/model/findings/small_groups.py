@@ -41,7 +41,7 @@ class _Groups(NamedTuple):
 
     @property
     def have_one_case(self) -> bool:
-        return self._nearly_all(np.count_nonzero((self.cases == 1) & (self.subjects > 1)))
+        return self._nearly_all(int(np.sum((self.cases == 1) & (self.subjects > 1))))
 
     @property
     def have_one_ratio(self) -> bool:
@@ -50,7 +50,7 @@ class _Groups(NamedTuple):
         _, groups_with_share = np.unique(shares[(shares > 0) & (shares < 1)], return_counts=True)
         return self.subjects.mean() <= _SMALL_GROUP and self._nearly_all(groups_with_share.max(initial=0))
 
-    def _nearly_all(self, count: float | np.integer) -> bool:
+    def _nearly_all(self, count: int) -> bool:
         groups = len(self.subjects)
         return count >= _MOST_GROUPS * groups and special.bdtrc(count - 1, groups, 0.5) < _BY_CHANCE
 
