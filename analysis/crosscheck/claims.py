@@ -6,14 +6,15 @@ A report first computes what it will print, then has the cross-check verify thes
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from analysis.arrays import Array
 from analysis.crosscheck.comparisons import COEFFICIENT_TOLERANCE, Comparison, loglik_tolerance, tolerance_for
 from analysis.crosscheck.handover import specify, specify_other
-from analysis.crosscheck.reference.predictions import standardised_means
+from analysis.crosscheck.reference.predictions import Scenarios, standardised_means
 from analysis.crosscheck.reference.reference_fit import ReferenceFit, fit_reference
 from analysis.crosscheck.reference.specification import Unresolved
 from analysis.design.model_design import Design
@@ -21,6 +22,14 @@ from analysis.effects.related.moving_together import follower
 from analysis.messages import Joined, Level, Message, Text
 from analysis.model.model import FittedModel
 from analysis.model.refitting import change_of_constant, restrict_problem, solve
+
+# The quantities that claims add to the cross-check's table.
+LIKELIHOOD_RATIO = "likelihood ratio"
+F_STATISTIC = "F statistic"
+STANDARDISED_MEAN = "standardised mean"
+STANDARDISED_DIFFERENCE = "standardised difference"
+STANDARDISED_LOG_RATIO = "standardised log ratio"
+STANDARDISED_LOG_ODDS_RATIO = "standardised log odds ratio"
 
 _RATIO_ALLOWANCE = 10  # A likelihood ratio is twice a difference of two log-likelihoods, each with its own error.
 
@@ -36,18 +45,34 @@ class Maxima:
 
 @dataclass(frozen=True, eq=False)
 class BothFits:
-    """A fit and its second computation. Each other design that a claim needs is fitted once."""
+    """A fit and its second computation. What several claims need is computed once."""
 
     model: FittedModel
     by_irls: FittedModel  # the same fit, unless statsmodels made that one
     reference: ReferenceFit
     _maxima: dict[frozenset[Any], Maxima] = field(default_factory=dict)
+    _means: dict[Scenarios, Array] = field(default_factory=dict)
 
     def maxima(self, design: Design) -> Maxima:
         terms = frozenset(tuple((code, design.factors[code]) for code in term) for term in design.coding.terms)
         if terms not in self._maxima:
             self._maxima[terms] = self._fit(design)
+        if not np.isfinite(self._maxima[terms].statsmodels):
+            raise Unresolved(Message("One of the two likelihoods is not finite."))
         return self._maxima[terms]
+
+    def means(self, scenarios: Scenarios) -> Array:
+        if scenarios not in self._means:
+            specification = specify(self.model, merged=True)
+            follow = follower(self.model.design, scenarios.variable)
+            self._means[scenarios] = standardised_means(specification, self.reference.theta, scenarios, follow)
+        return self._means[scenarios]
+
+    def size_of(self, means: Array) -> Array:
+        """What an error in each mean is measured against: the mean itself, or the outcome's scale if that is more."""
+        totals = self.model.totals
+        scale = np.sqrt(self.model.problem.target.loglik_scale * totals.subjects / totals.weight)
+        return np.maximum(np.abs(means), scale)
 
     def _fit(self, design: Design) -> Maxima:
         """Our estimate for the design, and statsmodels' likelihood there plus all that its next step would gain."""
@@ -77,6 +102,13 @@ class Claim(ABC):
         """Compute the numbers a second way. It raises `Unresolved` where statsmodels cannot."""
 
 
+class Unchecked(NamedTuple):
+    """A published number that is not computed a second way, and why. It is listed, so nobody takes it as checked."""
+
+    label: Text
+    reason: Text
+
+
 @dataclass(frozen=True, eq=False)
 class LikelihoodRatio(Claim):
     """The `statistic` of a test of the `smaller` design against the `larger`, both on the rows of the fit."""
@@ -87,73 +119,101 @@ class LikelihoodRatio(Claim):
     larger: Design
 
     def verify(self, fits: BothFits) -> list[Comparison]:
-        if fits.model.options.firth:
-            raise Unresolved(Message("It has no penalised likelihood ratio."))
         smaller = fits.maxima(self.smaller)
         larger = fits.maxima(self.larger)
         theirs = 2 * (larger.statsmodels - smaller.statsmodels)
-        if not np.isfinite(theirs):
-            raise Unresolved(Message("One of the two likelihoods is not finite."))
         ours = [self.statistic]
-        if fits.model.engine != "irls" and not fits.model.family.is_least_squares:
-            ours.append(2 * (larger.irls - smaller.irls))  # statsmodels gave the published one, so IRLS must agree too.
+        if fits.model.engine != "irls":  # statsmodels gave the published one, so IRLS must agree too.
+            ours.append(2 * (larger.irls - smaller.irls))
         furthest = max(ours, key=lambda statistic: abs(statistic - theirs))
         tolerance = _RATIO_ALLOWANCE * max(smaller.tolerance, larger.tolerance)
-        return [Comparison("likelihood ratio", self.label, theirs, furthest, abs(furthest - theirs), tolerance)]
+        return [Comparison(LIKELIHOOD_RATIO, self.label, theirs, furthest, abs(furthest - theirs), tolerance)]
+
+
+@dataclass(frozen=True, eq=False)
+class FStatistic(Claim):
+    """The same test under least squares. Its denominator is the residual variance of the `full` design."""
+
+    label: Text
+    statistic: float
+    smaller: Design
+    larger: Design
+    full: Design
+    df: int
+    df_resid: float
+
+    def verify(self, fits: BothFits) -> list[Comparison]:
+        full = fits.maxima(self.full)
+
+        def excess_squares(design: Design) -> float:
+            """By how much its residual sum of squares exceeds the full design's, as a share of that."""
+            return np.expm1(2 * (full.statsmodels - fits.maxima(design).statsmodels) / fits.model.totals.weight)
+
+        theirs = (excess_squares(self.smaller) - excess_squares(self.larger)) * self.df_resid / self.df
+        tolerance = tolerance_for(_RATIO_ALLOWANCE * full.tolerance * (1 + excess_squares(self.smaller)), 0.0)
+        return [Comparison(F_STATISTIC, self.label, theirs, self.statistic, abs(self.statistic - theirs), tolerance)]
 
 
 @dataclass(frozen=True, eq=False)
 class StandardisedMeans(Claim):
-    """The `means` when everyone has the `variable` at each of the `values`: (groups, outcomes, values).
-
-    They are averages within each of the `groups` of the variable `by`, or else over all the rows as one group.
-    """
+    """The `means` in some scenarios, as (groups, outcomes, values)."""
 
     label: Text
     means: Array
-    variable: str
-    values: Sequence[Any]
-    by: str | None = None
-    groups: Sequence[Any] = ()
+    scenarios: Scenarios
 
     def verify(self, fits: BothFits) -> list[Comparison]:
-        model = fits.model
-        specification = specify(model, merged=True)
-        follow = follower(model.design, self.variable)
-        theirs = standardised_means(
-            specification, fits.reference.theta, self.variable, self.values, follow, self.by, self.groups
-        )
-        # The two estimates may differ by a small share of a standard error, and that of a mean is below one row's.
-        row_error = np.sqrt(model.problem.target.loglik_scale * model.totals.subjects / model.totals.weight)
-        differences = np.abs(self.means - theirs) / np.maximum(np.abs(theirs), row_error)
-        tolerance = tolerance_for(COEFFICIENT_TOLERANCE, fits.reference.rounding)
-        return [
-            Comparison(
-                "standardised mean",
-                self._name(model, *place),
-                theirs[place],
-                self.means[place],
-                differences[place],
-                tolerance,
-            )
-            for place in map(tuple, np.argwhere(np.isfinite(self.means)))
-        ]
-
-    def _name(self, model: FittedModel, group: int, outcome: int, value: int) -> Text:
-        parts = [Level(self.variable, self.values[value])]
-        if self.by is not None:
-            parts.append(Level(self.by, self.groups[group]))
-        if model.outcome.is_multiclass:
-            parts.append(Level(model.outcome.name, model.outcome.levels[outcome]))
-        return Joined(parts, ", ")
+        theirs = fits.means(self.scenarios)
+        names = [Level(self.scenarios.variable, value) for value in self.scenarios.values]
+        return _compare(fits, STANDARDISED_MEAN, self.scenarios, names, self.means, theirs, fits.size_of(theirs))
 
 
 @dataclass(frozen=True, eq=False)
-class WithoutCounterpart(Claim):
-    """A published number that statsmodels has no way to compute. It is listed, so that nobody takes it as checked."""
+class StandardisedContrasts(Claim):
+    """Each later scenario's mean against the first: (groups, outcomes, values − 1, measures).
+
+    The measures are the difference, and then perhaps the logarithms of the ratio and of the odds ratio.
+    """
 
     label: Text
-    reason: Message
+    contrasts: Array
+    scenarios: Scenarios
 
     def verify(self, fits: BothFits) -> list[Comparison]:
-        raise Unresolved(self.reason)
+        means = fits.means(self.scenarios)
+        first, *later = (Level(self.scenarios.variable, value) for value in self.scenarios.values)
+        names = [Message("{level} against {reference}", level=level, reference=first) for level in later]
+        # Each scale with its slope, by which an error in a mean is magnified.
+        scales = [
+            (STANDARDISED_DIFFERENCE, means, np.ones_like(means)),
+            (STANDARDISED_LOG_RATIO, np.log(means), 1 / means),
+            (STANDARDISED_LOG_ODDS_RATIO, special.logit(means), 1 / (means * (1 - means))),
+        ]
+        comparisons = []
+        for ours, (quantity, scaled, slope) in zip(np.moveaxis(self.contrasts, -1, 0), scales):
+            theirs = scaled[..., 1:] - scaled[..., :1]
+            sizes = fits.size_of(means) * np.abs(slope)
+            comparisons += _compare(
+                fits, quantity, self.scenarios, names, ours, theirs, sizes[..., 1:] + sizes[..., :1]
+            )
+        return comparisons
+
+
+def _compare(
+    fits: BothFits, quantity: str, scenarios: Scenarios, names: Sequence[Text], ours: Array, theirs: Array, sizes: Array
+) -> list[Comparison]:
+    """A comparison for each finite published number. The arrays are (groups, outcomes, names)."""
+    outcome = fits.model.outcome
+    differences = np.abs(ours - theirs) / sizes
+    tolerance = tolerance_for(COEFFICIENT_TOLERANCE, fits.reference.rounding)
+    comparisons = []
+    for place in map(tuple, np.argwhere(np.isfinite(ours))):
+        group, category, name = place
+        parts = [names[name]]
+        if scenarios.by is not None:
+            parts.append(Level(scenarios.by, scenarios.groups[group]))
+        if outcome.is_multiclass:
+            parts.append(Level(outcome.name, outcome.levels[category]))
+        term = Joined(parts, ", ")
+        comparisons.append(Comparison(quantity, term, theirs[place], ours[place], differences[place], tolerance))
+    return comparisons

@@ -18,6 +18,8 @@ from analysis.engines.problem import Problem
 from analysis.engines.statsmodels import counterpart_of
 from analysis.families.base import Family
 from analysis.messages import Message
+from analysis.model.covariance.leverage_correction import LIGHT, is_small
+from analysis.model.covariance.scores import Solved
 from analysis.model.model import FittedModel
 
 # The second computation of each likelihood over groups, made from the name of the groups' column.
@@ -85,6 +87,8 @@ def specify_other(
         loglik_scale=problem.target.loglik_scale,
         firth=problem.target.firth,
         ridge=problem.target.ridge,
+        has_constant=problem.constant is not None,
+        ignored_leverage=_ignored_leverage(model),
         of_groups=of_groups,
         unsorted=design.rows,
     )
@@ -97,6 +101,16 @@ def _of_groups(design: Design, problem: Problem) -> OfGroups | None:
     if type(problem.groups) not in _GROUP_LIKELIHOODS:
         raise Unresolved(Message("It has no such likelihood of groups."))
     return _GROUP_LIKELIHOODS[type(problem.groups)](design.grouping.column)
+
+
+def _ignored_leverage(model: FittedModel) -> float:
+    """A large fit corrects only its heavy units, unless those are single rows with one linear predictor."""
+    totals = model.totals
+    clusters = model.design.clusters
+    if not clusters and model.family.n_predictors == 1:
+        return 0.0
+    solved = Solved(model.design, model.problem, model.solution, totals.subjects, totals.units, totals.weight)
+    return 0.0 if is_small(solved, clusters or totals.units) else LIGHT
 
 
 def _basis(problem: Problem) -> Array:

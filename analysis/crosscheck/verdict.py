@@ -7,16 +7,16 @@ tolerances, and `claims` those of the numbers that are published from it.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from analysis.crosscheck import comparisons
-from analysis.crosscheck.claims import BothFits, Claim
+from analysis.crosscheck.claims import BothFits, Claim, Unchecked
 from analysis.crosscheck.comparisons import COEFFICIENT_TOLERANCE, Comparison, tolerance_for
-from analysis.crosscheck.default_claims import default_claims
 from analysis.crosscheck.handover import specify
+from analysis.crosscheck.published import default_claims
 from analysis.crosscheck.reference.reference_fit import NO_ROWS, ReferenceFit, fit_reference
 from analysis.crosscheck.reference.specification import Specification, Unresolved
 from analysis.crosscheck.reference.variances import VARIANCES
@@ -30,13 +30,6 @@ from analysis.model.requirements import ALSO_CORRECTED, MATCHED
 from analysis.rows.threads import computing
 
 _USELESS = 0.1  # a tolerance in standard errors at which agreement would mean nothing
-
-
-class Unchecked(NamedTuple):
-    """A published number that was not computed a second way, and why."""
-
-    label: Text
-    reason: Text
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,9 +76,13 @@ def cross_check(model: Model) -> CrossCheck:
     step that those ask for. Firth and ridge fits, boundaries and separation are held to their conditions of
     optimality under statsmodels' likelihood. A corrected fit is checked as it was before the correction.
 
+    Beside the coefficients, their standard errors and the likelihood, it checks the overall test, the test of each
+    term, and the standardised means of each factor. In a large model it takes only as many terms as are quick.
+
     `status` is "agrees", "disagrees" or "not checkable". `table` has the index `(quantity, term)` and the columns
     `statsmodels`, `irls`, `difference`, `tolerance` and `agrees`. Coefficients differ in units of their model-based
-    standard errors, standard errors relatively, and likelihoods absolutely. What is not estimable has no row.
+    standard errors, standard errors relatively, means on the outcome's scale, and the rest absolutely. What is not
+    estimable has no row.
 
     >>> import analysis
     >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
@@ -95,8 +92,8 @@ def cross_check(model: Model) -> CrossCheck:
     return check_claims(model, default_claims(model.source))
 
 
-def check_claims(model: Model, claims: Sequence[Claim]) -> CrossCheck:
-    """Check the fit, and beside it these numbers that are published from it. They must be those of `model.source`."""
+def check_claims(model: Model, claims: Sequence[Claim | Unchecked]) -> CrossCheck:
+    """Check the fit, and beside it these numbers that are published from it."""
     with computing():
         check = _check(model.source, claims)
     if model.correction is None:
@@ -104,7 +101,7 @@ def check_claims(model: Model, claims: Sequence[Claim]) -> CrossCheck:
     return replace(check, sentences=(*check.sentences, Message("The fit was checked before its correction.")))
 
 
-def _check(model: FittedModel, claims: Sequence[Claim]) -> CrossCheck:
+def _check(model: FittedModel, claims: Sequence[Claim | Unchecked]) -> CrossCheck:
     if not model.maximum.converged:
         return CrossCheck((Message("The fit did not converge, so it has no maximum to check."),))
     try:
@@ -127,10 +124,14 @@ def _check(model: FittedModel, claims: Sequence[Claim]) -> CrossCheck:
     fits = BothFits(model, ours[0], theirs)
     unchecked = []
     for claim in claims:
+        if isinstance(claim, Unchecked):
+            unchecked.append(claim)
+            continue
         try:
             compared += claim.verify(fits)
         except Unresolved as error:
-            unchecked.append(Unchecked(claim.label, error.args[0]))
+            reason = AfterColon(error.args[0])
+            unchecked.append(Unchecked(claim.label, Message("statsmodels cannot compute it: {reason}", reason=reason)))
     compared += comparisons.compare_conditions(theirs)
     return CrossCheck(_method(model, theirs), tuple(compared), tuple(unchecked))
 

@@ -16,7 +16,8 @@ from analysis.design.matrix.blocks import Block
 from analysis.design.matrix.layout import Matrix
 from analysis.engines.cholesky import invert
 from analysis.engines.likelihood import BlockLikelihood
-from analysis.engines.newton import State
+from analysis.engines.newton import State, maximise
+from analysis.families.base import Family
 from analysis.families.glm import GLM
 from analysis.rows.rows import Rows
 
@@ -62,6 +63,38 @@ def _log_determinant_and_inverse(information: Array) -> tuple[Array, Array]:
     correlations[~is_usable] = np.eye(information.shape[1])
     inverse = np.linalg.inv(correlations) * scale[:, :, None] * scale[:, None, :]
     return np.where(is_usable, log_determinant - 2 * np.log(scale).sum(axis=1), -np.inf), inverse
+
+
+def flic_shift(theta: Array, matrix: Matrix, likelihood: BlockLikelihood) -> float:
+    """What to add to a Firth logit's intercept so that the mean risk is the observed share of events.
+
+    Firth's penalty draws every risk towards a half. Fitting the intercept again without it, with the other
+    coefficients held, removes that bias (Puhr and others, 2017, who call it FLIC).
+    """
+
+    def objective(shift: Array, members: Array) -> State:
+        def sums(block: Block, rows: Rows) -> State:
+            eta = likelihood.linear_predictors(block, rows, theta[None])[0]
+            return _in_intercept(likelihood.family, eta + shift, rows.y, rows.weight)
+
+        return State(*matrix.total(sums))
+
+    return float(maximise(objective, np.zeros((1, 1))).best[0, 0])
+
+
+def with_flic_shifts(family: Family, eta: Array, y: Array, weight: Array) -> Array:
+    """The linear predictors of a batch of Firth logits, each with its own shift. All arrays are (batch, rows)."""
+
+    def objective(shifts: Array, members: Array) -> State:
+        return _in_intercept(family, eta[members] + shifts, y[members], weight[members])
+
+    return eta + maximise(objective, np.zeros((len(eta), 1))).best
+
+
+def _in_intercept(family: Family, eta: Array, y: Array, weight: Array) -> State:
+    """The log-likelihood of some rows as a function of the intercept alone."""
+    loglik, score, information = family.derivatives(eta[None], y, weight)
+    return State(loglik, score[0].sum(axis=1)[:, None], information[0].sum(axis=1)[:, None, None], loglik)
 
 
 def with_ridge(state: State, theta: Array, ridge_matrix: Array) -> State:

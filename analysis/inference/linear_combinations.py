@@ -264,7 +264,7 @@ def wald_test(model: Model, constraints: str | list[str]) -> HypothesisTest:
     axes, triangle = np.linalg.qr((jacobian / scale).T)
     values = linalg.solve_triangular(triangle, values, trans="T", check_finite=False)
     test = wald_of(model, values, axes.T * scale, each_outcome=given.each_outcome)
-    if test.why_missing is None:
+    if test.why_missing is None or model.options.ridge:
         return test
     remedy = Message("Test fewer constraints, or use anova.")
     if diverges(model, jacobian):

@@ -60,6 +60,7 @@ class Model(ABC):
     problem: Problem
     covariance: Covariance
     findings: tuple[Finding, ...] = ()
+    intercept_shift: float = 0.0  # what predictions add to the linear predictor: FLIC's correction of a Firth logit
 
     @property
     @abstractmethod
@@ -226,14 +227,24 @@ class Model(ABC):
 
     # Predictions.
 
+    @property
+    def predicting_theta(self) -> Array:
+        """The θ that every prediction uses, which has the `intercept_shift` in it."""
+        if not self.intercept_shift:
+            return self.theta
+        assert self.problem.constant is not None
+        return self.theta + self.intercept_shift * self.problem.constant
+
     @cached_property
     def predictor(self) -> Predictor:
         """The model as a function of any rows."""
-        return predictor_of(self.problem, self.theta, self.maximum, self.correction.slope if self.correction else 1.0)
+        offset_scale = self.correction.slope if self.correction else 1.0
+        return predictor_of(self.problem, self.predicting_theta, self.maximum, offset_scale)
 
     def fitted_mean(self, block: Block, rows: Rows) -> Array:
         """The mean of a single outcome, for a block of the problem's own matrix."""
-        return self.family.mean(self.problem.likelihood.linear_predictors(block, rows, self.theta[None]))[0, 0]
+        eta = self.problem.likelihood.linear_predictors(block, rows, self.predicting_theta[None])
+        return self.family.mean(eta)[0, 0]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

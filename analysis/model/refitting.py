@@ -15,11 +15,12 @@ from analysis.design.model_design import Design
 from analysis.engines import choice, irls
 from analysis.engines.coordinates import LARGEST_SQUARE, OutOfScale, build_problem
 from analysis.engines.irls import Solution
-from analysis.engines.penalties import ridge_pattern
+from analysis.engines.penalties import flic_shift, ridge_pattern
 from analysis.engines.problem import Problem, Target
 from analysis.engines.shape import SolvedProblem, solve_with_shape
 from analysis.errors import AnalysisError
 from analysis.families.base import Family
+from analysis.families.links import EffectScale
 from analysis.families.registry import LINKS
 from analysis.families.shape import OutcomeTally, ShapedFamily
 from analysis.model.covariance.defaults import choose_covariance
@@ -111,7 +112,15 @@ def make_fit(
         problem=problem,
         covariance=covariance,
         solution=solution,
+        intercept_shift=_intercept_shift(problem, solution),
     )
+
+
+def _intercept_shift(problem: Problem, solution: Solution) -> float:
+    is_firth_logit = problem.target.firth and problem.family.link.effect_scale is EffectScale.LOG_ODDS
+    if not is_firth_logit or problem.constant is None:
+        return 0.0
+    return flic_shift(solution.theta, problem.matrix, problem.likelihood)
 
 
 def refit(

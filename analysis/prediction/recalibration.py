@@ -54,7 +54,7 @@ def recalibrate(model: Model, data: Any) -> Model:
     factors = ScoreFactors.at(line @ x, used, model.link)
 
     # The new θ is a·(the constant) + b·θ. An error in the old θ carries over, less the part that a and b take up.
-    directions = np.column_stack([problem.constant, model.theta])
+    directions = np.column_stack([problem.constant, model.predicting_theta])
     weighted_x = x * (factors.information * (scored.weights.events + scored.weights.others))
     block = replace(problem.matrix.layout, expanded=False).block(scored.rows)
     taken_up = np.linalg.solve(weighted_x @ x.T, problem.likelihood.score(block, weighted_x[None]))

@@ -12,6 +12,7 @@ import pandas as pd
 
 from analysis.arrays import Array
 from analysis.engines.boundary import interior_point
+from analysis.engines.penalties import with_flic_shifts
 from analysis.families.links import FAR, LOGIT, EffectScale
 from analysis.inference.replicates import Replicator, check_repeats
 from analysis.model.estimates import Answer
@@ -119,7 +120,10 @@ def validate(model: FittedModel, resamples: int = 200, seed: int = 0, threshold:
         has_one_outcome = (events.sum(axis=1) == 0) | (events == weights).all(axis=1)
         used = ~(fits.failed | has_one_outcome)
         drawn = OutcomeWeights(events / mean_weight, (weights - events) / mean_weight)
-        by_metric = judge.optimism(log_odds_of(model.link, fits.eta), fits.diverging, drawn)
+        eta = fits.eta
+        if model.intercept_shift:  # Each resample predicts as the fit does.
+            eta = with_flic_shifts(model.family, eta, events / np.where(weights > 0, weights, 1), weights)
+        by_metric = judge.optimism(log_odds_of(model.link, eta), fits.diverging, drawn)
         optimism = np.column_stack([by_metric[metric] for metric in apparent.index])
         return _Resamples(optimism[used], fits.lost_column[used], fits.diverging[used].any(axis=1))
 

@@ -32,7 +32,7 @@ def correct_for_prevalence(model: FittedModel, prevalence: float) -> Model:
     constant, sampled = model.problem.constant, model.totals.means[0]
     if constant is None:
         raise AnalysisError("The correction moves the intercept, and this model has none. Refit with an intercept.")
-    theta = model.theta + (special.logit(prevalence) - special.logit(sampled)) * constant
+    theta = model.predicting_theta + (special.logit(prevalence) - special.logit(sampled)) * constant
     covariance = model.covariance
     if not covariance.is_robust:
         fixed = 1 / (model.totals.weight * sampled * (1 - sampled))

@@ -11,6 +11,7 @@ import analysis
 from analysis.crosscheck.handover import specify
 from analysis.crosscheck.reference import variances
 from analysis.crosscheck.reference.reference_fit import fit_reference
+from analysis.model.covariance import leverage_correction
 from analysis.rows.threads import computing
 from tests.inside import inner
 
@@ -75,3 +76,14 @@ class TestInvariance:
         monkeypatch.setattr(variances, "GATHERED_VALUES", 1000)
         partitions = dd.from_pandas(study, npartitions=3)
         assert_allclose(cr2("grade ~ g + x", partitions, family=family, cluster="site"), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson", "multinomial", "ordinal", "one-vs-rest"])
+@pytest.mark.parametrize("cluster", [None, "site", "pair"])
+@pytest.mark.parametrize("is_large", [False, True])
+def test_the_fits_own_cr2_agrees(study, family, cluster, is_large, monkeypatch):
+    if is_large:  # Units of little leverage are then left as they are.
+        monkeypatch.setattr(leverage_correction, "MOST_HELD_VALUES", 0)
+    data = study.assign(pair=np.arange(len(study)) // 2)
+    model = analysis.fit("grade ~ g + x", data, family=family, cluster=cluster, counts="copies", cov="CR2")
+    assert analysis.cross_check(model).status == "agrees"

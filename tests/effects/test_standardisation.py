@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
-from scipy import special
+from scipy import optimize, special
 
 import analysis
 from analysis import AnalysisError, effects
@@ -45,7 +45,10 @@ def by_definition(model, data, high, low, weight, among=None):
     def effect(beta):
         return (predicted(model, first, beta, offset) - predicted(model, second, beta, offset)) @ weight / weight.sum()
 
-    beta = model.params.to_numpy()
+    beta = model.params.to_numpy(copy=True)
+    if inner(model).options.firth:  # FLIC: the intercept with which the mean risk is the observed share
+        eta = np.asarray(patsy.build_design_matrices([info], data)[0]) @ beta
+        beta[0] += optimize.brentq(lambda shift: data["n"] @ (special.expit(eta + shift) - data["y"]), -1, 1)
     jacobian = np.array([effect(beta + step) - effect(beta - step) for step in 1e-4 * np.eye(len(beta))]).T / 2e-4
     return np.array([effect(beta), np.sqrt(np.diag(jacobian @ model.cov_params().to_numpy() @ jacobian.T))]).T
 

@@ -1,4 +1,4 @@
-"""The ridge acts on an indicator for every level, whatever the coding."""
+"""The ridge acts on an indicator for every level, whatever the coding, and a Firth logit predicts as FLIC."""
 
 import numpy as np
 import patsy
@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import special
 
 import analysis
 
@@ -55,3 +56,37 @@ def test_a_contrast_with_a_column_too_many_predicts_alike(study):
     fit = analysis.fit("y ~ C(g, every_level) + x", study, ridge=2.0)
     assert_allclose(fit.predict(), analysis.fit("y ~ g + x", study, ridge=2.0).predict(), atol=1e-8)
     assert analysis.cross_check(fit).status == "agrees"
+
+
+def test_a_ridge_has_standard_errors_but_no_limits_or_p_values(study):
+    fit = analysis.fit("y ~ g + x", study, ridge=2.0)
+    tables = [
+        analysis.coefficients(fit),
+        analysis.predictions(fit),
+        analysis.level_means(fit, "g"),
+        analysis.level_contrasts(fit, "g"),
+        analysis.level_effects(fit, "g"),
+        analysis.risk_effects(fit, "g"),
+        analysis.marginal_effects(fit),
+    ]
+    for table in tables:
+        assert np.isfinite(table[["estimate", "std_error"]]).all(axis=None)
+        assert table[["p_value", "conf_low", "conf_high"]].isna().all(axis=None)
+    assert analysis.anova(fit)["p_value"].isna().all()
+    assert "ridge" in analysis.joint_test(fit, "g").attrs["reason"]
+
+
+@pytest.mark.parametrize("terms", ["g + x", "0 + g + x"])
+@pytest.mark.parametrize("options", [{}, {"counts": "copies", "offset": "shift"}])
+def test_a_firth_logit_predicts_the_observed_share_on_average(study, terms, options):
+    data = study.head(60)
+    fit = analysis.fit(f"y ~ {terms}", data, penalty="firth", **options)
+    weights = data["copies"] if options else None
+    assert_allclose(np.average(fit.predict(), weights=weights), np.average(data["y"], weights=weights))
+    assert_allclose(special.expit(fit.predict(scale="link")), fit.predict())
+    assert_allclose(analysis.predictions(fit)["estimate"], fit.predict())
+
+
+def test_recalibrating_a_firth_logit_gives_the_share_of_the_new_rows(study):
+    fit = analysis.fit("y ~ g + x", study.head(60), penalty="firth")
+    assert_allclose(analysis.recalibrate(fit, study).predict(study).mean(), study["y"].mean())

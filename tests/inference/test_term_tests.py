@@ -82,9 +82,10 @@ def test_model_without_predictors_has_no_terms(row_block, kind):
         assert_allclose(found["llnull"], found["llf"])
 
 
-def test_ridge_gives_wald_tests(row_block):
+def test_ridge_gives_no_tests(row_block):
     model = analysis.fit("ill ~ a + x", row_block, ridge=2.0)
-    assert_allclose(analysis.anova(model).loc["a"], analysis.wald_test(model, "a[T.north] = 0, a[T.west] = 0"))
+    for test in (analysis.anova(model).loc["a"], analysis.wald_test(model, "a[T.north] = 0, a[T.west] = 0")):
+        assert_allclose(test, [np.nan, 2, np.nan])
     assert analysis.fit_statistics(model)[["aic", "lr_statistic"]].isna().all()
 
 

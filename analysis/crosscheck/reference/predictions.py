@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,24 +13,35 @@ from analysis.crosscheck.reference.specification import Specification
 from analysis.rows.columns import Coded, repeat_like
 from analysis.rows.rows import Rows
 
+_LARGEST_SHIFT = 20.0  # of the log odds; Firth's bias towards a half is far smaller
+_SHIFT_TOLERANCE = 1e-9
+
+
+class Scenarios(NamedTuple):
+    """Everyone has the `variable` at each of the `values` in turn.
+
+    Means are taken within each of the `groups` of the variable `by`, or else over all the rows as one group.
+    """
+
+    variable: str
+    values: tuple[Any, ...]
+    by: str | None = None
+    groups: tuple[Any, ...] = (None,)
+
 
 def standardised_means(
-    specification: Specification,
-    theta: Array,
-    variable: str,
-    values: Sequence[Any],
-    follow: Callable[[Rows], Rows],
-    by: str | None = None,
-    groups: Sequence[Any] = (),
+    specification: Specification, theta: Array, scenarios: Scenarios, follow: Callable[[Rows], Rows]
 ) -> Array:
-    """The mean prediction with the variable at each value, in each of the `groups` of `by`: (groups, J, values).
+    """The mean prediction in each scenario, (groups, outcomes, values).
 
     In a model of rates it is the predicted events over the total time. `follow` updates the columns that were computed
     from the variable, once it has been set.
     """
+    variable, values, by, groups = scenarios
     is_rate = specification.sample.is_of_rates
     likelihood = specification.likelihood
     columns = likelihood.columns
+    shift = _intercept_shift(specification, theta)
 
     def sums(rows: Rows) -> tuple[Array, Array]:
         weights = rows.weight[None]
@@ -44,12 +55,31 @@ def standardised_means(
             else:  # The variable is a whole factor, and no column of the data.
                 changed = rows
                 x = columns.design.sparse_or_dense(rows, fixed={variable: value})
-            means = likelihood.of_rows.means(*likelihood.predictors(columns.by_predictor(x), changed, theta))
+            eta, drift = likelihood.predictors(columns.by_predictor(x), changed, theta)
+            means = likelihood.of_rows.means(eta + shift, drift)
             totals.append([means[:, weight > 0] @ weight[weight > 0] for weight in weights])
         return np.stack(totals, axis=-1), weights @ rows.time if is_rate else weights.sum(axis=1)
 
     totals, weights = specification.total(sums)
     return totals / weights[:, None, None]
+
+
+def _intercept_shift(specification: Specification, theta: Array) -> float:
+    """What FLIC adds to a Firth logit, so that the mean risk is the observed share. Other fits get nothing."""
+    likelihood = specification.likelihood
+    if not (specification.firth and specification.has_constant and likelihood.of_rows.counterpart.link == "logit"):
+        return 0.0
+    from scipy.optimize import brentq
+
+    def excess_events(shift: float) -> float:
+        def of_block(rows: Rows) -> float:
+            z = likelihood.columns.by_predictor(likelihood.columns.design.sparse_or_dense(rows))
+            eta, drift = likelihood.predictors(z, rows, theta)
+            return rows.weight @ (likelihood.of_rows.means(eta + shift, drift)[0] - rows.y)
+
+        return specification.total(of_block)
+
+    return brentq(excess_events, -_LARGEST_SHIFT, _LARGEST_SHIFT, xtol=_SHIFT_TOLERANCE)
 
 
 def _with_value(rows: Rows, variable: str, value: Any) -> Rows:

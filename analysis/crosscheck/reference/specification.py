@@ -157,6 +157,8 @@ class Specification:
     loglik_scale: float  # the size of one row's log-likelihood
     firth: bool
     ridge: float
+    has_constant: bool  # whether the columns span a column of ones
+    ignored_leverage: float  # the total leverage up to which CR2 leaves a unit uncorrected
     of_groups: OfGroups | None = None  # None where the rows are independent
     unsorted: Table | None = None  # the rows before they were sorted by group
 

@@ -7,7 +7,8 @@ and CR2, and 1 for HC3. Writing (I − H)^(−power) as I + H·g(H), the correct
 
     s + X̃ᵀ g(H) X̃ M s,    with g(h) = ((1 − h)^(−power) − 1) / h,
 
-which needs no residuals, and so serves the families with several linear predictors too.
+which needs no residuals, and so serves the families with several linear predictors too. A large fit leaves a unit
+as it is if its leverages add up to very little, and the specification then says how little.
 
 A new covariance needs an entry in `VARIANCES`, under the name that `Fit.cov` gives it.
 """
@@ -29,8 +30,8 @@ from analysis.rows.rows import Rows
 _FULL_LEVERAGE = 1 - 1e-9  # A residual with this leverage is zero whatever the outcome, and is left out.
 _NO_LEVERAGE = 1e-12  # g has reached its limit at zero here
 _MOSTLY_ZERO = 0.1  # share of entries that are not zero, below which sparse products are the faster
+_TALL = 4  # rows for each column, from which a cluster's X̃ is shortened
 GATHERED_VALUES = 30_000_000  # of X̃, held at one time while the leverages of clusters are computed
-_BATCH_VALUES = 2_000_000  # of X̃, in one batch of small decompositions
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,13 +74,23 @@ def _by_row(block: EvaluatedRows, entry: Callable[[int, int], Array | None]) -> 
     return matrices
 
 
-def _information_roots(block: EvaluatedRows, weight: Array) -> Array:
-    """W^½ of each row: a matrix L, for which LᵀL is the row's information in its linear predictors."""
-    information = np.nan_to_num(_by_row(block, block.terms.information)) * weight[:, None, None]
+def _information_by_row(block: EvaluatedRows) -> Array:
+    """W of one copy of each row: its information in its linear predictors."""
+    weight = block.informative_weight / block.rows.count
+    return np.nan_to_num(_by_row(block, block.terms.information)) * weight[:, None, None]
+
+
+def _roots(information: Array) -> Array:
+    """W^½ of each row: a matrix L for which LᵀL is W."""
     if information.shape[1] == 1:
         return np.sqrt(information)
     sizes, axes = np.linalg.eigh(information)
     return np.sqrt(np.maximum(sizes, 0))[:, :, None] * axes.transpose(0, 2, 1)
+
+
+def _total_leverages(information: Array, covariances: Array) -> Array:
+    """The trace of H for one copy of each row, given the covariances of its linear predictors."""
+    return np.einsum("njk,njk->n", information, covariances)
 
 
 # Rows as units.
@@ -87,16 +98,20 @@ def _information_roots(block: EvaluatedRows, weight: Array) -> Array:
 
 def _row_meat(fit: AtMaximum, power: float = 0.0) -> Array:
     inverse = fit.inverse
+    ignored_leverage = fit.specification.ignored_leverage
 
     def meat(block: EvaluatedRows) -> Array:
         rows = block.rows
         score = (block.terms.score * rows.weight / rows.count).T  # of one copy, in its linear predictors
         if power:
-            roots = _information_roots(block, block.informative_weight / rows.count)
-            weighted = roots @ _by_row(block, partial(block.predictor_covariance, inverse))
+            information = _information_by_row(block)
+            covariances = _by_row(block, partial(block.predictor_covariance, inverse))
+            corrected = _total_leverages(information, covariances) > ignored_leverage
+            roots = _roots(information[corrected])
+            weighted = roots @ covariances[corrected]
             hat = weighted @ roots.transpose(0, 2, 1)
-            correction = _g_times(hat, np.einsum("nij,nj->ni", weighted, score), power)
-            score = score + np.einsum("nij,ni->nj", roots, correction)
+            correction = _g_times(hat, np.einsum("nij,nj->ni", weighted, score[corrected]), power)
+            score[corrected] += np.einsum("nij,ni->nj", roots, correction)
         return block.gram(rows.count, lambda j, k: score[:, j] * score[:, k])
 
     return fit.total(meat)
@@ -123,99 +138,98 @@ def _cluster_scores(fit: AtMaximum) -> Any:
     return fit.total(scores)
 
 
+def _squared(scores: Any) -> Array:
+    """Σ s sᵀ over the rows of a sparse matrix."""
+    if scores.nnz > _MOSTLY_ZERO * np.prod(scores.shape):
+        scores = scores.toarray()
+    return dense(scores.T @ scores)
+
+
 def _cr1_meat(fit: AtMaximum) -> Array:
     """As R's `vcovCL`, which also allows for the parameters of a linear model."""
     sample = fit.specification.sample
-    scores = _cluster_scores(fit)
-    if scores.nnz > _MOSTLY_ZERO * np.prod(scores.shape):
-        scores = scores.toarray()
     factor = sample.clusters / (sample.clusters - 1)
     if fit.specification.likelihood.of_rows.is_least_squares:
         factor *= np.divide(sample.units - 1, sample.units - fit.parameters)
-    return factor * dense(scores.T @ scores)
+    return factor * _squared(_cluster_scores(fit))
 
 
-def _cr2_meat(fit: AtMaximum) -> Array:
-    """Each cluster's X̃ is gathered from wherever its rows lie, for as many clusters at a time as memory allows."""
-    scores = _cluster_scores(fit)
-    meat = np.zeros_like(fit.inverse)
-    for first, stop in _cluster_ranges(fit):
-        owners, weighted = _gather_weighted_columns(fit, first, stop)
-        order = np.argsort(owners, kind="stable")
-        lengths = np.bincount(owners - first, minlength=stop - first)
-        starts = np.cumsum(lengths) - lengths
-        for length in np.unique(lengths[lengths > 0]):  # Clusters of one size make one batch of small problems.
-            alike = np.flatnonzero(lengths == length)
-            per_batch = max(1, _BATCH_VALUES // (length * len(meat)))
-            for batch in np.split(alike, range(per_batch, len(alike), per_batch)):
-                x = weighted[order[starts[batch, None] + np.arange(length)]]
-                corrected = _corrected_scores(x, scores[first + batch].toarray(), fit.root)
-                meat += corrected.T @ corrected
-    return meat
+@dataclass(frozen=True, eq=False)
+class _WeightedColumns:
+    """A cluster's X̃, or any matrix with the same X̃ᵀX̃, which is all that the correction depends on.
 
+    Adding two stacks their rows. A tall stack is replaced by the triangle of its QR decomposition, so a cluster needs
+    little memory however many rows it has, and in however many partitions they lie.
+    """
 
-def _corrected_scores(x: Array, scores: Array, root: Array) -> Array:
-    """s + X̃ᵀ g(H) X̃ M s, for a batch of clusters whose X̃ is (clusters, rows, columns)."""
-    x = _shortened(x)
-    whitened = x @ root
-    hat = whitened @ whitened.transpose(0, 2, 1)
-    correction = _g_times(hat, np.einsum("gij,gj->gi", whitened, scores @ root), power=0.5)
-    return scores + np.einsum("gij,gi->gj", x, correction)
+    x: Array
+
+    def __add__(self, other: "_WeightedColumns") -> "_WeightedColumns":
+        stacked = np.vstack([self.x, other.x])
+        return _WeightedColumns(_shortened(stacked) if len(stacked) > _TALL * stacked.shape[1] else stacked)
 
 
 def _shortened(x: Array) -> Array:
-    """A matrix with the same X̃ᵀX̃, which is all that the correction depends on, and no more rows than columns."""
-    return np.asarray(np.linalg.qr(x, mode="r")) if x.shape[-2] > x.shape[-1] else x
+    return np.asarray(np.linalg.qr(x, mode="r")) if len(x) > x.shape[1] else x
 
 
-def _cluster_ranges(fit: AtMaximum) -> list[tuple[int, int]]:
-    """Consecutive clusters whose X̃ fit into memory together, as the first and the one after the last."""
+def _cr2_meat(fit: AtMaximum) -> Array:
+    scores = _cluster_scores(fit)
+    is_uncorrected = np.ones(scores.shape[0], bool)
+    meat = np.zeros_like(fit.inverse)
+    for clusters in _batches_to_correct(fit):
+        gathered = _gather_weighted_columns(fit, clusters)
+        corrected = scores[clusters].toarray()
+        for score, cluster in zip(corrected, clusters.tolist()):
+            touched = gathered[cluster].x.any(axis=0)  # A cluster meets only some of the levels of a large factor.
+            x = _shortened(gathered[cluster].x[:, touched])
+            whitened = x @ fit.root[touched]
+            moved = whitened @ (score[touched] @ fit.root[touched])  # X̃ M s
+            score[touched] += _g_times((whitened @ whitened.T)[None], moved[None], power=0.5)[0] @ x
+        meat += _squared(sparse.csr_array(corrected))
+        is_uncorrected[clusters] = False
+    return meat + _squared(scores[np.flatnonzero(is_uncorrected)])
+
+
+def _batches_to_correct(fit: AtMaximum) -> list[Array]:
+    """The clusters whose leverage counts, in batches whose X̃ fit into memory together."""
     specification = fit.specification
-    clusters = specification.sample.clusters
-    values_per_row = specification.columns.n_predictors * specification.columns.size
-    if specification.sample.size * values_per_row <= GATHERED_VALUES:
-        return [(0, clusters)]
-    sizes = sum(specification.sample.table.gather(lambda rows: np.bincount(_clusters_of(rows), minlength=clusters)))
-    batch_of_cluster = np.cumsum(sizes) * values_per_row // GATHERED_VALUES
-    firsts = np.unique(batch_of_cluster, return_index=True)[1].tolist()
-    return list(zip(firsts, [*firsts[1:], clusters]))
+    count = specification.sample.clusters
+    inverse = fit.inverse
+
+    def sums(block: EvaluatedRows) -> tuple[Array, Array]:
+        rows = block.rows
+        assert rows.cluster is not None
+        covariances = _by_row(block, partial(block.predictor_covariance, inverse))
+        leverages = _total_leverages(_information_by_row(block), covariances) * rows.count
+        return np.bincount(rows.cluster, leverages, count), np.bincount(rows.cluster, minlength=count)
+
+    leverages, sizes = fit.total(sums)
+    clusters = np.flatnonzero(leverages > specification.ignored_leverage)
+    width = specification.columns.size
+    values = np.minimum(sizes[clusters] * specification.columns.n_predictors, _TALL * width) * width
+    batch_of_each = np.cumsum(values) // GATHERED_VALUES
+    return [clusters[batch_of_each == batch] for batch in np.unique(batch_of_each)]
 
 
-def _clusters_of(rows: Rows) -> Array:
-    return np.empty(0, np.intp) if rows.cluster is None else rows.cluster.astype(np.intp)
-
-
-def _gather_weighted_columns(fit: AtMaximum, first: int, stop: int) -> tuple[Array, Array]:
-    """The rows of X̃ of the clusters in this range, and the cluster that owns each."""
+def _gather_weighted_columns(fit: AtMaximum, clusters: Array) -> dict[int, _WeightedColumns]:
     likelihood = fit.specification.likelihood
     theta = fit.theta
 
-    def of_block(rows: Rows) -> list[tuple[Array, Array]]:
-        clusters = _clusters_of(rows)
-        wanted = np.flatnonzero((first <= clusters) & (clusters < stop))
+    def of_block(rows: Rows) -> dict[int, _WeightedColumns]:
+        assert rows.cluster is not None
+        wanted = np.flatnonzero(np.isin(rows.cluster, clusters))
         if not len(wanted):
-            return []
+            return {}
+        wanted = wanted[np.argsort(rows.cluster[wanted], kind="stable")]
         block = EvaluatedRows(likelihood, rows[wanted], theta)
-        roots = _information_roots(block, block.informative_weight)
-        parts = [roots[:, :, k, None] * dense(z)[:, None, :] for k, z in enumerate(block.z)]
-        weighted = np.concatenate(parts, axis=2).reshape(-1, len(theta))
-        return _shorten_long_clusters(np.repeat(clusters[wanted], len(parts)), weighted)
+        roots = _roots(_information_by_row(block) * block.rows.count[:, None, None])
+        x = np.concatenate([roots[:, :, k, None] * dense(z)[:, None, :] for k, z in enumerate(block.z)], axis=2)
+        present, starts = np.unique(rows.cluster[wanted], return_index=True)
+        parts = [_shortened(part.reshape(-1, len(theta))) for part in np.split(x, starts[1:])]
+        return dict(zip(present.tolist(), map(_WeightedColumns, parts)))
 
-    owners, weighted = zip(*fit.specification.total(of_block))
-    return np.concatenate(owners), np.concatenate(weighted)
-
-
-def _shorten_long_clusters(owners: Array, weighted: Array) -> list[tuple[Array, Array]]:
-    """Shorten a block's part of each long cluster where it lies, so that few of its rows have to travel."""
-    long_enough = max(4 * weighted.shape[1], len(owners) // 100)  # so at most a hundred are picked out, one by one
-    clusters, lengths = np.unique(owners, return_counts=True)
-    long_clusters = clusters[lengths > long_enough]
-    is_short = ~np.isin(owners, long_clusters)
-    pieces = [(owners[is_short], weighted[is_short])]
-    for cluster in long_clusters:
-        shortened = _shortened(weighted[owners == cluster])
-        pieces.append((np.full(len(shortened), cluster), shortened))
-    return pieces
+    return fit.specification.total(of_block)
 
 
 def _bell_mccaffrey_meat(fit: AtMaximum) -> Array:

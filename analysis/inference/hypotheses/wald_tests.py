@@ -11,6 +11,7 @@ from analysis.messages import Message
 from analysis.model.model import Model
 
 _DIVERGES = Message("It involves a coefficient that diverges, because the data are separated, so it has no Wald test.")
+_SHRUNK = Message("A ridge shrinks the estimates towards zero, so they have no test. Refit without {ridge=} for one.")
 _SINGULAR = Message(
     "Its covariance is singular or unknown, so it has no Wald test. That happens with a level of one row or one "
     "cluster, or a fit on a boundary."
@@ -25,6 +26,8 @@ def wald_of(model: Model, values: Array, jacobian: Array, *, each_outcome: bool 
 
 
 def _why_missing(model: Model, jacobian: Array, df: int) -> Message:
+    if model.options.ridge:
+        return _SHRUNK
     if diverges(model, jacobian):
         return _DIVERGES
     clusters = model.design.clusters

@@ -61,6 +61,16 @@ class Degrees:
         return JointTest(wald / count if count else np.nan, count, self.df)
 
 
+@dataclass(frozen=True, eq=False)
+class ShrunkDegrees(Degrees):
+    """For a ridge. Its estimates are biased by design, so no distribution gives them limits or p-values."""
+
+    df: float = np.nan
+
+    def joint_test(self, wald: float, jacobian: Array) -> JointTest:
+        return JointTest(np.nan, len(jacobian))
+
+
 class HotellingDegrees(Degrees):
     """For a covariance that is itself estimated from few units, as a Wishart matrix on d degrees of freedom would be.
 

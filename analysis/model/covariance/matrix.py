@@ -9,7 +9,7 @@ from analysis.arrays import Array
 from analysis.design.matrix.rank import NEGLIGIBLE
 from analysis.engines.maximum import Boundary
 from analysis.messages import Message
-from analysis.model.covariance.degrees import Degrees, JointTest
+from analysis.model.covariance.degrees import Degrees, JointTest, ShrunkDegrees
 from analysis.model.covariance.estimators import Estimator, ModelBased
 from analysis.model.covariance.scores import Solved
 from analysis.model.covariance.units import Influence
@@ -133,7 +133,7 @@ def estimate_covariance(solved: Solved, estimator: Estimator) -> Covariance:
     return Covariance(
         matrix=matrix,
         estimator=estimator,
-        degrees=sandwich.degrees,
+        degrees=ShrunkDegrees() if solved.problem.target.ridge else sandwich.degrees,
         dispersion=float(solved.dispersion),
         influence=sandwich.influence,
         unknown=unknown,

@@ -1,0 +1,103 @@
+"""From the answers of questions to claims, and the answers that `cross_check` verifies when no report names any."""
+
+import numpy as np
+
+from analysis.crosscheck.claims import (
+    Claim,
+    FStatistic,
+    LikelihoodRatio,
+    StandardisedContrasts,
+    StandardisedMeans,
+    Unchecked,
+)
+from analysis.crosscheck.reference.predictions import Scenarios
+from analysis.design.formula.parser import term_name
+from analysis.effects.answers import Comparisons, LevelMeans
+from analysis.effects.levels import level_means
+from analysis.errors import AnalysisError
+from analysis.inference.hypotheses.answers import HypothesisTest, Method
+from analysis.inference.hypotheses.term_tests import anova
+from analysis.inference.statistics import fit_statistics
+from analysis.messages import Message, Name, Plural, Text
+from analysis.model.model import FittedModel, Model
+from analysis.model.requirements import LIKELIHOOD_TESTS
+
+OVERALL = ""  # the label of the test of all the predictors together
+# Each scenario builds patsy's matrix anew, so only so many values of a variable are checked.
+_MOST_VALUES = 30
+_MOST_PREDICTIONS = 4_000_000
+_MOST_DEFAULT_WORK = 20_000_000  # rows × parameters × terms, which takes about a second
+_MOST_DEFAULT_TERMS = 30
+
+_NO_SUCH_TEST = {
+    Method.PENALISED_LIKELIHOOD_RATIO: Message("statsmodels has no penalised likelihood ratio."),
+    Method.SCORE: Message("Score tests are not computed a second way."),
+    Method.WALD: Message("Wald tests are not computed a second way."),
+}
+
+
+def claims_of_test(model: Model, label: Text, test: HypothesisTest | None) -> list[Claim | Unchecked]:
+    """What a test claims. One without a statistic claims nothing."""
+    if test is None or not np.isfinite(test.statistic):
+        return []
+    if test.method in _NO_SUCH_TEST:
+        return [Unchecked(label, _NO_SUCH_TEST[test.method])]
+    compared = test.compared
+    assert compared is not None
+    if compared.varying is not None:
+        return [Unchecked(label, Message("statsmodels has no ordinal model with a slope for each threshold."))]
+    if test.df_resid is None:
+        return [LikelihoodRatio(label, test.statistic, compared.smaller, compared.larger)]
+    full = model.design if test.df_resid == model.df_resid else compared.larger  # The latter goes beyond the fit.
+    return [FStatistic(label, test.statistic, compared.smaller, compared.larger, full, test.df, test.df_resid)]
+
+
+def claims_of_means(
+    model: Model, answer: LevelMeans | Comparisons, variable: str, by: str | None = None
+) -> list[Claim | Unchecked]:
+    """What the standardised means of a variable claim, or the comparisons between them."""
+    label = Message("the standardised means of {variable}", variable=Name(variable))
+    if model.correction is not None:
+        return [Unchecked(label, Message("statsmodels has no counterpart of the correction."))]
+    affordable = _MOST_PREDICTIONS // (model.design.distinct_size * model.family.n_predictors)
+    count = min(len(answer.at), _MOST_VALUES, max(affordable, 2))
+    scenarios = Scenarios(variable, answer.at[:count], by, answer.groups)
+    values = np.reshape(answer.values, (len(answer.groups), len(answer.outcomes), -1))
+    claims: list[Claim | Unchecked]
+    if isinstance(answer, LevelMeans):
+        claims = [StandardisedMeans(label, values[..., :count], scenarios)]
+    else:
+        by_measure = values.reshape(*values.shape[:2], -1, len(answer.measures))
+        claims = [StandardisedContrasts(label, by_measure[:, :, : count - 1], scenarios)]
+    if count < len(answer.at):
+        rest = Plural(
+            "the standardised mean at {count:,} further value of {variable}",
+            "the standardised means at {count:,} further values of {variable}",
+            count=len(answer.at) - count,
+            variable=Name(variable),
+        )
+        claims.append(Unchecked(rest, Message("Checking every value would take too long.")))
+    return claims
+
+
+def default_claims(model: FittedModel) -> list[Claim | Unchecked]:
+    """The overall test; and the first terms' tests and factors' means, as many as are quick and at least one."""
+    if not model.maximum.converged:
+        return []
+    design = model.design
+    affordable = _MOST_DEFAULT_WORK // (design.distinct_size * max(model.problem.size, 1))
+    count = min(max(affordable, 1), _MOST_DEFAULT_TERMS)
+    claims = []
+    if LIKELIHOOD_TESTS.are_met(model) and not model.options.firth:
+        claims += claims_of_test(model, OVERALL, fit_statistics.answer(model).against_null)
+        tests = anova.answer(model, [term_name(term) for term in design.coding.terms if term][:count])
+        for name, test in zip(tests.names, tests.tests):
+            claims += claims_of_test(model, name, test)
+    if level_means.applies_to(model):
+        factors = [name for name, variable in design.variables.items() if variable.levels]
+        for name in factors[:count]:
+            try:
+                claims += claims_of_means(model, level_means.answer(model, name), name)
+            except AnalysisError:  # It cannot be set on its own, so it has no such means to publish.
+                continue
+    return claims
