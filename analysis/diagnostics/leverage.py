@@ -94,6 +94,8 @@ def _measure_rows(model: FittedModel, rows: Rows, columns: list[str]) -> pd.Data
         found = family.residuals(eta, chunk.y)
         weight = chunk.weight / chunk.count  # of one copy of the row
         leverage = np.minimum(weight * found.information * block.quadratic(inverse)[0], 1)
+        if model.intercept_shift:  # Leverages belong to the fit, and residuals to its predictions.
+            found = family.residuals(eta + model.intercept_shift, chunk.y)
         if model.maximum.boundary is not None:
             assert isinstance(family, Binomial)
             leverage[family.on_boundary(eta)] = np.nan

@@ -38,7 +38,7 @@ def binned_residuals(model: FittedModel) -> ResidualTable:
     levels = model.outcome.levels
 
     def fitted_means(block: Block, chunk: Rows) -> Array:
-        eta = model.problem.likelihood.linear_predictors(block, chunk, model.theta[None])
+        eta = model.problem.likelihood.linear_predictors(block, chunk, model.predicting_theta[None])
         return model.family.mean(eta)[:, 0]
 
     means = over_chunks(rows, by_row(model.design, model.problem).layout, fitted_means, len(levels))

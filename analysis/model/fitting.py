@@ -78,7 +78,8 @@ def fit(
     - `cluster`: the column that names each row's cluster.
     - `matched`: the column that names each row's matched set, for conditional logistic regression.
     - `covariates`: "random" gives averages over the rows errors for the population, and "fixed" for this very sample.
-    - `penalty`, `ridge`: "firth"; or λ, to subtract λ/2·Σβ² (the intercept left out) from the log-likelihood.
+    - `penalty`, `ridge`: "firth"; or λ, to shrink each slope and each level's effect by λ/2·Σβ². A ridge gives
+      no limits or p-values.
     - `design`: "case-control" if the rows were sampled by outcome.
     - `missing`: "drop" incomplete rows and report them, or "raise".
     - `engine`: "statsmodels", "irls", or "auto" for statsmodels on small ordinary designs and IRLS otherwise.

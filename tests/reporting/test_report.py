@@ -262,7 +262,7 @@ def test_many_levels_are_cut_to_the_commonest_and_kept_in_the_appendix():
     assert len(set(re.findall(r"shop\d+", body))) == 12
     assert "|shop149|" in body
     assert "|*138 rarer levels*|2,760 (78.9)|" in body
-    assert len(set(re.findall(r"shop\d+", appendix))) == 149
+    assert len(set(re.findall(r"shop\d+", appendix.split("### Cross-check")[0]))) == 149
 
 
 def test_exposure_that_enters_as_a_grouping_is_reported_as_that(births):

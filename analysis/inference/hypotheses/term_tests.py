@@ -90,7 +90,7 @@ def anova(model: FittedModel, terms: str | Sequence[str] | None = None) -> TermT
     - "score" for a factor most of whose levels expect under 5 of the rarer outcome, or under 5 counts;
     - "F" for a gaussian fit;
     - "penalised likelihood ratio" under Firth's penalty, which stays that of the full model;
-    - "Wald" with a robust covariance, weights, a ridge or one-vs-rest.
+    - "Wald" with a robust covariance, weights or one-vs-rest. A ridge has no tests.
 
     `attrs["test_by_term"]` names each term's own. Where the statistic is F, `attrs["df_resid_by_term"]` holds its
     second degrees of freedom, and `attrs["df_resid"]` does too if all terms share them.

@@ -11,7 +11,7 @@ from analysis.messages import Message
 from analysis.model.model import Model
 
 _DIVERGES = Message("It involves a coefficient that diverges, because the data are separated, so it has no Wald test.")
-_SHRUNK = Message("A ridge shrinks the estimates towards zero, so they have no test. Refit without {ridge=} for one.")
+_SHRUNK = Message("A ridge shrinks the estimates towards zero, so they have no test. Refit without {ridge=}.")
 _SINGULAR = Message(
     "Its covariance is singular or unknown, so it has no Wald test. That happens with a level of one row or one "
     "cluster, or a fit on a boundary."
