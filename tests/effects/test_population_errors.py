@@ -8,6 +8,7 @@ from pandas.testing import assert_frame_equal
 from scipy.special import expit
 
 import analysis
+from tests.support import design, newton
 
 pytestmark = pytest.mark.filterwarnings("ignore::analysis.AnalysisWarning")
 
@@ -107,3 +108,30 @@ def test_corrected_case_control_risks_have_the_errors_of_a_two_sample_bootstrap(
     risks = (ill / (ill + well)).reshape(-1, 2, 2)
     ages = (ill + well).reshape(-1, 2, 2).sum(axis=2, keepdims=True)
     assert_allclose(analysis.level_means(model, "arm").std_error, (risks * ages).sum(axis=1).std(axis=0), 0.02)
+
+
+def test_risk_difference_has_the_variance_of_its_influence_in_a_wrong_logit():
+    data = trial(600)
+    data["y"] = (np.random.default_rng(1).random(600) < expit(data.arm + (3 - 4 * data.arm) * data.x)) * 1
+    beta, risk = newton(data.y, data.arm, data.x)
+    x = design(data.arm, data.x)
+    on_coefficients = np.linalg.solve((x.T * risk * (1 - risk)) @ x, x.T * (data.y.to_numpy() - risk))
+    influence = 0
+    for arm, sign in ((1, 1), (0, -1)):
+        x[:, 1] = arm
+        own = expit(x @ beta)
+        influence += sign * ((own * (1 - own)) @ x @ on_coefficients + own - own.mean()) / 600
+    row = analysis.risk_effects(analysis.fit("y ~ arm + x", data), "arm").iloc[0]
+    assert_allclose(row.std_error, np.sqrt(influence @ influence), 1e-3)
+
+
+def test_prediction_that_all_rows_share_keeps_its_error(simulated):
+    model = analysis.fit("y ~ x", simulated(9, 300))
+    found = analysis.level_means(model, "x", values=[-1, 2])
+    assert_allclose(found.std_error, analysis.predictions(model, pd.DataFrame({"x": [-1, 2]})).std_error, 1e-9)
+
+
+def test_very_many_pairs_have_the_errors_of_single_ones(simulated):
+    model = analysis.fit("y ~ C(site) + x", simulated(3, 3000).assign(site=np.arange(3000) % 35))
+    single = analysis.marginal_effects(model).loc["site"]
+    assert_allclose(analysis.level_contrasts(model, "site", adjust=None).loc[single.index], single, 1e-7)

@@ -57,7 +57,7 @@ def test_birthwt_gives_the_model_report(model):
     ]
     main = section(text, "Main comparison")
     assert "|no|22.9 (16.2 to 31.4)|" in main
-    assert "|yes|45.3 (34.2 to 56.9)|" in main
+    assert "|yes|45.3 (33.9 to 57.3)|" in main
     assert re.search(r"crude odds ratio was 2\.02, the marginal .* 2\.79 .* 3\.01", main)
     effects = [
         "|Variable|Events/total (%)|Crude odds ratio (95% CI)|Adjusted odds ratio (95% CI)|p|",

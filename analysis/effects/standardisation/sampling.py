@@ -6,8 +6,8 @@ on the coefficients. The variance for the population is the sum of the squared i
 
     J V Jᵀ + Σ u² + 2 J Σ φu,
 
-where the fit's own covariance V stands for Σ φφᵀ. The first term alone is the variance with the rows held fixed. The
-last is zero on average only if the model of the mean is right, and a trial's adjusted difference needs it otherwise.
+where the fit's own covariance V stands for Σ φφᵀ (but see `observed_covariance`). The first term alone is the variance
+with the rows held fixed. The last is zero on average only if the model of the mean is right.
 
 The covariance's `Influence` knows the units and takes the sums. Since m is known only at the end of the pass, it is
 given z − c for a provisional centre c, and a row of ones, with which the sums are moved to m afterwards.
@@ -22,15 +22,16 @@ import numpy as np
 from analysis.arrays import Array
 from analysis.design.matrix.blocks import Block
 from analysis.effects.standardisation.interpolation import Interpolation
+from analysis.effects.standardisation.observed_covariance import observed_covariance, split_by_outcome
 from analysis.effects.standardisation.population import Population, RowBlock
 from analysis.model.corrections import Recalibrated
 from analysis.model.covariance.degrees import Degrees
 from analysis.model.covariance.own_means import OwnMeans
 from analysis.model.covariance.units import Influence, RowInfluence
 from analysis.model.model import Model
-from analysis.rows.rows import Rows
 from analysis.rows.table import Table
 
+_ONLY_ROUNDING = 1e-12  # a variance between the rows, against that from the coefficients, that counts as none
 _MOST_VALUES_AT_ONCE = 200  # for each row; beyond this the outcomes are summed apart, as no question compares them
 
 
@@ -49,6 +50,7 @@ class SamplingError:
     with_coefficients: Array  # Σ u φ, (G, J, S, θ)
     effective_units: Array  # in each group
     degrees: Degrees
+    observed: Array | None  # Σ φφᵀ, where it may take the place of V
 
     def of_some(self, averages: slice, factor: float = 1.0) -> "SamplingError":
         """That of some of the averages, each multiplied by a number."""
@@ -58,6 +60,11 @@ class SamplingError:
             with_coefficients=self.with_coefficients[:, :, averages] * factor,
         )
 
+    def times(self, factors: Array) -> "SamplingError":
+        """That of the averages, each multiplied by its own number, (G, J, S)."""
+        variance = self.variance * factors[..., None] * factors[..., None, :]
+        return replace(self, variance=variance, with_coefficients=self.with_coefficients * factors[..., None])
+
     def interpolated(self, interpolation: Interpolation) -> "SamplingError":
         """That of the scenarios wanted, from that of those computed."""
         return replace(
@@ -66,10 +73,15 @@ class SamplingError:
             with_coefficients=interpolation.expand(self.with_coefficients, axis=2),
         )
 
-    def added_to(self, given_rows: Uncertainty, variance: Array, covariance: Array) -> Uncertainty:
-        """The uncertainty of some estimates, (G, J, any), from their own Σ u² and J Σ φu."""
+    def added_to(
+        self, given_rows: Uncertainty, variance: Array, covariance: Array, observed: Array | None
+    ) -> Uncertainty:
+        """The uncertainty of some estimates, (G, J, any), from their own Σ u², J Σ φu and J Σ φφᵀ Jᵀ."""
         fixed_variance = given_rows.errors**2
         variance = np.maximum(variance, 0)
+        if observed is not None:  # What is the same in every row is simply the model's prediction, and keeps its error.
+            differs_by_row = variance > _ONLY_ROUNDING * fixed_variance
+            fixed_variance = np.where(differs_by_row, np.maximum(fixed_variance, observed), fixed_variance)
         # A model-based V is not the sum of the φφᵀ at hand, so the two parts might seem more than fully correlated.
         greatest = np.sqrt(fixed_variance * variance)
         errors = np.sqrt(fixed_variance + variance + 2 * covariance.clip(-greatest, greatest))
@@ -134,7 +146,9 @@ class Sampling:
         """From each group's sums, its averages (G, J, Q) and its weight."""
         groups = [self._of_group(*each) for each in zip(by_group, means, weights)]
         variance, with_coefficients, effective_units = map(np.array, zip(*groups))
-        return SamplingError(variance, with_coefficients, effective_units, self.model.covariance.degrees)
+        return SamplingError(
+            variance, with_coefficients, effective_units, self.model.covariance.degrees, observed_covariance(self.model)
+        )
 
     def _of_group(self, sums: UnitSums, means: Array, weight: float) -> tuple[Array, Array, float]:
         model = self.model
@@ -177,20 +191,10 @@ def sampling_of(population: Population) -> Sampling | None:
         # The model takes the trials of a row for independent subjects, so each of those is a unit.
         assert isinstance(influence, RowInfluence)
         influence = replace(influence, units=model.totals.subjects)
-        table = table.map(_trials_as_counts)
+        table = table.map(split_by_outcome)
     summand = UnitSummand(
         own_means=OwnMeans.of(model),
         shares_columns=not model.problem.rank.orthogonalised_columns,
         is_by_outcome=is_model_based and model.population_weights is not None,
     )
     return Sampling(model, influence, table, summand)
-
-
-def _trials_as_counts(rows: Rows) -> Rows:
-    """A row for the successes and a row for the failures, each standing for so many subjects."""
-    if not len(rows):
-        return rows
-    subjects = np.array([1 - rows.y, rows.y]) * rows.subjects
-    outcomes, positions = np.nonzero(subjects)
-    counts = subjects[outcomes, positions]
-    return replace(rows[positions], y=outcomes.astype(float), weight=counts, subjects=counts, count=counts)

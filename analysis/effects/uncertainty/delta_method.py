@@ -9,7 +9,7 @@ from scipy import special
 
 from analysis.arrays import Array
 from analysis.effects.standardisation.averages import Averages
-from analysis.effects.standardisation.sampling import Uncertainty
+from analysis.effects.standardisation.sampling import SamplingError, Uncertainty
 from analysis.model.linearised import Linearised
 
 _MOST_SINGLE_PAIRS = 500  # that are each given a Jacobian of their own at one time
@@ -62,48 +62,53 @@ def uncertainty_of(averages: Averages) -> Uncertainty:
 
 def uncertainty_with(estimates: Linearised, averages: Averages, slopes: Array) -> Uncertainty:
     """Of estimates that each depend on the rows through one of the averages, with these `slopes` in it."""
-    given_rows = Uncertainty(estimates.errors, estimates.df)
     sampling = averages.sampling
     if sampling is None:
-        return given_rows
+        return Uncertainty(estimates.errors, estimates.df)
     variance = slopes**2 * np.einsum("gjss->gjs", sampling.variance)
-    covariance = slopes * (estimates.jacobian * sampling.with_coefficients).sum(axis=-1)
-    return sampling.added_to(given_rows, variance, covariance)
+    return _for_population(estimates, sampling, variance, slopes[..., None] * sampling.with_coefficients)
 
 
 def uncertainty_of_pairs(means: Averages, pairs: Pairs, scale: Scale, less: Linearised | None = None) -> Uncertainty:
     """Of the difference within each pair, on a scale; perhaps `less` a function of the coefficients alone."""
     slopes = scale.slope(means.values)
     scaled = means.given_rows.mapped(scale.function(means.values), slopes)
-    sampling = means.sampling
-    has_many_pairs = len(pairs.later) > max(_MOST_SINGLE_PAIRS, slopes.shape[-1])
-    if has_many_pairs:
-        given_rows = _uncertainty_of_many_pairs(scaled, pairs)
-    else:
-        differences = scaled[:, :, pairs.later] - scaled[:, :, pairs.earlier]
-        differences = differences if less is None else differences - less
-        given_rows = Uncertainty(differences.errors, differences.df)
+    sampling = None if means.sampling is None else means.sampling.times(slopes)
+    if len(pairs.later) > max(_MOST_SINGLE_PAIRS, slopes.shape[-1]):
+        return _uncertainty_of_many_pairs(scaled, sampling, pairs)
+
+    differences = scaled[:, :, pairs.later] - scaled[:, :, pairs.earlier]
+    if less is not None:
+        differences = differences - less
     if sampling is None:
-        return given_rows
-
-    variance = pairs.quadratic(sampling.variance * slopes[..., None] * slopes[..., None, :])
-    with_coefficients = sampling.with_coefficients * slopes[..., None]
-    if has_many_pairs:
-        covariance = pairs.quadratic(scaled.jacobian @ with_coefficients.swapaxes(2, 3))
-    else:
-        of_pairs = with_coefficients[:, :, pairs.later] - with_coefficients[:, :, pairs.earlier]
-        covariance = (differences.jacobian * of_pairs).sum(axis=-1)
-    return sampling.added_to(given_rows, variance, covariance)
+        return Uncertainty(differences.errors, differences.df)
+    with_coefficients = sampling.with_coefficients[:, :, pairs.later] - sampling.with_coefficients[:, :, pairs.earlier]
+    return _for_population(differences, sampling, pairs.quadratic(sampling.variance), with_coefficients)
 
 
-def _uncertainty_of_many_pairs(means: Linearised, pairs: Pairs) -> Uncertainty:
+def _for_population(
+    estimates: Linearised, sampling: SamplingError, variance: Array, with_coefficients: Array
+) -> Uncertainty:
+    """From the estimates' own Σ u² and Σ uφ."""
+    jacobian = estimates.jacobian
+    covariance = (jacobian * with_coefficients).sum(axis=-1)
+    observed = None if sampling.observed is None else (jacobian @ sampling.observed * jacobian).sum(axis=-1)
+    return sampling.added_to(Uncertainty(estimates.errors, estimates.df), variance, covariance, observed)
+
+
+def _uncertainty_of_many_pairs(means: Linearised, sampling: SamplingError | None, pairs: Pairs) -> Uncertainty:
     """From the covariance of the means. A pair takes the lesser degrees of freedom of its two, a cautious bound."""
     groups, outcomes, _ = means.values.shape
-    errors = [
-        [_errors_of_pairs(means[group, outcome], pairs) for outcome in range(outcomes)] for group in range(groups)
-    ]
+    errors = np.array([_errors_of_pairs(means[place], pairs) for place in np.ndindex(groups, outcomes)])
     df = means.df
-    return Uncertainty(np.array(errors), np.minimum(df[..., pairs.later], df[..., pairs.earlier]))
+    df = np.minimum(df[..., pairs.later], df[..., pairs.earlier])
+    given_rows = Uncertainty(errors.reshape(df.shape), df)
+    if sampling is None:
+        return given_rows
+    transposed = means.jacobian.swapaxes(2, 3)
+    covariance = pairs.quadratic(sampling.with_coefficients @ transposed)
+    observed = None if sampling.observed is None else pairs.quadratic(means.jacobian @ sampling.observed @ transposed)
+    return sampling.added_to(given_rows, pairs.quadratic(sampling.variance), covariance, observed)
 
 
 def _errors_of_pairs(means: Linearised, pairs: Pairs) -> Array:

@@ -1,0 +1,64 @@
+"""The covariance Σ φφᵀ that the subjects' influences show, for a fit of categories that has model-based errors.
+
+The variance of a category follows from its probability, so such a fit keeps its model-based V. But a standardised
+difference in a randomised trial is right even where the model's probabilities are wrong, and V may then understate its
+error. So an average takes the larger of the two variances. The observed one alone would be too small for a rare level.
+"""
+
+import weakref
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from analysis.arrays import Array
+from analysis.model.corrections import Recalibrated
+from analysis.model.covariance.matrix import Covariance
+from analysis.model.covariance.own_means import OwnMeans
+from analysis.model.covariance.scores import all_pairs
+from analysis.model.covariance.units import RowInfluence, squared_scores
+from analysis.model.model import Model
+from analysis.rows.rows import Rows
+
+_FOUND: weakref.WeakKeyDictionary[Covariance, Array] = weakref.WeakKeyDictionary()
+
+
+def observed_covariance(model: Model) -> Array | None:
+    """None where the fit's own covariance is the one to use. It takes a pass over the rows, which is made once."""
+    covariance = model.covariance
+    is_categorical = model.family.is_binary or model.family.is_multiclass
+    is_plain_maximum = not (model.options.firth or model.options.ridge or model.maximum.boundary)
+    if covariance.is_robust or not is_categorical or not is_plain_maximum or isinstance(model, Recalibrated):
+        return None
+    if not isinstance(covariance.influence, RowInfluence):
+        return None
+    if covariance not in _FOUND:
+        inverse = model.source.solution.inverse
+        # Whatever a case-control design took out of V is taken out of this too.
+        by_design = 0.0 if model.population_weights is None else covariance.matrix - inverse
+        _FOUND[covariance] = inverse @ _sum_of_squared_scores(model, covariance.influence) @ inverse + by_design
+    return _FOUND[covariance]
+
+
+def _sum_of_squared_scores(model: Model, influence: RowInfluence) -> Array:
+    layout = OwnMeans.of(model).layout
+    likelihood = influence.likelihood
+    holds_shares = model.family.is_binary and (model.outcome.trials or model.design.distinct is not model.design.rows)
+
+    def sums(rows: Rows) -> Any:
+        if holds_shares:
+            rows = split_by_outcome(rows)
+        block = layout.block(rows)
+        return squared_scores(likelihood, block, rows, influence.scores(block, rows))
+
+    return likelihood.assemble(layout, model.design.distinct.total(sums), all_pairs(likelihood))[0]
+
+
+def split_by_outcome(rows: Rows) -> Rows:
+    """Rows that hold a share of events, as a row for the events and one for the others, each counting its subjects."""
+    if not len(rows):
+        return rows
+    subjects = np.array([1 - rows.y, rows.y]) * rows.subjects
+    outcomes, positions = np.nonzero(subjects)
+    counts = subjects[outcomes, positions]
+    return replace(rows[positions], y=outcomes.astype(float), weight=counts, subjects=counts, count=counts)
