@@ -76,7 +76,7 @@ def _compare_risks(model: Model, exposure: str, level: float) -> CrossTable:
     method = SCORE_METHODS[MeanKind.RISK]
     variances = np.where(method.variance(risks) > 0, method.variance(risks) / sizes, np.nan)
     samples = Sample(risks[:1], sizes[:1]), Sample(risks[1:], sizes[1:])
-    inference = newcombe_inference(method, *samples, SCALES, level, np.inf)
+    inference = [newcombe_inference(method, *samples, scale, level, np.inf) for scale in SCALES]
     return CrossTable(
         index=pd.Index(_MEASURES, name="measure"),
         values=np.array([np.subtract(*scale.function(risks)) for scale in SCALES]),

@@ -131,3 +131,18 @@ def test_partitions_give_the_limits_of_one_table(simulated):
     data.loc[data.g == "c", "y"] = 0
     whole, parts = (analysis.fit("y ~ g + x", each) for each in (data, dd.from_pandas(data, 3)))
     assert_allclose(analysis.risk_effects(whole, "g"), analysis.risk_effects(parts, "g"), 1e-6)
+
+
+def test_ratio_that_other_outcomes_settle_is_not_widened_by_a_rare_one():
+    cells = pd.DataFrame({"arm": [0, 0, 0, 1, 1, 1], "y": [0, 1, 2] * 2, "n": [700, 299, 1, 400, 597, 3]})
+    model = analysis.fit("y ~ arm", cells, counts="n", family="ordinal")
+    row = analysis.risk_effects(model, "arm").loc[2, "1 - 0", "risk_ratio"]
+    assert_allclose(
+        np.log(row[LIMITS].to_numpy(float)), model.params["arm"] + np.array([-Z, Z]) * model.bse["arm"], 0.01
+    )
+
+
+def test_grouping_in_the_formula_has_limits_at_zero():
+    data = cross_table(0, 111, 46, 89).assign(age=[30, 35, 60, 70])
+    table = analysis.level_means(analysis.fit("y ~ I(age > 50)", data, counts="n"), "I(age > 50)")
+    assert_allclose(table[LIMITS].iloc[1], proportion_confint(0, 111, method="wilson"), atol=1e-9)

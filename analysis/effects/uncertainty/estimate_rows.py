@@ -58,6 +58,8 @@ class EstimateRows(NamedTuple):
 
 def joined(parts: Sequence[EstimateRows], *, interleaved: bool = False) -> EstimateRows:
     """The rows of each part in turn; or `interleaved`, the first row of every part, then the second."""
+    if len(parts) == 1:
+        return parts[0]
 
     def join(arrays: Sequence[Array]) -> Array:
         if interleaved:
@@ -95,61 +97,60 @@ class Means:
         values = self.averages.values
         if self._method is None or not self._is_at_limit.any():
             return EstimateRows(values, *self._uncertainty)
-        limits = self._method.limits(values, self._sizes_at_limit, critical_value(level, self._df))
+        limits = self._method.limits(values, self._sizes, critical_value(level, self._df))
         # The test is against zero, which a single event refutes.
         test = np.where(values == 0, 0.0, np.inf), np.where(values == 0, 1.0, 0.0)
         return EstimateRows(values, *self._uncertainty, np.where(self._is_at_limit, [*test, *limits], np.nan))
 
-    def compared(self, pairs: Pairs, level: float, scales: tuple[Scale, ...] = (DIFFERENCE,)) -> EstimateRows:
-        """Each pair on each of the scales, of which the first is the difference."""
-        parts = [
-            EstimateRows(
-                pairs.difference(scale.function(self.averages.values)),
-                *uncertainty_of_pairs(self.averages, pairs, scale),
-            )
-            for scale in scales
-        ]
-        if self._method is not None:
-            scores = self._score_inference(self._method, pairs, parts[0], scales, level)
-            parts = [part._replace(score_inference=score) for part, score in zip(parts, scores)] or parts
+    def compared(self, pairs: Pairs, level: float, scales: Sequence[Scale] = (DIFFERENCE,)) -> EstimateRows:
+        """Each pair on each of the scales."""
+        parts = []
+        for scale in scales:
+            values = pairs.difference(scale.function(self.averages.values))
+            uncertainty = uncertainty_of_pairs(self.averages, pairs, scale)
+            parts.append(EstimateRows(values, *uncertainty, self._score_inference(pairs, scale, uncertainty, level)))
         return joined(parts, interleaved=True)
 
-    def _score_inference(
-        self, method: ScoreMethod, pairs: Pairs, differences: EstimateRows, scales: tuple[Scale, ...], level: float
-    ) -> list[Array]:
-        """For each scale; or nothing, if every pair has Wald's."""
+    def _score_inference(self, pairs: Pairs, scale: Scale, of_pairs: Uncertainty, level: float) -> Array | None:
+        """None if every pair has Wald's."""
+        method = self._method
+        if method is None:
+            return None
         values = self.averages.values
-        variances = self._uncertainty.errors**2
-        sizes = method.variance(values) / variances
-        sizes[~(sizes > 0)] = np.nan
-        is_at_limit = self._is_at_limit
-        if is_at_limit.any():
-            sizes = np.where(is_at_limit, self._sizes_at_limit, sizes)
         later, earlier = pairs
-        has_limit = is_at_limit[..., later] | is_at_limit[..., earlier]
+        has_limit = self._is_at_limit[..., later] | self._is_at_limit[..., earlier]
 
-        # Means that share their covariates are correlated. Their sizes are scaled so that, as independent samples,
-        # they would give the difference the variance that it has.
-        gain = np.where(has_limit, 1.0, (variances[..., later] + variances[..., earlier]) / differences.errors**2)
+        # Means that share coefficients or rows are correlated. Their sizes are scaled so that, as independent samples,
+        # they would give the comparison the variance that it has.
+        variances = (scale.slope(values) * self._uncertainty.errors) ** 2
+        gain = np.where(has_limit, 1.0, (variances[..., later] + variances[..., earlier]) / of_pairs.errors**2)
+        first = Sample(values[..., later], gain * self._sizes[..., later])
+        second = Sample(values[..., earlier], gain * self._sizes[..., earlier])
+
         is_wanted = has_limit
         if self.averages.sampling is not None:
-            events = method.rarer_share(values) * sizes
-            is_wanted = has_limit | (
-                np.minimum(events[..., later], events[..., earlier]) * gain < FEW_EVENTS - _ROUNDING
-            )
-        is_wanted = is_wanted & np.isfinite(gain * sizes[..., later] * sizes[..., earlier])
+            events = np.minimum(*(method.rarer_share(side.mean) * side.size for side in (first, second)))
+            is_wanted = has_limit | (events < FEW_EVENTS - _ROUNDING)
+        is_wanted = is_wanted & np.isfinite(first.size * second.size)
         if not is_wanted.any():
-            return []
+            return None
 
-        first, second = (
-            Sample(values[..., side][is_wanted], (gain * sizes[..., side])[is_wanted]) for side in (later, earlier)
-        )
-        df = np.where(has_limit, np.minimum(self._df[..., later], self._df[..., earlier]), differences.df)
-        scores = []
-        for inference in newcombe_inference(method, first, second, scales, level, df[is_wanted]):
-            scores.append(_blank(differences.values))
-            scores[-1][:, is_wanted] = inference
-        return scores
+        df = np.where(has_limit, np.minimum(self._df[..., later], self._df[..., earlier]), of_pairs.df)
+        first, second = (Sample(side.mean[is_wanted], side.size[is_wanted]) for side in (first, second))
+        score = _blank(gain)
+        score[:, is_wanted] = newcombe_inference(method, first, second, scale, level, df[is_wanted])
+        return score
+
+    @cached_property
+    def _sizes(self) -> Array:
+        """The number of independent subjects whose mean would be as precise as each of these."""
+        assert self._method is not None
+        values = self.averages.values
+        sizes = self._method.variance(values) / self._uncertainty.errors**2
+        sizes[~(sizes > 0)] = np.nan
+        if not self._is_at_limit.any():
+            return sizes
+        return np.where(self._is_at_limit, sizes_at_limit(self.population, self.variable, self.at, values), sizes)
 
     @cached_property
     def _method(self) -> ScoreMethod | None:
@@ -167,10 +168,6 @@ class Means:
     def _is_at_limit(self) -> Array:
         assert self._method is not None
         return (self._method.variance(self.averages.values) == 0) & np.isnan(self._uncertainty.errors)
-
-    @cached_property
-    def _sizes_at_limit(self) -> Array:
-        return sizes_at_limit(self.population, self.variable, self.at, self.averages.values)
 
     @cached_property
     def _df(self) -> Array:

@@ -105,21 +105,17 @@ def equality_statistic(method: ScoreMethod, first: Sample, second: Sample) -> Ar
 
 
 def newcombe_inference(
-    method: ScoreMethod, first: Sample, second: Sample, scales: tuple[Scale, ...], level: float, df: Any
-) -> list[Inference]:
-    """The test and limits of each first mean against its second, on each of the scales."""
+    method: ScoreMethod, first: Sample, second: Sample, scale: Scale, level: float, df: Any
+) -> Inference:
+    """The test and limits of each first mean against its second, on a scale."""
     statistic = equality_statistic(method, first, second)
-    p_value = two_sided(statistic, df)
     z = critical_value(level, df)
     of_first = method.limits(*first, z)
     of_second = method.limits(*second, z)
-    found = []
-    for scale in scales:
-        low = _least_on_ellipse(scale, first.mean, of_first.low, second.mean, of_second.high)
-        high = -_least_on_ellipse(scale, second.mean, of_second.low, first.mean, of_first.high)
-        is_undefined = np.isnan(scale.function(first.mean) - scale.function(second.mean))  # as the ratio 0/0 is
-        found.append(Inference(*np.where(is_undefined, np.nan, [statistic, p_value, low, high])))
-    return found
+    low = _least_on_ellipse(scale, first.mean, of_first.low, second.mean, of_second.high)
+    high = -_least_on_ellipse(scale, second.mean, of_second.low, first.mean, of_first.high)
+    is_undefined = np.isnan(scale.function(first.mean) - scale.function(second.mean))  # as the ratio 0/0 is
+    return Inference(*np.where(is_undefined, np.nan, [statistic, two_sided(statistic, df), low, high]))
 
 
 def _least_on_ellipse(scale: Scale, first: Array, first_low: Array, second: Array, second_high: Array) -> Array:
