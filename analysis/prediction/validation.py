@@ -211,7 +211,7 @@ class _Judge:
     def _is_calibrated_on_own_rows(self) -> bool:
         """Whether the score equations make the intercept 0 and the slope 1 on the rows fitted."""
         model = self.model
-        if model.options.firth or model.options.ridge or model.options.offset:
+        if model.options.firth or model.options.ridge or model.options.has_offset:
             return False
         return model.link.effect_scale is EffectScale.LOG_ODDS and model.problem.constant is not None
 

@@ -139,7 +139,7 @@ def _same_direction(smaller: Model, larger: Model) -> bool:
     """Whether the order of the outcomes is the same, as far as the likelihood depends on it."""
     if smaller.equations or smaller.outcome.levels == larger.outcome.levels:
         return True
-    is_symmetric = smaller.link.is_symmetric and not smaller.options.offset
+    is_symmetric = smaller.link.is_symmetric and not smaller.options.has_offset
     return is_symmetric and smaller.outcome.levels == larger.outcome.levels[::-1]
 
 

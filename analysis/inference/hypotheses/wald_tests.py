@@ -34,8 +34,8 @@ def _why_missing(model: Model, jacobian: Array, df: int) -> Message:
     each_has_error = np.isfinite(model.covariance.variances(jacobian)).all()
     if clusters and (each_has_error or df >= clusters):
         return Message(
-            "There are too few clusters for a joint test of {df:,} coefficients: {clusters:,} in all, and perhaps fewer "
-            "that bear on these.",
+            "There are too few clusters for a joint test of {df:,} coefficients: {clusters:,} in all, and perhaps "
+            "fewer that bear on these.",
             df=df,
             clusters=clusters,
         )
