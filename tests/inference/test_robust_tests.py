@@ -1,14 +1,49 @@
 """Tests under robust errors: with few clusters, and after the package's own switch."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import analysis
-from analysis import AnalysisError
+from analysis import AnalysisError, AnalysisWarning
 from analysis.engines import choice
+from tests.support import without_complaint
 
 pytestmark = pytest.mark.filterwarnings("ignore::analysis.AnalysisWarning")
+
+
+@pytest.fixture(params=["poisson", "gaussian"])
+def switched(request):
+    """A function of a formula's right side and options. The data contradict the variance of either family."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"arm": np.arange(200) < 40, "x": rng.normal(size=200)}).astype(float)
+    data["y"] = rng.poisson(np.exp(1 + 1.5 * data["arm"]) * rng.gamma(1, 1, 200))
+    return lambda right, **options: analysis.fit(f"y ~ {right}", data, family=request.param, **options)
+
+
+def test_after_a_switch_anova_agrees_with_the_coefficients(switched):
+    model = switched("arm + x")
+    table = without_complaint(lambda: analysis.anova(model))
+    assert (model.cov, table.attrs["test"]) == ("CR2", "Wald")
+    assert_allclose(table["p_value"], analysis.coefficients(model)["p_value"][1:], rtol=1e-6)
+    assert table.attrs["df_resid_by_term"]["arm"] != table.attrs["df_resid_by_term"]["x"]
+
+
+def test_after_a_switch_the_likelihood_still_answers_with_one_warning(switched):
+    def lr_test(**options):
+        return analysis.lr_test(switched("arm", **options), switched("arm + x", **options))
+
+    def profile(**options):
+        return analysis.coefficients(switched("arm + x", **options), interval="profile")
+
+    for ask in (lr_test, profile):
+        with pytest.warns(AnalysisWarning) as caught:
+            found = ask()
+        assert sum("model's own variance" in str(each.message) for each in caught) == 1
+        assert_allclose(found, ask(cov="model"), rtol=1e-8)
+        with pytest.raises(AnalysisError, match="robust"):
+            ask(cov="CR2")
 
 
 @pytest.mark.parametrize("cov", ["CR1", "CR2"])
