@@ -78,12 +78,17 @@ def _reordered(names: Sequence[str], text: str) -> str:
     return re.sub(rf"(?<!\w)(?:{longest_first})(?![\w\[])", lambda match: name_of[match[0]], text)
 
 
-def read_constraints(model: Model, text: str | list[str]) -> Constraints:
-    """The constraints in one text or several."""
+def _as_texts(model: Model, text: str | list[str]) -> list[str]:
     written = [text] if isinstance(text, str) else text
     is_list = isinstance(written, list | tuple) and len(written) > 0
     if not is_list or not all(isinstance(each, str) and each.strip() for each in written):
         raise AnalysisError(f'Give the coefficients as text, such as "{flat_names(model)[-1]} = 0"; got {text!r}.')
+    return list(written)
+
+
+def read_constraints(model: Model, text: str | list[str]) -> Constraints:
+    """The constraints in one text or several."""
+    written = _as_texts(model, text)
     column_names = list(model.design.coding.names)
     texts = [_reordered(column_names, respelt(model.design, each)) for each in written]
 
@@ -94,7 +99,7 @@ def read_constraints(model: Model, text: str | list[str]) -> Constraints:
         raise AnalysisError(
             f"The constraint {text!r} holds a number that is not finite.", "Check it for a division by 0."
         )
-    labels = list(written)
+    labels = written
     if len(labels) != len(rows):  # One text held several constraints.
         labels = [_as_text(names, row, constant) for row, constant in zip(rows, constants)]
     if not each_outcome:

@@ -107,9 +107,14 @@ def _shifts(family: Family, eta: Array, y: Array, weight: Array, side: float, ch
     """The shifts of η at which the run of outcomes has these chances, by bisection."""
     likely = np.full(len(chances), -side * FAR / 2 - eta.mean())
     unlikely = np.full(len(chances), side * FAR / 2 - eta.mean())
+
+    def loglik(shifts: Array) -> Array:
+        return family.derivatives((eta + shifts[:, None])[None], y, weight).loglik
+
+    certain = loglik(likely)  # This is zero, but for any constant that the family leaves out.
     for _ in range(_HALVINGS):
         middle = (likely + unlikely) / 2
-        is_likely = family.derivatives((eta + middle[:, None])[None], y, weight).loglik > np.log(chances)
+        is_likely = loglik(middle) - certain > np.log(chances)
         likely = np.where(is_likely, middle, likely)
         unlikely = np.where(is_likely, unlikely, middle)
     return likely

@@ -126,3 +126,11 @@ def test_limit_of_a_zero_risk_follows_the_covariates_and_ignores_the_coding(row_
     first, second = (analysis.predictions(model, new)["conf_high"] for model in models)
     assert_allclose(first, second, rtol=1e-6)
     assert (np.diff(first) * models[0].params["x"] > 0).all()
+
+
+def test_limit_of_a_negative_binomial_level_without_counts_allows_for_the_dispersion():
+    data = pd.DataFrame({"arm": ["a"] * 5 + ["b"] * 8, "cases": [0] * 5 + [0, 1, 0, 14, 3, 25, 2, 7]})
+    model = analysis.fit("cases ~ arm", data, family="negative-binomial")
+    theta = analysis.fit_statistics(model)["theta"]
+    limit = analysis.predictions(model)["conf_high"][0]
+    assert stats.nbinom.pmf(0, theta, theta / (theta + limit)) ** 5 == pytest.approx(0.025)

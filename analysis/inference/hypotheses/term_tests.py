@@ -159,7 +159,7 @@ def interaction_test(model: Model, variable: str, partner: str) -> HypothesisTes
     missing = sorted(term for term in margins if frozenset(term) not in present)
     if not missing:
         return joint_test.answer(model, shared)
-    if model.options.ridge:  # The penalty would differ with the added columns.
+    if model.options.ridge:  # A ridge has no tests, so a refit would be wasted.
         return None
     with computing():
         completed = refit(model, design.with_terms([*missing, *design.coding.terms]))
