@@ -85,7 +85,7 @@ def test_a_firth_logit_predicts_the_observed_share_on_average(study, terms, opti
     assert_allclose(np.average(fit.predict(), weights=weights), np.average(data["y"], weights=weights))
     assert_allclose(special.expit(fit.predict(scale="link")), fit.predict())
     assert_allclose(analysis.predictions(fit)["estimate"], fit.predict())
-    assert_allclose(analysis.influence(fit)["fitted"], fit.predict())
+    assert_allclose(analysis.residuals(fit)["fitted"], fit.predict())
 
 
 def test_recalibrating_a_firth_logit_gives_the_share_of_the_new_rows(study):
