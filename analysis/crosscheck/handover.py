@@ -19,7 +19,6 @@ from analysis.engines.statsmodels import counterpart_of
 from analysis.families.base import Family
 from analysis.messages import Message
 from analysis.model.covariance.leverage_correction import LIGHT, is_small
-from analysis.model.covariance.scores import Solved
 from analysis.model.model import FittedModel
 
 # The second computation of each likelihood over groups, made from the name of the groups' column.
@@ -105,12 +104,10 @@ def _of_groups(design: Design, problem: Problem) -> OfGroups | None:
 
 def _ignored_leverage(model: FittedModel) -> float:
     """A large fit corrects only its heavy units, unless those are single rows with one linear predictor."""
-    totals = model.totals
     clusters = model.design.clusters
     if not clusters and model.family.n_predictors == 1:
         return 0.0
-    solved = Solved(model.design, model.problem, model.solution, totals.subjects, totals.units, totals.weight)
-    return 0.0 if is_small(solved, clusters or totals.units) else LIGHT
+    return 0.0 if is_small(model.solved, clusters or model.totals.units) else LIGHT
 
 
 def _basis(problem: Problem) -> Array:

@@ -174,6 +174,7 @@ def predictions(model: Model, data: Any = None, level: float = 0.95) -> Any:
     [0.6, 0.46, 0.73]
     """
     check_fraction("level", level, 0.95)
+    model = model.for_predictions
     outcome = model.outcome
     link = LOGIT if outcome.is_multiclass else model.link
     layout = replace(model.problem.matrix.layout, expanded=False)

@@ -7,7 +7,7 @@ that are made from one afterwards are in `corrections`.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar
@@ -19,6 +19,7 @@ from analysis.arrays import Array
 from analysis.design.matrix.blocks import Block
 from analysis.design.matrix.rank import NEGLIGIBLE, Rank
 from analysis.design.model_design import Design
+from analysis.engines.cholesky import invert
 from analysis.engines.irls import Solution
 from analysis.engines.maximum import Maximum
 from analysis.engines.problem import Problem, Target
@@ -26,7 +27,7 @@ from analysis.families.base import Derivatives, Family, MeanKind
 from analysis.families.links import Link
 from analysis.findings import Finding
 from analysis.messages import Message
-from analysis.model.covariance.matrix import Covariance
+from analysis.model.covariance.matrix import Covariance, estimate_covariance
 from analysis.model.covariance.scores import Solved, residual_squares
 from analysis.model.estimates import Estimates, labelled
 from analysis.model.linearised import Linearised
@@ -235,6 +236,11 @@ class Model(ABC):
         assert self.problem.constant is not None
         return self.theta + self.intercept_shift * self.problem.constant
 
+    @property
+    def for_predictions(self) -> "Model":
+        """The model whose θ and covariance are those of this one's predictions. As a rule it is this one."""
+        return self
+
     @cached_property
     def predictor(self) -> Predictor:
         """The model as a function of any rows."""
@@ -292,6 +298,19 @@ class FittedModel(Model):
         """The fit without its covariance, as the estimators of one take it."""
         totals = self.totals
         return Solved(self.design, self.problem, self.solution, totals.subjects, totals.units, totals.weight)
+
+    @property
+    def for_predictions(self) -> Model:
+        return self._at_shifted_intercept if self.intercept_shift else self
+
+    @cached_property
+    def _at_shifted_intercept(self) -> Model:
+        """Firth's own risks are too near a half, so the information at them would make a risk look too precise."""
+        theta = self.predicting_theta
+        with computing():
+            inverse = invert(self.problem.log_likelihood(theta[None]).information[0])
+            shifted = replace(self, solution=replace(self.solution, theta=theta, inverse=inverse), intercept_shift=0.0)
+            return replace(shifted, covariance=estimate_covariance(shifted.solved, self.covariance.estimator))
 
     @cached_property
     def rss(self) -> float:

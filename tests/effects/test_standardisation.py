@@ -46,11 +46,14 @@ def by_definition(model, data, high, low, weight, among=None):
         return (predicted(model, first, beta, offset) - predicted(model, second, beta, offset)) @ weight / weight.sum()
 
     beta = model.params.to_numpy(copy=True)
+    covariance = model.cov_params().to_numpy()
     if inner(model).options.firth:  # FLIC: the intercept with which the mean risk is the observed share
-        eta = np.asarray(patsy.build_design_matrices([info], data)[0]) @ beta
-        beta[0] += optimize.brentq(lambda shift: data["n"] @ (special.expit(eta + shift) - data["y"]), -1, 1)
+        x = np.asarray(patsy.build_design_matrices([info], data)[0])
+        beta[0] += optimize.brentq(lambda shift: data["n"] @ (special.expit(x @ beta + shift) - data["y"]), -1, 1)
+        risk = special.expit(x @ beta)
+        covariance = np.linalg.inv(x.T * (data["n"].to_numpy() * risk * (1 - risk)) @ x)
     jacobian = np.array([effect(beta + step) - effect(beta - step) for step in 1e-4 * np.eye(len(beta))]).T / 2e-4
-    return np.array([effect(beta), np.sqrt(np.diag(jacobian @ model.cov_params().to_numpy() @ jacobian.T))]).T
+    return np.array([effect(beta), np.sqrt(np.diag(jacobian @ covariance @ jacobian.T))]).T
 
 
 FITS = [

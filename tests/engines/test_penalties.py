@@ -91,3 +91,10 @@ def test_a_firth_logit_predicts_the_observed_share_on_average(study, terms, opti
 def test_recalibrating_a_firth_logit_gives_the_share_of_the_new_rows(study):
     fit = analysis.fit("y ~ g + x", study.head(60), penalty="firth")
     assert_allclose(analysis.recalibrate(fit, study).predict(study).mean(), study["y"].mean())
+
+
+def test_a_firth_logit_without_predictors_has_the_binomial_error(study):
+    few = study.assign(y=np.arange(len(study)) < 4)
+    share = few["y"].mean()
+    predicted = analysis.predictions(analysis.fit("y ~ 1", few, penalty="firth")).iloc[0]
+    assert_allclose(predicted[["estimate", "std_error"]], [share, np.sqrt(share * (1 - share) / len(few))])

@@ -26,7 +26,8 @@ def test_errors_are_the_delta_method_of_predict(row_block, kind):
     )
     table = analysis.predictions(model, new)
     assert_allclose(table["estimate"], predicted(theta))
-    assert_allclose(table["std_error"] ** 2, np.diag(jacobian.T @ inner(model).covariance.matrix @ jacobian), rtol=1e-6)
+    covariance = inner(model).for_predictions.covariance.matrix
+    assert_allclose(table["std_error"] ** 2, np.diag(jacobian.T @ covariance @ jacobian), rtol=1e-6)
 
 
 def test_limits_of_a_probability_stay_in_range_far_from_the_data(row_block, kind):

@@ -72,6 +72,9 @@ class Population:
     setting: Setting | None = None
     at_means: bool = False
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "model", self.model.for_predictions)
+
     @property
     def groups(self) -> tuple[Any, ...]:
         """The levels of `by`, or one None."""
