@@ -57,7 +57,10 @@ def _bins(model: Model, rows: Rows, mean: Array, y: Array) -> Array:
     weight = np.bincount(codes, rows.weight)
     fitted = np.bincount(codes, rows.weight * mean) / weight
     residual = np.bincount(codes, rows.weight * (y - mean)) / weight
-    variance_of_sum = np.bincount(codes, rows.weight**2 / rows.subjects * _subject_variance(model, mean))
+    variance = _subject_variance(model, mean)
+    if model.family.is_quasi_likelihood:  # The family gives only the shape of the variance, and the residuals its size.
+        variance = variance * (rows.weight @ (y - mean) ** 2) / np.sum(rows.weight * variance)
+    variance_of_sum = np.bincount(codes, rows.weight**2 / rows.subjects * variance)
     limit = 2 * np.sqrt(variance_of_sum) / weight
     return np.column_stack([fitted, residual, limit, np.bincount(codes, rows.subjects)])[weight > 0]
 

@@ -19,7 +19,7 @@ from analysis.effects.arguments.variable_choice import settable, variables
 from analysis.effects.crude import crude_fit
 from analysis.effects.related.moving_together import with_related_columns
 from analysis.effects.standardisation.link_scale import columns_at, in_each_equation
-from analysis.effects.table_two_rows import Row, partner_sets, rows_of_variable, subjects_and_events
+from analysis.effects.table_two_rows import Row, partner_sets, rows_of_variable, tally_rows
 from analysis.errors import AnalysisError
 from analysis.inference.linear_combinations import choose_interval, linear_estimates
 from analysis.messages import Message, Option
@@ -41,6 +41,7 @@ class EffectsTable(Estimates):
     rows: tuple[Row, ...]
     subjects: Array
     events: Array
+    time: Array  # at risk; NaN unless the model is of rates
     interval: str  # "wald" or "profile"
 
     def attrs(self) -> dict[str, Any]:
@@ -50,6 +51,8 @@ class EffectsTable(Estimates):
         table = super().table()
         table["n"] = self.subjects
         table["events"] = self.events
+        if not np.isnan(self.time).all():
+            table["time"] = self.time
         return table
 
     def places(self, outcome: Any, variable: str, where: Mapping[str, Any]) -> dict[Any, int]:
@@ -71,7 +74,7 @@ def effects_table(
     variable: str | None = None,
     values: Any = None,
 ) -> EffectsTable:
-    """Each variable's crude and adjusted effect on the link's natural scale, with `n` and `events`.
+    """Each variable's crude and adjusted effect on the link's natural scale, with `n`, `events` and any `time` at risk.
 
     The estimates are ratios under the logit and log links (`attrs["ratio"]`), and differences otherwise. The index is
     `(variable, level, model)`, after `outcome` where each outcome has its own coefficients; `model` is "crude" or
@@ -103,7 +106,7 @@ def effects_table(
 
     rows: list[Row] = []
     estimates = [np.empty((len(_FIELDS), len(outcomes), 0, len(MODELS)))]
-    counts = [np.empty((2, len(outcomes), 0))]
+    counts = [np.empty((3, len(outcomes), 0))]
     for name in names:
         chosen = settable(model, name)
         for others in partner_sets(model, chosen, distributions):
@@ -112,10 +115,10 @@ def effects_table(
             fits = (crude_fit(model, involved), model)
             rows += own_rows
             estimates.append(np.stack([_estimate(fit, involved, own_rows, level, distributions) for fit in fits], -1))
-            counts.append(np.array(subjects_and_events(model, involved, own_rows)))
+            counts.append(tally_rows(model, involved, own_rows))
 
     estimate, errors, df, *inference = np.concatenate(estimates, axis=2).reshape(len(_FIELDS), -1)
-    subjects, events = np.concatenate(counts, axis=2).reshape(2, -1).repeat(len(MODELS), axis=1)
+    subjects, events, time = np.concatenate(counts, axis=2).reshape(3, -1).repeat(len(MODELS), axis=1)
     interval = choose_interval(model, None)
     return EffectsTable(
         index=_index(model, rows),
@@ -129,6 +132,7 @@ def effects_table(
         rows=tuple(rows),
         subjects=subjects,
         events=events,
+        time=time,
         interval=interval,
     )
 

@@ -105,18 +105,12 @@ def _is_straight(model: Model, variable: Variable, distributions: Distributions)
     return bool((np.abs(departures) <= _STRAIGHTNESS_TOLERANCE * np.abs(columns).max(axis=0)).all())
 
 
-def subjects_and_events(model: Model, involved: Sequence[Variable], rows: Sequence[Row]) -> tuple[Array, Array]:
-    """Those in each row's cell of the `involved` factors, both as (equations, rows). A number has no events."""
-    factors = [variable for variable in involved if variable.levels]
-    if factors:
-        levels = {factor: [row.where.get(factor.name, row.value) for row in rows] for factor in factors}
-        cells = _tally(model, levels)
-        # The reference of a dummy is the level that has no dummy, so those who have another are not in its cell.
-        for dummy in {dummy for factor in factors for dummy in other_dummies(model.design, factor)} - set(factors):
-            cells -= _tally(model, levels | {dummy: [1] * len(rows)})
-    else:
-        cells = np.append(model.totals.subjects, model.totals.outcomes)[:, None].repeat(len(rows), axis=1)
-    cells = cells.round(_COUNT_DIGITS)
+def tally_rows(model: Model, involved: Sequence[Variable], rows: Sequence[Row]) -> Array:
+    """The subjects, events and time at risk in each row's cell of the `involved` factors: (3, equations, rows).
+
+    A number has no events, and only a rate has a time.
+    """
+    cells = _cells(model, involved, rows, by_time=False).round(_COUNT_DIGITS)
     subjects = cells[0]
     by_outcome = cells[1:]
 
@@ -126,14 +120,31 @@ def subjects_and_events(model: Model, involved: Sequence[Variable], rows: Sequen
         events = by_outcome
     else:
         events = np.full((1, len(rows)), np.nan)
-    return np.broadcast_to(subjects, events.shape), events
+    time = _cells(model, involved, rows, by_time=True)[0] if model.outcome.is_rate else np.nan
+    return np.array(np.broadcast_arrays(subjects, events, time))
 
 
-def _tally(model: Model, levels: Mapping[Variable, Sequence[Any]]) -> Array:
+def _cells(model: Model, involved: Sequence[Variable], rows: Sequence[Row], *, by_time: bool) -> Array:
+    """What `tally_cells` gives, for the cell of each row."""
+    factors = [variable for variable in involved if variable.levels]
+    if not factors:
+        totals = model.totals
+        return np.append(totals.time if by_time else totals.subjects, totals.outcomes)[:, None].repeat(
+            len(rows), axis=1
+        )
+    levels = {factor: [row.where.get(factor.name, row.value) for row in rows] for factor in factors}
+    cells = _tally(model, levels, by_time=by_time)
+    # The reference of a dummy is the level that has no dummy, so those who have another are not in its cell.
+    for dummy in {dummy for factor in factors for dummy in other_dummies(model.design, factor)} - set(factors):
+        cells -= _tally(model, levels | {dummy: [1] * len(rows)}, by_time=by_time)
+    return cells
+
+
+def _tally(model: Model, levels: Mapping[Variable, Sequence[Any]], *, by_time: bool) -> Array:
     """`tally_cells` for some cells, each given by one position in the lists of levels."""
     codes = []
     for factor, of_cells in levels.items():
         code_of = {level: code for code, level in enumerate(factor.levels)}
         codes.append([code_of[level] for level in of_cells])
-    all_cells = tally_cells(model.design, model.outcome, tuple(factor.name for factor in levels))
+    all_cells = tally_cells(model.design, model.outcome, tuple(factor.name for factor in levels), by_time=by_time)
     return np.array([tallies[tuple(codes)] for tallies in all_cells])

@@ -97,4 +97,6 @@ def _rows_of(model: FittedModel, iteration: _Iteration) -> Array:
     errors = np.where(model.in_basis, np.sqrt(variances[model.places]), np.nan)
     # Least squares reaches its maximum in the first step.
     llf = model.llf if model.family.is_least_squares else iteration.loglik + model.likelihood_constant
+    if model.family.is_quasi_likelihood:
+        llf = np.nan
     return np.column_stack([estimates, errors, np.full(len(estimates), llf)])

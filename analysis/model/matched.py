@@ -148,7 +148,7 @@ def _check_family(outcome: Outcome) -> None:
         cause = Message(
             "{matched=} needs a binomial model with the logit link, not {family} with {link}: only there do the sets' "
             "own intercepts drop out.",
-            family=family.name,
+            family=family.described(),
             link=family.link.name,
         )
         raise AnalysisError(cause, Message("Leave out {family=} and {link=}."))

@@ -27,6 +27,7 @@ class Totals:
     outcomes: Array  # the subjects in each category, or the events, or the sum of a number
     means: Array  # the weighted mean of the same
     ranges: dict[str, tuple[float, float]]  # the least and greatest value of each column that enters as a number
+    time: float = np.nan  # the subjects' time at risk, in a model of rates
 
 
 def outcome_columns(outcome: Outcome, y: Array) -> Array:
@@ -63,7 +64,8 @@ def sum_outcome(design: Design, outcome: Outcome) -> Totals:
     lows = np.min(ends, axis=0)[:, 0].tolist()
     highs = np.max(ends, axis=0)[:, 1].tolist()
     ranges = dict(zip(numbers, zip(lows, highs)))
-    return Totals(float(subjects), float(units), float(weight), outcomes, weighted / weight, ranges)
+    time = design.distinct.total(lambda rows: rows.subjects @ rows.time) if outcome.is_rate else np.nan
+    return Totals(float(subjects), float(units), float(weight), outcomes, weighted / weight, ranges, float(time))
 
 
 def _numeric_columns(design: Design) -> list[str]:
@@ -74,8 +76,11 @@ def _numeric_columns(design: Design) -> list[str]:
     return [name for name in names if isinstance(example := examples[name], np.ndarray) and example.dtype.kind in "iuf"]
 
 
-def tally_cells(design: Design, outcome: Outcome, names: tuple[str, ...]) -> Array:
-    """For each combination of some categorical variables' levels: the subjects, then those with each outcome."""
+def tally_cells(design: Design, outcome: Outcome, names: tuple[str, ...], *, by_time: bool = False) -> Array:
+    """For each combination of some categorical variables' levels: the subjects, then those with each outcome.
+
+    `by_time` gives the subjects' total time at risk in place of their number.
+    """
     variables = [design.variables[name] for name in names]
     shape = [len(variable.levels) for variable in variables]
     size = math.prod(shape)
@@ -83,6 +88,7 @@ def tally_cells(design: Design, outcome: Outcome, names: tuple[str, ...]) -> Arr
     def sums(rows: Rows) -> Array:
         cells = np.ravel_multi_index([variable.codes(rows) for variable in variables], shape)
         by_outcome = [np.bincount(cells, y * rows.subjects, size) for y in outcome_columns(outcome, rows.y)]
-        return np.array([tally(cells, rows.subjects, size), *by_outcome], dtype=float)
+        amounts = rows.subjects * rows.time if by_time else rows.subjects
+        return np.array([tally(cells, amounts, size), *by_outcome], dtype=float)
 
     return design.distinct.total(sums).reshape(-1, *shape)

@@ -74,6 +74,8 @@ def describe(model: Model, by: str | None = None) -> Description:
     largest between any two. Under `weights` the counts are unweighted and the rest is weighted. For a Dask DataFrame
     the quartiles come from a sample of 200,000 rows, and `attrs["approximate"]` says so.
 
+    Under `time=` the table ends with the time at risk and its `total`, and then the outcome's `events` and `rate`.
+
     >>> from analysis import fit
     >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
     >>> describe(fit("ill ~ smoke", table, counts="n")).loc[("smoke", 1, "percent")].round(1).to_dict()
@@ -93,6 +95,11 @@ def describe(model: Model, by: str | None = None) -> Description:
             labels.append((column.name, statistic.level, statistic.name))
             values.append([*statistic.values, missing, statistic.standardised_difference])
 
+    if model.outcome.is_rate:
+        for name, statistic in _rate_statistics(model, grouping, sampled, sampled_members):
+            labels.append((name, statistic.level, statistic.name))
+            values.append([*statistic.values, _count_missing(model, name), statistic.standardised_difference])
+
     groups = {f"{grouping.name} = {level_text(level)}": level for level in grouping.levels}
     index = labelled(labels, ["variable", "level", "statistic"])
     cells = pd.DataFrame(np.array(values, float), index, ["overall", *groups, "missing", "standardised_difference"])
@@ -104,14 +111,14 @@ def _outcome_levels(model: Model) -> Sequence[Any]:
 
 
 def _grouping(model: Model, by: str | None) -> _Grouping:
-    """The groups of `by`, or else of a categorical outcome. A numeric outcome makes none."""
+    """The groups of `by`, or else of a categorical outcome. A number or a rate makes none."""
     outcome = model.outcome
     is_by_outcome = isinstance(by, str) and by == outcome.name
     variable = None if is_by_outcome else grouping_variable(model, by)
     if variable is not None:
         codes = np.arange(len(variable.levels))[:, None]
         return _Grouping(by, variable.levels, lambda rows: variable.codes(rows) == codes)
-    levels = _outcome_levels(model)
+    levels = () if outcome.is_rate and not is_by_outcome else _outcome_levels(model)
     if outcome.is_binary:
         return _Grouping(outcome.name, levels, by_binary_outcome)
     categories = np.arange(len(levels))[:, None]
@@ -123,7 +130,7 @@ def _summaries(model: Model, grouping: _Grouping) -> list[tuple[Column, GroupSum
     outcome = model.outcome
     table = model.design.rows
     columns = [Column.of(variable) for variable in measured(model) if variable.name != grouping.name]
-    describes_outcome = grouping.name != outcome.name
+    describes_outcome = grouping.name != outcome.name and not outcome.is_rate
     if describes_outcome:
         columns.append(Column(outcome.name, () if outcome.is_binary else outcome.levels, lambda rows: rows.y))
     summaries = summarise(table, columns, grouping.with_everyone)
@@ -134,6 +141,28 @@ def _summaries(model: Model, grouping: _Grouping) -> list[tuple[Column, GroupSum
         columns[-1] = Column(outcome.name, _outcome_levels(model), columns[-1].values)
         summaries[-1] = GroupSummary(shares, shares * (1 - shares), counts)
     return list(zip(columns, summaries))
+
+
+def _rate_statistics(
+    model: Model, grouping: _Grouping, sampled: Rows, members: Array
+) -> Iterator[tuple[str, _Statistic]]:
+    """The time at risk, the events and their rate, each with the name of its variable."""
+    table = model.design.rows
+    name = str(model.options.time)
+    time = Column(name, (), lambda rows: np.asarray(rows.variables[name], float))
+    (summary,) = summarise(table, [time], grouping.with_everyone)
+    for statistic in _statistics(time, summary, sampled, members):
+        yield name, statistic
+
+    def sums(rows: Rows) -> tuple[Array, Array]:
+        amounts = np.array([rows.y, time.values(rows)])
+        in_groups = grouping.with_everyone(rows)
+        return amounts @ (in_groups * rows.subjects).T, amounts @ (in_groups * rows.weight).T
+
+    (events, total_time), (weighted_events, weighted_time) = table.total(sums)
+    yield name, _Statistic("", "total", total_time)
+    yield model.outcome.name, _Statistic("", "events", events)
+    yield model.outcome.name, _Statistic("", "rate", weighted_events / weighted_time)
 
 
 def _count_missing(model: Model, name: str) -> float:

@@ -90,3 +90,15 @@ def test_partitions_and_counts_give_the_same_rates(cohort, family):
     twice = pd.concat([cohort, cohort], ignore_index=True)
     assert_allclose(rates(dd.from_pandas(twice, npartitions=4)), rates(twice), rtol=1e-6)
     assert_allclose(rates(cohort.assign(n=2), counts="n"), rates(twice), rtol=1e-6)
+
+
+def test_both_tables_give_events_and_time(cohort):
+    model = analysis.fit("y ~ g + x", cohort.assign(w=1 + (cohort["s"] == "m")), time="years", weights="w")
+    totals = cohort.groupby("g")[["y", "years"]].sum()
+    effects = analysis.effects_table(model).xs("adjusted", level="model")[["events", "time"]]
+    assert_allclose(effects, [*totals.to_numpy(), totals.sum()])
+
+    table = analysis.describe(model, by="g")[["g = a", "g = b", "g = c"]]
+    assert_allclose(table.loc[[("y", "", "events"), ("years", "", "total")]], totals.T)
+    weighted = totals + cohort[cohort["s"] == "m"].groupby("g")[["y", "years"]].sum()
+    assert_allclose(table.loc[("y", "", "rate")], weighted["y"] / weighted["years"])

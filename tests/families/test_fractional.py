@@ -89,3 +89,8 @@ def test_two_values_between_0_and_1_are_fractions_unless_one_is_the_event():
 def test_bad_input(shares, outcome, options, message):
     with pytest.raises(analysis.AnalysisError, match=message):
         fit(f"{outcome} ~ x", shares, **options)
+
+
+def test_binned_residuals_have_the_limits_of_the_fractions_own_variance(shares):
+    limit = analysis.binned_residuals(fit("y ~ 1", shares))["limit"]
+    assert_allclose(limit, 2 * shares["y"].std(ddof=0) / np.sqrt(len(shares)))
