@@ -215,3 +215,17 @@ def test_what_is_refused_gets_advice(quine, options, advice):
 def test_counts_must_be_whole_even_with_robust_errors(quine):
     with pytest.raises(analysis.AnalysisError, match=r"needs counts.*time="):
         fit("I(Days / 3) ~ Eth", quine, cov="CR2")
+
+
+@pytest.mark.parametrize(("shape_of_the_few", "cov"), [(4, "model"), (0.4, "CR2")])
+def test_errors_become_robust_where_groups_have_different_thetas(shape_of_the_few, cov):
+    rng = np.random.default_rng(0)
+    few = np.arange(1_000) % 5 == 0
+    shape = np.where(few, shape_of_the_few, 4)
+    data = pd.DataFrame({"few": few, "y": rng.poisson(5 * rng.gamma(shape, 1 / shape))})
+    assert fit("y ~ few", data, cov=None).cov == cov
+
+
+def test_overdispersed_poisson_counts_are_told_of_it(quine):
+    findings = fit(FORMULA, quine, family="poisson").findings
+    assert 'family="negative-binomial"' in str(next(each for each in findings if each.code == "overdispersion"))

@@ -16,11 +16,16 @@ import numpy as np
 
 from analysis.families.base import MeanKind
 from analysis.families.glm import GLM
+from analysis.families.shape import ShapedFamily
 from analysis.messages import Message
 from analysis.model.covariance.estimators import CR2, ESTIMATORS, ModelBased
 from analysis.model.covariance.matrix import SINGULAR, Covariance, estimate_covariance
 from analysis.model.covariance.scores import Solved
-from analysis.model.covariance.variance_tests import against_equal_variances, against_the_familys_variance
+from analysis.model.covariance.variance_tests import (
+    against_equal_variances,
+    against_one_shape,
+    against_the_familys_variance,
+)
 from analysis.model.options import Options
 from analysis.model.outcome import Outcome
 
@@ -33,7 +38,7 @@ def choose_covariance(solved: Solved, options: Options, outcome: Outcome) -> Cov
     """The covariance that the options name, or else the one that suits the fit."""
     if options.cov is not None:
         return estimate_covariance(solved, ESTIMATORS[options.cov].for_columns(options.special_columns))
-    is_binary_as_number = outcome.is_binary and outcome.family.mean_kind is not MeanKind.RISK
+    is_binary_as_number = outcome.has_two_values and outcome.family.mean_kind is not MeanKind.RISK
     if options.cluster or options.weights or is_binary_as_number or outcome.family.is_quasi_likelihood:
         return estimate_covariance(solved, CR2.for_columns(options.special_columns))
     model_based = estimate_covariance(solved, ModelBased())
@@ -61,7 +66,10 @@ def _can_be_tested(solved: Solved) -> bool:
 def _contradiction(solved: Solved) -> Message | None:
     if solved.problem.family.is_least_squares:
         return against_equal_variances(solved)
-    return against_the_familys_variance(solved)
+    contradiction = against_the_familys_variance(solved)
+    if contradiction is None and isinstance(solved.problem.family, ShapedFamily):
+        return against_one_shape(solved)
+    return contradiction
 
 
 def _differ(robust: Covariance, model_based: Covariance) -> bool:

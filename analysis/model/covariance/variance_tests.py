@@ -2,6 +2,7 @@
 
 Counts and successes have a variance that follows from their mean, and Pearson's test asks whether they vary that much.
 A linear model assumes that all rows vary alike, and Koenker's test asks whether the predictors explain the squared
+residuals. A family with a shape has fitted the overall size of its variance, so it gets that test too, on Pearson's
 residuals. No test here depends on the coding of the predictors or the order of the rows.
 """
 
@@ -11,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from analysis.design.matrix.blocks import Block
+from analysis.engines.cholesky import invert
 from analysis.families.glm import GLM
 from analysis.messages import Message
 from analysis.model.covariance.scores import Solved, between_predictors, times_count
@@ -72,6 +74,38 @@ def against_the_familys_variance(solved: Solved) -> Message | None:
         "The outcome varies {ratio:,.2f} times as much as the {family} model allows.",
         ratio=dispersion.ratio,
         family=solved.problem.family.name,
+    )
+
+
+def against_one_shape(solved: Solved) -> Message | None:
+    """Koenker's test that the predictors do not explain the squares of Pearson's residuals."""
+    problem = solved.problem
+    likelihood = problem.likelihood
+    family = likelihood.family
+    assert isinstance(family, GLM)
+    theta = solved.solution.theta[None]
+
+    def sums(block: Block, rows: Rows) -> tuple[Any, ...]:
+        mean = family.mean(likelihood.linear_predictors(block, rows, theta))[0, 0]
+        variance = family.variance(mean)
+        copies = np.where(variance > 0, rows.count, 0.0)  # A separated row has no residual.
+        squares = np.where(variance > 0, (rows.y - mean) ** 2 / variance, 0)
+        x_totals = likelihood.score(block, np.array([[copies * squares, copies]]))
+        gram = likelihood.information(block, copies[None, None], family.pairs)
+        return np.array([copies.sum(), copies @ squares, copies @ squares**2]), x_totals, gram
+
+    (size, total, total_of_squares), (x_by_squares, x_totals), gram = solved.matrix.total(sums)
+    variance = total_of_squares / size - (total / size) ** 2
+    free = np.arange(problem.size)[problem.free]
+    slopes = len(free) - (problem.constant is not None)
+    if slopes < 1 or not variance > _CONSTANT:
+        return None
+    gram = likelihood.assemble(solved.matrix.layout, gram, family.pairs)[0][np.ix_(free, free)]
+    products = (x_by_squares - x_totals * total / size)[free]
+    if not special.chdtrc(slopes, products @ invert(gram) @ products / variance) < _LEVEL:
+        return None
+    return Message(
+        "The variance changes with the predictors otherwise than the {family} model allows.", family=family.name
     )
 
 

@@ -23,7 +23,8 @@ def dispersion(model: Model) -> Dispersion | None:
     """The dispersion of counts, or of successes out of several trials. None for any other outcome."""
     has_residuals = model.totals.units > model.problem.size
     has_several_trials = model.totals.subjects > model.totals.units
-    is_counted = has_several_trials or model.outcome.mean_kind is MeanKind.COUNT
+    is_count = model.family.mean_kind is MeanKind.COUNT and not model.outcome.has_two_values
+    is_counted = has_several_trials or is_count
     if not isinstance(model.family, GLM) or not is_counted or not has_residuals or model.options.weights:
         return None
     return pearson_test(model.source.solved)
@@ -41,9 +42,16 @@ def overdispersed(model: FittedModel) -> Iterator[Finding]:
             family=model.family.name,
             factor=found.ratio**0.5,
         ),
-        Message('Refit with {cov="CR2"}, or with {cluster=} if rows share a subject.'),
+        Joined([Message('Refit with {cov="CR2"}, or with {cluster=} if rows share a subject.'), _wider_family(model)]),
         serious=found.ratio > _MUCH_OVERDISPERSED,
     )
+
+
+def _wider_family(model: FittedModel) -> Message | None:
+    """The advice to model the extra variation of counts, for a family that has no parameter for it."""
+    if model.family.mean_kind is not MeanKind.COUNT or model.family.extra_parameters:
+        return None
+    return Message('Or model the extra variation with {family="negative-binomial"}.')
 
 
 def switched(model: FittedModel) -> Iterator[Finding]:
