@@ -4,6 +4,8 @@ With V the covariance of the slopes and S its inverse, a term's factor is det(Vâ
 confidence region, squared, against that with the other terms uncorrelated with it.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -14,6 +16,14 @@ from analysis.engines.cholesky import invert
 from analysis.model.model import Model
 from analysis.model.question import question
 from analysis.model.requirements import ALSO_PREVALENCE_CORRECTED, MATCHED
+
+
+class Slopes(NamedTuple):
+    """The columns that have a slope, with the information on those slopes as they are coded, and its inverse."""
+
+    columns: Array
+    information: Array
+    covariance: Array
 
 
 @question(serves=ALSO_PREVALENCE_CORRECTED + MATCHED)
@@ -32,15 +42,7 @@ def collinearity(model: Model) -> pd.DataFrame:
     >>> collinearity(analysis.fit("y ~ a + b", table))["gvif"].round(2).to_dict()
     {'a': 2.0, 'b': 2.0}
     """
-    rank = model.problem.rank
-    slope_columns = rank.kept[_count_intercepts(model) :]
-    information = _slope_information(model)
-    covariance = invert(information)
-    if rank.orthogonalised_columns:
-        to_coded = _combinations(rank, slope_columns)
-        from_coded = np.linalg.inv(to_coded)
-        covariance = to_coded.T @ covariance @ to_coded
-        information = from_coded @ information @ from_coded.T
+    slope_columns, information, covariance = slope_information(model)
 
     terms = {term: place for term, place in model.design.coding.terms.items() if term}
     df = np.zeros(len(terms), int)
@@ -54,6 +56,19 @@ def collinearity(model: Model) -> pd.DataFrame:
     log_gvif = np.maximum(log_gvif, 0)  # Only rounding puts a factor under 1.
     columns = {"gvif": np.exp(log_gvif), "df": df, "se_inflation": np.exp(log_gvif / (2 * df))}
     return pd.DataFrame(columns, pd.Index([term_name(term) for term in terms], name="term"))
+
+
+def slope_information(model: Model) -> Slopes:
+    rank = model.problem.rank
+    slope_columns = rank.kept[_count_intercepts(model) :]
+    information = _fitted_information(model)
+    covariance = invert(information)
+    if rank.orthogonalised_columns:
+        to_coded = _combinations(rank, slope_columns)
+        from_coded = np.linalg.inv(to_coded)
+        covariance = to_coded.T @ covariance @ to_coded
+        information = from_coded @ information @ from_coded.T
+    return Slopes(slope_columns, information, covariance)
 
 
 def _count_intercepts(model: Model) -> int:
@@ -70,7 +85,7 @@ def _combinations(rank: Rank, columns: Array) -> Array:
     return combinations
 
 
-def _slope_information(model: Model) -> Array:
+def _fitted_information(model: Model) -> Array:
     """The information on the kept columns, with the intercept or the thresholds taken out."""
     inverse = model.source.solution.inverse
     if model.options.ridge or not model.maximum.is_ordinary:

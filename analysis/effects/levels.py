@@ -54,9 +54,13 @@ def level_means(
     chosen = settable(model, variable)
     population = Population(model, grouping_variable(model, by, chosen))
     at = tuple(values_to_set(model, chosen, values))
+    return each_mean(Means.of(population, chosen, at), population, at, level)
+
+
+def each_mean(means: Means, population: Population, at: tuple[Any, ...], level: float) -> LevelMeans:
+    """The means at these values of a variable, as an answer."""
     index = population.index([(value,) for value in at], ["level"])
-    rows = Means.of(population, chosen, at).rows(level)
-    return within_range(model, rows.answer(LevelMeans, population, index, level, at=at))
+    return within_range(population.model, means.rows(level).answer(LevelMeans, population, index, level, at=at))
 
 
 def within_range(model: Model, means: AnyMeans) -> AnyMeans:

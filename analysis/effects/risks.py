@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from analysis.effects.answers import Comparisons
+from analysis.effects.answers import Comparisons, LevelMeans
 from analysis.effects.arguments.value_choice import contrast_label, values_to_compare
 from analysis.effects.arguments.variable_choice import grouping_variable, settable
+from analysis.effects.levels import each_mean
 from analysis.effects.related.moving_together import with_related_columns
 from analysis.effects.standardisation.population import Population
 from analysis.effects.uncertainty.delta_method import SCALES, Pairs
@@ -25,8 +26,25 @@ def comparisons(
     chosen = settable(model, variable)
     population = Population(model, grouping_variable(model, by, chosen))
     at = tuple(values_to_compare(model, chosen, values))
-    measures = model.outcome.mean_kind.measures
-    rows = Means.of(population, chosen, at).compared(Pairs.against_first(len(at)), level, SCALES[: len(measures)])
+    return _against_first(Means.of(population, chosen, at), population, at, level)
+
+
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
+def means_and_comparisons(
+    model: Model, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
+) -> tuple[LevelMeans, Comparisons]:
+    """The answers of `level_means` and `comparisons`, from one pass over the rows."""
+    model = with_related_columns(model)
+    chosen = settable(model, variable)
+    population = Population(model, grouping_variable(model, by, chosen))
+    at = tuple(values_to_compare(model, chosen, values))
+    means = Means.of(population, chosen, at)
+    return each_mean(means, population, at, level), _against_first(means, population, at, level)
+
+
+def _against_first(means: Means, population: Population, at: tuple[Any, ...], level: float) -> Comparisons:
+    measures = population.model.outcome.mean_kind.measures
+    rows = means.compared(Pairs.against_first(len(at)), level, SCALES[: len(measures)])
     labels = [(contrast_label(value, at[0]), measure) for value in at[1:] for measure in measures]
     index = population.index(labels, ["contrast", "measure"])
     is_ratio = np.arange(len(index)) % len(measures) > 0

@@ -10,23 +10,46 @@ import contextlib
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from analysis.errors import AnalysisError, silenced
+from analysis.messages import Message, Text, Wording
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 WIDTH = 6.4  # inches: the text of a printed page
-INK, ACCENT, GREY, PALE = "#1a1a1a", "#1f4e79", "#6b6b6b", "#d9d9d9"
-# Series differ in marker and dashes as well as colour, so that they read in greyscale.
+INK = "#1a1a1a"
+ACCENT = "#1f4e79"
+GREY = "#6b6b6b"
+PALE = "#d9d9d9"
+NULL_LINE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--"}
+_LINE_HEIGHT = 0.19  # inches, of a line with a label and a point
+_AXIS_HEIGHT = 0.75  # inches, of the ticks and title below such lines
+_FEWEST_LINES = 4
+_LEGEND_COLUMNS = 26
+
+
+class SeriesStyle(NamedTuple):
+    """Series differ in marker and dashes as well as colour, so that they read in greyscale."""
+
+    colour: str
+    marker: str
+    dashes: Any
+
+
 SERIES = (
-    (ACCENT, "o", "-"), ("#c55a11", "s", "--"), (INK, "^", ":"), ("#548235", "D", "-."),
-    ("#7b3294", "v", (0, (6, 1, 1, 1, 1, 1))), (GREY, "P", (0, (8, 3))), ("#a50f15", "X", (0, (2, 2))),
-    ("#00838f", "*", (0, (1, 3))),
-)  # fmt: skip
+    SeriesStyle(ACCENT, "o", "-"),
+    SeriesStyle("#c55a11", "s", "--"),
+    SeriesStyle(INK, "^", ":"),
+    SeriesStyle("#548235", "D", "-."),
+    SeriesStyle("#7b3294", "v", (0, (6, 1, 1, 1, 1, 1))),
+    SeriesStyle(GREY, "P", (0, (8, 3))),
+    SeriesStyle("#a50f15", "X", (0, (2, 2))),
+    SeriesStyle("#00838f", "*", (0, (1, 3))),
+)
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans", "Arial", "Helvetica"],
@@ -42,6 +65,9 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "analysis",
 }
+_TAG = re.compile(r"<[a-z][^>]*>")
+_HASHED_ID = re.compile(r'(?<=["#])[a-zA-Z]+[0-9a-f]{10}\b')
+_LONG_DECIMAL = re.compile(r"-?\d+\.\d{3,}")
 _UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -58,8 +84,11 @@ def plain(text: object, most: int | None = None) -> str:
     """
     line = one_line(text)
     if most is not None:
-        most = most * len(line) // max(_columns(line), 1)
-        line = line if len(line) <= most else f"{line[: most // 2]}…{line[len(line) - (most - 1) // 2 :]}"
+        fitting = most * len(line) // max(_columns(line), 1)  # Wide letters take two columns each.
+        if len(line) > fitting:
+            start = line[: fitting // 2]
+            end = line[len(line) - (fitting - 1) // 2 :]
+            line = f"{start}…{end}"
     return line.replace("$", r"\$")
 
 
@@ -70,7 +99,8 @@ def wrapped(text: object, columns: int) -> str:
     'Beauty, per 1 unit,\nwhere sex = female'
     """
     line = one_line(text)
-    if _columns(line) <= columns or not (spaces := [each.start() for each in re.finditer("(?<!=) (?!=)", line)]):
+    spaces = [found.start() for found in re.finditer("(?<!=) (?!=)", line)]  # "a = b" stays together.
+    if _columns(line) <= columns or not spaces:
         return plain(line, columns)
 
     def cost(at: int) -> tuple[bool, int]:
@@ -83,7 +113,8 @@ def wrapped(text: object, columns: int) -> str:
 
 
 def _columns(text: str) -> int:
-    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)
+    """The width of a text, in which an East Asian letter counts twice."""
+    return sum(2 if unicodedata.east_asian_width(letter) in ("W", "F") else 1 for letter in text)
 
 
 @contextlib.contextmanager
@@ -104,13 +135,21 @@ def new_axes(width: float = WIDTH, height: float = 3.6) -> Axes:
         return Figure((width, height)).subplots()
 
 
-def legend(ax: Axes, lines: list[Any], names: list[str], title: str = "") -> None:
-    """A legend beside the Axes. The names are set afterwards, since matplotlib drops those that begin with "_"."""
-    box = ax.legend(
-        lines, ["x"] * len(lines), title=wrapped(title, 26) or None, loc="upper left", bbox_to_anchor=(1, 1)
-    )
+def height_of_lines(lines: float) -> float:
+    """The height in inches of a figure with so many labelled lines."""
+    return _AXIS_HEIGHT + _LINE_HEIGHT * max(lines, _FEWEST_LINES)
+
+
+def legend(ax: Axes, wording: Wording, lines: list[Any], names: Sequence[Text], title: Text) -> None:
+    """A legend beside the Axes. Where there are more names than lines, it says that the rest are not drawn."""
+    heading = wrapped(wording.text(title), _LEGEND_COLUMNS)
+    if len(names) > len(lines):
+        remark = Message("({drawn} of {all:,} are drawn)", drawn=len(lines), all=len(names))
+        heading += f"\n{wording.text(remark)}"
+    # The names are set afterwards, since matplotlib drops those that begin with "_".
+    box = ax.legend(lines, ["x"] * len(lines), title=heading, loc="upper left", bbox_to_anchor=(1, 1))
     for text, name in zip(box.get_texts(), names):
-        text.set_text(wrapped(name, 26))
+        text.set_text(wrapped(wording.text(name), _LEGEND_COLUMNS))
 
 
 @dataclass(frozen=True)
@@ -122,6 +161,7 @@ class Chart:
     width: float = WIDTH
 
     def detached(self) -> Axes:
+        """Draw on a figure that pyplot does not know of."""
         ax = new_axes(self.width, self.height)
         self.paint(ax)
         return ax
@@ -129,7 +169,8 @@ class Chart:
     def draw(self, ax: Axes | None) -> Axes:
         """Draw on the user's Axes, or on a new pyplot figure, which a notebook or `plt.show()` displays."""
         if ax is not None and not hasattr(ax, "set_xlabel"):
-            raise AnalysisError(f"ax= takes one matplotlib Axes, not {type(ax).__name__}. Get one from plt.subplots().")
+            cause = Message("{ax=} takes one matplotlib Axes, not {given}.", given=type(ax).__name__)
+            raise AnalysisError(cause, "Get one from plt.subplots().")
         with silenced(), contextlib.ExitStack() as settings:
             if ax is None:
                 import matplotlib.pyplot as plt
@@ -157,8 +198,13 @@ def _steadied(svg: str) -> str:
     def rounded(found: re.Match[str]) -> str:
         return f"{round(float(found[0]), 2) + 0.0:g}"
 
-    def tidy(tag: re.Match[str]) -> str:
-        text = re.sub(r'(?<=["#])[a-zA-Z]+[0-9a-f]{10}\b', lambda id: f"i{ids.setdefault(id[0], len(ids))}", tag[0])
-        return re.sub(r"\s+", " ", text if "scale(" in text else re.sub(r"-?\d+\.\d{3,}", rounded, text))
+    def numbered(found: re.Match[str]) -> str:
+        return f"i{ids.setdefault(found[0], len(ids))}"
 
-    return re.sub(r"<[a-z][^>]*>", tidy, svg[svg.index("<svg") :])
+    def tidy(tag: re.Match[str]) -> str:
+        text = _HASHED_ID.sub(numbered, tag[0])
+        if "scale(" not in text:  # A factor of scale needs its digits.
+            text = _LONG_DECIMAL.sub(rounded, text)
+        return re.sub(r"\s+", " ", text)
+
+    return _TAG.sub(tidy, svg[svg.index("<svg") :])

@@ -4,47 +4,64 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
+from analysis import effects
+from analysis.arrays import Array
+from analysis.effects import Curve
 from analysis.families.base import MeanKind
-from analysis.plot.canvas import GREY, INK, SERIES, Chart, legend, plain, wrapped
+from analysis.messages import Joined, Level, Message, Name, Plural, Text
+from analysis.plot.canvas import INK, NULL_LINE, SERIES, Chart, legend, plain, wrapped
 from analysis.plot.intervals import Mark, intervals, ratio_ticks, scale_of
 from analysis.presentation import formats
-from analysis.presentation.labels import Measure, Words, capital
-from analysis.presentation.reading_order import Block, Means, outcomes_of
-from analysis.rows.table import sample
+from analysis.presentation.labels import Capitalised
+from analysis.presentation.reading_order import Block, records
+from analysis.presentation.standardised import Means
+from analysis.presentation.vocabulary import Words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 RUG_ROWS = 400
-_LONGEST_UPRIGHT = 38  # characters that fit along the side of a curve's Axes
+_RUG_HEIGHT = 0.03  # of the Axes
+_UPRIGHT_COLUMNS = 38  # characters that fit along the side of a curve's Axes
+_ROOM_FOR_UNIT = 6
 
 
-def _titled(name: str, measure: Measure) -> str:
-    return capital(f"{name}, {measure.unit}" if measure.unit else name)
-
-
-def mean_title(words: Words) -> str:
-    name = "probability" if words.model.outcome.is_multiclass else words.mean_of
-    return _titled(f"standardised {name}" if len(words.variables) > 1 else name, words.mean)
+def _levels_not_drawn(count: int) -> list[Mark]:
+    if not count:
+        return []
+    return [Mark(Plural("{count:,} rarer level is not drawn", "{count:,} rarer levels are not drawn", count=count))]
 
 
 def _mean_intervals(words: Words, marks: list[Mark]) -> Chart:
-    from_zero = not words.model.family.is_least_squares or words.model.outcome.is_binary
-    return intervals(marks, words.mean, f"{mean_title(words)} (95% CI)", compared=False, from_zero=from_zero)
+    model = words.model
+    name = words.mean.name if model.outcome.is_multiclass else words.mean_of
+    if len(words.variables) > 1:
+        name = Message("standardised {mean}", mean=name)
+    from_zero = model.outcome.mean_kind is not MeanKind.NUMBER
+    return intervals(words, marks, words.mean, name, compared=False, from_zero=from_zero)
 
 
 def means_chart(words: Words, means: Means) -> Chart:
+    """The standardised means at the values of one variable."""
     marks = []
-    for group, outcome in itertools.product(means.shown_groups(words.model), range(means.estimates.shape[1])):
+    parts = means.parts(words.model)
+    for group, outcome in parts:
         heading = means.heading(words, group, outcome)
         marks.append(Mark(heading or words.heading(means.variable), bold=True))
-        label = words.setting if heading else words.level
-        marks += [Mark(label(means.variable, v), row) for v, row in zip(means.values, means.estimates[group, outcome])]
+        for value, estimate in zip(means.values, means.estimates[group, outcome]):
+            label = Level(means.variable, value) if heading else words.value(means.variable, value)
+            marks.append(Mark(label, estimate))
+    marks += _levels_not_drawn(means.hidden_levels)
+    hidden_groups = len(means.groups) - len({group for group, _ in parts})
+    if hidden_groups:
+        remark = Plural(
+            "{count:,} rarer group is not drawn", "{count:,} rarer groups are not drawn", count=hidden_groups
+        )
+        marks.append(Mark(remark))
     return _mean_intervals(words, marks)
 
 
@@ -54,66 +71,99 @@ def levels_chart(words: Words, blocks: Sequence[Block]) -> Chart:
     for block in blocks:
         marks.append(Mark(words.heading(block.variable), bold=True))
         marks += [Mark(line.label(words), line.mean) for line in block.lines]
+        marks += _levels_not_drawn(block.hidden)
     return _mean_intervals(words, marks)
 
 
 def forest_chart(words: Words, blocks: Sequence[Block]) -> Chart:
+    """The adjusted estimates of an effects table."""
     marks = []
-    for outcome, own in itertools.groupby(blocks, lambda block: block.outcome):
-        marks += [] if outcome is None else [Mark(words.equation(outcome), bold=True)]
-        for block in own:
-            heading = words.heading(block.variable) + block.qualifier(words)
-            if block.is_step:
-                marks.append(Mark(heading, block.lines[0].adjusted, bold=outcome is None))
-                continue
-            headed = outcome is None or bool(block.qualifier(words))  # an outcome's heading is enough
-            marks += [Mark(heading, bold=outcome is None)] * headed
-            for line in block.lines:
-                label = line.label(words) if headed else words.setting(block.variable, line.row.value)
-                marks.append(Mark(label, None if line.is_reference else line.adjusted, line.is_reference))
-    name = f"{'adjusted ' * (len(words.variables) > 1)}{words.effect.name}"
-    return intervals(marks, words.effect, f"{_titled(name, words.effect)} (95% CI)", compared=True)
+    for outcome, own_blocks in itertools.groupby(blocks, lambda block: block.outcome):
+        if outcome is not None:
+            marks.append(Mark(words.equation(outcome), bold=True))
+        for block in own_blocks:
+            marks += _block_marks(words, block)
+    name = words.effect.name
+    if len(words.variables) > 1:
+        name = Message("adjusted {measure}", measure=name)
+    return intervals(words, marks, words.effect, name, compared=True)
 
 
-def curve_names(words: Words, table: pd.DataFrame, by: str | None) -> list[str]:
-    """A name for each curve of an `effect_curve`; one empty name where there is one curve."""
-    outcome = words.model.outcome.name
-    groups = [words.level(by, group) for group in table.index.unique(0)] if by else [""]
-    outcomes = ["" if each is None else words.level(outcome, each) for each in outcomes_of(words.model)]
+def _block_marks(words: Words, block: Block) -> list[Mark]:
+    qualifier = block.qualifier(words)
+    heading = Joined([words.heading(block.variable), qualifier], ", ")
+    is_under_outcome = block.outcome is not None
+    if block.is_step:
+        return [Mark(heading, block.lines[0].adjusted, bold=not is_under_outcome)]
+    has_heading = not is_under_outcome or qualifier is not None  # Otherwise the outcome's heading is enough.
+    marks = [Mark(heading, bold=not is_under_outcome)] if has_heading else []
+    for line in block.lines:
+        label = line.label(words) if has_heading else Level(block.variable, line.row.value)
+        marks.append(Mark(label, reference=True) if line.is_reference else Mark(label, line.adjusted))
+    return marks + _levels_not_drawn(block.hidden)
+
+
+def count_curves(curve: Curve) -> int:
+    """There is a curve for each group and outcome."""
+    return len(curve.groups) * len(curve.outcomes)
+
+
+def _curve_names(words: Words, curve: Curve, by: str | None) -> list[str]:
+    outcome = words.model.outcome
+    groups = [words.value(by, group) if by else "" for group in curve.groups]
+    outcomes = [words.value(outcome.name, each) if outcome.is_multiclass else "" for each in curve.outcomes]
     return [": ".join(filter(None, pair)) for pair in itertools.product(groups, outcomes)]
 
 
-def curve_chart(words: Words, variable: str, table: pd.DataFrame, by: str | None) -> Chart:
-    model, names, is_ratio = words.model, curve_names(words, table, by), table.attrs["ratio"]
-    x = np.array(table.index.get_level_values(-1)[: len(table) // len(names)], dtype=float)
-    curves = table[["estimate", "conf_low", "conf_high"]].to_numpy().reshape(len(names), -1, 3)[: len(SERIES)]
-    curves = np.where(np.isfinite(curves), curves, np.nan) * (1 if is_ratio else scale_of(words.mean))
-    if is_ratio:
-        curves = np.where(curves > 0, curves.clip(1 / formats.LARGEST_RATIO, formats.LARGEST_RATIO), np.nan)
+def _heights(words: Words, curve: Curve) -> Array:
+    """The estimate and limits of the curves that are drawn, (curves, 3, points), with NaN for what cannot be."""
+    rows = records(curve, count_curves(curve), -1)[: len(SERIES)]
+    heights = np.array([[[row[key] for row in own] for key in ("estimate", "conf_low", "conf_high")] for own in rows])
+    heights = np.where(np.isfinite(heights), heights, np.nan)
+    if curve.is_ratio:
+        return np.where(heights > 0, heights.clip(1 / formats.LARGEST_RATIO, formats.LARGEST_RATIO), np.nan)
+    return heights * scale_of(words.mean)
+
+
+def _curve_title(words: Words, variable: str, curve: Curve) -> Text:
+    if curve.is_ratio:
+        return Message("Odds ratio against {value}", value=words.value(variable, curve.against))
+    fits = len(words.text(words.mean_of)) <= _UPRIGHT_COLUMNS - _ROOM_FOR_UNIT
+    return Capitalised(words.mean.titled(words.mean_of if fits else words.mean.name))
+
+
+def curve_chart(words: Words, variable: str, curve: Curve, by: str | None) -> Chart:
+    """The curves of `effect_curve` with their bands, above a rug of the number's values."""
+    outcome = words.model.outcome
+    x = np.array(curve.at, dtype=float)
+    heights = _heights(words, curve)
 
     def paint(ax: Axes) -> None:
         lines = []
-        for (estimate, low, high), (colour, _, dashes) in zip(curves.transpose(0, 2, 1), SERIES):
-            ax.fill_between(x, low, high, color=colour, alpha=0.18 if len(curves) < 3 else 0.1, linewidth=0)
-            lines += ax.plot(x, estimate, color=colour, linestyle=dashes)
-        seen: Any = model.design.variables[variable].values(sample(model.design.rows, RUG_ROWS))
-        seen = np.unique(seen[(seen >= x[0]) & (seen <= x[-1])]).astype(float)
-        rug = np.column_stack([seen, seen, seen]).ravel(), np.tile([0, 0.03, np.nan], len(seen))
-        ax.plot(*rug, color=INK, linewidth=0.5, alpha=0.6, transform=ax.get_xaxis_transform())
-        if np.isnan(curves[..., 0]).all():
-            ax.text(0.5, 0.5, formats.NOT_ESTIMABLE, ha="center", transform=ax.transAxes)
-        elif is_ratio:
-            ax.axhline(1, color=GREY, linewidth=0.8, linestyle="--")
+        for (estimate, low, high), style in zip(heights, SERIES):
+            ax.fill_between(x, low, high, color=style.colour, alpha=0.18 if len(heights) < 3 else 0.1, linewidth=0)
+            lines += ax.plot(x, estimate, color=style.colour, linestyle=style.dashes)
+        seen = effects.sampled_values(words.model, variable, RUG_ROWS)
+        _paint_rug(ax, seen[(seen >= x[0]) & (seen <= x[-1])])
+        if np.isnan(heights[:, 0]).all():
+            ax.text(0.5, 0.5, words.text(formats.NOT_ESTIMABLE_PHRASE), ha="center", transform=ax.transAxes)
+        elif curve.is_ratio:
+            ax.axhline(1, **NULL_LINE)
             ax.set_yscale("log")
             ratio_ticks(ax.yaxis, *ax.get_ylim())
-        elif words.mean.style == "percent" or model.family.mean_kind is MeanKind.COUNT:
-            ax.set_ylim(bottom=min(0, np.nanmin(curves)))
-        if len(names) > 1:
-            keys = ([words.name(by)] if by else []) + [words.outcome] * model.outcome.is_multiclass
-            legend(ax, lines, names, ": ".join(keys))
-        measure = f"Odds ratio against {words.level(variable, table.attrs['against'])}" if is_ratio else None
-        name = words.mean_of if len(words.mean_of) <= _LONGEST_UPRIGHT - 6 else words.mean.name
-        ax.set_ylabel(wrapped(measure or _titled(name, words.mean), _LONGEST_UPRIGHT))
-        ax.set_xlabel(plain(words.heading(variable) + words.bracketed(variable), 80))
+        elif outcome.mean_kind is not MeanKind.NUMBER:
+            ax.set_ylim(bottom=min(0, np.nanmin(heights)))
+        if count_curves(curve) > 1:
+            keys = [Name(by) if by else None, words.outcome if outcome.is_multiclass else None]
+            legend(ax, words, lines, _curve_names(words, curve, by), Joined(keys, ": "))
+        ax.set_ylabel(wrapped(words.text(_curve_title(words, variable, curve)), _UPRIGHT_COLUMNS))
+        ax.set_xlabel(plain(words.text(words.with_unit_of(variable, words.heading(variable))), 80))
 
     return Chart(paint, 3.0)
+
+
+def _paint_rug(ax: Axes, values: Array) -> None:
+    """A tick at each value. They are one line, broken by NaN, which keeps the file small."""
+    x = np.repeat(values, 3)
+    y = np.tile([0, _RUG_HEIGHT, np.nan], len(values))
+    ax.plot(x, y, color=INK, linewidth=0.5, alpha=0.6, transform=ax.get_xaxis_transform())

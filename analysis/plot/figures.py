@@ -9,11 +9,14 @@ import pandas as pd
 
 from analysis import diagnostics, effects, prediction, study
 from analysis.errors import AnalysisError
+from analysis.messages import Wording
 from analysis.model.public import Fit
 from analysis.model.question import model_of
-from analysis.plot import diagnostic_charts, estimate_charts
+from analysis.plot import diagnostic_charts, estimate_charts, love_plot, prediction_charts
 from analysis.presentation import reading_order
-from analysis.presentation.labels import Words, check_labels, shown
+from analysis.presentation.labels import check_labels
+from analysis.presentation.standardised import Means
+from analysis.presentation.vocabulary import Words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,7 +48,7 @@ def level_means(
     'Risk of illness, % (95% CI)'
     """
     words = _words(model, labels, "level_means")
-    return estimate_charts.means_chart(words, reading_order.Means.of(words.model, variable, by, values)).draw(ax)
+    return estimate_charts.means_chart(words, Means.of(words.model, variable, by, values)).draw(ax)
 
 
 def forest(
@@ -62,8 +65,8 @@ def forest(
     """
     words = _words(model, labels, "forest")
     if not words.variables:
-        raise AnalysisError("The model has no predictors, so there is nothing to draw. Add one to the formula.")
-    table = effects.effects_table(model, reading_order.steps(words.model, per))
+        raise AnalysisError("The model has no predictors, so there is nothing to draw.", "Add one to the formula.")
+    table = reading_order.effects_per_step(words.model, per)
     return estimate_charts.forest_chart(words, reading_order.link_blocks(words.model, table)).draw(ax)
 
 
@@ -72,7 +75,8 @@ def effect_curve(
 ) -> Axes:
     """The standardised risk or mean along a number, with a 95% band and a rug of up to 400 of its values.
 
-    There is a curve for each group of `by` and each of several outcomes, up to eight. See `analysis.effect_curve`.
+    There is a curve for each group of `by` and each of several outcomes, up to eight, and the legend says if there are
+    more. See `analysis.effect_curve`.
 
     >>> from analysis import fit, plot
     >>> table = pd.DataFrame({"x": [0, 0, 1, 2, 2], "y": [0.9, 1.1, 3.0, 4.9, 5.1]})
@@ -80,7 +84,8 @@ def effect_curve(
     'Dose (mg)'
     """
     words = _words(model, labels, "effect_curve")
-    return estimate_charts.curve_chart(words, variable, effects.effect_curve(model, variable, by), by).draw(ax)
+    curve = effects.effect_curve.answer(words.model, variable, by)
+    return estimate_charts.curve_chart(words, variable, curve, by).draw(ax)
 
 
 def calibration(model: Fit, data: pd.DataFrame | None = None, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
@@ -92,7 +97,7 @@ def calibration(model: Fit, data: pd.DataFrame | None = None, *, labels: Labels 
     'Observed risk, %'
     """
     words = _words(model, labels, "calibration")
-    return diagnostic_charts.calibration_chart(words, prediction.calibration_curve(model, data)).draw(ax)
+    return prediction_charts.calibration_chart(words, prediction.calibration_curve.answer(words.model, data)).draw(ax)
 
 
 def roc(model: Fit, data: pd.DataFrame | None = None, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
@@ -103,7 +108,8 @@ def roc(model: Fit, data: pd.DataFrame | None = None, *, labels: Labels = None, 
     >>> roc(fit("ill ~ smoke", table, counts="n"), ax=plot.new_axes()).texts[0].get_text()
     'AUC 0.71, apparent'
     """
-    return diagnostic_charts.roc_chart(_words(model, labels, "roc"), prediction.roc_curve(model, data)).draw(ax)
+    words = _words(model, labels, "roc")
+    return prediction_charts.roc_chart(words, prediction.roc_curve.answer(words.model, data)).draw(ax)
 
 
 def residuals(model: Fit, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
@@ -117,9 +123,9 @@ def residuals(model: Fit, *, labels: Labels = None, ax: Axes | None = None) -> A
     'Residual of y'
     """
     words = _words(model, labels, "residuals")
-    if diagnostic_charts.uses_bins(words):
-        return diagnostic_charts.binned_chart(words, diagnostics.binned_residuals(model)).draw(ax)
-    return diagnostic_charts.residual_chart(words, diagnostics.residuals(model)).draw(ax)
+    if words.model.outcome.levels:  # Single residuals would only show which value the outcome took.
+        return diagnostic_charts.binned_chart(words, diagnostics.binned_residuals.answer(words.model)).draw(ax)
+    return diagnostic_charts.residual_chart(words, diagnostics.residuals.answer(words.model)).draw(ax)
 
 
 def influence(model: Fit, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
@@ -132,8 +138,8 @@ def influence(model: Fit, *, labels: Labels = None, ax: Axes | None = None) -> A
     >>> influence(fit("y ~ x", table), ax=plot.new_axes()).texts[0].get_text()
     'row 3'
     """
-    _words(model, labels, "influence")
-    return diagnostic_charts.influence_chart(diagnostics.residuals(model)).draw(ax)
+    words = _words(model, labels, "influence")
+    return diagnostic_charts.influence_chart(words, diagnostics.residuals.answer(words.model)).draw(ax)
 
 
 def balance(result: study.Propensity, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
@@ -146,9 +152,4 @@ def balance(result: study.Propensity, *, labels: Labels = None, ax: Axes | None 
     """
     if not isinstance(result, study.Propensity):
         raise AnalysisError(f"plot.balance takes the result of analysis.propensity, not a {type(result).__name__}.")
-    known = check_labels(labels)
-    names = [
-        known.get(variable, variable) + ("" if level == "" else f" = {shown(level)}")
-        for variable, level in result.balance.index
-    ]
-    return diagnostic_charts.balance_chart(result.balance, names).draw(ax)
+    return love_plot.balance_chart(Wording(), result.balance, check_labels(labels)).draw(ax)

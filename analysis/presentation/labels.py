@@ -1,119 +1,159 @@
-"""What a fit's variables, outcome and measures are called for a reader. Everything here is plain text."""
+"""The report's `Wording`: a reader's labels in place of the names of columns, levels and coefficients.
+
+Every sentence of a report or a figure is a `Message`, and becomes text only here.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from analysis import effects
 from analysis.errors import AnalysisError
-from analysis.families.links import EffectScale
-from analysis.messages import listing
+from analysis.messages import Joined, Level, Message, Name, Option, Phrase, Series, Text, Wording
 from analysis.model.model import Model
 from analysis.presentation import formats
-from analysis.presentation.formats import Style
 from analysis.rows.columns import level_text
 
 _YES = re.compile(r"1(\.0)?|(1\W?_?)?(y|yes|true)", re.IGNORECASE)
 _NO = re.compile(r"0(\.0)?|-1|(0\W?_?)?(n|no|false)", re.IGNORECASE)
-_UNIT = re.compile(r"(.+?) \(([^\s()-]{1,12})\)")
-_CURRENCIES = ("$", "£", "€", "¥", "₩")  # units that stand before their number
+_LABEL_WITH_UNIT = re.compile(r".+? \((?P<unit>[^\s()-]{1,12})\)")  # such as "age (years)"
+_CUT_INTO_GROUPS = re.compile(r"(C\()?pd\.q?cut\(")
+_WRAPPED = re.compile(r"[IC]\((?P<inside>.*)\)", re.DOTALL)
+_CODING_MARKS = ("T.", "S.", "H.", "D.", "")  # what patsy puts before a level, under each of its codings
+_CURRENCIES = ("$", "£", "€", "¥", "₩")  # These units stand before their number.
+_LONGEST_SYMBOL = 3  # A unit of up to so many letters, such as "lbs", has no singular.
 _LONGEST_LEVEL = 80
-_MOST_ORDERED = 12  # categories of an ordinal outcome that are all spelt out
-_OTHERS = {2: "other", 3: "other two", 4: "other three", 5: "other four"}
+_KEPT_END = 20  # characters at the end of a level that is cut short
+_ALL = 1000  # items of a series
 
 
-def series(items: Iterable[str], most: int = 1000) -> str:
+def series(items: Iterable[Text], most: int = _ALL) -> Series:
     """Items in a sentence: "a, b and c"."""
-    return listing(items, most, quote=False)
+    return Series(list(items), most)
+
+
+def names(variables: Iterable[str], most: int = _ALL) -> Series:
+    """Variables in a sentence."""
+    return series(map(Name, variables), most)
+
+
+def settings(values: Mapping[str, Any]) -> Text:
+    """Such as "race = black, age = 20"."""
+    return Joined([Level(variable, level) for variable, level in values.items()], ", ")
 
 
 def capital(text: str) -> str:
     """Text with a capital first letter, unless it opens with a word such as pH."""
-    return text[:1].upper() + text[1:] if text.partition(" ")[0].islower() else text
+    first_word = text.partition(" ")[0]
+    return text[:1].upper() + text[1:] if first_word.islower() else text
+
+
+@dataclass(frozen=True)
+class Capitalised(Phrase):
+    """A phrase at the start of a sentence, a heading or a cell."""
+
+    phrase: Text
+
+    def worded(self, wording: Wording) -> str:
+        return capital(wording.text(self.phrase))
 
 
 def check_labels(labels: object) -> dict[str, str]:
+    """The option `labels`, by the names that the model gives its columns."""
     if labels is None:
         return {}
     if not isinstance(labels, Mapping) or not all(isinstance(each, str) and each.strip() for each in labels.values()):
-        raise AnalysisError("labels= takes some words for each column, such as labels={'bwt': 'birth weight'}.")
-    return {name: label.strip() for name, label in labels.items()}
+        example = Option("labels", {"bwt": "birth weight"})
+        raise AnalysisError(Message("{labels=} takes some words for each column, such as {example}.", example=example))
+    return {str(name): label.strip() for name, label in labels.items()}
 
 
 def shown(level: Any) -> str:
     """A level as text, in quotes where it would otherwise be invisible or look like another."""
     text = f"{level:.12g}" if isinstance(level, float | np.floating) else level_text(level)
-    text = text if len(text) <= _LONGEST_LEVEL else f"{text[: _LONGEST_LEVEL - 21]}…{text[-20:]}"
-    return text if text and text == " ".join(text.split()) else f"“{text}”"
+    if len(text) > _LONGEST_LEVEL:
+        text = f"{text[: _LONGEST_LEVEL - _KEPT_END - 1]}…{text[-_KEPT_END:]}"
+    has_plain_spacing = text == " ".join(text.split())
+    return text if text and has_plain_spacing else f"“{text}”"
 
 
-@dataclass(frozen=True)
-class Measure:
-    """A kind of estimate: its name, how its numbers are written, and their unit."""
-
-    name: str
-    style: Style
-    unit: str = ""
-
-    @property
-    def title(self) -> str:
-        return f"{self.name}, {self.unit}" if self.unit else self.name
-
-    @property
-    def suffix(self) -> str:
-        """The unit as it follows a number."""
-        return self.unit if self.unit in ("", "%") else f" {self.unit}"
-
-    @property
-    def plural(self) -> str:
-        return re.sub(r"(?= (?:of|in) )|$", "s", self.name, count=1).replace("ys", "ies")
-
-    @property
-    def null(self) -> float:
-        return float(self.style == "ratio")
+def is_yes(level: Any) -> bool:
+    return _YES.fullmatch(str(level)) is not None
 
 
-POINTS = "percentage points"
+def is_no(level: Any) -> bool:
+    return _NO.fullmatch(str(level)) is not None
 
 
 @dataclass(frozen=True, eq=False)
-class Words:
+class ReportWording(Wording):
+    """Puts messages about a model into words, with the user's `labels`."""
+
     model: Model
     labels: Mapping[str, str]
 
     def name(self, variable: str) -> str:
         """A variable in mid-sentence: its label, or its column's name, or the code that derives it."""
+        variable = str(variable)
         if variable in self.labels:
-            return self.labels[variable].removesuffix(f" ({self.units(variable)})")
-        if variable not in self.model.design.factors and variable != self.model.outcome.code:
-            return variable
+            return self.labels[variable].removesuffix(f" ({self.unit(variable)})")
         factor = self.model.design.factors.get(variable)
-        if factor is not None and re.match(r"(C\()?pd\.q?cut\(", variable) and len(factor.expression.variables) == 1:
-            return f"{self.name(factor.expression.variables[0])} group"
-        bare = re.sub(r"^[IC]\((.*)\)$", r"\1", variable, flags=re.DOTALL)
-        return bare if bare.count("(") == 0 or bare.index("(") < bare.index(")") else variable
+        if factor is None and variable != self.model.outcome.code:
+            return variable
+        if factor is not None and _CUT_INTO_GROUPS.match(variable) and len(factor.expression.variables) == 1:
+            return self.text(Message("{name} group", name=Name(factor.expression.variables[0])))
+        return _unwrapped(variable)
 
-    def units(self, variable: str) -> str:
-        """The "years" of a number labelled "age (years)"."""
-        found = _UNIT.fullmatch(self.labels.get(variable, ""))
-        numeric = not self.levels(variable) and not (variable == self.model.outcome.name and self.model.outcome.trials)
-        return found[2] if found and numeric else ""
+    def level(self, variable: str, level: Any) -> str:
+        """Such as "race = black"."""
+        name = self.name(variable)
+        value = self.value(variable, level)
+        names_its_variable = re.match(rf"{re.escape(name)}(?: [<>=]|$)", value, re.IGNORECASE)  # as in "ESR > 20"
+        if names_its_variable:
+            return value
+        if re.search("[<>=]", name) and variable not in self.labels:
+            return f"({name}) = {value}"
+        return f"{name} = {value}"
 
-    def bracketed(self, variable: str) -> str:
-        """What follows a number's name in a heading: " (years)"."""
-        return f" ({self.units(variable)})" if self.units(variable) else ""
+    def coefficient(self, column: str) -> str:
+        """Such as "race = 2 with age" for `C(race)[T.2]:age`. A column without a plainer name keeps patsy's."""
+        coding = self.model.design.coding
+        term = next((term for term, place in coding.terms.items() if column in coding.names[place]), ())
+        phrase: Text | None = None
+        rest = f"{column}:"
+        for code in term:
+            spellings = self._spellings(code)
+            matching = [spelling for spelling in spellings if rest.startswith(f"{spelling}:")]
+            if not matching:
+                return column
+            spelling = max(matching, key=len)
+            rest = rest.removeprefix(f"{spelling}:")
+            part = spellings[spelling]
+            phrase = part if phrase is None else Message("{first} with {second}", first=phrase, second=part)
+        return column if phrase is None else self.text(phrase)
+
+    def _spellings(self, code: str) -> dict[str, Text]:
+        """The parts of a coefficient's name that one factor can contribute, each with its phrase."""
+        factor = self.model.design.factors[code]
+        if not factor.is_categorical:
+            return {code: code if factor.expression.column is None else Name(factor.name)}
+        return {
+            f"{code}[{mark}{level}]": Level(factor.name, level) for level in factor.levels for mark in _CODING_MARKS
+        }
 
     def heading(self, variable: str) -> str:
-        """The same at the start of a line. A column's name keeps its case."""
+        """A variable at the start of a line. A column's own name keeps its case."""
         return capital(self.name(variable)) if variable in self.labels else self.name(variable)
 
-    def names(self, variables: Iterable[str], most: int = 1000) -> str:
-        return series(map(self.name, variables), most)
+    def opening(self, sentence: Text) -> str:
+        """A sentence that may open with a variable, whose label then takes a capital, as in `heading`."""
+        capitals = replace(self, labels={variable: capital(label) for variable, label in self.labels.items()})
+        return capitals.text(sentence)[:1] + self.text(sentence)[1:]
 
     def levels(self, variable: str) -> tuple[Any, ...]:
+        """The levels of a predictor or of the outcome. A number has none."""
         if variable == self.model.outcome.name:
             return self.model.outcome.levels
         known = self.model.design.variables.get(variable)
@@ -121,158 +161,36 @@ class Words:
 
     def is_flag(self, variable: str) -> bool:
         """Whether a variable has a label that names something present or absent."""
-        texts = sorted(map(str, self.levels(variable)), key=lambda text: bool(_YES.fullmatch(text)))
-        return (
-            variable in self.labels and len(texts) == 2 and bool(_NO.fullmatch(texts[0]) and _YES.fullmatch(texts[1]))
-        )
+        levels = self.levels(variable)
+        return variable in self.labels and len(levels) == 2 and any(map(is_no, levels)) and any(map(is_yes, levels))
 
-    def level(self, variable: str, level: Any) -> str:
-        if self.is_flag(variable):
-            return "yes" if _YES.fullmatch(str(level)) else "no"
-        if not self.levels(variable) and isinstance(level, int | float | np.number):
-            units = self.units(variable)
-            units = units.removesuffix("s") if level == 1 and len(units) > 3 else units
-            text = formats.value(float(level), 6)
-            return f"{units}{text}" if units in _CURRENCIES and level >= 0 else f"{text} {units}".rstrip()
-        return shown(level)
-
-    def setting(self, variable: str, level: Any) -> str:
-        """Such as "race = black"."""
-        name, text = self.name(variable), self.level(variable, level)
-        if re.match(rf"{re.escape(name)}(?: [<>=]|$)", text, re.IGNORECASE):  # such as the level "ESR > 20" of ESR
-            return text
-        name = f"({name})" if re.search("[<>=]", name) and variable not in self.labels else name
-        return f"{name} = {text}"
-
-    def settings(self, values: Mapping[str, Any]) -> str:
-        return ", ".join(self.setting(*each) for each in values.items())
-
-    def group(self, variable: str, level: Any, *, again: bool = False) -> str:
-        """Such as "with smoking" or "for race = black"; once the variable has been named, "without" or "for white"."""
-        if self.is_flag(variable):
-            word = "with" if self.level(variable, level) == "yes" else "without"
-            return word if again else f"{word} {self.name(variable)}"
-        word = "for" if self.levels(variable) else "at"
-        return f"{word} {self.again(variable, level) if again else self.setting(variable, level)}"
-
-    def again(self, variable: str, level: Any) -> str:
-        """A level whose variable has just been named. A bare code, such as 2, would still be a riddle."""
-        text = self.level(variable, level)
-        return (
-            self.setting(variable, level) if self.levels(variable) and len(text) < 3 and text.lower() != "no" else text
-        )
-
-    def term(self, term: Iterable[str]) -> str:
-        """A term of the formula by its variables: "smoking × race"."""
-        variables = self.model.design.variables.values()
-        named = (each.name for code in term for each in variables if each.listed and code in each.factors)
-        return " × ".join(map(self.name, dict.fromkeys(named)))
-
-    @property
-    def variables(self) -> list[str]:
-        """The predictors, in the order of the formula."""
-        return [variable.name for variable in effects.variables(self.model)]
-
-    @property
-    def outcome(self) -> str:
-        return self.name(self.model.outcome.name)
-
-    @property
-    def event(self) -> str:
-        """What a risk is the risk of: "low birth weight", or "low = 1"."""
-        name, event = self.model.outcome.name, self.model.outcome.event
-        stated = name != self.name(name) and name not in self.labels and event is True  # such as I(delay > 15)
-        if event is None or stated or (self.is_flag(name) and self.level(name, event) == "yes"):
-            return self.outcome
-        return self.setting(name, event)
-
-    @property
-    def unit(self) -> str:
-        """What `nobs` counts."""
-        options = self.model.options
-        return "trial" if options.trials else "observation" if options.counts else "row"
-
-    @property
-    def has_risks(self) -> bool:
-        return self.model.has_absolute_risks
-
-    @property
-    def mean(self) -> Measure:
-        """What the model predicts."""
-        if self.model.outcome.is_binary or self.model.outcome.is_multiclass:
-            return Measure("risk" if self.model.outcome.is_binary else "probability", "percent", "%")
-        return Measure("mean", "number", self.units(self.model.outcome.name))
-
-    @property
-    def mean_of(self) -> str:
-        """Such as "risk of low birth weight", or "mean of weight"."""
-        if self.model.outcome.is_multiclass:
-            return f"probability of each category of {self.outcome}"
-        labelled_number = self.mean.name == "mean" and self.model.outcome.name in self.labels
-        return f"mean {self.outcome}" if labelled_number else f"{self.mean.name} of {self.event}"
-
-    def others(self, variable: str) -> list[str]:
-        """The adjustment set of a variable. A column and a grouping made from it do not adjust each other."""
-        known = self.model.design.variables
-        kin = {variable, *known[variable].factors, *(name for name in known if variable in known[name].factors)}
-        return [name for name in self.variables if name not in kin]
-
-    @property
-    def the_others(self) -> str:
-        """What each variable is adjusted for."""
-        return f"the {_OTHERS.get(len(self.variables), 'others')}"
-
-    def standardised_for(self, variables: list[str], most: int = 10, word: str = "standardised") -> str:
-        """Such as ", standardised for race and age"; nothing where there is nothing to adjust for."""
-        named = self.names(variables) if len(variables) <= most else f"{len(variables)} other variables"
-        return f", {word} for {named}" if variables else ""
-
-    @property
-    def ordering(self) -> str:
-        """An ordinal outcome's categories: "low < middle < high"."""
+    def unit(self, variable: str) -> str:
+        """The "years" of a number that is labelled "age (years)"."""
         outcome = self.model.outcome
-        levels = [self.level(outcome.name, level) for level in outcome.levels]
-        return " < ".join(levels if len(levels) <= _MOST_ORDERED else [*levels[:3], "…", *levels[-2:]])
+        if self.levels(variable) or (variable == outcome.name and outcome.trials):
+            return ""
+        found = _LABEL_WITH_UNIT.fullmatch(self.labels.get(variable, ""))
+        return found["unit"] if found else ""
 
-    @property
-    def prevalence(self) -> str:
-        """The prevalence to which a fit was corrected; nothing for any other fit."""
-        share = self.model.correction and self.model.correction.prevalence
-        return f"{formats.value(100 * share)}%" if share else ""
+    def value(self, variable: str, value: Any) -> str:
+        """A level, or a number with its unit, without the variable's name."""
+        if self.is_flag(variable):
+            return self.text(Message("yes") if is_yes(value) else Message("no"))
+        if self.levels(variable) or not isinstance(value, int | float | np.number):
+            return shown(value)
+        number = formats.value(float(value), 6)
+        unit = self.unit(variable)
+        if unit in _CURRENCIES and value >= 0:
+            return f"{unit}{number}"
+        if value == 1 and len(unit) > _LONGEST_SYMBOL:
+            unit = unit.removesuffix("s")
+        return f"{number} {unit}" if unit else number
 
-    @property
-    def difference(self) -> Measure:
-        """A difference between predictions."""
-        if self.mean.style == "percent":
-            return Measure("risk difference" if self.model.outcome.is_binary else "difference", "percent", POINTS)
-        return Measure("difference in means", "number", self.mean.unit)
 
-    @property
-    def ratio(self) -> Measure:
-        """A ratio of predictions."""
-        if self.mean.style == "percent":
-            return Measure("risk ratio" if self.model.outcome.is_binary else "ratio", "ratio")
-        return Measure("rate ratio" if self.model.options.offset else "ratio of means", "ratio")
-
-    @property
-    def effect(self) -> Measure:
-        """A comparison on the link's own scale."""
-        link = self.model.link
-        measures = {
-            EffectScale.MEAN: self.difference,
-            EffectScale.LOG_MEAN: self.ratio,
-            EffectScale.LOG_ODDS: Measure("odds ratio", "ratio"),
-        }
-        return measures.get(link.effect_scale, Measure(f"{link.name} difference", "number"))
-
-    def equation(self, outcome: Any) -> str:
-        """Such as "bike against car", for a model with coefficients for each outcome."""
-        name, baseline = self.model.outcome.name, self.model.outcome.baseline
-        return f"{self.again(name, outcome)} against {'all others' if baseline is None else self.level(name, baseline)}"
-
-    @property
-    def subject(self) -> str:
-        """What a comparison on the link's scale is of."""
-        if self.model.family.is_ordinal:
-            return f"a higher category of {self.outcome}"
-        return self.outcome if self.model.outcome.is_multiclass else self.event
+def _unwrapped(code: str) -> str:
+    """The `age > 40` of `I(age > 40)`. The brackets of `I(a) + I(b)` are no pair, and stay."""
+    found = _WRAPPED.fullmatch(code)
+    if found is None:
+        return code
+    inside = found["inside"]
+    return inside if "(" not in inside or inside.index("(") < inside.index(")") else code

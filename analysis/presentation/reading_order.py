@@ -1,29 +1,48 @@
-"""Tables of effects, arranged as a reader goes through them. A report's tables, figures and summary all read these."""
+"""Tables of effects, arranged as a reader goes through them. A report's tables, figures and summary all read these.
+
+A `Line` is one comparison, and a `Block` holds the lines that stand under one heading.
+"""
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from analysis import effects
 from analysis.arrays import Array
-from analysis.effects import Row
+from analysis.effects import EffectsTable, Row
 from analysis.errors import AnalysisError
+from analysis.families.links import EffectScale
+from analysis.messages import Joined, Message, Option, Plural, Text
+from analysis.model.estimates import COLUMNS, Estimates
 from analysis.model.model import Model
-from analysis.presentation.formats import Style, is_estimable
-from analysis.presentation.labels import Words
-from analysis.rows.summaries import level_counts
+from analysis.presentation.labels import settings
+from analysis.presentation.vocabulary import Words
 
-MOST_LEVELS = 20  # of a factor with more, a reader is shown only the commonest
+MOST_LEVELS = 20  # Of a factor with more, a reader is shown only the commonest.
 COMMONEST = 12
-_MOST_REFERENCES = 3  # tried in place of one that is separated
 
 Estimate = Mapping[str, float]  # a row of a table of estimates
+
+
+def records(estimates: Estimates, *shape: int, **more_columns: Array) -> Array:
+    """Each row as an `Estimate`, in an array of this shape."""
+    columns = dict(zip(COLUMNS, estimates.columns().T)) | more_columns
+    rows = [dict(zip(columns, row)) for row in np.column_stack(list(columns.values())).tolist()]
+    return np.array(rows, dtype=object).reshape(shape)
+
+
+def has_limits(estimate: Estimate) -> bool:
+    limits = (estimate["conf_low"], estimate["conf_high"])
+    return math.isfinite(estimate["estimate"]) and not any(map(math.isnan, limits))
+
+
+def spans(estimate: Estimate, null: float) -> bool:
+    """Whether the limits lie on both sides of the value that means no difference."""
+    return estimate["conf_low"] < null < estimate["conf_high"]
 
 
 def shown_levels(model: Model, name: str) -> tuple[Any, ...]:
@@ -31,28 +50,13 @@ def shown_levels(model: Model, name: str) -> tuple[Any, ...]:
     variable = model.design.variable(name)
     if len(variable.levels) <= MOST_LEVELS:
         return variable.levels
-    sizes = level_counts(model.design.distinct, variable.values)
-    kept = sorted(variable.levels, key=lambda level: (level != variable.reference, -sizes.get(level, 0)))[:COMMONEST]
-    return tuple(level for level in variable.levels if level in kept)
+    sizes = effects.level_sizes(model, name)
+    by_priority = sorted(variable.levels, key=lambda level: (level != variable.reference, -sizes.get(level, 0)))
+    return tuple(level for level in variable.levels if level in by_priority[:COMMONEST])
 
 
-def records(table: pd.DataFrame, *shape: int) -> Array:
-    """A table's rows, in an array with an axis for each level of its index."""
-    rows = [dict(zip(table.columns, row)) for row in table.to_numpy(float).tolist()]
-    return np.array(rows, dtype=object).reshape(shape)
-
-
-def outcomes_of(model: Model) -> Sequence[Any]:
-    """The outcomes that have a probability each, or one None."""
-    return model.outcome.levels if model.outcome.is_multiclass else [None]
-
-
-def steps(model: Model, per: Mapping[str, float] | None) -> dict[str, Any]:
-    """The user's step for each number, or a round one."""
-    if not isinstance(per, Mapping | None):
-        raise AnalysisError("per= takes a step for each number, such as per={'age': 10}.")
-    numbers = (each.name for each in effects.variables(model) if each.kind == "number")
-    return {name: effects.round_step(model, name) for name in numbers if name not in (per or {})} | dict(per or {})
+def rarer_levels(count: int) -> Text:
+    return Plural("{count:,} rarer level", "{count:,} rarer levels", count=count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,25 +72,25 @@ class Line:
     def is_reference(self) -> bool:
         return self.row.kind == "reference"
 
-    def label(self, words: Words) -> str:
-        row = self.row
-        if not row.step:
-            return words.level(row.variable, row.value)
-        unit = "" if words.units(row.variable) else " unit" if row.step == 1 else " units"
-        return f"per {words.level(row.variable, row.step)}{unit}"
+    def label(self, words: Words) -> Text:
+        """The level or value that is compared, or the step: "per 10 years"."""
+        variable = self.row.variable
+        step = self.row.step
+        if step is None:
+            return words.value(variable, self.row.value)
+        if words.unit(variable):
+            return Message("per {step}", step=words.value(variable, step))
+        return Plural("per {step} unit", "per {step} units", count=step, step=words.value(variable, step))
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """The lines of one variable, for one outcome and one setting of its partners; and how many are `hidden`.
-
-    A `second` block compares the levels again, because their reference is separated.
-    """
+    """The lines of one variable, for one outcome and one setting of its partners."""
 
     outcome: Any
     lines: tuple[Line, ...]
-    hidden: int = 0
-    second: bool = False
+    hidden: int = 0  # the levels that have no line
+    has_other_reference: bool = False  # The levels are compared again, since their own reference is separated.
 
     @property
     def compared(self) -> list[Line]:
@@ -104,117 +108,86 @@ class Block:
     def is_step(self) -> bool:
         return self.lines[0].row.kind == "step"
 
-    def qualifier(self, words: Words) -> str:
-        """What follows the variable's name: ", per 10 years, where sex = male"."""
-        step = f", {self.lines[0].label(words)}" if self.is_step else ""
-        step += f", against {self.lines[0].label(words)}" if self.second else ""
-        return f"{step}, where {words.settings(self.where)}" if self.where else step
+    def qualifier(self, words: Words) -> Text | None:
+        """What follows the variable's name, if anything does: "per 10 years, where sex = male"."""
+        parts = []
+        if self.is_step:
+            parts.append(self.lines[0].label(words))
+        if self.has_other_reference:
+            parts.append(Message("against {reference}", reference=self.lines[0].label(words)))
+        if self.where:
+            parts.append(Message("where {settings}", settings=settings(self.where)))
+        return Joined(parts, ", ") if parts else None
 
 
-def link_blocks(model: Model, table: pd.DataFrame) -> list[Block]:
-    """The blocks of an `effects_table`. Where a reference is separated, its other levels are compared as well."""
-    style: Style = "ratio" if table.attrs["ratio"] else "number"
+def effects_per_step(model: Model, per: Mapping[str, float] | None) -> EffectsTable:
+    """The effects table, with the user's step for each number, or else a round one."""
+    if not isinstance(per, Mapping | None):
+        example = Option("per", {"age": 10})
+        raise AnalysisError(Message("{per=} takes a step for each number, such as {example}.", example=example))
+    given = {str(name): step for name, step in (per or {}).items()}
+    steps = steps_of(model, given)
+    table = effects.effects_table.answer(model, steps)
+    # A straight line through risks can climb by more than 100 percentage points in a round step. Take a smaller one.
+    shorter = {name: steps[name] / 10 for name in _steps_beyond_certainty(model, table) if name not in given}
+    return effects.effects_table.answer(model, steps | shorter) if shorter else table
 
-    def has_estimate(block: Block) -> bool:
-        return any(is_estimable(line.adjusted["estimate"], style) for line in block.compared)
 
-    @cache
-    def among(variable: str, values: tuple[Any, ...]) -> list[Block]:
-        return _blocks(model, effects.effects_table(model, variable=variable, values=values))
+def steps_of(model: Model, per: Mapping[str, float]) -> dict[str, float]:
+    """The given step for each number, or a round one."""
+    numbers = [variable.name for variable in effects.variables(model) if variable.kind == "number"]
+    return {name: effects.round_step(model, name) for name in numbers if name not in per} | dict(per)
 
-    def second(block: Block) -> Iterator[Block]:
-        values = [line.row.value for line in block.compared]
-        mixed = [line.row.value for line in block.compared if line.adjusted["events"] not in (0, line.adjusted["n"])]
-        for reference in mixed[:_MOST_REFERENCES]:
-            for other in among(block.variable, tuple(sorted(values, key=lambda value: value != reference))):
-                if (other.outcome, other.where) == (block.outcome, block.where) and has_estimate(other):
-                    yield replace(other, second=True)
-                    return
 
+def _steps_beyond_certainty(model: Model, table: EffectsTable) -> set[str]:
+    """The numbers whose step gives a risk difference, or a limit of one, that no two risks can have."""
+    if not model.outcome.is_binary or model.link.effect_scale is not EffectScale.MEAN:
+        return set()
+    lines = [line for block in _blocks(model, table) if block.is_step for line in block.lines]
+    return {
+        line.row.variable
+        for line in lines
+        for estimate in (line.adjusted, line.crude)
+        if estimate is not None and largest_size(estimate) > 1
+    }
+
+
+def largest_size(estimate: Estimate) -> float:
+    """How far from zero an estimate and its limits go."""
+    sizes = [abs(estimate[column]) for column in ("estimate", "conf_low", "conf_high")]
+    return max(filter(math.isfinite, sizes), default=0.0)
+
+
+def link_blocks(model: Model, table: EffectsTable) -> list[Block]:
+    """The blocks of an effects table. Where a reference is separated, its other levels are compared as well."""
     blocks = []
     for block in _blocks(model, table):
-        stranded = model.maximum.separation is not None and len(block.lines) > 2 and not has_estimate(block)
-        blocks += [block, *(second(block) if stranded else ())]
+        blocks.append(block)
+        again = effects.against_another_reference(model, table, block.outcome, block.variable, block.where)
+        if again is not None:
+            blocks += [
+                replace(other, has_other_reference=True)
+                for other in _blocks(model, again)
+                if other.outcome == block.outcome and other.where == block.where
+            ]
     return blocks
 
 
-def _blocks(model: Model, table: pd.DataFrame) -> list[Block]:
-    rows: Sequence[Row] = table.attrs["rows"]
-    outcomes = model.equations if table.index.names[0] == "outcome" else [None]
-    kept = {name: shown_levels(model, name) for name in {name for row in rows for name in (row.variable, *row.where)}}
+def _blocks(model: Model, table: EffectsTable) -> list[Block]:
+    names = {name for row in table.rows for name in (row.variable, *row.where)}
+    levels = {name: shown_levels(model, name) for name in names}
 
     def is_shown(name: str, value: Any) -> bool:
-        return not kept[name] or value in kept[name]
+        return not levels[name] or value in levels[name]
 
+    estimates = records(table, len(table.outcomes), len(table.rows), 2, n=table.subjects, events=table.events)
     blocks = []
-    for outcome, found in zip(outcomes, records(table, len(outcomes), len(rows), 2)):
-        lines = [Line(row, adjusted, crude) for row, (crude, adjusted) in zip(rows, found)]
+    for outcome, pairs in zip(table.outcomes, estimates):
+        lines = [Line(row, adjusted, crude) for row, (crude, adjusted) in zip(table.rows, pairs)]
         for (name, where), group in itertools.groupby(lines, lambda line: (line.row.variable, line.row.where)):
-            if all(is_shown(*each) for each in where.items()):
-                every = list(group)
-                some = [line for line in every if len(every) <= MOST_LEVELS or is_shown(name, line.row.value)]
-                blocks.append(Block(outcome, tuple(some), len(every) - len(some)))
+            if not all(is_shown(partner, value) for partner, value in where.items()):
+                continue
+            every = list(group)
+            kept = [line for line in every if len(every) <= MOST_LEVELS or is_shown(name, line.row.value)]
+            blocks.append(Block(outcome, tuple(kept), hidden=len(every) - len(kept)))
     return blocks
-
-
-def marginal_blocks(model: Model, per: Mapping[str, Any]) -> list[Block]:
-    """Average marginal effects, per step of each number, with the standardised mean of each level."""
-    outcomes = outcomes_of(model)
-    found = records(effects.marginal_effects(model), len(outcomes), -1)
-    by_variable, start = [], 0
-    for variable in effects.variables(model):
-        size = max(len(variable.levels) - 1, 1)
-        own, start = found[:, start : start + size], start + size
-        if variable.levels:
-            by_variable.append(list(_level_blocks(model, variable.name, own)))
-            continue
-        step = float(per[variable.name])
-        row = Row(variable.name, "slope", "step", None, None, step, {})
-        by_variable.append([Block(each, (Line(row, _times(slope, step)),)) for each, (slope,) in zip(outcomes, own)])
-    return [block for blocks in zip(*by_variable) for block in blocks]
-
-
-def _times(slope: Estimate, step: float) -> Estimate:
-    return {**slope, **{key: slope[key] * step for key in ("estimate", "std_error", "conf_low", "conf_high")}}
-
-
-def _level_blocks(model: Model, name: str, differences: Array) -> Iterator[Block]:
-    variable, kept = model.design.variables[name], shown_levels(model, name)
-    others = [level for level in variable.levels if level != variable.reference]
-    means = records(effects.level_means(model, name, values=kept), -1, len(kept))
-    for outcome, own, mean in zip(outcomes_of(model), differences, means):
-        difference, lines = dict(zip(others, own)), []
-        for level, each in zip(kept, mean):
-            row = Row(name, level, "level" if level in difference else "reference", level, variable.reference, None, {})
-            lines.append(Line(row, difference.get(level, {"estimate": 0.0, "p_value": math.nan}), mean=each))
-        yield Block(outcome, tuple(lines), len(variable.levels) - len(kept))
-
-
-@dataclass(frozen=True, eq=False)
-class Means:
-    """`level_means` as `estimates[group, outcome, value]`. The first value is the reference."""
-
-    variable: str
-    by: str | None
-    groups: Sequence[Any]
-    values: Sequence[Any]
-    estimates: Array
-
-    @classmethod
-    def of(cls, model: Model, variable: str, by: str | None = None, values: Any = None) -> "Means":
-        if values is None and (levels := shown_levels(model, variable)):
-            values = sorted(levels, key=lambda level: level != model.design.variables[variable].reference)
-        table = effects.level_means(model, variable, by, values)
-        values, groups = table.attrs["values"], [None] if by is None else list(table.index.unique(0))
-        return cls(variable, by, groups, values, records(table, len(groups), len(outcomes_of(model)), len(values)))
-
-    def shown_groups(self, model: Model) -> list[int]:
-        kept = shown_levels(model, self.by) if self.by else ()
-        return [place for place, group in enumerate(self.groups) if not kept or group in kept]
-
-    def heading(self, words: Words, group: int, outcome: int) -> str:
-        """What sets some of the means apart from the others; nothing where there are no others."""
-        parts = [words.setting(self.by, self.groups[group])] if self.by else []
-        if words.model.outcome.is_multiclass:
-            parts.append(words.setting(words.model.outcome.name, words.model.outcome.levels[outcome]))
-        return ": ".join(parts)

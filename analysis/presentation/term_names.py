@@ -2,34 +2,58 @@
 
 import re
 
-from analysis.design.contrasts import Factor
-from analysis.messages import counted
-from analysis.presentation.labels import Words
+from analysis.messages import Message, Name, Plural, Text
+from analysis.model.model import Model
 
-_FORMS = {
-    r"np\.log\(x\)": "the logarithm of {}",
-    r"np\.log(2|10)\(x\)": "the base-{1} logarithm of {0}",
-    r"np\.log1p\(x\)": "the logarithm of 1 plus {}",
-    r"np\.sqrt\(x\)": "the square root of {}",
-    r"I\(x\*\*2\)": "the square of {}",
-    r"I\(x\*\*3\)": "the cube of {}",
-    r"center\(x\)": "{} less its mean",
-    r"(?:standardize|scale)\(x\)": "{} in standard deviations from its mean",
+_SPLINES = {
+    "bs": Message("a B-spline"),
+    "cr": Message("a natural cubic spline"),
+    "cc": Message("a cyclic cubic spline"),
 }
-_SPLINES = {"bs": "a B-spline", "cr": "a natural cubic spline", "cc": "a cyclic cubic spline"}
 
 
-def in_words(words: Words, factor: Factor) -> str:
+def transformed_numbers(model: Model) -> list[Text]:
+    """Each numeric factor of the formula that is more than a bare column."""
+    return [
+        _in_words(factor.expression.code, factor.expression.variables, factor.width)
+        for factor in model.design.factors.values()
+        if not factor.is_categorical and factor.expression.column is None
+    ]
+
+
+def _in_words(code: str, variables: tuple[str, ...], columns: int) -> Text:
     """A term that has no usual name stays as it was written."""
-    expression = factor.expression
-    if len(expression.variables) != 1:
-        return expression.code
-    column = re.escape(expression.variables[0])
-    source = re.sub(rf"""Q\(['"]{column}['"]\)|(?<=\(){column}(?!\w)""", "x", expression.code).replace(" ", "")
-    name = words.name(expression.variables[0])
-    for pattern, wording in _FORMS.items():
-        if found := re.fullmatch(pattern, source):
-            return wording.format(name, *found.groups())
-    if found := re.fullmatch(r"(bs|cr|cc)\(x,.*\)", source):
-        return f"{_SPLINES[found[1]]} of {name} ({counted(factor.width, 'term')}; knots in the appendix)"
-    return expression.code
+    if len(variables) != 1:
+        return code
+    name = Name(variables[0])
+    form = _as_function_of_x(code, str(variables[0]))
+    function, _, arguments = form.partition("(")
+    if function in _SPLINES and arguments.startswith("x,") and arguments.endswith(")"):
+        return Plural(
+            "{spline} of {name} ({count} term; knots in the appendix)",
+            "{spline} of {name} ({count} terms; knots in the appendix)",
+            count=columns,
+            spline=_SPLINES[function],
+            name=name,
+        )
+    standardised = Message("{name} in standard deviations from its mean", name=name)
+    usual_names = {
+        "np.log(x)": Message("the logarithm of {name}", name=name),
+        "np.log2(x)": Message("the base-2 logarithm of {name}", name=name),
+        "np.log10(x)": Message("the base-10 logarithm of {name}", name=name),
+        "np.log1p(x)": Message("the logarithm of 1 plus {name}", name=name),
+        "np.sqrt(x)": Message("the square root of {name}", name=name),
+        "I(x**2)": Message("the square of {name}", name=name),
+        "I(x**3)": Message("the cube of {name}", name=name),
+        "center(x)": Message("{name} less its mean", name=name),
+        "standardize(x)": standardised,
+        "scale(x)": standardised,
+    }
+    return usual_names.get(form, code)
+
+
+def _as_function_of_x(code: str, column: str) -> str:
+    """The code without spaces, and with `x` for the column, however that is quoted."""
+    name = re.escape(column)
+    mentions = rf"""Q\(['"]?{name}['"]?\) | `{name}` | (?<=\(){name}(?!\w)"""
+    return re.sub(mentions, "x", code, flags=re.VERBOSE).replace(" ", "")

@@ -7,22 +7,26 @@ from typing import Any
 import pandas as pd
 
 from analysis import crosscheck
+from analysis.messages import Message, Name, Text
 from analysis.model.public import Fit
 from analysis.model.question import model_of
 from analysis.presentation.labels import series
 from analysis.reporting.output.document import Document
 from analysis.reporting.output.file_formats import check_path
+from analysis.reporting.page import Page
 from analysis.reporting.request import Request
 from analysis.reporting.results import Results
-from analysis.reporting.sections import appendix, cautions
+from analysis.reporting.sections import appendix
 from analysis.reporting.sections.associations import associations
-from analysis.reporting.sections.checks import Checks
+from analysis.reporting.sections.cautions import cautions
+from analysis.reporting.sections.checks import checks
 from analysis.reporting.sections.comparison import main_comparison
+from analysis.reporting.sections.cross_check_table import cross_check
 from analysis.reporting.sections.data import data
 from analysis.reporting.sections.methods import methods
-from analysis.reporting.sections.performance import SEED, Performance
+from analysis.reporting.sections.performance import performance
 from analysis.reporting.sections.reproduction import reproduction
-from analysis.reporting.sections.summary import section as summary
+from analysis.reporting.sections.summary.section import summary, withheld
 from analysis.writing import PathLike
 
 _MOST_IN_TITLE = 3
@@ -93,43 +97,52 @@ def compose(model: Fit, *, command: Sequence[str] | None = None, **options: Any)
 
 
 def _compose(request: Request) -> Report:
-    request = request.checked()
-    model, words, results = request.model, request.words, Results(request)
-    check = crosscheck.cross_check(model)
-    document, performance = Document(_title(request)), None
-    if check.status == "disagrees" or not model.maximum.converged:
-        summary.withheld(document, words, check.status)
-        cautions.cautions(document, words)
-        data(document, request)
+    results = Results(request.checked())
+    check = crosscheck.cross_check.answer(results.model)
+    gives_answer = check.status != "disagrees" and results.model.maximum.converged
+    page = Page(_title(results.request), results.words)
+    if gives_answer:
+        _answer_and_evidence(page, results, check.status)
     else:
-        performance, checks = Performance.of(request), Checks.of(request)
-        summary.summary(document, results, performance, check.status, checks.doubts)
-        cautions.cautions(document, words)
-        main_comparison(document, results)
-        data(document, request)
-        if request.predicts:
-            performance.section(document)
-        associations(document, results)
-        if not request.predicts:
-            performance.section(document)
-        checks.section(document)
-    methods(document, results, performance)
-    document.heading("Appendix")
-    if performance is not None:
-        appendix.coefficients(document, model)
-        appendix.statistics(document, model)
-    appendix.cross_check(document, model, check)
-    reproduction(document, request, SEED if performance and performance.corrected is not None else None)
-    return Report(check.status, document)
+        withheld(page, results.words, check.status)
+        cautions(page, results.words)
+        data(page, results)
+    methods(page, results, gives_answer=gives_answer)
+    page.heading(Message("Appendix"))
+    if gives_answer:
+        appendix.coefficients(page, results)
+        appendix.statistics(page, results)
+    cross_check(page, results.model, check)
+    validation = results.performance.validation if gives_answer else None
+    reproduction(page, results.request, None if validation is None else validation.seed)
+    return Report(check.status, page.document)
 
 
-def _title(request: Request) -> str:
+def _answer_and_evidence(page: Page, results: Results, status: str) -> None:
+    summary(page, results, status)
+    cautions(page, results.words)
+    main_comparison(page, results)
+    data(page, results)
+    if results.request.predicts:
+        performance(page, results)
+        associations(page, results)
+    else:
+        associations(page, results)
+        performance(page, results)
+    checks(page, results)
+
+
+def _title(request: Request) -> Text:
     words = request.words
-    outcome, names = words.heading(request.model.outcome.name), [words.name(each) for each in words.variables]
+    outcome = words.heading(request.model.outcome.name)
     if request.predicts:
-        return f"Predicting {words.outcome}"
+        return Message("Predicting {outcome}", outcome=words.outcome)
     if request.exposure is not None:
-        return f"{outcome} and {words.name(request.exposure)}"
-    if len(names) > _MOST_IN_TITLE:
-        names = [*names[: _MOST_IN_TITLE - 1], f"{len(names) - _MOST_IN_TITLE + 1} other variables"]
-    return f"{outcome} by {series(names)}" if names else outcome
+        return Message("{outcome} and {exposure}", outcome=outcome, exposure=Name(request.exposure))
+    predictors: list[Text] = [Name(variable) for variable in words.variables]
+    if len(predictors) > _MOST_IN_TITLE:
+        named = predictors[: _MOST_IN_TITLE - 1]
+        predictors = [*named, Message("{count} other variables", count=len(predictors) - len(named))]
+    return (
+        Message("{outcome} by {predictors}", outcome=outcome, predictors=series(predictors)) if predictors else outcome
+    )

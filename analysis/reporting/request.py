@@ -9,10 +9,14 @@ import pandas as pd
 
 from analysis import effects
 from analysis.errors import AnalysisError, check_choice, check_fraction, suggestion, warn
-from analysis.messages import listing
+from analysis.messages import Message, Option, listing
 from analysis.model.model import Model
 from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, Requirements
-from analysis.presentation.labels import Words, check_labels
+from analysis.presentation.labels import check_labels
+from analysis.presentation.vocabulary import Words
+
+_NOT_OPTIONS = ("model", "command")
+_SUBGROUP_MEANS = Requirements("level_means", (ABSOLUTE_RISKS,), ALSO_CORRECTED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,48 +44,77 @@ class Request:
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
-        values = ((each.name, getattr(self, each.name), each.default) for each in fields(self)[2:])
-        return {name: value for name, value, usual in values if value is not None and (usual is None or value != usual)}
+        given = {}
+        for option in fields(self):
+            value = getattr(self, option.name)
+            is_default = value is None or (option.default is not None and value == option.default)
+            if option.name not in _NOT_OPTIONS and not is_default:
+                given[option.name] = value
+        return given
 
     def checked(self) -> "Request":
         """The request once it is known to be sound, with its variables named as tables name them."""
         check_choice("purpose", self.purpose, ("explain", "predict"))
         check_fraction("threshold", self.threshold, 0.2)
-        design = self.model.design
-        exposure, by = (None if name is None else _listed(self.model, name) for name in (self.exposure, self.by))
-        for option in ("by", "values"):
-            if getattr(self, option) is not None and self.exposure is None:
-                raise AnalysisError(f"{option}= belongs to the main comparison. Name its variable with exposure=.")
-        if by is not None and by == exposure:
-            raise AnalysisError(f"exposure= and by= are both {self.by!r}. Give by= the variable that forms the groups.")
-        if exposure is not None:
-            if not self.words.levels(exposure) and len(effects.quartiles(self.model, exposure)) < 2:
-                raise AnalysisError(f"{exposure!r} has one value in the rows used. Choose another exposure=.")
-            if by is not None and by not in effects.partners(self.model, exposure):
-                Requirements("level_means", (ABSOLUTE_RISKS,), ALSO_CORRECTED).check(self.model)
-            elif by is not None and not self.words.levels(by):  # a number that interacts is shown at its quartiles
-                by = None
-        # One set of labels may serve many models, so only a near miss for a column without a label is a slip.
-        known = [
-            *design.variables,
-            self.model.outcome.name,
-            *design.outcome.variables,
-            *design.special_columns.named().values(),
-        ]
-        unlabelled = [name for name in known if name not in self.words.labels]
-        for name in self.words.labels:
-            if name not in known and (hint := suggestion(name, unlabelled)):
-                warn(f"labels= names {name!r}, which the model does not use.{hint}")
+        exposure = self._checked_exposure()
+        by = None if exposure is None else self._checked_grouping(exposure)
+        self._warn_of_misspelt_labels()
         return replace(self, exposure=exposure, by=by)
 
+    def _checked_exposure(self) -> str | None:
+        if self.exposure is None:
+            for option in ("by", "values"):
+                if getattr(self, option) is not None:
+                    raise AnalysisError(
+                        Message("{option} belongs to the main comparison.", option=Option(option)),
+                        Message("Name its variable with {exposure=}."),
+                    )
+            return None
+        exposure = _as_listed(self.model, self.exposure)
+        if not self.words.levels(exposure) and len(effects.quartiles(self.model, exposure)) < 2:
+            raise AnalysisError(
+                Message("{name!r} has one value in the rows used.", name=exposure),
+                Message("Choose another {exposure=}."),
+            )
+        return exposure
 
-def _listed(model: Model, name: str) -> str:
+    def _checked_grouping(self, exposure: str) -> str | None:
+        if self.by is None:
+            return None
+        by = _as_listed(self.model, self.by)
+        if by == exposure:
+            raise AnalysisError(
+                Message("{exposure=} and {by=} are both {name!r}.", name=self.by),
+                Message("Give {by=} the variable that forms the groups."),
+            )
+        if by not in effects.partners(self.model, exposure):
+            _SUBGROUP_MEANS.check(self.model)
+            return by
+        return by if self.words.levels(by) else None  # A number that interacts is shown at its quartiles in any case.
+
+    def _warn_of_misspelt_labels(self) -> None:
+        """One set of labels may serve many models, so only a near miss for a column without a label is a slip."""
+        design = self.model.design
+        special_columns = design.special_columns.named().values()
+        known = [*design.variables, self.model.outcome.name, *design.outcome.variables, *special_columns]
+        unlabelled = [name for name in known if name not in self.words.labels]
+        for name in self.words.labels:
+            nearest = "" if name in known else suggestion(name, unlabelled)
+            if nearest:
+                warn(
+                    Message(
+                        "{labels=} names {name!r}, which the model does not use.{nearest}", name=name, nearest=nearest
+                    )
+                )
+
+
+def _as_listed(model: Model, name: str) -> str:
     """A variable; or for a column that enters only through something made from it, such as `I(age > 40)`, that."""
     variable = model.design.variable(name)
     if variable.listed:
-        return name
-    derived = [each.name for each in effects.variables(model) if each.name in variable.factors]
-    if len(derived) != 1:
-        remedy = f"Name one of {listing(derived)}." if derived else "Derive a column from it, and refit."
-        raise AnalysisError(f"{name!r} enters the model only through terms made from it. {remedy}")
-    return derived[0]
+        return variable.name
+    derived = [other.name for other in effects.variables(model) if other.name in variable.factors]
+    if len(derived) == 1:
+        return derived[0]
+    remedy = f"Name one of {listing(derived)}." if derived else "Derive a column from it, and refit."
+    raise AnalysisError(f"{name!r} enters the model only through terms made from it.", remedy)

@@ -1,46 +1,67 @@
-"""The estimates and tests behind a report, each asked for once and shared by its sections."""
+"""Everything that a report publishes. Each question is asked once, and the sections only put the answers into words."""
 
+import enum
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import pandas as pd
 
-from analysis import effects, inference
-from analysis.arrays import Array
-from analysis.design.formula.expansion import Term
+from analysis import diagnostics, effects, inference, study
+from analysis.diagnostics.assumptions import Assumptions, check_assumptions
+from analysis.diagnostics.leverage import ResidualTable
+from analysis.diagnostics.overlap import Overlap, find_overlap, redundant_variables
+from analysis.effects import Curve
 from analysis.errors import AnalysisError
 from analysis.families.links import EffectScale
+from analysis.inference.hypotheses.answers import HypothesisTest
+from analysis.inference.hypotheses.term_tests import interaction_test, variable_test
+from analysis.inference.linear_combinations import LinearEstimates
+from analysis.inference.statistics import FitStatistics
 from analysis.model.model import Model
-from analysis.model.refitting import refit
-from analysis.presentation import formats, reading_order
-from analysis.presentation.formats import NOT_ESTIMABLE, Style
-from analysis.presentation.labels import Words
-from analysis.presentation.reading_order import Block, Estimate, Line, Means
+from analysis.plot.canvas import SERIES
+from analysis.presentation import reading_order
+from analysis.presentation.reading_order import Block, Estimate, Line
+from analysis.presentation.standardised import Compared, marginal_blocks
+from analysis.presentation.vocabulary import Words
+from analysis.reporting.performance_results import Performance
 from analysis.reporting.request import Request
-from analysis.rows.threads import computing
+
+MOST_SUMMARISED = 5  # variables in a summary without an exposure
+MOST_TESTED = 20  # variables that are tested across several outcomes
+MOST_INTERACTIONS = 12  # that are tested, beside the exposure's
+MOST_CURVE_FIGURES = 6
+MOST_LINEARITY_TESTS = 10  # Each is a refit.
+MOST_GROUPS = 5  # More columns of Table 1 would not fit a page.
 
 
-@dataclass(frozen=True, eq=False)
-class Compared:
-    """Standardised means, and `contrasts[group, outcome, value - 1]`: the difference, then any ratios."""
+class Obstacle(enum.Enum):
+    """What keeps a comparison from having an estimate."""
 
-    means: Means
-    contrasts: Array
+    NO_ROWS = enum.auto()
+    NO_EVENTS = enum.auto()
+    ONLY_EVENTS = enum.auto()
+    REDUNDANT = enum.auto()
+    SEPARATION = enum.auto()
 
-    @classmethod
-    def of(cls, model: Model, variable: str, by: str | None, values: Any) -> "Compared":
-        means = Means.of(model, variable, by, values)
-        table = effects.comparisons(model, variable, by, means.values)
-        return cls(means, reading_order.records(table, *means.estimates.shape[:2], len(means.values) - 1, -1))
+
+class Inestimable(NamedTuple):
+    obstacle: Obstacle
+    in_reference: bool = False
+
+
+class CurveResult(NamedTuple):
+    variable: str
+    by: str | None
+    answer: Curve
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
     request: Request
-    tests: dict[tuple[Term, ...], pd.Series | None] = field(default_factory=dict)
+    _compared: dict[str, Compared] = field(default_factory=dict)
 
     @property
     def model(self) -> Model:
@@ -50,138 +71,246 @@ class Results:
     def words(self) -> Words:
         return self.request.words
 
-    @cached_property
-    def steps(self) -> dict[str, Any]:
-        return reading_order.steps(self.model, self.request.per)
+    # Estimates on the scale of the link.
 
     @cached_property
     def blocks(self) -> list[Block]:
-        """Every variable on the link's scale."""
-        if effects.effects_table.refusal(self.model):
+        """Every variable's crude and adjusted estimates."""
+        if not effects.effects_table.applies_to(self.model):
             return []
-        return reading_order.link_blocks(self.model, effects.effects_table(self.model, self.steps))
-
-    @cached_property
-    def marginal(self) -> list[Block]:
-        """Every variable on the outcome's scale."""
-        if effects.marginal_effects.refusal(self.model) or not self.words.variables:
-            return []
-        return reading_order.marginal_blocks(self.model, self.steps)
-
-    @cached_property
-    def overall(self) -> Compared | None:
-        """The exposure's standardised comparison, unless the design hides absolute risks."""
-        exposure = self.request.exposure
-        if exposure is None or not self.words.has_risks:
-            return None
-        return Compared.of(self.model, exposure, None, self.request.values)
-
-    @cached_property
-    def subgroups(self) -> list[Compared]:
-        """The same within the groups of `by`, or else of each factor with which the exposure interacts."""
-        exposure, by = self.request.exposure, self.request.by
-        if exposure is None or self.overall is None:
-            return []
-        names = [by] if by else [name for name in effects.partners(self.model, exposure) if self.words.levels(name)]
-        return [Compared.of(self.model, exposure, name, self.overall.means.values) for name in names]
+        return reading_order.link_blocks(self.model, reading_order.effects_per_step(self.model, self.request.per))
 
     @cached_property
     def exposure_blocks(self) -> list[Block]:
-        """The exposure on the link's scale, between the values of the main comparison."""
-        exposure, values = self.request.exposure, self.request.values
-        if exposure is None or effects.effects_table.refusal(self.model):
+        """The exposure's estimates, between the values of the main comparison."""
+        exposure = self.request.exposure
+        values = self.request.values
+        if exposure is None or not effects.effects_table.applies_to(self.model):
             return []
-        if values is None and self.words.levels(exposure) and exposure in self.words.variables:
+        if values is None and self.words.levels(exposure):
             return [block for block in self.blocks if block.variable == exposure]
-        if values is None and not self.words.levels(exposure):
-            low, *_, high = effects.quartiles(self.model, exposure)
-            values = low, high
-        return reading_order.link_blocks(
-            self.model, effects.effects_table(self.model, variable=exposure, values=values)
-        )
-
-    def _terms(self, variable: str) -> list[Term]:
-        own = set(self.model.design.variables[variable].factors)
-        return [term for term in self.model.design.coding.terms if own & set(term)]
-
-    def _p_value(self, terms: list[Term], missing: Sequence[Term] = ()) -> float:
-        """`missing` are terms that those tested span, and that must stay when they go."""
-        if (key := (*terms, *missing)) not in self.tests:
-            try:
-                model = self.model
-                if missing:
-                    with computing():
-                        model = refit(model, model.design.with_terms([*missing, *model.design.coding.terms]))
-                same = model.problem.size == self.model.problem.size
-                self.tests[key] = inference.joint_test(model, terms) if same else None
-            except AnalysisError:
-                self.tests[key] = None
-        test = self.tests[key]
-        return math.nan if test is None else float(test["p_value"])
-
-    def overall_p(self, variable: str) -> float:
-        """Of all the terms of a variable together."""
-        return self._p_value(self._terms(variable))
-
-    def interaction_p(self, variable: str, partner: str) -> float:
-        """Of the terms that two variables share, beside each one's own, even where the formula nests them.
-
-        One factor made of both, such as `I(x / z)`, has no such test.
-        """
-        own, other = (set(self.model.design.variables[name].factors) for name in (variable, partner))
-        shared = [term for term in self._terms(variable) if other & set(term)]
-        present = {frozenset(term) for term in self.model.design.coding.terms}
-        apart = {tuple(code for code in term if code not in codes) for term in shared for codes in (own, other)}
-        missing = sorted(term for term in apart if frozenset(term) not in present)
-        return math.nan if own & other or (missing and self.model.options.ridge) else self._p_value(shared, missing)
-
-    @property
-    def test_method(self) -> str:
-        """The name of the overall tests; nothing if none was made."""
-        test = next((each for each in self.tests.values() if each is not None), None)
-        return "" if test is None else test.attrs["test"].replace("likelihood ratio", "likelihood-ratio")
-
-    def why_not(self, line: Line) -> str:
-        """Why a comparison on the link's scale is not estimable."""
-        row, model = line.row, self.model
-        block = next((each for each in (*self.blocks, *self.exposure_blocks) if line in each.lines), None)
-        reference = next((each for each in block.lines if each.is_reference), None) if block else None
-        for each, whose in ((line, ""), (reference, " in the reference")):
-            size, events = (each.adjusted.get(key, math.nan) for key in ("n", "events")) if each else (math.nan,) * 2
-            if size == 0:
-                return f"no rows{whose}"
-            if model.maximum.separation is not None and events == 0:
-                return f"no events{whose}"
-            if (
-                model.maximum.separation is not None
-                and events == size
-                and model.link.effect_scale is EffectScale.LOG_ODDS
-            ):
-                return f"only events{whose}"
-        undetermined = math.isnan(line.adjusted["estimate"]) and row.variable in self._aliased
-        return "redundant" if undetermined or model.maximum.separation is None else "separation"
+        if values is None:
+            quartiles = effects.quartiles(self.model, exposure)
+            values = [quartiles[0], quartiles[-1]]
+        table = effects.effects_table.answer(self.model, variable=exposure, values=values)
+        return reading_order.link_blocks(self.model, table)
 
     @cached_property
-    def _aliased(self) -> set[str]:
-        """The variables that have a part in some redundancy."""
-        rank, design = self.model.problem.rank, self.model.design
-        codes = {code for term, place in design.coding.terms.items() if rank.null[:, place].any() for code in term}
-        return {name for name, variable in design.variables.items() if codes & set(variable.factors)}
+    def coefficients(self) -> LinearEstimates:
+        return inference.coefficients.answer(self.model)
 
-    def cell(self, line: Line, style: Style) -> str:
-        """A line's adjusted estimate with its limits, or the words that stand in their place."""
-        if line.is_reference:
-            return "reference"
-        if formats.is_estimable(line.adjusted["estimate"], style):
-            return formats.with_limits(line.adjusted, style)
-        return f"{NOT_ESTIMABLE} ({self.why_not(line)})"
+    def why_inestimable(self, line: Line) -> Inestimable:
+        """Why one of the comparisons above has no estimate."""
+        if obstacle := self._obstacle_in_group(line):
+            return Inestimable(obstacle)
+        for block in (*self.blocks, *self.exposure_blocks):
+            references = [other for other in block.lines if other.is_reference]
+            if line in block.lines and references and (obstacle := self._obstacle_in_group(references[0])):
+                return Inestimable(obstacle, in_reference=True)
+        if self.model.maximum.separation is None:
+            return Inestimable(Obstacle.REDUNDANT)
+        is_open = math.isnan(line.adjusted["estimate"]) and line.row.variable in redundant_variables(self.model)
+        return Inestimable(Obstacle.REDUNDANT if is_open else Obstacle.SEPARATION)
 
+    def _obstacle_in_group(self, line: Line) -> Obstacle | None:
+        size = line.adjusted.get("n", math.nan)
+        events = line.adjusted.get("events", math.nan)
+        if size == 0:
+            return Obstacle.NO_ROWS
+        if self.model.maximum.separation is None:
+            return None
+        if events == 0:
+            return Obstacle.NO_EVENTS
+        if events == size and self.model.link.effect_scale is EffectScale.LOG_ODDS:
+            return Obstacle.ONLY_EVENTS
+        return None
 
-def has_limits(estimate: Estimate) -> bool:
-    return math.isfinite(estimate["estimate"]) and not (
-        math.isnan(estimate["conf_low"]) or math.isnan(estimate["conf_high"])
-    )
+    # Standardised means, which a case-control sample does not show.
 
+    def compared(self, variable: str) -> Compared:
+        """The comparison of a variable's levels, or of a number's quartiles."""
+        if variable not in self._compared:
+            self._compared[variable] = Compared.of(self.model, variable)
+        return self._compared[variable]
 
-def spans(estimate: Estimate, null: float) -> bool:
-    return estimate["conf_low"] < null < estimate["conf_high"]
+    @cached_property
+    def overall(self) -> Compared | None:
+        """The main comparison."""
+        exposure = self.request.exposure
+        if exposure is None or not self.model.has_absolute_risks:
+            return None
+        if self.request.values is None:
+            return self.compared(exposure)
+        return Compared.of(self.model, exposure, values=self.request.values)
+
+    @cached_property
+    def partners(self) -> list[str]:
+        """The variables with which the exposure interacts."""
+        exposure = self.request.exposure
+        return [] if exposure is None else effects.partners(self.model, exposure)
+
+    @cached_property
+    def subgroups(self) -> list[Compared]:
+        """The main comparison within the groups of `by`, or else of each factor with which the exposure interacts."""
+        if self.overall is None:
+            return []
+        by = self.request.by
+        groupings = [by] if by else [name for name in self.partners if self.words.levels(name)]
+        return [Compared.of(self.model, self.overall.means.variable, name, self.request.values) for name in groupings]
+
+    @cached_property
+    def marginal(self) -> list[Block]:
+        """Every variable on the scale of the outcome. A number that is fitted as a curve has no one step."""
+        if not effects.marginal_effects.applies_to(self.model) or not self.words.variables:
+            return []
+        steps = {block.variable: block.lines[0].row.step for block in self.blocks}
+        if not self.blocks:  # A recalibrated fit has no effects table.
+            every = reading_order.steps_of(self.model, self.request.per or {})
+            steps = {name: step for name, step in every.items() if self.words.is_plain_number(name)}
+        straight = {name: step for name, step in steps.items() if step is not None}
+        return marginal_blocks(self.model, straight, self.compared)
+
+    @property
+    def has_score_limits(self) -> bool:
+        """Whether any standardised mean or comparison that was asked for has Wilson's or Newcombe's limits."""
+        asked = [*self._compared.values(), self.overall, *self.subgroups]
+        answers = [answer for each in asked if each is not None for answer in (each.answer, each.means.answer)]
+        return any(answer.has_score_limits.any() for answer in answers)
+
+    @cached_property
+    def constant_mean(self) -> Estimate | None:
+        """The one prediction of a model without predictors, unless an offset or the design leaves it open."""
+        if not self.model.has_absolute_risks or self.model.options.offset:
+            return None
+        (estimate,) = inference.predictions(self.model, pd.DataFrame(index=[0])).to_dict("records")
+        return dict(estimate)
+
+    @cached_property
+    def curved_numbers(self) -> list[str]:
+        """The numbers that call for a figure: the exposure, and those that are fitted as a curve."""
+        candidates = [self.request.exposure, *(block.variable for block in self.blocks if not block.is_step)]
+        return [name for name in dict.fromkeys(candidates) if name is not None and not self.words.levels(name)]
+
+    @cached_property
+    def curves(self) -> list[CurveResult]:
+        found = []
+        for name in self.curved_numbers[:MOST_CURVE_FIGURES]:
+            by = self._curve_grouping(name)
+            found.append(CurveResult(name, by, effects.effect_curve.answer(self.model, name, by)))
+        return found
+
+    def _curve_grouping(self, number: str) -> str | None:
+        if self.model.outcome.is_multiclass:  # The outcomes have a curve each already.
+            return None
+        if number == self.request.exposure and self.request.by:
+            return self.request.by
+        factors = [name for name in effects.partners(self.model, number) if self.words.levels(name)]
+        return next((name for name in factors if len(self.words.levels(name)) <= len(SERIES)), None)
+
+    # Tests. A ridge has none.
+
+    @cached_property
+    def variable_tests(self) -> dict[str, HypothesisTest]:
+        """The test of all the terms of each variable that has more than one comparison."""
+        tests = {name: self._tested(variable_test, name) for name in self._variables_to_test()}
+        return {name: test for name, test in tests.items() if test is not None}
+
+    def _variables_to_test(self) -> list[str]:
+        variables = self.words.variables
+        exposure = self.request.exposure
+        summarised = variables[:MOST_SUMMARISED] if exposure is None else [exposure]
+        if self.model.equations:
+            return list(dict.fromkeys([*variables[:MOST_TESTED], *summarised]))
+
+        def needs_test(name: str) -> bool:
+            own = [block for block in (*self.blocks, *self.exposure_blocks) if block.variable == name]
+            if any(len(block.compared) > 1 and not block.where for block in own):
+                return True
+            return name in summarised and (self.model.outcome.is_multiclass or any(block.where for block in own))
+
+        return [name for name in variables if needs_test(name)]
+
+    @cached_property
+    def interactions(self) -> list[tuple[str, str]]:
+        """The pairs of variables that interact, in the order of the formula."""
+        variables = self.words.variables
+        return [
+            (variable, partner)
+            for place, variable in enumerate(variables)
+            for partner in effects.partners(self.model, variable)
+            if partner in variables[place:]
+        ]
+
+    @cached_property
+    def interaction_tests(self) -> dict[frozenset[str], HypothesisTest]:
+        with_exposure = [pair for pair in self.interactions if self.request.exposure in pair]
+        pairs = dict.fromkeys([*self.interactions[:MOST_INTERACTIONS], *with_exposure])
+        tests = {frozenset(pair): self._tested(interaction_test, *pair) for pair in pairs}
+        return {pair: test for pair, test in tests.items() if test is not None}
+
+    def _tested(self, test: Callable[..., HypothesisTest | None], *variables: str) -> HypothesisTest | None:
+        if self.words.is_shrunk:
+            return None
+        try:
+            found = test(self.model, *variables)
+        except AnalysisError:  # The report goes without a test that these data do not allow.
+            return None
+        return None if found is None or math.isnan(found.p_value) else found
+
+    @property
+    def effect_tests(self) -> list[HypothesisTest]:
+        """The tests of variables and of interactions."""
+        return [*self.variable_tests.values(), *self.interaction_tests.values()]
+
+    def variable_p(self, variable: str) -> float:
+        test = self.variable_tests.get(variable)
+        return math.nan if test is None else test.p_value
+
+    def interaction_p(self, variable: str, partner: str) -> float:
+        test = self.interaction_tests.get(frozenset([variable, partner]))
+        return math.nan if test is None else test.p_value
+
+    # The data, the fit and its assumptions.
+
+    @cached_property
+    def description(self) -> study.Description:
+        """Table 1: by the exposure where that has a few levels, unless the rows were sampled by outcome."""
+        exposure = self.request.exposure
+        has_few_levels = exposure is not None and 0 < len(self.words.levels(exposure)) <= MOST_GROUPS
+        by_exposure = has_few_levels and not self.model.options.case_control
+        return study.describe.answer(self.model, exposure if by_exposure else None)
+
+    @cached_property
+    def statistics(self) -> FitStatistics:
+        return inference.fit_statistics.answer(self.model)
+
+    @cached_property
+    def performance(self) -> Performance:
+        return Performance.of(self.request)
+
+    @cached_property
+    def numbers(self) -> list[str]:
+        """The variables whose shape is an assumption."""
+        return [name for name in self.words.variables if self.model.design.variables[name].kind == "number"]
+
+    @cached_property
+    def assumptions(self) -> Assumptions:
+        """Of many numbers, the exposure and the first others are tested for linearity."""
+        by_priority = sorted(self.numbers, key=lambda name: name != self.request.exposure)
+        tested = [name for name in self.numbers if name in by_priority[:MOST_LINEARITY_TESTS]]
+        return check_assumptions(self.model, tested)
+
+    @cached_property
+    def overlap(self) -> Overlap | None:
+        return find_overlap(self.model) if diagnostics.collinearity.applies_to(self.model) else None
+
+    @cached_property
+    def residuals(self) -> ResidualTable | None:
+        return diagnostics.residuals.answer(self.model) if diagnostics.residuals.applies_to(self.model) else None
+
+    @cached_property
+    def binned_residuals(self) -> ResidualTable | None:
+        """For an outcome whose single residuals would only show which value it took."""
+        if not self.model.outcome.levels or not diagnostics.binned_residuals.applies_to(self.model):
+            return None
+        return diagnostics.binned_residuals.answer(self.model)

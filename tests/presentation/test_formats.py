@@ -25,7 +25,7 @@ def test_ratio_has_the_digits_of_its_size(size, text):
 @pytest.mark.parametrize(
     ("estimate", "style", "text"),
     [
-        (row(1.0004, 1.0002, 1.0006), "ratio", "1.000 (1.000 to 1.001)"),
+        (row(1.0004, 1.0002, 1.0006), "ratio", "1.0004 (1.0002 to 1.0006)"),
         (row(INF, 2.1, INF), "ratio", "not estimable (at least 2.10)"),
         (row(0.0, NAN, NAN), "ratio", "not estimable"),
         (row(0.0, NAN, NAN), "percent", "0.0 (no limits)"),

@@ -189,11 +189,14 @@ def test_separated_reference_still_shows_the_finite_ratios():
 
 
 @pytest.mark.parametrize(
-    ("formula", "reason"),
-    [("I(low * (1 - smoke)) ~ smoke + age", "no events for smoke = 1"), ("low ~ smoke + copy", "cannot tell it apart")],
+    ("formula", "design", "reason"),
+    [
+        ("I(low * (1 - smoke)) ~ smoke + age", "case-control", "no events for smoke = 1"),
+        ("low ~ smoke + copy", None, "cannot tell it apart"),
+    ],
 )
-def test_inestimable_exposure_withholds_the_answer(row_block, formula, reason):
-    summary = section(analysis.report(analysis.fit(formula, row_block), exposure="smoke"), "Summary")
+def test_inestimable_exposure_withholds_the_answer(row_block, formula, design, reason):
+    summary = section(analysis.report(analysis.fit(formula, row_block, design=design), exposure="smoke"), "Summary")
     assert re.match(rf"\n\*\*[^\n]*is not estimable[^\n]*{reason}", summary)
     assert "CI" not in summary
 

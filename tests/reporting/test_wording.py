@@ -51,9 +51,10 @@ def test_summary_points_to_a_failed_check_of_the_exposure_alone(arch):
     assert "doubt" not in summary(analysis.report(model, exposure="z"))
 
 
-def test_slope_of_a_curve_is_called_an_average(arch):
+def test_curve_has_no_one_slope_and_is_compared_between_its_quartiles(arch):
     text = summary(analysis.report(analysis.fit("high ~ x + I(x**2) + z", arch, link="probit")))
-    assert "**x**, per 1 unit, on average along its curve:" in text
+    upper, lower = re.search(r"\*\*x\*\*, ([\d.]+) against ([\d.]+):", text).groups()
+    assert [float(lower), float(upper)] == pytest.approx(arch["x"].quantile([0.25, 0.75]).tolist(), abs=0.05)
     assert "**z**, per 1 unit:" in text
 
 
@@ -132,5 +133,5 @@ def test_long_labels_of_a_figure_wrap_and_lose_nothing(births):
 def test_ratios_of_several_outcomes_each_name_their_outcome():
     table = pd.DataFrame({"g": list("aabbbccc"), "y": list("uvuvwuvw"), "n": [9, 3, 4, 8, 2, 5, 5, 5]})
     results = Results(Request(inner(analysis.fit("y ~ g", table, counts="n")), exposure="g").checked())
-    lead = _on_the_link(results, "g", [], 5).lead
+    lead = results.words.text(_on_the_link(results, "g", 5).lead)
     assert "6.00 (95% CI 1.02 to 35.4) for g = b against g = a (y = v against u)" in lead

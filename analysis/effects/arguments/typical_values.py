@@ -12,8 +12,8 @@ from analysis.design.variables import Variable
 from analysis.effects.arguments.variable_choice import settable
 from analysis.model.model import Model
 from analysis.rows.rows import Rows, is_ones
-from analysis.rows.summaries import quantiles
-from analysis.rows.table import all_rows_or_sample
+from analysis.rows.summaries import level_counts, quantiles
+from analysis.rows.table import all_rows_or_sample, sample
 
 _QUARTILE_SHARES = np.array([0.25, 0.5, 0.75])
 _SHARE_TOLERANCE = 0.03  # of the rows, by which rounding may move a quartile
@@ -90,6 +90,23 @@ def _round_quartile(quartile: float, digits: int, below: float, above: float, ro
 def quartiles(model: Model, variable: str) -> list[float]:
     """A number's distinct quartiles, rounded for a reader; its least and greatest value where they coincide."""
     return Distributions(model).quartiles(settable(model, variable))
+
+
+def has_distinct_quartiles(model: Model, variable: str) -> bool:
+    """Whether `quartiles` gives a number's quartiles, and not its least and greatest value in their place."""
+    lower, _, upper = Distributions(model).quantiles(settable(model, variable), _QUARTILE_SHARES)
+    return bool(lower < upper)
+
+
+def sampled_values(model: Model, variable: str, rows: int) -> Array:
+    """The distinct values of a number in a random sample of so many rows, which is the same every time."""
+    values: Any = settable(model, variable).values(sample(model.design.rows, rows))
+    return np.unique(values).astype(float)
+
+
+def level_sizes(model: Model, variable: str) -> dict[Any, float]:
+    """The subjects at each level of a variable."""
+    return level_counts(model.design.distinct, model.design.variable(variable).values)
 
 
 def round_step(model: Model, variable: str) -> float:

@@ -1,259 +1,276 @@
 """The section Associations: the effects table, the forest plot, curves, and average marginal effects."""
 
-import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 
 from analysis import effects
-from analysis.families.base import MeanKind
 from analysis.families.links import EffectScale
-from analysis.inference.linear_combinations import choose_interval
+from analysis.messages import Joined, Message, Name, Plural, Text
 from analysis.plot import estimate_charts as charts
 from analysis.plot.canvas import SERIES
 from analysis.presentation import formats
-from analysis.presentation.formats import count, p_equals, p_value, percent, with_limits
-from analysis.presentation.labels import Measure, Words, capital
-from analysis.presentation.reading_order import COMMONEST, MOST_LEVELS, Block, Estimate, Line, Means
-from analysis.reporting.output.document import Document
-from analysis.reporting.output.markdown import escape, strong
-from analysis.reporting.results import Results, has_limits
+from analysis.presentation.labels import Capitalised, names
+from analysis.presentation.reading_order import COMMONEST, MOST_LEVELS, Block, Line
+from analysis.presentation.vocabulary import Words
+from analysis.reporting.page import Bold, Page, TableRow
+from analysis.reporting.results import MOST_INTERACTIONS, MOST_TESTED, CurveResult, Results
+from analysis.reporting.sections import estimate_tables as tables
+from analysis.reporting.sections.methods import table_methods
 
-_MOST_CURVES = 6
 _MOST_NAMED = 5
 _MOST_COLUMNS = 8  # outcomes side by side
-_MOST_OUTCOMES = 12  # with a block each
 
 
-def column(measure: Measure, kind: str = "") -> str:
-    return escape(capital(f"{kind} {measure.title} (95% CI)".strip()))
-
-
-def associations(document: Document, results: Results) -> None:
-    words = results.words
+def associations(page: Page, results: Results) -> None:
     if not results.blocks:
         return
-    document.heading("Associations")
-    if words.model.outcome.is_multiclass:
-        _probabilities(document, results)
-    effects_table(document, results, results.blocks)
-    document.say(*_notes(results), *map(str, effects.related_columns(words.model)))
-    adjusted = f", each variable adjusted for {words.the_others}" * _adjusts(words, results.blocks)
-    caption = f"{capital(words.effect.plural)} for {words.subject}{adjusted}, with 95% limits."
-    caption += f" The dashed line, at {words.effect.null:g}, marks no difference."
-    caption += " A factor with very many levels shows only its commonest." * any(each.hidden for each in results.blocks)
-    chart = charts.forest_chart(words, results.blocks)
-    document.figure("forest", chart.detached, escape(caption), f"Forest plot of {words.effect.plural}")
-    _curves(document, results)
-    _marginal(document, results)
+    page.heading(Message("Associations"))
+    if results.model.outcome.is_multiclass and len(results.model.outcome.levels) <= _MOST_COLUMNS:
+        _probabilities(page, results)
+    tables.effects_table(page, results, results.blocks)
+    page.say(
+        *_how_to_read(results),
+        *_tests(results),
+        table_methods(results),
+        *_limits_of_table(results),
+        *effects.related_columns(results.model),
+    )
+    _forest(page, results.words, results.blocks)
+    _curves(page, results)
+    if results.marginal and not _marginal_effects_repeat(results):
+        _marginal_effects(page, results)
 
 
-def _rows(
-    words: Words,
-    blocks: Sequence[Block],
-    cells: Callable[[Line], list[str]],
-    outcome_heading: Callable[[object], str],
-    heading_cells: Callable[[Block], list[str]] = lambda block: [],
-) -> list[list[str]]:
-    rows = []
-    grouped = [(outcome, list(own)) for outcome, own in itertools.groupby(blocks, lambda block: block.outcome)]
-    for outcome, own in grouped[:_MOST_OUTCOMES]:
-        rows += [] if outcome is None else [[f"*{strong(outcome_heading(outcome))}*"]]
-        for block in own:
-            heading = strong(words.heading(block.variable)) + escape(block.qualifier(words))
-            rows.append([heading, *(cells(block.lines[0]) if block.is_step else heading_cells(block))])
-            rows += [] if block.is_step else [[escape(line.label(words)), *cells(line)] for line in block.lines]
-            rows += [[f"*{count(block.hidden)} rarer levels*"]] if block.hidden else []
-    more = len(grouped) - _MOST_OUTCOMES
-    return rows + ([[f"*{count(more)} more outcomes*"]] if more > 0 else [])
+def _probabilities(page: Page, results: Results) -> None:
+    """Each outcome's standardised probability, side by side."""
+    words = results.words
+    outcome = results.model.outcome
+    rows: list[TableRow] = []
+    for name in words.variables:
+        means = results.compared(name).means
+        rows.append([Bold(words.heading(name))])
+        for value, estimates in zip(means.values, means.estimates[0].T):
+            rows.append([words.value(name, value), *(formats.share_phrase(each["estimate"]) for each in estimates)])
+    subject = Capitalised(words.mean_of)
+    caption: list[Text | None] = [Message("{subject}, in %, for each variable.", subject=subject)]
+    if len(words.variables) > 1:
+        caption = [
+            Message(
+                "{subject}, in %, for each variable, standardised for {others}.",
+                subject=subject,
+                others=words.the_others,
+            )
+        ]
+    numbers = [name for name in words.variables if not words.levels(name)]
+    if numbers:
+        caption += [
+            Message("A number is set to its lower and upper quartile."),
+            tables.without_quartiles(words, numbers),
+        ]
+    header: TableRow = [tables.VARIABLE, *(words.value(outcome.name, level) for level in outcome.levels)]
+    page.table(Joined(caption), header, rows)
 
 
-def effects_table(document: Document, results: Results, blocks: Sequence[Block]) -> None:
-    model, words, measure = results.model, results.words, results.words.effect
-    adjusts = _adjusts(words, blocks)
-    counted, sizes = _counts(words)
-    grouped = any(_is_group(words, block.lines[0]) for block in blocks)
-    header = ["Variable", *[counted] * grouped, *[column(measure, "crude")] * adjusts]
-    header += [column(measure, "adjusted" * adjusts), "p"]
-
-    def cells(line: Line) -> list[str]:
-        assert line.crude is not None
-        own_group = _is_group(words, line)
-        crude = "reference" if line.is_reference else with_limits(line.crude, measure.style)
-        crude = crude if formats.is_estimable(line.crude["estimate"], measure.style) else formats.NOT_ESTIMABLE
-        size = sizes(line.adjusted["n"], line.adjusted["events"]) if own_group else ""
-        found = [results.cell(line, measure.style), p_value(line.adjusted["p_value"])]
-        return [*[size] * grouped, *[crude] * adjusts, *found]
-
-    def overall(block: Block) -> list[str]:
-        tested = len(block.lines) > 2 and not (block.where or block.second) and block.outcome is None
-        return [*[""] * (len(header) - 2), p_value(results.overall_p(block.variable))] if tested else []
-
-    caption = f"{capital(measure.plural)} for {words.subject}"
-    if model.family.is_ordinal:
-        caption += f" ({words.ordering})"
-    document.table(escape(caption + "."), header, _rows(words, blocks, cells, words.equation, overall))
-
-
-def _adjusts(words: Words, blocks: Sequence[Block]) -> bool:
-    """Whether crude estimates differ from adjusted ones. They hold a variable's partners too, so in `a * b` none do."""
-    return any(set(words.variables) - {block.variable, *block.where} for block in blocks)
-
-
-def _is_group(words: Words, line: Line) -> bool:
-    """Whether a line is about a group of rows that can be counted, and not about a value of a number."""
-    names = [*line.row.where, *[line.row.variable] * (not line.row.step)]
-    return bool(names) and all(map(words.levels, names))
-
-
-def _counts(words: Words) -> tuple[str, Callable[[float, float], str]]:
-    """The heading of the column of counts, and how to write a group's size and events in it."""
-    model = words.model
-    if model.options.case_control:
-        return "Cases/controls", lambda size, events: f"{count(events)}/{count(size - events)}"
-    if model.family.mean_kind is MeanKind.COUNT and not model.outcome.is_binary:
-        return f"Total count ({words.unit}s)", lambda size, events: f"{count(events)} ({count(size)})"
-    if model.family.is_ordinal or words.mean.style != "percent":
-        return "n", lambda size, events: count(size)
-    counted = "This outcome/total" if model.outcome.is_multiclass else "Events/total"
-    if model.options.weights:
-        return counted, lambda size, events: f"{count(events)}/{count(size)}"
-
-    def share(size: float, events: float) -> str:
-        return f"{count(events)}/{count(size)}" + (f" ({percent(events / size)})" if size else "")
-
-    return f"{counted} (%)", share
-
-
-def _notes(results: Results) -> list[str]:
-    model, words, blocks, exposure = results.model, results.words, results.blocks, results.request.exposure
-    notes = []
-    if adjusts := _adjusts(words, blocks):
-        notes.append(f"Each variable is adjusted for {words.the_others}; crude estimates use the same rows.")
+def _how_to_read(results: Results) -> list[Text | None]:
+    words = results.words
+    blocks = results.blocks
+    notes: list[Text | None] = []
+    is_adjusted = tables.adjusts(words, blocks)
+    if is_adjusted:
+        notes.append(_adjustment(words))
     if any(block.where for block in blocks):
-        crude = ", in the crude model too" * adjusts
-        notes.append(f"A variable that interacts is shown at named values of its partners{crude}.")
-    if not model.link.effect_scale.is_readable:
+        if is_adjusted:
+            notes.append(Message("A variable that interacts is shown at named values of its partners, in both models."))
+        else:
+            notes.append(Message("A variable that interacts is shown at named values of its partners."))
+    if not results.model.link.effect_scale.is_readable:
         notes.append(
-            f"A {words.effect.name} is on the link's scale, where only its sign is easily read; the average marginal "
-            "effects give its size."
+            Message(
+                "A {measure} is on the link's scale, where only its sign is easily read; the average marginal effects "
+                "give its size.",
+                measure=words.effect.name,
+            )
         )
-    if any(block.second for block in blocks):
-        notes.append("Where nothing can be compared with the reference, the other levels are compared with each other.")
-    if any(not words.levels(block.variable) and not block.is_step for block in blocks):
-        notes.append("A number fitted as a curve is compared at its quartiles.")
-    place = {name: j for j, name in enumerate(words.variables)}
-    interacting = dict.fromkeys(block.variable for block in blocks if block.where)
-    pairs = [(a, b) for a in interacting for b in effects.partners(model, a) if place[a] < place[b]]
-    tests = [(f"{words.name(a)} × {words.name(b)}", results.interaction_p(a, b)) for a, b in pairs[:_MOST_OUTCOMES]]
-    notes.append(_tests("Interaction", tests))
-    if blocks[0].outcome is not None:
-        tests = [(words.name(name), results.overall_p(name)) for name in words.variables[:MOST_LEVELS]]
-        notes.append(_tests("Across all outcomes", tests))
-    notes.append(_methods(results))
-    if any(len(words.levels(name)) > MOST_LEVELS for name in words.variables):
-        notes.append(f"Of over {MOST_LEVELS} levels, the {COMMONEST} commonest are shown; the appendix has them all.")
-    if exposure is not None and (others := words.others(exposure)):
-        named = words.names(others) if len(others) <= _MOST_NAMED else "the other variables"
-        which = "they are adjustment variables" if others[1:] else "it is an adjustment variable"
-        notes.append(f"Do not read the rows of {named} as effects: {which}.")
+    if any(block.has_other_reference for block in blocks):
+        notes.append(
+            Message("Where nothing can be compared with the reference, the other levels are compared with each other.")
+        )
+    curved = [block.variable for block in blocks if not words.levels(block.variable) and not block.is_step]
+    if curved:
+        notes += [
+            Message("A number fitted as a curve is compared at its quartiles."),
+            tables.without_quartiles(words, curved),
+        ]
     return notes
 
 
-def _methods(results: Results) -> str:
-    source = "the t distribution" if results.model.family.is_least_squares else ""
-    source = "the penalised profile likelihood" if choose_interval(results.model) == "profile" else source
-    if not source and results.test_method == "Wald":
-        return "Limits, p-values and overall tests are Wald."
-    overall = f"; overall tests are {results.test_method} tests" * bool(results.test_method)
-    return f"Limits and p-values {f'come from {source}' if source else 'are Wald'}{overall}."
+def _adjustment(words: Words) -> Text:
+    others = words.the_others
+    if words.model.options.firth:
+        return Message(
+            "Each variable is adjusted for {others}; unadjusted estimates use the same rows and the same penalty.",
+            others=others,
+        )
+    if words.is_shrunk:
+        return Message(
+            "Each variable is adjusted for {others}; crude estimates use the same rows, unshrunk.", others=others
+        )
+    return Message("Each variable is adjusted for {others}; crude estimates use the same rows.", others=others)
 
 
-def _tests(kind: str, tests: list[tuple[str, float]]) -> str:
-    made = [f"{name}, {p_equals(p)}" for name, p in tests if not math.isnan(p)]
-    return f"{kind}: {'; '.join(made)}." if made else ""
+def _tests(results: Results) -> list[Text]:
+    """The tests that have no row of their own in the table."""
+    words = results.words
+    sentences: list[Text] = []
+    pairs = results.interactions[:MOST_INTERACTIONS]
+    interactions = _p_values((words.crossed(pair), results.interaction_p(*pair)) for pair in pairs)
+    if interactions:
+        sentences.append(Message("Interaction: {tests}.", tests=interactions))
+    across_outcomes = _p_values((Name(name), results.variable_p(name)) for name in words.variables[:MOST_TESTED])
+    if across_outcomes and results.model.equations:
+        sentences.append(Message("Across all outcomes: {tests}.", tests=across_outcomes))
+    return sentences
 
 
-def _probabilities(document: Document, results: Results) -> None:
-    """Each outcome's standardised probability, side by side."""
-    model, words, outcomes = results.model, results.words, results.model.outcome.levels
-    if len(outcomes) > _MOST_COLUMNS:
-        return
-    rows = []
-    for name in words.variables:
-        means = Means.of(model, name, None, None)
-        rows.append([strong(words.heading(name))])
-        for value, row in zip(means.values, means.estimates[0].T):
-            rows.append([escape(words.level(name, value)), *(percent(each["estimate"]) for each in row)])
-    standardised = f", standardised for {words.the_others}" * (len(words.variables) > 1)
-    quartiles = " A number is set to its lower and upper quartile." * (not all(map(words.levels, words.variables)))
-    caption = f"{capital(words.mean_of)}, in %, for each variable{standardised}.{quartiles}"
-    header = ["Variable", *(escape(words.level(model.outcome.name, each)) for each in outcomes)]
-    document.table(escape(caption), header, rows)
+def _p_values(tests: Iterable[tuple[Text, float]]) -> Text | None:
+    made = [Message("{name}, {p}", name=name, p=formats.p_phrase(p)) for name, p in tests if not math.isnan(p)]
+    return Joined(made, "; ") if made else None
 
 
-def _curves(document: Document, results: Results) -> None:
-    model, words, request = results.model, results.words, results.request
-    curved = [block.variable for block in results.blocks if not block.is_step]
-    names = [name for name in dict.fromkeys([request.exposure, *curved]) if name and not words.levels(name)]
-    for name in names[:_MOST_CURVES]:
-        groups = [each for each in effects.partners(model, name) if 0 < len(words.levels(each)) <= len(SERIES)]
-        by = request.by if name == request.exposure and request.by else next(iter(groups), None)
-        by = None if model.outcome.is_multiclass else by
-        table = effects.effect_curve(model, name, by)
-        what = f"odds ratio for {words.event}" if table.attrs["ratio"] else words.mean_of
-        caption = alt = f"The {what} by {words.names([name, by] if by else [name])}"
-        if others := [each for each in words.others(name) if each != by]:
-            caption += f", {'adjusted' if table.attrs['ratio'] else 'standardised'} for {words.names(others, 5)}"
-        sampled = f"a random sample of {charts.RUG_ROWS} rows" if model.design.size > charts.RUG_ROWS else "the data"
-        caption += f", with a 95% band. The ticks mark the values in {sampled}."
-        if len(charts.curve_names(words, table, by)) > len(SERIES):
-            caption += f" The first {len(SERIES)} curves are shown."
-        chart = charts.curve_chart(words, name, table, by)
-        document.figure("curve", chart.detached, escape(caption), alt)
+def _limits_of_table(results: Results) -> list[Text]:
+    """What the table leaves out, and what it must not be taken for."""
+    words = results.words
+    sentences: list[Text] = []
+    if any(len(words.levels(name)) > MOST_LEVELS for name in words.variables):
+        sentences.append(
+            Message(
+                "Of over {most} levels, the {shown} commonest are shown; the appendix has them all.",
+                most=MOST_LEVELS,
+                shown=COMMONEST,
+            )
+        )
+    exposure = results.request.exposure
+    others = [] if exposure is None else [name for name in words.others(exposure) if name not in results.partners]
+    if others:
+        sentences.append(
+            Plural(
+                "Do not read the rows of {names} as effects: it is an adjustment variable.",
+                "Do not read the rows of {names} as effects: they are adjustment variables.",
+                count=len(others),
+                names=names(others) if len(others) <= _MOST_NAMED else Message("the other variables"),
+            )
+        )
+    return sentences
 
 
-def _marginal(document: Document, results: Results) -> None:
-    model, words, blocks = results.model, results.words, results.marginal
-    factors = [block for block in blocks if not block.is_step]
-    repeats = model.link.effect_scale is EffectScale.MEAN and all(
-        block.is_step and not block.where for block in results.blocks
+def _forest(page: Page, words: Words, blocks: list[Block]) -> None:
+    measure = words.effect
+    subject = Message("{measures} for {target}", measures=measure.plural, target=words.effect_target)
+    if tables.adjusts(words, blocks):
+        subject = Message("{subject}, each variable adjusted for {others}", subject=subject, others=words.the_others)
+    caption = [
+        words.figure_caption(subject),
+        Message("The dashed line, at {null:g}, marks no difference.", null=measure.null),
+    ]
+    if any(block.hidden for block in blocks):
+        caption.append(Message("A factor with very many levels shows only its commonest."))
+    alt = Message("Forest plot of {measures}", measures=measure.plural)
+    page.figure("forest", charts.forest_chart(words, blocks), caption, alt)
+
+
+def _curves(page: Page, results: Results) -> None:
+    undrawn = results.curved_numbers[len(results.curves) :]
+    for curve in results.curves:
+        _curve(page, results.words, curve)
+    if undrawn:
+        page.say(
+            Plural(
+                "The curve of {names} is not drawn.",
+                "The curves of {names} are not drawn.",
+                count=len(undrawn),
+                names=names(undrawn, _MOST_NAMED),
+            )
+        )
+
+
+def _curve(page: Page, words: Words, curve: CurveResult) -> None:
+    variable, by, answer = curve
+    measure = Message("odds ratio for {event}", event=words.event) if answer.is_ratio else words.mean_of
+    alt = Message("The {measure} by {names}", measure=measure, names=names([variable, by] if by else [variable]))
+    subject = alt
+    others = [name for name in words.others(variable) if name != by]
+    if others and answer.is_ratio:
+        subject = Message("{subject}, adjusted for {others}", subject=alt, others=names(others, _MOST_NAMED))
+    elif others:
+        subject = Message("{subject}, standardised for {others}", subject=alt, others=names(others, _MOST_NAMED))
+
+    caption = [
+        words.figure_caption(subject) if words.is_shrunk else Message("{subject}, with a 95% band.", subject=subject)
+    ]
+    if words.model.design.size > charts.RUG_ROWS:
+        caption.append(Message("The ticks mark the values in a random sample of {rows} rows.", rows=charts.RUG_ROWS))
+    else:
+        caption.append(Message("The ticks mark the values in the data."))
+    if charts.count_curves(answer) > len(SERIES):
+        caption.append(Message("The first {count} curves are shown.", count=len(SERIES)))
+    page.figure("curve", charts.curve_chart(words, variable, answer, by), caption, alt)
+
+
+def _marginal_effects_repeat(results: Results) -> bool:
+    """Whether their table would repeat the effects table, or the main comparison."""
+    words = results.words
+    has_factors = any(map(words.levels, words.variables))
+    if words.variables == [results.request.exposure] and not results.marginal[0].is_step:
+        return True
+    is_on_the_same_scale = results.model.link.effect_scale is EffectScale.MEAN
+    return is_on_the_same_scale and not has_factors and not any(block.where for block in results.blocks)
+
+
+def _marginal_effects(page: Page, results: Results) -> None:
+    words = results.words
+    blocks = results.marginal
+    has_means = not all(block.is_step for block in blocks)
+    header: TableRow = [tables.VARIABLE]
+    if has_means:
+        header.append(tables.mean_title(words, standardised=len(words.variables) > 1))
+    header.append(words.column(words.difference.name, words.difference))
+
+    def line_cells(line: Line) -> TableRow:
+        difference = tables.adjusted_estimate(results, line, words.difference)
+        if not has_means:
+            return [difference]
+        return ["" if line.mean is None else words.estimate(line.mean, words.mean), difference]
+
+    page.heading(Message("Average marginal effects"), 3)
+    caption = Message(
+        "Differences in the {mean}, averaged over the {subjects} analysed.", mean=words.mean_of, subjects=words.subjects
     )
-    if not blocks or repeats or (words.variables == [results.request.exposure] and factors):
-        return
-    adjusts = len(words.variables) > 1
-    header = ["Variable", *[column(words.mean, "standardised" * adjusts)] * bool(factors), column(words.difference)]
-
-    def cells(line: Line) -> list[str]:
-        mean = "" if line.mean is None else with_limits(line.mean, words.mean.style)
-        return [*[mean] * bool(factors), results.cell(line, words.difference.style)]
-
-    document.heading("Average marginal effects", 3)
-    caption = f"Differences in the {words.mean_of}, averaged over the {words.unit}s analysed."
-    rows = _rows(words, blocks, cells, lambda outcome: words.setting(model.outcome.name, outcome))
-    document.table(escape(caption), header, rows)
-    document.say(
-        "For a number, the difference is its average slope times the step shown." * (len(factors) < len(blocks)),
-        at_offsets(words),
-        no_limits(line.mean for block in blocks for line in block.lines),
+    page.table(caption, header, tables.block_rows(words, blocks, line_cells, words.category))
+    page.say(
+        *_how_numbers_are_compared(words, blocks),
+        tables.at_offsets(words),
+        tables.why_means_lack_limits(words, (line.mean for block in blocks for line in block.lines)),
     )
-    if factors and results.request.exposure is None and not model.outcome.is_multiclass:
-        standardised = f", standardised for {words.the_others}" * adjusts
-        caption = f"The {words.mean_of} at each level of each factor{standardised}, with 95% limits."
-        chart = charts.levels_chart(words, factors)
-        document.figure("levels", chart.detached, escape(caption), f"The {words.mean_of} by level")
+    factors = [block for block in blocks if words.levels(block.variable)]
+    if factors and results.request.exposure is None and not results.model.outcome.is_multiclass:
+        _levels_figure(page, words, factors)
 
 
-def at_offsets(words: Words) -> str:
-    """What the means of a model of rates are."""
-    offset = words.model.options.offset
-    if not offset or words.model.family.mean_kind is not MeanKind.COUNT or words.mean.name != "mean":
-        return ""
-    return f"Means are expected counts per row, with each row's own offset ({words.name(offset)})."
+def _how_numbers_are_compared(words: Words, blocks: list[Block]) -> list[Text | None]:
+    at_quartiles = [block.variable for block in blocks if not block.is_step and not words.levels(block.variable)]
+    has_steps = any(block.is_step for block in blocks)
+    if not at_quartiles:
+        return [Message("For a number, the difference is its average slope times the step shown.")] if has_steps else []
+    return [
+        Message("Where a step is shown, the difference is the average slope times that step.") if has_steps else None,
+        Message("A number whose curve no one slope can stand for is compared between its lower and upper quartile."),
+        tables.without_quartiles(words, at_quartiles),
+    ]
 
 
-def no_limits(means: Iterable[Estimate | None]) -> str:
-    """The reason for any mean without limits."""
-    lacking = [mean for mean in means if mean is not None and not has_limits(mean)]
-    if any(math.isnan(mean["estimate"]) for mean in lacking):
-        return "An average is not estimable where it needs a combination of values about which the data say nothing."
-    return "An estimate at the edge of its range, and any comparison with it, has no limits." * bool(lacking)
+def _levels_figure(page: Page, words: Words, factors: list[Block]) -> None:
+    subject = Message("The {mean} at each level of each factor", mean=words.mean_of)
+    if len(words.variables) > 1:
+        subject = Message("{subject}, standardised for {others}", subject=subject, others=words.the_others)
+    alt = Message("The {mean} by level", mean=words.mean_of)
+    page.figure("levels", charts.levels_chart(words, factors), [words.figure_caption(subject)], alt)

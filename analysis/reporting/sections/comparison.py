@@ -1,131 +1,214 @@
 """The section Main comparison: the exposure's standardised risks, overall and in subgroups."""
 
-import itertools
 import math
 
 from analysis import effects
+from analysis.families.links import EffectScale
+from analysis.messages import Joined, Level, Message, Name, Plural, Text
 from analysis.plot import estimate_charts as charts
-from analysis.presentation.formats import p_equals, p_value, ratio, with_limits
-from analysis.presentation.labels import capital
-from analysis.presentation.reading_order import records
-from analysis.reporting.output.document import Document
-from analysis.reporting.output.markdown import escape, strong
-from analysis.reporting.results import Compared, Results
-from analysis.reporting.sections.associations import at_offsets, column, effects_table, no_limits
+from analysis.presentation import formats
+from analysis.presentation.labels import Capitalised, names
+from analysis.presentation.measures import Measure
+from analysis.presentation.reading_order import rarer_levels
+from analysis.presentation.standardised import Compared, Means
+from analysis.presentation.vocabulary import REFERENCE, Words
+from analysis.reporting.page import Bold, Italic, Page, TableRow
+from analysis.reporting.results import Results
+from analysis.reporting.sections import estimate_tables as tables
 
-_MOST_BLOCKS = 24  # of groups and outcomes in one table
+_MOST_PARTS = 24  # groups and outcomes in one table
+_MOST_NAMED = 10
+_MOST_CONFOUNDERS = 5
 
 
-def main_comparison(document: Document, results: Results) -> None:
-    exposure, words = results.request.exposure, results.words
+def main_comparison(page: Page, results: Results) -> None:
+    exposure = results.request.exposure
     if exposure is None:
         return
-    document.heading("Main comparison")
-    values = (
-        results.overall.means.values
-        if results.overall
-        else [each.row.value for each in results.exposure_blocks[0].lines]
-    )
+    words = results.words
+    page.heading(Message("Main comparison"))
     if not words.levels(exposure) and results.request.values is None:
-        low, high = (words.level(exposure, each) for each in (values[0], values[-1]))
-        ends = "the quartiles" if len(effects.quartiles(words.model, exposure)) > 2 else "two values"
-        document.say(f"The comparison is between {ends} of {words.name(exposure)}, {high} against {low}.")
-    if results.overall is not None:
-        _standardised(document, results, results.overall)
-        document.say(*_reading(results, results.overall), _adjustment(results, results.overall))
+        page.say(_default_values(words, exposure))
+    overall = results.overall
+    if overall is not None:
+        _table(page, words, overall)
+        if not results.subgroups:
+            _figure(page, words, overall.means)
+        page.say(*_how_to_read(words, overall.means), _crude_against_adjusted(results, overall))
     for compared in results.subgroups:
-        _standardised(document, results, compared)
-    partners = effects.partners(words.model, exposure)
-    if results.exposure_blocks and (results.overall is None or not all(map(words.levels, partners))):
-        effects_table(document, results, results.exposure_blocks)
-    if results.overall is None:
-        adjusted = f"The adjustment is for {words.names(words.others(exposure), 10)}." * bool(words.others(exposure))
-        document.say(adjusted, "The rows were sampled by outcome, so they show odds ratios and no risks.")
-    document.say(*(interaction(results, exposure, partner) for partner in partners), _imposed(results, partners))
+        _table(page, words, compared)
+        page.say(tables.why_means_lack_limits(words, compared.means.estimates.ravel()))
+        if compared is results.subgroups[0]:
+            _figure(page, words, compared.means)
+    interacts_with_number = not all(map(words.levels, results.partners))
+    if results.exposure_blocks and (overall is None or interacts_with_number):
+        tables.effects_table(page, results, results.exposure_blocks)
+    if overall is None:
+        others = words.others(exposure)
+        page.say(
+            Message("The adjustment is for {others}.", others=names(others, _MOST_NAMED)) if others else None,
+            Message("The rows were sampled by outcome, so they show odds ratios and no risks."),
+        )
+    page.say(*(interaction(results, exposure, partner) for partner in results.partners), _assumed_alike(results))
 
 
-def _standardised(document: Document, results: Results, compared: Compared) -> None:
-    words, means = results.words, compared.means
-    measures = [words.difference, words.ratio][: compared.contrasts.shape[-1]]
-    others = [name for name in words.others(means.variable) if name != means.by]
-    header = [escape(words.heading(means.variable)), column(words.mean, "standardised" * bool(others))]
-    header += [*map(column, measures), "p"]
-    rows = []
-    parts = list(itertools.product(means.shown_groups(words.model), range(means.estimates.shape[1])))
-    for group, outcome in parts[:_MOST_BLOCKS]:
-        rows += [[strong(heading)]] if (heading := means.heading(words, group, outcome)) else []
-        for place, (value, mean) in enumerate(zip(means.values, means.estimates[group, outcome])):
-            cells = ["reference"] * len(measures)
-            if place:
-                contrasts = compared.contrasts[group, outcome, place - 1]
-                cells = [with_limits(each, measure.style) for each, measure in zip(contrasts, measures)]
-                cells.append(p_value(contrasts[0]["p_value"]))
-            rows.append([escape(words.level(means.variable, value)), with_limits(mean, words.mean.style), *cells])
-    if left_out := means.estimates[..., 0].size - len(parts[:_MOST_BLOCKS]):
-        rows.append([f"*{left_out:,} more groups*"])
-    if results.request.values is None and (hidden := len(words.levels(means.variable)) - len(means.values)) > 0:
-        rows.append([f"*{hidden:,} rarer levels*"])
-    within = f" within each group of {words.name(means.by)}" if means.by else ""
-    subject = f"{words.mean_of} by {words.name(means.variable)}{within}{words.standardised_for(others)}"
-    document.table(
-        escape(f"{capital(subject)}." + " The p-value is that of the difference." * (len(measures) > 1)), header, rows
-    )
-    if means.by is not None:
-        document.say(no_limits(means.estimates.ravel()))
-    if compared is next(iter(results.subgroups), results.overall):
-        chart = charts.means_chart(words, means)
-        document.figure("comparison", chart.detached, escape(f"{capital(subject)}, with 95% limits."), capital(subject))
+def _default_values(words: Words, number: str) -> Text:
+    values = effects.quartiles(words.model, number)
+    fields = {"name": Name(number), "low": words.value(number, values[0]), "high": words.value(number, values[-1])}
+    if effects.has_distinct_quartiles(words.model, number):
+        return Message("The comparison is between the quartiles of {name}, {high} against {low}.", **fields)
+    return Message("The comparison is between the greatest and least values of {name}, {high} against {low}.", **fields)
 
 
-def _reading(results: Results, compared: Compared) -> list[str]:
-    words, means = results.words, compared.means
-    population = (
-        "the population at the stated prevalence" if results.model.options.case_control else f"all {words.unit}s"
-    )
-    return [
-        f"A standardised {words.mean.name} is the model's average prediction for {population} with "
-        f"{words.name(means.variable)} set to that value and the other variables as observed."
-        * bool(words.others(means.variable)),
-        at_offsets(words),
-        no_limits(means.estimates.ravel()),
+def _standardised_for(words: Words, means: Means) -> list[str]:
+    return [name for name in words.others(means.variable) if name != means.by]
+
+
+def _subject(words: Words, means: Means) -> Text:
+    """What a table or figure of these means shows."""
+    subject = Message("{mean} by {name}", mean=words.mean_of, name=Name(means.variable))
+    if means.by:
+        subject = Message("{subject} within each group of {by}", subject=subject, by=Name(means.by))
+    others = _standardised_for(words, means)
+    if others:
+        subject = Message("{subject}, standardised for {others}", subject=subject, others=words.adjustment_set(others))
+    return Capitalised(subject)
+
+
+def _table(page: Page, words: Words, compared: Compared) -> None:
+    means = compared.means
+    measures = [words.difference, words.ratio] if compared.has_ratios else [words.difference]
+    header: TableRow = [
+        words.heading(means.variable),
+        tables.mean_title(words, standardised=bool(_standardised_for(words, means))),
+        *(words.column(measure.name, measure) for measure in measures),
     ]
+    caption = [Message("{subject}.", subject=_subject(words, means))]
+    if not words.is_shrunk:
+        header.append(tables.P_VALUE)
+        if compared.has_ratios:
+            caption.append(Message("The p-value is that of the difference."))
+
+    rows: list[TableRow] = []
+    parts = means.parts(words.model)[:_MOST_PARTS]
+    for group, outcome in parts:
+        rows += _rows_of_part(words, compared, measures, group, outcome)
+    left_out = means.estimates[..., 0].size - len(parts)
+    if left_out:
+        rows.append([Italic(Plural("{count:,} more group", "{count:,} more groups", count=left_out))])
+    if means.hidden_levels:
+        rows.append([Italic(rarer_levels(means.hidden_levels))])
+    page.table(Joined(caption), header, rows)
 
 
-def _adjustment(results: Results, compared: Compared) -> str:
-    """One sentence on the crude against the adjusted odds ratio, for the first comparison that has both."""
-    model, words, means = results.model, results.words, compared.means
+def _rows_of_part(
+    words: Words, compared: Compared, measures: list[Measure], group: int, outcome: int
+) -> list[TableRow]:
+    means = compared.means
+    heading = means.heading(words, group, outcome)
+    rows: list[TableRow] = [] if heading is None else [[Bold(heading)]]
+    for place, value in enumerate(means.values):
+        row: TableRow = [
+            words.value(means.variable, value),
+            words.estimate(means.estimates[group, outcome, place], words.mean),
+        ]
+        if place == 0:
+            row += [REFERENCE for _ in measures]
+        else:
+            contrasts = compared.contrasts[group, outcome, place - 1]
+            row += [words.estimate(contrast, measure) for contrast, measure in zip(contrasts, measures)]
+            if not words.is_shrunk:
+                row.append(formats.p_value(contrasts[0]["p_value"]))
+        rows.append(row)
+    return rows
+
+
+def _figure(page: Page, words: Words, means: Means) -> None:
+    subject = _subject(words, means)
+    page.figure("comparison", charts.means_chart(words, means), [words.figure_caption(subject)], subject)
+
+
+def _how_to_read(words: Words, means: Means) -> list[Text | None]:
+    definition = None
+    if words.others(means.variable):
+        population = Message("all {subjects}", subjects=words.subjects)
+        if words.model.options.case_control:
+            population = Message("the population at the stated prevalence")
+        definition = Message(
+            "A standardised {mean} is the model's average prediction for {population} with {name} set to that value "
+            "and the other variables as observed.",
+            mean=words.mean.name,
+            population=population,
+            name=Name(means.variable),
+        )
+    return [definition, tables.at_offsets(words), tables.why_means_lack_limits(words, means.estimates.ravel())]
+
+
+def _crude_against_adjusted(results: Results, compared: Compared) -> Text | None:
+    """Why the crude and the adjusted odds ratio differ, for the first comparison that has both.
+
+    The gap is confounding and noncollapsibility only where nothing else adds to it. An interaction or a penalty would.
+    """
+    model = results.model
+    words = results.words
+    means = compared.means
     others = words.others(means.variable)
-    if not others or effects.explain_adjustment.refusal(model):
-        return ""
-    table = effects.explain_adjustment(model, means.variable, means.values)
-    for value, quantities in zip(means.values[1:], records(table, len(means.values) - 1, -1)):
-        crude, marginal, conditional = (each["estimate"] for each in quantities[:3])
-        if all(abs(each) < 700 for each in (crude, marginal, conditional)):
-            against = f"{words.setting(means.variable, value)} against {words.level(means.variable, means.values[0])}"
-            averaged = " on average" * bool(effects.partners(model, means.variable))
-            return (
-                f"{f'For {against}, the' if len(means.values) > 2 else 'The'} crude odds ratio was "
-                f"{ratio(math.exp(crude))}, the marginal one (from the standardised risks) {ratio(math.exp(marginal))} "
-                f"and the conditional one (the adjusted odds ratio{averaged}) {ratio(math.exp(conditional))}: the "
-                f"first step is confounding by {words.names(others, 5)}, and the second is noncollapsibility, which "
-                "odds ratios show even without confounding."
+    is_logistic = model.family.is_binary and model.link.effect_scale is EffectScale.LOG_ODDS
+    is_penalised = model.options.firth or words.is_shrunk
+    if not others or not is_logistic or is_penalised or results.partners or not results.exposure_blocks:
+        return None
+    lines = {line.row.value: line for line in results.exposure_blocks[0].compared}
+    marginal_place = compared.answer.measures.index("marginal_odds_ratio")
+    for value, contrasts in zip(means.values[1:], compared.contrasts[0, 0]):
+        line = lines[value]
+        assert line.crude is not None
+        estimates = {"crude": line.crude, "marginal": contrasts[marginal_place], "conditional": line.adjusted}
+        if not all(formats.is_estimable(estimate["estimate"], "ratio") for estimate in estimates.values()):
+            continue
+        ratios = {name: formats.ratio(estimate["estimate"]) for name, estimate in estimates.items()}
+        confounders = names(others, _MOST_CONFOUNDERS)
+        if len(means.values) == 2:
+            return Message(
+                "The crude odds ratio was {crude}, the marginal one (from the standardised risks) {marginal} and the "
+                "conditional one (the adjusted odds ratio) {conditional}: the first step is confounding by {others}, "
+                "and the second is noncollapsibility, which odds ratios show even without confounding.",
+                others=confounders,
+                **ratios,
             )
-    return ""
+        return Message(
+            "For {level} against {reference}, the crude odds ratio was {crude}, the marginal one (from the "
+            "standardised risks) {marginal} and the conditional one (the adjusted odds ratio) {conditional}: the first "
+            "step is confounding by {others}, and the second is noncollapsibility, which odds ratios show even without "
+            "confounding.",
+            level=Level(means.variable, value),
+            reference=words.value(means.variable, means.values[0]),
+            others=confounders,
+            **ratios,
+        )
+    return None
 
 
-def interaction(results: Results, exposure: str, partner: str) -> str:
-    p, words = results.interaction_p(exposure, partner), results.words
+def interaction(results: Results, exposure: str, partner: str) -> Text:
+    """That the exposure's effect may differ with another variable, and the test of that."""
+    p = results.interaction_p(exposure, partner)
     if math.isnan(p):
-        return f"The comparison depends on {words.name(partner)}."
-    test = f"{p_equals(p)} for the interaction"
-    return f"The model lets the {words.effect.name} vary with {words.name(partner)} ({test})."
+        return Message("The comparison depends on {partner}.", partner=Name(partner))
+    return Message(
+        "The model lets the {measure} vary with {partner} ({p} for the interaction).",
+        measure=results.words.effect.name,
+        partner=Name(partner),
+        p=formats.p_phrase(p),
+    )
 
 
-def _imposed(results: Results, partners: list[str]) -> str:
-    by, words = results.request.by, results.words
-    if by is None or by in partners:
-        return ""
-    return (
-        f"The model has no interaction with {words.name(by)}, so it assumes one {words.effect.name} in all its "
-        "groups; the table is no test of that."
+def _assumed_alike(results: Results) -> Text | None:
+    """For subgroups in which the model forbids the effect to differ."""
+    by = results.request.by
+    if by is None or by in results.partners:
+        return None
+    return Message(
+        "The model has no interaction with {by}, so it assumes one {measure} in all its groups; the table is no test "
+        "of that.",
+        by=Name(by),
+        measure=results.words.effect.name,
     )

@@ -2,137 +2,251 @@
 
 import itertools
 import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from analysis import study
-from analysis.messages import counted
+from analysis.messages import Level, Message, Name, Plural, Text
 from analysis.presentation import formats
 from analysis.presentation.formats import count, fixed, percent
-from analysis.presentation.labels import Words, capital, series
-from analysis.presentation.reading_order import shown_levels
-from analysis.reporting.output.document import Document
-from analysis.reporting.output.markdown import escape, strong
-from analysis.reporting.request import Request
+from analysis.presentation.labels import Capitalised, names, series
+from analysis.presentation.reading_order import rarer_levels, shown_levels
+from analysis.presentation.vocabulary import Words
+from analysis.reporting.page import Bold, Italic, Page, TableRow
+from analysis.reporting.results import MOST_GROUPS, Results
+from analysis.reporting.sections.estimate_tables import VARIABLE
+from analysis.study import Description
 
-_MOST_GROUPS = 5  # more columns would not fit a page
+_MOST_NAMED = 12
 
-
-def data(document: Document, request: Request) -> None:
-    document.heading("Data")
-    document.say(*_flow(request.words))
-    if request.words.variables:
-        _table_one(document, request)
+# The rows of `describe` for one variable, by their level and statistic. A number's level is "".
+_Statistics = Mapping[tuple[Any, str], Mapping[str, float]]
 
 
-def _flow(words: Words) -> list[str]:
+def data(page: Page, results: Results) -> None:
+    words = results.words
+    page.heading(Message("Data"))
+    page.say(_flow(words), *_structure(words))
+    if words.variables:
+        _TableOne(words, results.description).add_to(page)
+
+
+def _flow(words: Words) -> Text:
+    """The rows that were read, left out and analysed."""
     model = words.model
-    dropped_rows, options = model.design.dropped_rows, model.options
-    read = "of positive weight" if options.weights else "read"
-    flow = f"All {counted(model.nobs, words.unit)} {read} were complete and were analysed."
-    if dropped_rows.dropped:
-        lacking = series((f"{words.name(name)} ({count(size)})" for name, size in dropped_rows.missing.items()), 12)
-        lacking = words.names(dropped_rows.missing) if len(dropped_rows.missing) == 1 else lacking
-        overlap = "; some lacked more than one" if sum(dropped_rows.missing.values()) > dropped_rows.dropped else ""
-        share = f"{count(dropped_rows.dropped)} ({percent(dropped_rows.dropped / dropped_rows.read)}%)"
-        flow = (
-            f"Of {counted(dropped_rows.read, words.unit)} {read}, {count(model.nobs)} were analysed and {share} "
-            "left out "
-            f"for a missing value of {lacking}{overlap}."
+    rows = model.design.dropped_rows
+    read = Message("{rows} read", rows=words.counted(rows.read if rows.dropped else model.nobs))
+    if model.options.weights:
+        read = Message("{rows} of positive weight", **read.values)
+    if not rows.dropped:
+        return Message("All {read} were complete and were analysed.", read=read)
+    lacking: Text = names(rows.missing)
+    if len(rows.missing) > 1:
+        counted = [Message("{name} ({rows})", name=Name(name), rows=count(size)) for name, size in rows.missing.items()]
+        lacking = series(counted, _MOST_NAMED)
+    fields = {
+        "read": read,
+        "analysed": count(model.nobs),
+        "dropped": count(rows.dropped),
+        "share": percent(rows.dropped / rows.read),
+        "lacking": lacking,
+    }
+    if sum(rows.missing.values()) > rows.dropped:
+        return Message(
+            "Of {read}, {analysed} were analysed and {dropped} ({share}%) left out for a missing value of {lacking}; "
+            "some lacked more than one.",
+            **fields,
         )
-    sentences, they = [flow], "Those analysed" if dropped_rows.dropped else "They"
+    return Message(
+        "Of {read}, {analysed} were analysed and {dropped} ({share}%) left out for a missing value of {lacking}.",
+        **fields,
+    )
+
+
+def _structure(words: Words) -> list[Text]:
+    """How the subjects lie in rows and clusters."""
+    design = words.model.design
+    options = words.model.options
+    they = Message("Those analysed") if design.dropped_rows.dropped else Message("They")
+    sentences: list[Text] = []
     if options.counts or options.trials:
-        sentences.append(f"{they} come in {counted(model.design.size, 'row')}.")
+        sentences.append(
+            Plural("{they} come in {count:,} row.", "{they} come in {count:,} rows.", count=design.size, they=they)
+        )
     if options.cluster:
-        sentences.append(f"{they} form {counted(model.design.clusters, 'cluster')} by {words.name(options.cluster)}.")
+        sentences.append(
+            Message(
+                "{they} form {count:,} clusters by {name}.",
+                they=they,
+                count=design.clusters,
+                name=Name(options.cluster),
+            )
+        )
     return sentences
 
 
-def _grouping(request: Request) -> str | None:
-    """The exposure where it has a few levels, unless the rows were sampled by outcome."""
-    exposure = request.exposure
-    if exposure is None or request.model.options.case_control:
-        return None
-    return exposure if 0 < len(request.words.levels(exposure)) <= _MOST_GROUPS else None
+@dataclass(frozen=True)
+class _TableOne:
+    words: Words
+    description: Description
 
+    @property
+    def groups(self) -> dict[str, Any]:
+        """The level of each group that gets a column, by the column's key."""
+        groups = self.description.groups
+        return groups if len(groups) <= MOST_GROUPS else {}
 
-def _group_name(words: Words, by: str, level: Any, groups: int) -> str:
-    outcome = words.model.outcome
-    if by == outcome.name and words.model.options.case_control:
-        return "Cases" if level in (outcome.event, "success") else "Controls"
-    if by == outcome.name and outcome.trials:
-        return "Events" if level == "success" else "Others"
-    if groups > 2:  # the caption names the variable, but a number alone would still be a riddle
-        return words.level(by, level) if words.level(by, level).isalpha() else words.again(by, level)
-    return capital(words.setting(by, level)) if by in words.labels else words.setting(by, level)
+    @property
+    def keys(self) -> list[str]:
+        return ["overall", *self.groups]
 
+    @property
+    def has_missing(self) -> bool:
+        return bool(self.description.cells["missing"].iloc[1:].any())
 
-def _table_one(document: Document, request: Request) -> None:
-    model, words = request.model, request.words
-    table = study.describe(model, _grouping(request))
-    by, groups = table.attrs["by"], table.attrs["groups"]
-    groups = groups if len(groups) <= _MOST_GROUPS else {}
-    columns, missing = ["overall", *groups], bool(table["missing"].iloc[1:].any())
-    found = list(zip(table.index, table.to_dict("records")))
-    names = ["All", *(_group_name(words, by, level, len(groups)) for level in groups.values())]
-    header = ["Variable", *(escape(f"{name} (n = {count(found[0][1][key])})") for name, key in zip(names, columns))]
-    header += ["Missing"] * missing + ["Standardised difference"] * bool(groups)
+    def add_to(self, page: Page) -> None:
+        words = self.words
+        by = self.description.by
+        cells = self.description.cells
+        (_, sizes), *entries = zip(cells.index, cells.to_dict("records"))
+        rows: list[TableRow] = []
+        for name, own in itertools.groupby(entries, lambda entry: entry[0][0]):
+            statistics = {(level, statistic): row for (_, level, statistic), row in own}
+            is_number = ("", "median") in statistics
+            rows += [self._number_row(name, statistics)] if is_number else self._factor_rows(name, statistics)
+        if by == words.model.outcome.name and not self.groups:
+            rows += self._outcome_rows()
+        caption = Message("The {subjects} analysed.", subjects=words.subjects)
+        if by is not None and self.groups:
+            caption = Message("The {subjects} analysed, by {name}.", subjects=words.subjects, name=Name(by))
+        page.table(caption, self._header(sizes), rows)
+        page.say(*self._notes())
 
-    def tail(lacking: float | None, gap: float) -> list[str]:
-        cells = ["" if lacking is None else count(lacking)] * missing
-        return cells + ["" if math.isnan(gap) else fixed(gap, 2)] * bool(groups)
+    def _header(self, sizes: Mapping[str, float]) -> TableRow:
+        titles = [Message("All"), *map(self._group_title, self.groups.values())]
+        header: TableRow = [VARIABLE]
+        header += [
+            Message("{group} (n = {n})", group=title, n=count(sizes[key])) for title, key in zip(titles, self.keys)
+        ]
+        if self.has_missing:
+            header.append(Message("Missing"))
+        if self.groups:
+            header.append(Message("Standardised difference"))
+        return header
 
-    rows = []
-    for name, entries in itertools.groupby(found[1:], lambda entry: entry[0][0]):
-        own = {key[1:]: row for key, row in entries}
-        lacking, heading = next(iter(own.values()))["missing"], strong(words.heading(name))
-        if ("", "median") in own:
-            spans = _quartiles([[own["", each][key] for each in ("median", "q1", "q3")] for key in columns])
-            heading += f" {escape(words.bracketed(name))}".rstrip()
-            rows.append([heading, *spans, *tail(lacking, own["", "mean"]["standardised_difference"])])
-            continue
-        rows.append([heading, *[""] * len(columns), *tail(lacking, math.nan)])
-        levels = [level for level, statistic in own if statistic == "n"]
+    def _group_title(self, level: Any) -> Text:
+        words = self.words
+        outcome = words.model.outcome
+        by = self.description.by
+        assert by is not None
+        if by == outcome.name and words.model.options.case_control:
+            return Message("Cases") if level in (outcome.event, "success") else Message("Controls")
+        if by == outcome.name and outcome.trials:
+            return Message("Events") if level == "success" else Message("Others")
+        if len(self.groups) > 2:  # The caption names the variable, but a bare number would still be a riddle.
+            value = words.value(by, level)
+            return value if value.isalpha() else words.value_again(by, level)
+        return Capitalised(Level(by, level)) if by in words.labels else Level(by, level)
+
+    def _last_cells(self, missing: float | None, difference: float) -> TableRow:
+        cells: TableRow = []
+        if self.has_missing:
+            cells.append("" if missing is None else count(missing))
+        if self.groups:
+            cells.append(
+                "" if math.isnan(difference) else formats.finite_phrase(difference, partial(fixed, decimals=2))
+            )
+        return cells
+
+    def _number_row(self, name: str, statistics: _Statistics) -> TableRow:
+        quartiles = [
+            {
+                "estimate": statistics["", "median"][key],
+                "conf_low": statistics["", "q1"][key],
+                "conf_high": statistics["", "q3"][key],
+            }
+            for key in self.keys
+        ]
+        unit = self.words.unit(name)
+        heading = Bold(self.words.heading(name), f"({unit})" if unit else None, separator=" ")
+        last_cells = self._last_cells(
+            statistics["", "median"]["missing"], statistics["", "mean"]["standardised_difference"]
+        )
+        return [heading, *_medians_with_quartiles(quartiles), *last_cells]
+
+    def _factor_rows(self, name: str, statistics: _Statistics) -> list[TableRow]:
+        model = self.words.model
+        levels = [level for level, statistic in statistics if statistic == "n"]
         kept = shown_levels(model, name) if name in model.design.variables else levels
+
+        def shares(among: list[Any]) -> TableRow:
+            cells: TableRow = []
+            for key in self.keys:
+                size = sum(statistics[level, "n"][key] for level in among)
+                share = sum(statistics[level, "percent"][key] for level in among) / 100
+                cells.append(Message("{n} ({share})", n=count(size), share=formats.share_phrase(share)))
+            return cells
+
+        missing = statistics[levels[0], "n"]["missing"]
+        empty_cells = ["" for _ in self.keys]
+        rows: list[TableRow] = [[Bold(self.words.heading(name)), *empty_cells, *self._last_cells(missing, math.nan)]]
         for level in kept:
-            size, share = own[level, "n"], own[level, "percent"]
-            cells = [f"{count(size[key])} ({percent(share[key] / 100)})" for key in columns]
-            mirrored = len(levels) == 2 and level == levels[0]
-            gap = math.nan if mirrored else share["standardised_difference"]
-            rows.append([escape(words.level(name, level)), *cells, *tail(None, gap)])
-        if rest := [level for level in levels if level not in kept]:
-            sums = [[sum(own[level, each][key] for level in rest) for each in ("n", "percent")] for key in columns]
-            rows.append([f"*{count(len(rest))} rarer levels*", *(f"{count(n)} ({percent(p / 100)})" for n, p in sums)])
-    if by == model.outcome.name and not groups:
-        rows += _outcome_rows(words)
-    document.table(escape(f"The {words.unit}s analysed{f', by {words.name(by)}' if groups else ''}."), header, rows)
-    document.say(*_notes(words, table, len(groups), missing))
+            mirrors_the_other = len(levels) == 2 and level == levels[0]
+            difference = math.nan if mirrors_the_other else statistics[level, "percent"]["standardised_difference"]
+            rows.append([self.words.value(name, level), *shares([level]), *self._last_cells(None, difference)])
+        rest = [level for level in levels if level not in kept]
+        if rest:
+            rows.append([Italic(rarer_levels(len(rest))), *shares(rest)])
+        return rows
+
+    def _outcome_rows(self) -> list[TableRow]:
+        """An outcome with too many categories to make the columns."""
+        model = self.words.model
+        rows: list[TableRow] = [[Bold(self.words.heading(model.outcome.name))]]
+        for level, size, share in zip(model.outcome.levels, model.totals.outcomes, model.totals.means):
+            rows.append([self.words.value(model.outcome.name, level), f"{count(size)} ({percent(share)})"])
+        return rows
+
+    def _notes(self) -> list[Text]:
+        statistics = set(self.description.cells.index.get_level_values("statistic"))
+        notes: list[Text] = []
+        if "percent" in statistics and "median" in statistics:
+            notes.append(Message("Values are n (%) or median (quartiles)."))
+        elif "percent" in statistics:
+            notes.append(Message("Values are n (%)."))
+        elif "median" in statistics:
+            notes.append(Message("Values are median (quartiles)."))
+        if self.words.model.options.weights:
+            notes.append(Message("Counts are unweighted; percentages and quartiles are weighted."))
+        if self.description.approximate:
+            notes.append(Message("Quartiles are approximate, from a random sample of the rows."))
+        if self.has_missing:
+            notes.append(
+                Message("Missing values are counted among the {subjects} left out.", subjects=self.words.subjects)
+            )
+        if len(self.groups) == 2:
+            notes.append(
+                Message("A standardised difference is the second group less the first, in standard deviations.")
+            )
+        elif self.groups:
+            notes.append(
+                Message("A standardised difference is the largest between two groups, in standard deviations.")
+            )
+        return notes
 
 
-def _outcome_rows(words: Words) -> list[list[str]]:
-    """An outcome with too many categories to make the columns."""
-    model = words.model
-    shares = zip(model.outcome.levels, model.totals.outcomes, model.totals.means)
-    cells = ([escape(words.level(model.outcome.name, each)), f"{count(n)} ({percent(p)})"] for each, n, p in shares)
-    return [[strong(words.heading(model.outcome.name))], *cells]
-
-
-def _quartiles(groups: list[list[float]]) -> list[str]:
-    """Each group's median and quartiles, all at the precision of the first."""
-    write = formats.writer(dict(zip(("estimate", "conf_low", "conf_high"), groups[0])), "number")
-    if all(math.isnan(each) or (4 * each).is_integer() for group in groups for each in group):  # of whole numbers
+def _medians_with_quartiles(groups: list[dict[str, float]]) -> TableRow:
+    """Each group's median and quartiles, given as an estimate and its limits, all at the precision of the first."""
+    write = formats.writer(groups[0], "number")
+    values = [value for group in groups for value in group.values() if not math.isnan(value)]
+    if all((4 * value).is_integer() for value in values):  # These are the quartiles of whole numbers.
         write = partial(formats.value, digits=3)
-    return ["" if math.isnan(mid) else f"{write(mid)} ({write(low)} to {write(high)})" for mid, low, high in groups]
-
-
-def _notes(words: Words, table: Any, groups: int, missing: bool) -> list[str]:
-    statistics = set(table.index.get_level_values("statistic"))
-    kinds = ["n (%)"] * ("percent" in statistics) + ["median (quartiles)"] * ("median" in statistics)
-    gap = "the second group less the first" if groups == 2 else "the largest between two groups"
-    return [
-        f"Values are {' or '.join(kinds)}.",
-        "Counts are unweighted; percentages and quartiles are weighted." * bool(words.model.options.weights),
-        "Quartiles are approximate, from a random sample of the rows." * table.attrs["approximate"],
-        f"Missing values are counted among the {words.unit}s left out." * missing,
-        f"A standardised difference is {gap}, in standard deviations." * bool(groups),
-    ]
+    cells: TableRow = []
+    for group in groups:
+        if math.isnan(group["estimate"]):
+            cells.append("")
+            continue
+        quartiles = Message("{low} to {high}", low=write(group["conf_low"]), high=write(group["conf_high"]))
+        cells.append(Message("{median} ({quartiles})", median=write(group["estimate"]), quartiles=quartiles))
+    return cells

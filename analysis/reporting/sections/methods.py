@@ -1,145 +1,336 @@
 """The section Methods: one paragraph for a manuscript, from the fit alone."""
 
+import math
+
 from analysis.families.base import MeanKind
+from analysis.inference.hypotheses.answers import HypothesisTest, Method
 from analysis.inference.linear_combinations import choose_interval
-from analysis.messages import counted
+from analysis.messages import Level, Message, Name, Plural, Text
 from analysis.presentation.formats import count
-from analysis.presentation.labels import Words, series
-from analysis.presentation.term_names import in_words
-from analysis.reporting.output.document import Document
+from analysis.presentation.labels import names, series
+from analysis.presentation.term_names import transformed_numbers
+from analysis.presentation.vocabulary import Words
+from analysis.reporting.page import Page
+from analysis.reporting.performance_results import Performance
 from analysis.reporting.results import Results
-from analysis.reporting.sections.performance import Performance
 
 _MOST_NAMED = 20
+_TEST_NAMES = {
+    Method.LIKELIHOOD_RATIO: Message("likelihood-ratio tests"),
+    Method.PENALISED_LIKELIHOOD_RATIO: Message("penalised likelihood-ratio tests"),
+    Method.F: Message("F tests"),
+    Method.SCORE: Message("score tests"),
+    Method.WALD: Message("Wald tests"),
+}
 
 
-def methods(document: Document, results: Results, performance: Performance | None) -> None:
-    """Without `performance` the answer is withheld, and the paragraph stops at the fit."""
+def methods(page: Page, results: Results, *, gives_answer: bool) -> None:
+    """Where the answer is withheld, the paragraph stops at the fit."""
     words = results.words
-    sentences = [*_model(words), *_rows(words), _estimation(words), _errors(words)]
-    if performance is not None:
-        sentences += [*_inference(results), *_validation(performance)]
-    document.heading("Methods")
-    document.say(*sentences)
+    sentences = [_regression(words), *_terms(words), *_rows(words), *_estimation(words), *_errors(words)]
+    if gives_answer:
+        sentences += [*_inference(results), *_validation(results.performance)]
+    page.heading(Message("Methods"))
+    page.say(*sentences)
 
 
-def _model(words: Words) -> list[str]:
-    model, outcome, variables = words.model, words.model.outcome, words.model.design.variables
-    subject = f"the {words.mean_of}"
-    if outcome.is_multiclass:
-        subject = words.outcome
-        subject += f" ({words.ordering})" if model.family.is_ordinal else ""
-        subject += "" if outcome.baseline is None else f" (baseline: {words.level(outcome.name, outcome.baseline)})"
-    elif model.options.case_control:
-        subject = f"the odds of {words.event}"
-    elif model.options.offset and model.family.mean_kind is MeanKind.COUNT:
-        subject = f"the rate of {words.event}"
-    kind = str(model.family.regression) + " (a linear probability model)" * (
-        outcome.is_binary and model.family.is_least_squares
-    )
-    on = f"on {words.names(words.variables, _MOST_NAMED)}" if words.variables else "with no predictors"
-    joint = dict.fromkeys(words.term(term) for term in model.design.coding.terms if len(term) > 1)
-    crossed = [each for each in joint if " × " in each]
-    on += f", with the interaction{'s' * (len(crossed) > 1)} {series(crossed, _MOST_NAMED)}" if crossed else ""
-    references = [words.setting(name, variables[name].reference) for name in words.variables if words.levels(name)]
-    factors = model.design.factors
-    forms = [
-        in_words(words, each) for each in factors.values() if not each.is_categorical and each.expression.column is None
-    ]
-    straight = [
-        name
-        for name in words.variables
-        if variables[name].kind == "number" and all(factors[code].expression.column for code in variables[name].factors)
-    ]
-    return [
-        f"We modelled {subject} by {kind} {on}.",
-        f"The reference level{'s were' if references[1:] else ' was'} {series(references, _MOST_NAMED)}."
-        * bool(references),
-        f"We fitted {words.names(straight, _MOST_NAMED)} as {'linear terms' if straight[1:] else 'a linear term'}."
-        * bool(straight),
-        f"The model {'also ' * bool(straight)}held {series(forms, _MOST_NAMED)}." * bool(forms),
-    ]
-
-
-def _rows(words: Words) -> list[str]:
+def _modelled(words: Words) -> Text:
     model = words.model
-    options, dropped = model.options, model.design.dropped_rows.dropped
-    special_columns = {
-        "counts": "Each row stood for the number of observations in {}.",
-        "trials": "Each row gave the number of events out of {}.",
-        "weights": "Rows were weighted by {}.",
-        "offset": "The offset was {}.",
-    }
-    sentences = [
-        text.format(words.name(name)) for role, text in special_columns.items() if (name := getattr(options, role))
-    ]
-    complete = f"We analysed the {counted(model.nobs, f'complete {words.unit}')} and left out {count(dropped)} with"
-    sentences.append(f"{complete} missing values." if dropped else "No values were missing.")
-    if options.case_control:
-        sentences.append("Cases and controls were sampled separately.")
-    if correction := model.correction:
+    outcome = model.outcome
+    if model.family.is_ordinal:
+        return Message("{outcome} ({order})", outcome=words.outcome, order=words.ordering)
+    if outcome.is_multiclass and outcome.baseline is not None:
+        baseline = words.value(outcome.name, outcome.baseline)
+        return Message("{outcome} (baseline: {baseline})", outcome=words.outcome, baseline=baseline)
+    if outcome.is_multiclass:
+        return words.outcome
+    if model.options.case_control:
+        return Message("the odds of {event}", event=words.event)
+    if model.options.offset and model.family.mean_kind is MeanKind.COUNT:
+        return Message("the rate of {event}", event=words.event)
+    return Message("the {mean}", mean=words.mean_of)
+
+
+def _regression(words: Words) -> Text:
+    model = words.model
+    regression = model.family.regression
+    if model.outcome.is_binary and model.family.is_least_squares:
+        regression = Message("{regression} (a linear probability model)", regression=regression)
+    fields = {"outcome": _modelled(words), "regression": regression, "names": names(words.variables, _MOST_NAMED)}
+    if not words.variables:
+        return Message("We modelled {outcome} by {regression} with no predictors.", **fields)
+    crossed = dict.fromkeys(tuple(words.variables_of(term)) for term in model.design.coding.terms if len(term) > 1)
+    interactions = [words.crossed(variables) for variables in crossed if len(variables) > 1]
+    if not interactions:
+        return Message("We modelled {outcome} by {regression} on {names}.", **fields)
+    return Plural(
+        "We modelled {outcome} by {regression} on {names}, with the interaction {interactions}.",
+        "We modelled {outcome} by {regression} on {names}, with the interactions {interactions}.",
+        count=len(interactions),
+        interactions=series(interactions, _MOST_NAMED),
+        **fields,
+    )
+
+
+def _terms(words: Words) -> list[Text]:
+    """How the factors and the numbers entered the model."""
+    known = words.model.design.variables
+    references = [Level(name, known[name].reference) for name in words.variables if words.levels(name)]
+    straight = [name for name in words.variables if words.is_plain_number(name)]
+    transformed = transformed_numbers(words.model)
+    sentences: list[Text] = []
+    if references:
         sentences.append(
-            "The model's intercept and slope were then recalibrated."
-            if correction.prevalence is None
-            else f"The intercept and averages were corrected to a prevalence of {words.prevalence}, taken as known."
+            Plural(
+                "The reference level was {levels}.",
+                "The reference levels were {levels}.",
+                count=len(references),
+                levels=series(references, _MOST_NAMED),
+            )
+        )
+    if straight:
+        sentences.append(
+            Plural(
+                "We fitted {names} as a linear term.",
+                "We fitted {names} as linear terms.",
+                count=len(straight),
+                names=names(straight, _MOST_NAMED),
+            )
+        )
+    if transformed and straight:
+        sentences.append(Message("The model also held {terms}.", terms=series(transformed, _MOST_NAMED)))
+    elif transformed:
+        sentences.append(Message("The model held {terms}.", terms=series(transformed, _MOST_NAMED)))
+    return sentences
+
+
+def _rows(words: Words) -> list[Text]:
+    """What the rows stood for, which were left out, and how they were sampled."""
+    model = words.model
+    options = model.options
+    sentences: list[Text] = []
+    if options.counts:
+        sentences.append(Message("Each row stood for the number of observations in {name}.", name=Name(options.counts)))
+    if options.trials:
+        sentences.append(Message("Each row gave the number of events out of {name}.", name=Name(options.trials)))
+    if options.weights:
+        sentences.append(Message("Rows were weighted by {name}.", name=Name(options.weights)))
+    if options.offset:
+        sentences.append(Message("The offset was {name}.", name=Name(options.offset)))
+    dropped = model.design.dropped_rows.dropped
+    if dropped:
+        sentences.append(
+            Message(
+                "We analysed the {analysed} complete {subjects} and left out {dropped} with missing values.",
+                analysed=count(model.nobs),
+                subjects=words.subjects,
+                dropped=count(dropped),
+            )
+        )
+    else:
+        sentences.append(Message("No values were missing."))
+    if options.case_control:
+        sentences.append(Message("Cases and controls were sampled separately."))
+    if words.prevalence:
+        sentences.append(
+            Message(
+                "The intercept and averages were corrected to a prevalence of {prevalence}, taken as known.",
+                prevalence=words.prevalence,
+            )
+        )
+    elif model.correction:
+        sentences.append(Message("The model's intercept and slope were then recalibrated."))
+    return sentences
+
+
+def _estimation(words: Words) -> list[Text]:
+    model = words.model
+    options = model.options
+    if options.firth:
+        sentences: list[Text] = [Message("Estimation was by Firth's penalised likelihood.")]
+        if model.intercept_shift and model.has_absolute_risks:
+            sentences.append(
+                Message("For risks, the intercept was corrected so that their mean is the observed share (FLIC).")
+            )
+        return sentences
+    method = Message("least squares") if model.family.is_least_squares else Message("maximum likelihood")
+    if options.weights:
+        method = Message("weighted {method}", method=method)
+    if options.ridge:
+        return [
+            Message(
+                "Estimation was by {method} with a ridge penalty (λ = {ridge:g}) on all coefficients but the "
+                "intercept.",
+                method=method,
+                ridge=options.ridge,
+            )
+        ]
+    return [Message("Estimation was by {method}.", method=method)]
+
+
+def _errors(words: Words) -> list[Text]:
+    """Which standard errors were used, and why."""
+    model = words.model
+    covariance = model.covariance
+    if words.is_shrunk:
+        return []
+    label = covariance.estimator.label
+    if covariance.switch is not None:
+        return [Message("Standard errors were {kind}, because the data contradicted the model's variance.", kind=label)]
+    if model.options.cov is None and covariance.is_robust and not model.options.cluster:
+        if model.options.weights:
+            return [Message("Standard errors were {kind}, as weights require.", kind=label)]
+        return [
+            Message("Standard errors were {kind}, since such an outcome lacks the model's own variance.", kind=label)
+        ]
+    return [Message("Standard errors were {kind}.", kind=label)]
+
+
+def _distribution(words: Words) -> Text | None:
+    """The distribution behind Wald's limits, unless it is the normal."""
+    covariance = words.model.covariance
+    if covariance.degrees.varies:
+        return Message("the t distribution, with Bell and McCaffrey's degrees of freedom for each estimate")
+    if math.isinf(covariance.df):
+        return None
+    return Plural(
+        "the t distribution on {count:,.0f} degree of freedom",
+        "the t distribution on {count:,.0f} degrees of freedom",
+        count=covariance.df,
+    )
+
+
+def _test_name(test: HypothesisTest) -> Text:
+    if test.method is Method.WALD and test.df_resid is not None:
+        return Message("Wald F tests")
+    return _TEST_NAMES[test.method]
+
+
+def _kinds_of_test(results: Results) -> Text | None:
+    """The names of the overall tests. Where the score test replaced the usual one, they say for what."""
+    words = results.words
+    tested: list[tuple[Text, HypothesisTest]] = [(Name(name), test) for name, test in results.variable_tests.items()]
+    for pair in results.interactions:
+        if frozenset(pair) in results.interaction_tests:
+            tested.append((words.crossed(pair), results.interaction_tests[frozenset(pair)]))
+    sparse = [name for name, test in tested if test.method is Method.SCORE]
+    usual = list(dict.fromkeys(_test_name(test) for _, test in tested if test.method is not Method.SCORE))
+    if not sparse:
+        return series(usual) if usual else None
+    if not usual:
+        return Message("score tests, which hold where levels have few events")
+    return Message(
+        "{usual}, but score tests for {sparse}, where levels have few events",
+        usual=series(usual),
+        sparse=series(sparse, _MOST_NAMED),
+    )
+
+
+def table_methods(results: Results) -> Text:
+    """For the note under the effects table: where its limits and p-values come from."""
+    words = results.words
+    covariance = results.model.covariance
+    if words.is_shrunk:
+        return Message("The ridge penalty shrinks the model's estimates, so they have no limits or p-values.")
+    if choose_interval(results.model) == "profile":
+        source = Message("Limits and p-values come from the penalised profile likelihood")
+    elif _distribution(words) is None:
+        source = Message("Limits and p-values are Wald")
+    else:
+        source = Message("Limits and p-values come from the t distribution")
+    if covariance.is_robust:
+        source = Message(
+            "{source}, with standard errors that are {kind}", source=source, kind=covariance.estimator.label
+        )
+    tests = _kinds_of_test(results)
+    if tests is None:
+        return Message("{statement}.", statement=source)
+    return Message("{statement}; overall tests are {tests}.", statement=source, tests=tests)
+
+
+def _inference(results: Results) -> list[Text]:
+    words = results.words
+    if not words.variables:
+        return []
+    if words.is_shrunk:
+        return [
+            Message("Shrunk estimates are biased by design, so we give them no intervals or p-values."),
+            *_averages(results),
+        ]
+    distribution = _distribution(words)
+    if choose_interval(results.model) == "profile":
+        intervals = Message(
+            "We give 95% penalised profile-likelihood intervals and penalised likelihood-ratio p-values"
+        )
+    elif distribution is None:
+        intervals = Message("We give 95% Wald confidence intervals and two-sided Wald p-values")
+    else:
+        intervals = Message(
+            "We give 95% confidence intervals and two-sided p-values from {distribution}", distribution=distribution
+        )
+    tests = _kinds_of_test(results)
+    sentence = Message("{statement}.", statement=intervals)
+    if tests is not None:
+        sentence = Message("{statement}; overall tests were {tests}.", statement=intervals, tests=tests)
+    return [sentence, *_averages(results), Message("No adjustment was made for multiple comparisons of effects.")]
+
+
+def _averages(results: Results) -> list[Text]:
+    """How the standardised means were made, and what their limits are for."""
+    model = results.model
+    words = results.words
+    if not model.has_absolute_risks:
+        return []
+    definition = Message(
+        "Standardised {means} and marginal effects average the model's predictions over the {subjects} analysed",
+        means=words.mean.plural,
+        subjects=words.subjects,
+    )
+    if words.is_shrunk:
+        return [Message("{statement}.", statement=definition)]
+    if model.options.covariates == "fixed":
+        sentences: list[Text] = [
+            Message(
+                "{statement}; their intervals come from the delta method, with the covariates held fixed.",
+                statement=definition,
+            )
+        ]
+    else:
+        sentences = [
+            Message(
+                "{statement}; their intervals, by the delta method, are for the population that was sampled.",
+                statement=definition,
+            )
+        ]
+    if results.has_score_limits:
+        sentences.append(
+            Message(
+                "Where a group has few events or none, we give Wilson's score intervals, and compare them by "
+                "Newcombe's method."
+            )
         )
     return sentences
 
 
-def _estimation(words: Words) -> str:
-    options = words.model.options
-    method = "least squares" if words.model.family.is_least_squares else "maximum likelihood"
-    method = f"weighted {method}" if options.weights else method
-    if options.firth:
-        method = "Firth's penalised likelihood"
-    elif options.ridge:
-        method += f" with a ridge penalty (λ = {options.ridge:g}) on all coefficients but the intercept"
-    return f"Estimation was by {method}."
-
-
-def _errors(words: Words) -> str:
-    model = words.model
-    covariance = model.covariance
-    name = covariance.estimator.name
-    degrees = "Bell and McCaffrey's degrees of freedom for each estimate"
-    if cluster := model.options.cluster:
-        degrees = degrees if covariance.degrees.varies else f"t on {counted(covariance.df, 'degree')} of freedom"
-        return f"Standard errors were clustered by {words.name(cluster)} ({name}), with {degrees}."
-    if covariance.degrees.varies:
-        reason = "" if covariance.switch is None else ", because the data contradicted the model's own variance"
-        return f"Standard errors were robust ({name} sandwich, with {degrees}){reason}."
-    if covariance.is_robust:
-        return f"Standard errors were robust ({name} sandwich)."
-    return f"Standard errors {'came from the penalised information' if model.options.ridge else 'were model-based'}."
-
-
-def _inference(results: Results) -> list[str]:
-    model, words = results.model, results.words
-    if not words.variables:
-        return []
-    intervals = "We give 95% Wald confidence intervals and two-sided Wald p-values"
-    if model.family.is_least_squares:
-        intervals = "We give 95% confidence intervals and two-sided p-values from the t distribution"
-    if choose_interval(model) == "profile":
-        intervals = "We give 95% penalised profile-likelihood intervals and penalised likelihood-ratio p-values"
-    joint = f"; overall tests were {results.test_method} tests" if results.test_method else ""
-    averages = (
-        f"Standardised {words.mean.plural} and marginal effects average the model's predictions over the "
-        f"{words.unit}s analysed; their intervals come from the delta method, with the covariates held fixed."
-    )
-    return [f"{intervals}{joint}.", averages * words.has_risks, "No adjustment was made for multiple comparisons."]
-
-
-def _validation(performance: Performance) -> list[str]:
-    tables = [each for each in (performance.apparent, performance.new) if each is not None]
-    sentences = ["The interval of the AUC is DeLong's."] if any("auc" in each.index for each in tables) else []
-    if performance.corrected is not None:
-        attrs = performance.corrected.attrs
-        unit = "clusters" if attrs["unit"] == "clusters" else "data"
-        resamples = f"{counted(attrs['resamples'], 'bootstrap resample')} of the {unit}"
-        sentences.append(f"Performance was corrected for optimism by refitting the model to {resamples}.")
-    if performance.new is not None:
+def _validation(performance: Performance) -> list[Text]:
+    sentences: list[Text] = []
+    if any(metrics is not None and "auc" in metrics for metrics in (performance.apparent, performance.new)):
+        sentences.append(Message("The interval of the AUC is DeLong's, on the logit scale."))
+    validation = performance.validation
+    if validation is not None:
         sentences.append(
-            f"The fitted model was applied, unchanged, to {count(performance.new.attrs['n'])} new observations."
+            Message(
+                "Performance was corrected for optimism by refitting the model to {count:,} bootstrap resamples of the "
+                "{units}.",
+                count=validation.resamples,
+                units=Message("clusters") if validation.unit == "clusters" else Message("data"),
+            )
+        )
+    if performance.new is not None and performance.new.sample is not None:
+        sentences.append(
+            Message(
+                "The fitted model was applied, unchanged, to {count:,} new observations.",
+                count=performance.new.sample.subjects,
+            )
         )
     return sentences

@@ -1,248 +1,299 @@
 """The section Performance. Every figure says whether it is apparent, corrected or on new data."""
 
 import math
-import re
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
-import pandas as pd
-
-from analysis import diagnostics, inference, prediction
-from analysis.errors import AnalysisError
-from analysis.messages import counted
-from analysis.plot import diagnostic_charts as charts
+from analysis.messages import AfterColon, Message, Plural, Text
+from analysis.plot import prediction_charts as charts
+from analysis.prediction.scored_rows import JudgedSample
+from analysis.prediction.validation import Validation
 from analysis.presentation import formats
-from analysis.presentation.formats import CI, Style, count, fixed, number, percent, with_limits
+from analysis.presentation.formats import Style, Writer, count, fixed, number, percent
 from analysis.presentation.labels import series
-from analysis.reporting.output.document import Document
-from analysis.reporting.output.markdown import escape, strong
-from analysis.reporting.request import Request
-from analysis.reporting.sections import cautions
+from analysis.presentation.vocabulary import Words
+from analysis.reporting.page import Bold, Page, TableRow
+from analysis.reporting.performance_results import Metrics
+from analysis.reporting.results import Results
 
-SEED = 0
-_RESAMPLES, _FEW_RESAMPLES = 200, 20
-_MANY_ROWS = 50_000  # optimism and its Monte Carlo error are then far below the last digit shown
-_ROUNDING = 1e-6  # a mean error this small, against the typical error, is zero by the score equations
-_METRICS: dict[str, tuple[str, Style]] = {
-    "r2": ("R²", "auc"),
-    "rmse": ("Root mean squared error", "number"),
-    "mean_error": ("Mean error (observed − predicted)", "number"),
-    "auc": ("AUC", "auc"),
-    "brier": ("Brier score", "number"),
-    "calibration_intercept": ("Calibration intercept", "auc"),
-    "calibration_slope": ("Calibration slope", "auc"),
-    "sensitivity": ("Sensitivity, %", "percent"),
-    "specificity": ("Specificity, %", "percent"),
-    "ppv": ("Positive predictive value, %", "percent"),
-    "npv": ("Negative predictive value, %", "percent"),
-    "accuracy": ("Accuracy, %", "percent"),
-    "baseline_accuracy": ("Accuracy of always predicting the commonest outcome, %", "percent"),
+
+class _Metric(NamedTuple):
+    title: Message
+    style: Style
+
+
+_HEADING = Message("Performance")
+_ROUNDING = 1e-6  # A mean error this small, against the typical error, is zero by the score equations.
+_METRICS = {
+    "r2": _Metric(Message("R²"), "auc"),
+    "rmse": _Metric(Message("Root mean squared error"), "number"),
+    "mean_error": _Metric(Message("Mean error (observed − predicted)"), "number"),
+    "auc": _Metric(Message("AUC"), "auc"),
+    "brier": _Metric(Message("Brier score"), "number"),
+    "calibration_intercept": _Metric(Message("Calibration intercept"), "auc"),
+    "calibration_slope": _Metric(Message("Calibration slope"), "auc"),
+    "sensitivity": _Metric(Message("Sensitivity, %"), "percent"),
+    "specificity": _Metric(Message("Specificity, %"), "percent"),
+    "ppv": _Metric(Message("Positive predictive value, %"), "percent"),
+    "npv": _Metric(Message("Negative predictive value, %"), "percent"),
+    "accuracy": _Metric(Message("Accuracy, %"), "percent"),
+    "baseline_accuracy": _Metric(Message("Accuracy of always predicting the commonest outcome, %"), "percent"),
 }
-_READING = {
-    "r2": "An R² of 1 is perfect, and one of 0 is no better than always predicting the mean of those rows.",
-    "auc": "An AUC of 0.5 is chance and 1 is perfect ranking.",
-    "brier": "A lower Brier score is better.",
-    "calibration_slope": "Good calibration has an intercept of 0 and a slope of 1; a slope under 1 means that "
-    "predictions are too extreme.",
+_WITHOUT_LIMITS: dict[Style, Writer] = {"auc": partial(fixed, decimals=2), "percent": percent, "number": number}
+_HOW_TO_READ = {
+    "r2": Message("An R² of 1 is perfect, and one of 0 is no better than always predicting the mean of those rows."),
+    "auc": Message("An AUC of 0.5 is chance and 1 is perfect ranking."),
+    "brier": Message("A lower Brier score is better."),
+    "calibration_slope": Message(
+        "Good calibration has an intercept of 0 and a slope of 1; a slope under 1 means that predictions are too "
+        "extreme."
+    ),
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Performance:
-    """The tables of `performance` and `validate` that apply, and why there is no corrected one."""
-
-    request: Request
-    apparent: pd.DataFrame | None
-    corrected: pd.DataFrame | None
-    new: pd.DataFrame | None
-    uncorrected: str
-
-    @classmethod
-    def of(cls, request: Request) -> "Performance":
-        model, threshold = request.model, request.threshold
-        apparent = corrected = new = None
-        numeric = diagnostics.prediction_errors.applies_to(model)
-        judge = diagnostics.prediction_errors if numeric else partial(prediction.performance, threshold=threshold)
-        if request.test_data is not None:
-            new = judge(model, request.test_data)
-        if not model.design.rows.partitioned and (request.predicts or not numeric):
-            apparent = judge(model, None)
-        uncorrected = ""
-        if request.predicts:
-            resamples = _RESAMPLES if model.design.size <= _MANY_ROWS else _FEW_RESAMPLES
-            try:
-                corrected = prediction.validate(model, resamples, SEED, threshold)
-            except AnalysisError as error:
-                reason = cautions.reason(error) if model.family.is_binary else "it is for binomial models only"
-                uncorrected = re.sub("^it ", "the bootstrap ", reason[0].lower() + reason[1:])
-        return cls(request, apparent, corrected, new, uncorrected)
-
-    def lead(self) -> list[str]:
-        """For the summary: the most honest figures that there are. The first sentence is the answer."""
-        words = self.request.words
-        target = words.event if words.model.outcome.is_binary else words.outcome
-        about = f"the model of {target}"
-        if self.new is not None:
-            figures = self._figures(self.new)
-            size = counted(self.new.attrs["n"], words.unit)
-            return [f"On new data ({size}), {about} had {figures}.", _drift(self.new)]
-        if self.corrected is not None and self.apparent is not None:
-            figures = self._figures(self.corrected)
-            apparent = with_limits(self.apparent.loc["auc"], "auc", lead=CI)
-            return [f"Corrected for optimism, {about} had {figures}.", f"The apparent AUC was {apparent}."]
-        if sentence := self._apparent():
-            return [sentence, "That is not corrected for optimism, so expect less on new data."]
-        return [f"The performance of {about} was not measured.", "It needs test data that fit in memory."]
-
-    def _commonest(self, table: pd.DataFrame) -> str:
-        """The outcome that the baseline always predicts."""
-        model = self.request.model
-        if not model.outcome.is_multiclass and model.outcome.levels and not (model.options.weights or model.correction):
-            level = model.outcome.levels[int(2 * table.attrs["events"] > table.attrs["n"])]
-            return self.request.words.again(model.outcome.name, level)
-        return "the commonest outcome"
-
-    def _apparent(self) -> str:
-        model, words = self.request.model, self.request.words
-        if self.apparent is not None and not model.family.is_least_squares:
-            return f"The apparent {self._line(self.apparent)}."
-        statistics = inference.fit_statistics(model)
-        if model.family.is_least_squares:
-            adjusted = statistics["adjusted_r2"]
-            beside = f" (adjusted R² {fixed(adjusted, 3)})" if math.isfinite(adjusted) else ""
-            share = f"{percent(statistics['r2'])}% of the variance of {words.outcome}"
-            return f"The apparent R² was {fixed(statistics['r2'], 3)}{beside}: the model accounts for {share}."
-        if math.isfinite(statistics["mcfadden_r2"]) and not model.options.case_control:
-            return f"The apparent McFadden's R² was {fixed(statistics['mcfadden_r2'], 3)}."
-        return ""
-
-    def _line(self, table: pd.DataFrame) -> str:
-        estimates = table["estimate"]
-        if "r2" in estimates:
-            return f"R² was {_cell(table, 'r2', 'auc', CI)} and the root mean squared error {self._rmse(table)}"
-        auc = f"AUC was {with_limits(table.loc['auc'], 'auc', lead=CI)}" if "auc" in estimates else ""
-        if "accuracy" not in estimates:
-            return auc
-        accuracy = f"accuracy was {_accuracy(estimates, self._commonest(table))}"
-        if not auc:
-            return accuracy
-        return (
-            f"{auc} and the Brier score {number(estimates['brier'])}; at a threshold of {self._threshold}, {accuracy}"
+def lead(results: Results) -> list[Text]:
+    """For the summary: the most honest figures that there are. The first sentence is the answer."""
+    words = results.words
+    found = results.performance
+    target = words.event if results.model.outcome.is_binary else words.outcome
+    if found.new is not None and found.new.sample is not None:
+        answer = Message(
+            "On new data ({size}), the model of {target} had {figures}.",
+            size=words.counted(found.new.sample.subjects),
+            target=target,
+            figures=_headline_figures(words, found.new),
         )
-
-    def _rmse(self, table: pd.DataFrame) -> str:
-        mean = self.request.words.mean
-        return number(table.loc["rmse", "estimate"]) + ("" if mean.style == "percent" else mean.suffix)
-
-    def _figures(self, table: pd.DataFrame) -> str:
-        """The headline figures of a table of `performance`, `prediction_errors` or `validate`."""
-        estimates = table["corrected" if "corrected" in table else "estimate"]
-        if "r2" in estimates:
-            return f"an R² of {_cell(table, 'r2', 'auc', CI)} and a root mean squared error of {self._rmse(table)}"
-        if "auc" not in estimates:
-            return f"an accuracy of {_accuracy(estimates, self._commonest(table))}"
-        parts = [f"an AUC of {_cell(table, 'auc', 'auc', CI)}"]
-        if math.isfinite(estimates.get("calibration_slope", math.nan)):
-            parts.append(f"a calibration slope of {fixed(estimates['calibration_slope'], 2)}")
-        if "brier" in estimates:
-            parts.append(f"a Brier score of {number(estimates['brier'])}")
-        return series(parts)
-
-    @property
-    def _threshold(self) -> str:
-        return f"{formats.value(100 * self.request.threshold)}%"
-
-    def section(self, document: Document) -> None:
-        if self.request.predicts and (self.apparent is not None or self.new is not None):
-            document.heading("Performance")
-            self._table(document)
-            self._curves(document)
-            return
-        if not self.request.words.variables:
-            return
-        new = "" if self.new is None else f"On new data, the {self._line(self.new)}."
-        if (apparent := self._apparent()) or new:
-            document.heading("Performance")
-            document.say(apparent, new, self._why_uncorrected())
-
-    def _why_uncorrected(self) -> str:
-        return f"There are no corrected figures: {self.uncorrected}." if self.uncorrected else ""
-
-    def _table(self, document: Document) -> None:
-        words = self.request.words
-        given = {"Apparent (95% CI)": self.apparent, "Corrected": self.corrected, "On new data (95% CI)": self.new}
-        columns = {name: table for name, table in given.items() if table is not None}
-        rows = []
-        for metric, (name, style) in _METRICS.items():
-            if metric == "sensitivity" and any(metric in table.index for table in columns.values()):
-                rows.append([strong(f"At a threshold of {self._threshold}")])
-            if any(cells := [_cell(table, metric, style) for table in columns.values()]):
-                units = words.bracketed(words.model.outcome.name) if metric == "rmse" else ""
-                rows.append([escape(name + units), *cells])
-        document.table(escape(f"How well the model predicts {words.outcome}."), ["Measure", *columns], rows)
-        notes = ["Apparent figures come from the rows that were fitted, and flatter the model."]
-        notes *= self.apparent is not None
-        if self.corrected is not None:
-            notes += ["Corrected figures subtract the optimism seen in the bootstrap.", *_troubles(self.corrected)]
-        if self.new is not None:
-            attrs = self.new.attrs
-            events = f" with {counted(attrs['events'], 'event')}" if "events" in attrs else ""
-            dropped = f"; {count(attrs['dropped'])} more lacked a value or a prediction" if attrs["dropped"] else ""
-            notes.append(f"The new data are {counted(attrs['n'], words.unit)}{events}{dropped}.")
-        notes += [text for metric, text in _READING.items() if any(metric in each.index for each in columns.values())]
-        document.say(*notes, self._why_uncorrected())
-
-    def _curves(self, document: Document) -> None:
-        model, words, data = self.request.model, self.request.words, self.request.test_data
-        table = self.apparent if self.new is None else self.new
-        if table is None or "auc" not in table.index:
-            return
-        basis = "on new data" if data is not None else "apparent, on the fitted rows"
-        if "brier" in table.index and prediction.calibration_curve.applies_to(model):
-            curve = prediction.calibration_curve(model, data)
-            caption = (
-                f"Calibration ({basis}): the observed risk of {words.event} against the predicted risk, with 95% "
-                "limits. The dashed line is perfect calibration; the bars below show where the predictions lie."
-            )
-            alt = "Calibration curve, with the distribution of predicted risks"
-            document.figure("calibration", charts.calibration_chart(words, curve).detached, escape(caption), alt)
-        caption = f"ROC curve for {words.event} ({basis}), over all thresholds. The dashed line is chance."
-        chart = charts.roc_chart(words, prediction.roc_curve(model, data))
-        document.figure("roc", chart.detached, escape(caption), "ROC curve: sensitivity against specificity")
+        return [answer, *_drift(found.new)]
+    if found.corrected is not None and found.apparent is not None:
+        figures = _headline_figures(words, found.corrected)
+        return [
+            Message("Corrected for optimism, the model of {target} had {figures}.", target=target, figures=figures),
+            Message("The apparent AUC was {auc}.", auc=_figure(found.apparent, "auc", named=True)),
+        ]
+    apparent = _apparent(results)
+    if apparent is not None:
+        return [apparent, Message("That is not corrected for optimism, so expect less on new data.")]
+    return [
+        Message("The performance of the model of {target} was not measured.", target=target),
+        Message("It needs test data that fit in memory."),
+    ]
 
 
-def _accuracy(estimates: pd.Series, commonest: str) -> str:
-    baseline = percent(estimates["baseline_accuracy"])
-    return f"{percent(estimates['accuracy'])}%, against {baseline}% for always predicting {commonest}"
+def performance(page: Page, results: Results) -> None:
+    found = results.performance
+    if results.request.predicts and (found.apparent is not None or found.new is not None):
+        page.heading(_HEADING)
+        _table(page, results)
+        _curves(page, results)
+        return
+    if not results.words.variables:
+        return
+    apparent = _apparent(results)
+    new = None if found.new is None else Message("On new data, the {figures}.", figures=_in_brief(results, found.new))
+    if apparent is not None or new is not None:
+        page.heading(_HEADING)
+        page.say(apparent, new, _why_uncorrected(results))
 
 
-def _drift(new: pd.DataFrame) -> str:
-    """Whether the predictions for new data were too high or too low overall, which neither AUC nor slope shows."""
-    for metric, name in (("calibration_intercept", "calibration intercept"), ("mean_error", "mean error")):
-        if metric in new.index and new.loc[metric, "conf_low"] * new.loc[metric, "conf_high"] > 0:
-            side = "low" if new.loc[metric, "estimate"] > 0 else "high"
-            return (
-                f"Its predictions were too {side} on average: the {name} was {_cell(new, metric, _METRICS[metric][1])}."
-            )
-    return ""
-
-
-def _cell(table: pd.DataFrame, metric: str, style: Style, lead: str = "") -> str:
-    if metric not in table.index:
+def _figure(metrics: Metrics, metric: str, *, named: bool = False) -> Text:
+    """A metric with its limits, where it has limits that hold."""
+    if metric not in metrics:
         return ""
-    row = table.loc[metric]
-    if metric == "mean_error" and abs(row["estimate"]) < _ROUNDING * table.loc["rmse", "estimate"]:
+    row = metrics.estimates[metric]
+    style = _METRICS[metric].style
+    if metric == "mean_error" and abs(row["estimate"]) < _ROUNDING * metrics.value("rmse"):
         return "0"
-    estimate = row["corrected" if "corrected" in row else "estimate"]
-    if math.isnan(estimate) and metric in ("ppv", "npv"):
-        return f"{formats.NOT_ESTIMABLE} (no such prediction)"
-    maximised = metric == "r2" and table.attrs["basis"] == "apparent"  # so limits for fixed predictions do not hold
-    if "corrected" in row or maximised or math.isnan(row["conf_low"]):
-        return fixed(estimate, 2) if style == "auc" else percent(estimate) if style == "percent" else number(estimate)
-    return with_limits(row, style, lead=lead)
+    if metric in ("ppv", "npv") and math.isnan(row["estimate"]):
+        return Message("not estimable (no such prediction)")
+    # The fit maximised the apparent R², so limits for fixed predictions do not hold.
+    is_maximised = metric == "r2" and metrics.sample is not None and not metrics.sample.is_new_data
+    if is_maximised or math.isnan(row["conf_low"]):
+        return formats.finite_phrase(row["estimate"], _WITHOUT_LIMITS[style])
+    return formats.estimate_phrase(row, style, named=named)
 
 
-def _troubles(corrected: pd.DataFrame) -> list[str]:
-    kinds = {"lost_level": "lost a level", "separated": "had separation", "failed": "could not be fitted"}
-    seen = [f"{count(corrected.attrs[key])} {what}" for key, what in kinds.items() if corrected.attrs[key]]
-    return [f"Of the resamples, {series(seen)}."] if seen else []
+def _threshold(results: Results) -> str:
+    return f"{formats.value(100 * results.request.threshold)}%"
+
+
+def _rmse(words: Words, metrics: Metrics) -> Text:
+    error = number(metrics.value("rmse"))
+    return error if words.mean.is_percentage else words.mean.with_unit(error)
+
+
+def _accuracy(words: Words, metrics: Metrics) -> Text:
+    return Message(
+        "{accuracy}%, against {baseline}% for always predicting {outcome}",
+        accuracy=percent(metrics.value("accuracy")),
+        baseline=percent(metrics.value("baseline_accuracy")),
+        outcome=_commonest(words, metrics.sample),
+    )
+
+
+def _commonest(words: Words, sample: JudgedSample | None) -> Text:
+    """The outcome that the baseline always predicts. Weights or a correction may make it the rarer in the sample."""
+    model = words.model
+    if sample is None or sample.events is None or not model.outcome.levels or model.options.weights or model.correction:
+        return Message("the commonest outcome")
+    other, event = model.outcome.levels
+    return words.value_again(model.outcome.name, event if 2 * sample.events > sample.subjects else other)
+
+
+def _headline_figures(words: Words, metrics: Metrics) -> Text:
+    """What follows "the model had"."""
+    if "r2" in metrics:
+        r2 = _figure(metrics, "r2", named=True)
+        return Message("an R² of {r2} and a root mean squared error of {rmse}", r2=r2, rmse=_rmse(words, metrics))
+    if "auc" not in metrics:
+        return Message("an accuracy of {accuracy}", accuracy=_accuracy(words, metrics))
+    figures = [Message("an AUC of {auc}", auc=_figure(metrics, "auc", named=True))]
+    if math.isfinite(metrics.value("calibration_slope")):
+        figures.append(Message("a calibration slope of {slope}", slope=fixed(metrics.value("calibration_slope"), 2)))
+    if "brier" in metrics:
+        figures.append(Message("a Brier score of {brier}", brier=number(metrics.value("brier"))))
+    return series(figures)
+
+
+def _in_brief(results: Results, metrics: Metrics) -> Text:
+    """What follows "The apparent" or "On new data, the"."""
+    words = results.words
+    if "r2" in metrics:
+        r2 = _figure(metrics, "r2", named=True)
+        return Message("R² was {r2} and the root mean squared error {rmse}", r2=r2, rmse=_rmse(words, metrics))
+    if "auc" not in metrics:
+        return Message("accuracy was {accuracy}", accuracy=_accuracy(words, metrics))
+    auc = _figure(metrics, "auc", named=True)
+    if "accuracy" not in metrics:
+        return Message("AUC was {auc}", auc=auc)
+    return Message(
+        "AUC was {auc} and the Brier score {brier}; at a threshold of {threshold}, accuracy was {accuracy}",
+        auc=auc,
+        brier=number(metrics.value("brier")),
+        threshold=_threshold(results),
+        accuracy=_accuracy(words, metrics),
+    )
+
+
+def _apparent(results: Results) -> Text | None:
+    """One sentence on the fitted rows."""
+    model = results.model
+    apparent = results.performance.apparent
+    if apparent is not None and not model.family.is_least_squares:
+        return Message("The apparent {figures}.", figures=_in_brief(results, apparent))
+    statistics = results.statistics.values
+    if model.family.is_least_squares:
+        r2: Text = fixed(statistics["r2"], 3)
+        if math.isfinite(statistics["adjusted_r2"]):
+            r2 = Message("{r2} (adjusted R² {adjusted})", r2=r2, adjusted=fixed(statistics["adjusted_r2"], 3))
+        return Message(
+            "The apparent R² was {r2}: the model accounts for {share}% of the variance of {outcome}.",
+            r2=r2,
+            share=percent(statistics["r2"]),
+            outcome=results.words.outcome,
+        )
+    if math.isfinite(statistics["mcfadden_r2"]) and not model.options.case_control:
+        return Message("The apparent McFadden's R² was {r2}.", r2=fixed(statistics["mcfadden_r2"], 3))
+    return None
+
+
+def _drift(new: Metrics) -> list[Text]:
+    """Whether the predictions for new data were too high or too low overall, which neither AUC nor slope shows."""
+    metric = "mean_error" if "mean_error" in new else "calibration_intercept"
+    if metric not in new:
+        return []
+    fields = {
+        "name": Message("mean error") if metric == "mean_error" else Message("calibration intercept"),
+        "figure": _figure(new, metric),
+    }
+    if new.estimates[metric]["conf_low"] > 0:
+        return [Message("Its predictions were too low on average: the {name} was {figure}.", **fields)]
+    if new.estimates[metric]["conf_high"] < 0:
+        return [Message("Its predictions were too high on average: the {name} was {figure}.", **fields)]
+    return []
+
+
+def _why_uncorrected(results: Results) -> Text | None:
+    reason = results.performance.why_uncorrected
+    if reason is None:
+        return None
+    return Message("The bootstrap gives no corrected figures: {reason}", reason=AfterColon(reason))
+
+
+def _table(page: Page, results: Results) -> None:
+    words = results.words
+    found = results.performance
+    candidates = {
+        Message("Apparent (95% CI)"): found.apparent,
+        Message("Corrected"): found.corrected,
+        Message("On new data (95% CI)"): found.new,
+    }
+    columns = {title: metrics for title, metrics in candidates.items() if metrics is not None}
+    shown = [metric for metric in _METRICS if any(metric in metrics for metrics in columns.values())]
+    rows: list[TableRow] = []
+    for metric in shown:
+        if metric == "sensitivity":
+            rows.append([Bold(Message("At a threshold of {threshold}", threshold=_threshold(results)))])
+        title: Text = _METRICS[metric].title
+        if metric == "rmse":
+            title = words.with_unit_of(results.model.outcome.name, title)
+        rows.append([title, *(_figure(metrics, metric) for metrics in columns.values())])
+    caption = Message("How well the model predicts {outcome}.", outcome=words.outcome)
+    page.table(caption, [Message("Measure"), *columns], rows)
+
+    notes: list[Text | None] = []
+    if found.apparent is not None:
+        notes.append(Message("Apparent figures come from the rows that were fitted, and flatter the model."))
+    if found.validation is not None:
+        notes += [
+            Message("Corrected figures subtract the optimism seen in the bootstrap."),
+            _troubles(found.validation),
+        ]
+    if found.new is not None and found.new.sample is not None:
+        notes.append(_new_data(words, found.new.sample))
+    page.say(*notes, *(_HOW_TO_READ.get(metric) for metric in shown), _why_uncorrected(results))
+
+
+def _new_data(words: Words, sample: JudgedSample) -> Text:
+    size = words.counted(sample.subjects)
+    if sample.events is not None:
+        size = Plural("{rows} with {count:,} event", "{rows} with {count:,} events", count=sample.events, rows=size)
+    if sample.dropped:
+        return Message(
+            "The new data are {size}; {dropped} more lacked a value or a prediction.",
+            size=size,
+            dropped=count(sample.dropped),
+        )
+    return Message("The new data are {size}.", size=size)
+
+
+def _troubles(validation: Validation) -> Text | None:
+    troubles = [
+        Message("{count:,} lost a level", count=validation.lost_level),
+        Message("{count:,} had separation", count=validation.separated),
+        Message("{count:,} could not be fitted", count=validation.failed),
+    ]
+    seen = [trouble for trouble in troubles if trouble.values["count"]]
+    return Message("Of the resamples, {troubles}.", troubles=series(seen)) if seen else None
+
+
+def _curves(page: Page, results: Results) -> None:
+    words = results.words
+    found = results.performance
+    basis = Message("apparent, on the fitted rows") if found.new is None else Message("on new data")
+    if found.calibration is not None:
+        caption = Message(
+            "Calibration ({basis}): the observed risk of {event} against the predicted risk, with 95% limits. The "
+            "dashed line is perfect calibration; the bars below show where the predictions lie.",
+            basis=basis,
+            event=words.event,
+        )
+        alt = Message("Calibration curve, with the distribution of predicted risks")
+        page.figure("calibration", charts.calibration_chart(words, found.calibration), [caption], alt)
+    if found.roc is not None:
+        caption = Message(
+            "ROC curve for {event} ({basis}), over all thresholds. The dashed line is chance.",
+            event=words.event,
+            basis=basis,
+        )
+        alt = Message("ROC curve: sensitivity against specificity")
+        page.figure("roc", charts.roc_chart(words, found.roc), [caption], alt)

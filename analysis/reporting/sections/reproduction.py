@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from analysis.arrays import Array
+from analysis.messages import Message
 from analysis.model.model import Model
 from analysis.presentation.labels import series
-from analysis.reporting.output.document import Document
 from analysis.reporting.output.markdown import code_block
+from analysis.reporting.page import Markdown, Page
 from analysis.reporting.request import Request
 from analysis.rows.columns import Coded, Values
 from analysis.rows.rows import Rows
@@ -27,21 +28,24 @@ _CHECKSUM_DIGITS = 16
 _UNPRINTABLE = re.compile(f"((?:{CONTROL_CHARACTER.pattern}|[\udc80-\udcff])+)")
 
 
-def reproduction(document: Document, request: Request, seed: int | None) -> None:
+def reproduction(page: Page, request: Request, seed: int | None) -> None:
     """Add the section. `seed` is that of the bootstrap, if one was run."""
     model = request.model
     versions = series([f"analysis {VERSION}", *(f"{name} {metadata.version(name)}" for name in _LIBRARIES)])
-    document.heading("Reproduction", 3)
-    document.say(
-        f"Made with {versions}.",
-        f"The estimates come from {'IRLS' if model.engine == 'irls' else model.engine}.",
-        "No estimate rests on random numbers." if seed is None else f"The bootstrap's seed is {seed}.",
-        f"The checksum of the values analysed, in any order of the rows, is {_checksum(model)}.",
+    randomness = Message("No estimate rests on random numbers.")
+    if seed is not None:
+        randomness = Message("The bootstrap's seed is {seed}.", seed=seed)
+    page.heading(Message("Reproduction"), 3)
+    page.say(
+        Message("Made with {versions}.", versions=versions),
+        Message("The estimates come from {engine}.", engine="IRLS" if model.engine == "irls" else model.engine),
+        randomness,
+        Message("The checksum of the values analysed, in any order of the rows, is {sum}.", sum=_checksum(model)),
     )
     if request.command is None:
-        document.add(code_block(_python(request), "python"))
+        page.add(Markdown(code_block(_python(request), "python")))
     else:
-        document.add(code_block(" ".join(map(_shell_word, request.command)), "sh"))
+        page.add(Markdown(code_block(" ".join(map(_shell_word, request.command)), "sh")))
 
 
 def _shell_word(word: str) -> str:

@@ -1,86 +1,162 @@
 """The answer of a report without an exposure: a line for each of the first variables of the formula."""
 
 import math
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from analysis import inference
-from analysis.messages import counted
-from analysis.presentation.formats import CI, p_equals, percent, with_limits
-from analysis.presentation.labels import Measure, Words, capital
-from analysis.presentation.reading_order import Block, Line, records
-from analysis.reporting.results import Results, spans
-from analysis.reporting.sections.summary.answers import ASSOCIATIONS, Answer, leading_outcome, range_of
+from analysis.messages import Joined, Message, Plural, Text
+from analysis.presentation import formats
+from analysis.presentation.labels import Capitalised, names, settings
+from analysis.presentation.measures import Measure
+from analysis.presentation.reading_order import Block, Line, spans
+from analysis.presentation.vocabulary import Words
+from analysis.reporting.page import Bold
+from analysis.reporting.results import Results
+from analysis.reporting.sections.estimate_tables import adjusted_estimate
+from analysis.reporting.sections.summary.headline import ASSOCIATIONS, Headline, leading_outcome, range_of
+
+_MOST_LISTED = 2  # comparisons of one variable; more are given as a range
 
 
-def about_each_variable(results: Results, room: int) -> Answer:
-    model, words = results.model, results.words
+class _Comparisons(NamedTuple):
+    """All the comparisons of a variable for one outcome, and the first block that they stand in."""
+
+    block: Block
+    lines: list[Line]
+
+
+def about_each_variable(results: Results, room: int) -> Headline:
+    model = results.model
+    words = results.words
     if not words.variables:
-        return Answer(_without_predictors(words))
+        return Headline(_without_predictors(results))
     # Link scales that nobody can read, and ratios against a baseline outcome, give way to differences in probability.
-    marginal = not results.blocks or not model.link.effect_scale.is_readable or results.blocks[0].outcome is not None
-    measure, blocks = (words.difference, results.marginal) if marginal else (words.effect, results.blocks)
-    names = words.variables[: max(room, 1)]
-    chosen = [_lines_of([block for block in blocks if block.variable == name]) for name in names]
-    items = [(words.heading(name), _item(results, own, measure)) for name, own in zip(names, chosen)]
-    subject = f"{measure.plural} for {words.subject}"
-    if marginal and model.outcome.is_multiclass:
-        subject = f"differences in the probability of the category of {words.outcome} that differs most"
-    unit = f", in {measure.unit}" if measure.unit else ""
-    adjusted = f", each adjusted for {words.the_others}" * (len(words.variables) > 1)
-    rest = words.variables[len(names) :]
-    also = f"The model also holds {words.names(rest) if len(rest) <= room else counted(len(rest), 'more variable')}."
-    listed = [line for _, lines in chosen if len(lines) <= 2 for line in lines]
-    both = f"Where limits span {measure.null:g}, the data fit both directions."
-    details = [also * bool(rest), both * any(spans(line.adjusted, measure.null) for line in listed), ASSOCIATIONS]
-    return Answer(f"{capital(subject)}{unit}{adjusted} (95% CI):", details, items)
+    is_marginal = not results.blocks or not model.link.effect_scale.is_readable or bool(model.equations)
+    measure = words.difference if is_marginal else words.effect
+    blocks = results.marginal if is_marginal else results.blocks
+
+    shown = words.variables[: max(room, 1)]
+    chosen = [_comparisons(words, [block for block in blocks if block.variable == name]) for name in shown]
+    items = [Bold(words.heading(name), _item(results, own, measure)) for name, own in zip(shown, chosen)]
+
+    details = [_also_holds(words.variables[len(shown) :], room)]
+    listed = [line for own in chosen if len(own.lines) <= _MOST_LISTED for line in own.lines]
+    if not words.is_shrunk and any(spans(line.adjusted, measure.null) for line in listed):
+        details.append(Message("Where limits span {null:g}, the data fit both directions.", null=measure.null))
+    return Headline(_lead(words, measure, is_marginal=is_marginal), [*details, ASSOCIATIONS], items)
 
 
-def _lines_of(blocks: list[Block]) -> tuple[Block, list[Line]]:
+def _lead(words: Words, measure: Measure, *, is_marginal: bool) -> Text:
+    subject = Message("{measures} for {target}", measures=measure.plural, target=words.effect_target)
+    if is_marginal and words.model.outcome.is_multiclass:
+        subject = Message(
+            "differences in the probability of the category of {outcome} that differs most", outcome=words.outcome
+        )
+    if measure.unit:
+        subject = Message("{subject}, in {unit}", subject=subject, unit=measure.unit)
+    if len(words.variables) > 1:
+        subject = Message("{subject}, each adjusted for {others}", subject=subject, others=words.the_others)
+    if words.is_shrunk:
+        return Message("{subject}:", subject=Capitalised(subject))
+    return Message("{subject} (95% CI):", subject=Capitalised(subject))
+
+
+def _also_holds(variables: list[str], room: int) -> Text | None:
+    if not variables:
+        return None
+    if len(variables) <= room:
+        return Message("The model also holds {names}.", names=names(variables))
+    return Plural(
+        "The model also holds {count:,} more variable.",
+        "The model also holds {count:,} more variables.",
+        count=len(variables),
+    )
+
+
+def _comparisons(words: Words, blocks: list[Block]) -> _Comparisons:
     """A variable's comparisons, for the outcome that differs most where there are several."""
-    blocks = [block for block in blocks if block.second and not block.where] or blocks
-    compared = [block.compared for block in blocks]
+    blocks = [block for block in blocks if block.has_other_reference and not block.where] or blocks
     if blocks[0].outcome is None:
-        return blocks[0], [line for lines in compared for line in lines]
-    outcome = leading_outcome([[line.adjusted for line in lines] for lines in compared])
-    return blocks[outcome], compared[outcome]
+        return _Comparisons(blocks[0], [line for block in blocks for line in block.compared])
+    leading = blocks[leading_outcome(words, [[line.adjusted for line in block.compared] for block in blocks])]
+    return _Comparisons(leading, leading.compared)
 
 
-def _item(results: Results, chosen: tuple[Block, list[Line]], measure: Measure) -> str:
-    (block, lines), words = chosen, results.words
-    outcome = "" if block.outcome is None else f" for {words.setting(results.model.outcome.name, block.outcome)}"
-    p = results.overall_p(block.variable) if len(lines) > 2 or outcome else math.nan
-    tested = "" if math.isnan(p) else f" (overall {p_equals(p)})"
-    if len(lines) <= 2:
-        curved = block.is_step and any(each.variable == block.variable and not each.is_step for each in results.blocks)
-        average = ", on average along its curve" * curved
-        found = (f"{_versus(words, line)}{average}: {results.cell(line, measure.style)}" for line in lines)
-        return f", {'; '.join(found)}{outcome}{tested}"
-    what = _versus(words, replace(lines[0], row=replace(lines[0].row, where={})))
-    if len(block.lines) > 2:
-        kind = "quartiles" if not words.levels(block.variable) else "common levels" if block.hidden else "levels"
-        what = f"{len(block.lines) - 1} {kind} against {words.level(block.variable, lines[0].row.against)}"
-    span = range_of(lines, replace(measure, unit="")).removeprefix("ranged ").removeprefix("was ")
-    depending = f", depending on {words.names(block.where)}" * bool(block.where)
-    return f", {what}: {span}{outcome}{depending}{tested}"
+def _item(results: Results, comparisons: _Comparisons, measure: Measure) -> Text:
+    """What follows a variable's name in the list."""
+    words = results.words
+    block, lines = comparisons
+    is_range = len(lines) > _MOST_LISTED
+    item = _range(words, comparisons, measure) if is_range else _each(results, lines, measure)
+    if block.outcome is not None:
+        item = Message("{estimates} for {category}", estimates=item, category=words.category(block.outcome))
+    if is_range and block.where:
+        item = Message("{estimates}, depending on {partners}", estimates=item, partners=names(block.where))
+    p = results.variable_p(block.variable)
+    if (is_range or block.outcome is not None) and not math.isnan(p):
+        item = Message("{estimates} (overall {p})", estimates=item, p=formats.p_phrase(p))
+    return item
 
 
-def _versus(words: Words, line: Line) -> str:
+def _each(results: Results, lines: list[Line], measure: Measure) -> Text:
+    entries = []
+    for line in lines:
+        comparison = _versus(results.words, line)
+        if line.row.where:
+            comparison = Message(
+                "{comparison} where {settings}", comparison=comparison, settings=settings(line.row.where)
+            )
+        estimate = adjusted_estimate(results, line, measure)
+        entries.append(Message("{comparison}: {estimate}", comparison=comparison, estimate=estimate))
+    return Joined(entries, "; ")
+
+
+def _range(words: Words, comparisons: _Comparisons, measure: Measure) -> Text:
+    found = range_of(comparisons.lines, measure)
+    estimate: Text = formats.NOT_ESTIMABLE_PHRASE
+    if found is not None:
+        estimate = (
+            found.low if found.low == found.high else Message("from {low} to {high}", low=found.low, high=found.high)
+        )
+        if found.is_partial:
+            estimate = Message("{estimates} where estimable", estimates=estimate)
+    return Message(
+        "{comparison}: {estimate}", comparison=_what_is_compared(words, comparisons.block), estimate=estimate
+    )
+
+
+def _what_is_compared(words: Words, block: Block) -> Text:
+    first = block.compared[0]
+    if len(block.compared) == 1:
+        return _versus(words, first)
+    fields = {"count": len(block.compared), "reference": words.value(block.variable, first.row.against)}
+    if not words.levels(block.variable):
+        return Message("{count} quartiles against {reference}", **fields)
+    if block.hidden:
+        return Message("{count} common levels against {reference}", **fields)
+    return Message("{count} levels against {reference}", **fields)
+
+
+def _versus(words: Words, line: Line) -> Text:
     """Such as "black against white", or "per 10 years"."""
-    row = line.row
-    text = line.label(words) if row.step else f"{line.label(words)} against {words.level(row.variable, row.against)}"
-    return f"{text} where {words.settings(row.where)}" if row.where else text
+    if line.row.step is not None:
+        return line.label(words)
+    reference = words.value(line.row.variable, line.row.against)
+    return Message("{value} against {reference}", value=line.label(words), reference=reference)
 
 
-def _without_predictors(words: Words) -> str:
-    model = words.model
+def _without_predictors(results: Results) -> Text:
+    model = results.model
+    words = results.words
     if model.outcome.is_multiclass:
-        top = int(np.argmax(model.totals.means))
-        setting = words.setting(model.outcome.name, model.outcome.levels[top])
-        return f"The commonest outcome was {setting}, at {percent(model.totals.means[top])}%."
-    if not words.has_risks or model.options.offset:
-        return "The model has no predictors, so there is nothing to compare."
-    (estimate,) = records(inference.predictions(model, pd.DataFrame(index=[0])), 1)
-    return f"The {words.mean_of} was {with_limits(estimate, words.mean.style, unit=words.mean.suffix, lead=CI)}."
+        commonest = int(np.argmax(model.totals.means))
+        return Message(
+            "The commonest outcome was {category}, at {share}%.",
+            category=words.category(model.outcome.levels[commonest]),
+            share=formats.percent(model.totals.means[commonest]),
+        )
+    if results.constant_mean is None:
+        return Message("The model has no predictors, so there is nothing to compare.")
+    estimate = words.estimate(results.constant_mean, words.mean, named=True, unit=True)
+    return Message("The {subject} was {estimates}.", subject=words.mean_of, estimates=estimate)

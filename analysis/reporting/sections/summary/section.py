@@ -1,81 +1,123 @@
 """The Summary: the answer in bold and what it rests on, in at most 120 words."""
 
 from analysis.families.base import MeanKind
-from analysis.messages import counted
+from analysis.messages import AfterColon, Joined, Message, Plural, Text
 from analysis.presentation.formats import count, percent
-from analysis.presentation.labels import Words, series
-from analysis.reporting.output.document import Document
-from analysis.reporting.output.markdown import escape, strong
-from analysis.reporting.results import Results
-from analysis.reporting.sections import cautions
-from analysis.reporting.sections.performance import Performance
-from analysis.reporting.sections.summary.answers import Answer
+from analysis.presentation.labels import names, series
+from analysis.presentation.vocabulary import Words
+from analysis.reporting.page import Bold, Page
+from analysis.reporting.results import MOST_SUMMARISED, Results
+from analysis.reporting.sections import cautions, checks, performance
 from analysis.reporting.sections.summary.exposure import about_exposure, inestimable
+from analysis.reporting.sections.summary.headline import Headline
 from analysis.reporting.sections.summary.overview import about_each_variable
 
 MOST_WORDS = 120
-_MOST_VARIABLES = 5
+_HEADING = Message("Summary")
+_MOST_CAUTIONS = 3  # that are named
 _STATUS = {
-    "agrees": "Two independent computations agree.",
-    "not checkable": "A second computation could not check the fit; see the appendix.",
+    "agrees": Message("Two independent computations agree."),
+    "not checkable": Message("A second computation could not check the fit; see the appendix."),
 }
 
 
-def withheld(document: Document, words: Words, status: str) -> None:
-    document.heading("Summary")
+def withheld(page: Page, words: Words, status: str) -> None:
+    """Add the summary of a fit whose cross-check disagrees, or that did not converge."""
+    page.heading(_HEADING)
     if status == "disagrees":
-        document.add(strong("The cross-check disagrees, so this report withholds its answer."))
-        document.say(
-            "Two computations of the same model gave different results, so at least one is wrong; the appendix shows "
-            "where. Centre and rescale extreme predictors and try again. If they still disagree, report it as a fault."
+        page.add(Bold(Message("The cross-check disagrees, so this report withholds its answer.")))
+        page.say(
+            Message(
+                "Two computations of the same model gave different results, so at least one is wrong; the appendix "
+                "shows where. Centre and rescale extreme predictors and try again. If they still disagree, report it "
+                "as a fault."
+            )
         )
     else:
-        document.add(strong("The fit did not converge, so this report withholds its answer."))
-    document.say(*_facts(words, status))
+        page.add(Bold(Message("The fit did not converge, so this report withholds its answer.")))
+    page.say(*_facts(words, status))
 
 
-def summary(document: Document, results: Results, performance: Performance, status: str, doubts: str) -> None:
-    for room in range(_MOST_VARIABLES, -1, -1):  # the less room, the fewer names and details
-        facts = escape(" ".join(filter(None, [*_facts(results.words, status), doubts if room else ""])))
-        paragraphs = [*_answer(results, performance, room).markdown(), facts]
-        if len(" ".join(paragraphs).split()) < MOST_WORDS:
+def summary(page: Page, results: Results, status: str) -> None:
+    """Add the fullest summary that is short enough. `status` is that of the cross-check."""
+    words = results.words
+    shrunk = Message("A ridge penalty shrinks these estimates, so they have no limits.") if words.is_shrunk else None
+    for room in range(MOST_SUMMARISED, -1, -1):
+        headline = _headline(results, room)
+        details = Joined([shrunk, *headline.details])
+        facts = Joined([*_facts(words, status), checks.doubts(results) if room else None])
+        bullet_marks = len(headline.items)
+        if page.count_words([headline.lead, *headline.items, details, facts]) + bullet_marks < MOST_WORDS:
             break
-    document.heading("Summary")
-    for paragraph in paragraphs:
-        document.add(paragraph)
+    page.heading(_HEADING)
+    page.add(Bold(headline.lead))
+    page.bullets(headline.items)
+    page.add(details)
+    page.add(facts)
 
 
-def _answer(results: Results, performance: Performance, room: int) -> Answer:
+def _headline(results: Results, room: int) -> Headline:
     exposure = results.request.exposure
-    if exposure is not None and (refused := inestimable(results, exposure)):
-        return refused
+    refusal = None if exposure is None else inestimable(results, exposure)
+    if refusal is not None:
+        return refusal
     if results.request.predicts:
-        return _prediction(results, performance, room)
+        lead, *details = performance.lead(results)
+        return Headline(lead, [*details, _predictors(results.words, room)])
     return about_each_variable(results, room) if exposure is None else about_exposure(results, exposure, room)
 
 
-def _facts(words: Words, status: str) -> list[str]:
-    model = words.model
-    totals, read = model.totals, model.design.dropped_rows.read
-    rows = f"All {counted(model.nobs, words.unit)} were analysed"
-    if round(read) != model.nobs:
-        rows = f"Of {counted(read, words.unit)}, {count(model.nobs)} were analysed"
-    events = totals.outcomes[0]
-    if model.options.case_control:
-        rows += f": {counted(events, 'case')} and {counted(model.nobs - events, 'control')}"
-    elif model.outcome.is_binary:
-        share = f"{percent(totals.means[0])}%{', weighted' * bool(model.options.weights)}"
-        rows += f"; {count(events)} ({share}) {'were events' if model.outcome.trials else f'had {words.event}'}"
-    elif model.family.mean_kind is MeanKind.COUNT and float(events).is_integer():
-        rows += f", with a total count of {count(events)}"
-    corrected = f"Risks assume a prevalence of {words.prevalence}." * bool(words.prevalence)
-    titles = [cautions.title(each).lower() for each in cautions.of_severity(words, "warning")]
-    pointer = f"See the caution{'s' * (len(titles) > 1)} below ({series(dict.fromkeys(titles), 3)})." * bool(titles)
-    return [f"{rows}.", corrected, _STATUS.get(status, ""), pointer]
-
-
-def _prediction(results: Results, performance: Performance, room: int) -> Answer:
-    words, (lead, *details) = results.words, performance.lead()
+def _predictors(words: Words, room: int) -> Text:
     size = len(words.variables)
-    named = words.names(words.variables) if size <= 2 * room else counted(size, "variable")
-    return Answer(lead, [*details, f"The model uses {named or 'no predictors'}."])
+    if size == 0:
+        return Message("The model uses no predictors.")
+    if size <= 2 * room:
+        return Message("The model uses {names}.", names=names(words.variables))
+    return Plural("The model uses {count:,} variable.", "The model uses {count:,} variables.", count=size)
+
+
+def _facts(words: Words, status: str) -> list[Text | None]:
+    facts = [_rows_and_events(words)]
+    if words.prevalence:
+        facts.append(Message("Risks assume a prevalence of {prevalence}.", prevalence=words.prevalence))
+    return [*facts, _STATUS.get(status), _pointer_to_cautions(words)]
+
+
+def _rows_and_events(words: Words) -> Text:
+    model = words.model
+    read = model.design.dropped_rows.read
+    analysed = Message("All {rows} were analysed", rows=words.counted(model.nobs))
+    if round(read) != model.nobs:
+        analysed = Message("Of {read}, {rows} were analysed", read=words.counted(read), rows=count(model.nobs))
+    events = model.totals.outcomes[0]
+    if model.options.case_control:
+        return Message(
+            "{analysed}: {cases} and {controls}.",
+            analysed=analysed,
+            cases=Plural("{count:,} case", "{count:,} cases", count=round(events)),
+            controls=Plural("{count:,} control", "{count:,} controls", count=round(model.nobs - events)),
+        )
+    if model.outcome.is_binary:
+        share = Message("{number}%", number=percent(model.totals.means[0]))
+        if model.options.weights:
+            share = Message("{share}, weighted", share=share)
+        fields = {"analysed": analysed, "events": count(events), "share": share}
+        if model.outcome.trials:
+            return Message("{analysed}; {events} ({share}) were events.", **fields)
+        return Message("{analysed}; {events} ({share}) had {event}.", event=words.event, **fields)
+    if model.outcome.mean_kind is MeanKind.COUNT and float(events).is_integer():
+        return Message("{analysed}, with a total count of {events}.", analysed=analysed, events=count(events))
+    return Message("{statement}.", statement=analysed)
+
+
+def _pointer_to_cautions(words: Words) -> Text | None:
+    warnings = cautions.of_severity(words, "warning")
+    if not warnings:
+        return None
+    titles = {finding.code: AfterColon(finding.title) for finding in warnings}
+    return Plural(
+        "See the caution below ({titles}).",
+        "See the cautions below ({titles}).",
+        count=len(warnings),
+        titles=series(titles.values(), _MOST_CAUTIONS),
+    )

@@ -1,0 +1,45 @@
+"""The chart of balance: each confounder's standardised difference, before and after weighting."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from analysis.messages import Message, Wording
+from analysis.plot.canvas import ACCENT, INK, NULL_LINE, PALE, Chart, height_of_lines, legend, plain
+from analysis.plot.intervals import MOST_LINES
+from analysis.presentation.labels import shown
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_BALANCED = 0.1  # the usual bound on a standardised difference
+
+
+def balance_chart(wording: Wording, table: pd.DataFrame, labels: Mapping[str, str]) -> Chart:
+    """Of many rows, those furthest from balance before or after weighting."""
+    worst = table[["before", "after"]].abs().max(axis=1).to_numpy()
+    kept = table.iloc[np.sort(np.argsort(-worst, kind="stable")[:MOST_LINES])]
+    title = Message("Standardised difference")
+    if len(kept) < len(table):
+        title = Message("Standardised difference (the {shown} largest of {all:,})", shown=len(kept), all=len(table))
+
+    def name(variable: str, level: Any) -> str:
+        label = labels.get(variable, variable)
+        return plain(label if level == "" else f"{label} = {shown(level)}", 38)
+
+    def paint(ax: Axes) -> None:
+        places = np.arange(len(kept))
+        ax.axvspan(-_BALANCED, _BALANCED, color=PALE, alpha=0.6, linewidth=0)
+        ax.axvline(0, **NULL_LINE)
+        lines = ax.plot(kept["before"], places, "o", color=INK, markerfacecolor="white", markersize=5)
+        lines += ax.plot(kept["after"], places, "o", color=ACCENT, markersize=5)
+        legend(ax, wording, lines, [Message("before"), Message("after")], Message("Weighting"))
+        ax.set_yticks(places, [name(variable, level) for variable, level in kept.index])
+        ax.tick_params(axis="y", length=0)
+        ax.set(ylim=(len(kept) - 0.4, -0.6), xlabel=wording.text(title))
+
+    return Chart(paint, height_of_lines(len(kept)))

@@ -1,0 +1,64 @@
+"""The kinds of estimate that a report gives: what each is called, and how its numbers are written."""
+
+from dataclasses import dataclass, replace
+
+from analysis.messages import Message, Text
+from analysis.presentation.formats import Style
+
+PERCENT = "%"
+POINTS = Message("percentage points")
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A kind of estimate, with its name in mid-sentence."""
+
+    name: Message
+    plural: Message
+    style: Style
+    unit: Text = ""
+
+    @property
+    def null(self) -> float:
+        """The value of a comparison that means no difference."""
+        return 1.0 if self.style == "ratio" else 0.0
+
+    @property
+    def is_percentage(self) -> bool:
+        return self.style == "percent"
+
+    def in_unit(self, unit: Text) -> "Measure":
+        return replace(self, unit=unit)
+
+    def titled(self, name: Text) -> Text:
+        """The title of a column or an axis that holds this measure: "risk of illness, %"."""
+        return Message("{name}, {unit}", name=name, unit=self.unit) if self.unit else name
+
+    def with_unit(self, number: Text) -> Text:
+        """A number of this measure as it stands in a sentence."""
+        if self.unit == PERCENT:
+            return Message("{number}%", number=number)
+        return Message("{number} {unit}", number=number, unit=self.unit) if self.unit else number
+
+
+# What a model predicts.
+RISK = Measure(Message("risk"), Message("risks"), "percent", PERCENT)
+PROBABILITY = Measure(Message("probability"), Message("probabilities"), "percent", PERCENT)
+MEAN = Measure(Message("mean"), Message("means"), "number")
+
+# Differences between predictions.
+RISK_DIFFERENCE = Measure(Message("risk difference"), Message("risk differences"), "percent", POINTS)
+PROBABILITY_DIFFERENCE = Measure(Message("difference"), Message("differences"), "percent", POINTS)
+MEAN_DIFFERENCE = Measure(Message("difference in means"), Message("differences in means"), "number")
+
+# Ratios of predictions.
+RISK_RATIO = Measure(Message("risk ratio"), Message("risk ratios"), "ratio")
+PROBABILITY_RATIO = Measure(Message("ratio"), Message("ratios"), "ratio")
+RATE_RATIO = Measure(Message("rate ratio"), Message("rate ratios"), "ratio")
+MEAN_RATIO = Measure(Message("ratio of means"), Message("ratios of means"), "ratio")
+ODDS_RATIO = Measure(Message("odds ratio"), Message("odds ratios"), "ratio")
+
+
+def link_difference(link: str) -> Measure:
+    """A difference on the scale of a link that has no measure of its own, such as the probit."""
+    return Measure(Message("{link} difference", link=link), Message("{link} differences", link=link), "number")

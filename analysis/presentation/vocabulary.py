@@ -1,0 +1,251 @@
+"""The phrases with which reports and figures speak of one model: its outcome, its measures and its groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from analysis import effects
+from analysis.families.links import EffectScale
+from analysis.messages import Joined, Level, Message, Name, Plural, Text
+from analysis.presentation import formats, measures
+from analysis.presentation.labels import Capitalised, ReportWording, is_yes, names
+from analysis.presentation.measures import Measure
+
+REFERENCE = Message("reference")
+
+_MOST_ORDERED = 12  # categories of an ordinal outcome that are all spelt out
+_SHORTEST_WORD = 3  # A shorter level, such as 2 or B, means nothing without its variable's name.
+_THE_OTHERS = {
+    2: Message("the other"),
+    3: Message("the other two"),
+    4: Message("the other three"),
+    5: Message("the other four"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Words(ReportWording):
+    """The report's wording, with the phrases that follow from the model."""
+
+    # The variables.
+
+    @cached_property
+    def factors_of(self) -> dict[str, tuple[str, ...]]:
+        """For each predictor, the codes of the formula's factors that change with it."""
+        return {variable.name: variable.factors for variable in effects.variables(self.model)}
+
+    @property
+    def variables(self) -> list[str]:
+        """The predictors, in the order of the formula."""
+        return list(self.factors_of)
+
+    def others(self, variable: str) -> list[str]:
+        """The adjustment set of a variable. A column and a grouping made from it do not adjust each other."""
+        known = self.model.design.variables
+        made_from_it = known[variable].factors
+        its_sources = [name for name in known if variable in known[name].factors]
+        return [name for name in self.variables if name not in (variable, *made_from_it, *its_sources)]
+
+    @property
+    def the_others(self) -> Text:
+        """What each variable is adjusted for."""
+        return _THE_OTHERS.get(len(self.variables), Message("the others"))
+
+    def adjustment_set(self, variables: Sequence[str], most: int = 10) -> Text:
+        """The variables by name, or their number if there are more than `most`."""
+        if len(variables) <= most:
+            return names(variables)
+        return Message("{count} other variables", count=len(variables))
+
+    def is_plain_number(self, variable: str) -> bool:
+        """Whether a variable is a number that enters the model as it stands, with no transformation."""
+        design = self.model.design
+        columns = [design.factors[code].expression.column for code in self.factors_of[variable]]
+        return design.variables[variable].kind == "number" and columns == [variable]
+
+    def variables_of(self, term: Sequence[str]) -> list[str]:
+        """The variables that make up a term of the formula."""
+        return list(dict.fromkeys(name for code in term for name, codes in self.factors_of.items() if code in codes))
+
+    def crossed(self, variables: Sequence[str]) -> Text:
+        """Such as "smoking × race"."""
+        return Joined([Name(variable) for variable in variables], " × ")
+
+    def with_unit_of(self, variable: str, title: Text) -> Text:
+        """A title, with the variable's unit in brackets if it has one."""
+        unit = self.unit(variable)
+        return Message("{title} ({unit})", title=title, unit=unit) if unit else title
+
+    # Groups of rows.
+
+    def group(self, variable: str, value: Any) -> Text:
+        """Such as "with smoking", "for race = black" or "at age = 20"."""
+        if self.is_flag(variable):
+            if is_yes(value):
+                return Message("with {name}", name=Name(variable))
+            return Message("without {name}", name=Name(variable))
+        return self._for_or_at(variable, Level(variable, value))
+
+    def group_again(self, variable: str, value: Any) -> Text:
+        """The same once the variable has been named: "without", "for white" or "at 30"."""
+        if self.is_flag(variable):
+            return Message("with") if is_yes(value) else Message("without")
+        return self._for_or_at(variable, self.value_again(variable, value))
+
+    def groups(self, variable: str, values: Sequence[Any]) -> list[Text]:
+        """Groups that follow each other in a sentence. Only the first names the variable."""
+        return [self.group(variable, values[0]), *(self.group_again(variable, value) for value in values[1:])]
+
+    def _for_or_at(self, variable: str, value: Text) -> Text:
+        return Message("for {level}", level=value) if self.levels(variable) else Message("at {value}", value=value)
+
+    def value_again(self, variable: str, value: Any) -> Text:
+        """A value whose variable has just been named. A bare code, such as 2, still needs that name."""
+        own = self.value(variable, value)
+        is_code = self.levels(variable) and not self.is_flag(variable) and len(own) < _SHORTEST_WORD
+        return Level(variable, value) if is_code and own.lower() != "no" else own
+
+    @property
+    def subjects(self) -> Text:
+        """What `nobs` counts, in the plural."""
+        if self.model.options.trials:
+            return Message("trials")
+        return Message("observations") if self.model.options.counts else Message("rows")
+
+    def counted(self, count: float) -> Text:
+        """So many of the `subjects`."""
+        if self.model.options.trials:
+            return Plural("{count:,.0f} trial", "{count:,.0f} trials", count=count)
+        if self.model.options.counts:
+            return Plural("{count:,.0f} observation", "{count:,.0f} observations", count=count)
+        return Plural("{count:,.0f} row", "{count:,.0f} rows", count=count)
+
+    # The outcome.
+
+    @property
+    def outcome(self) -> Text:
+        return Name(self.model.outcome.name)
+
+    def category(self, level: Any) -> Text:
+        """One category of the outcome, such as "mode = bike"."""
+        return Level(self.model.outcome.name, level)
+
+    @property
+    def event(self) -> Text:
+        """What a risk is the risk of: "low birth weight", or "low = 1"."""
+        name = self.model.outcome.name
+        event = self.model.outcome.event
+        is_condition = event is True and name not in self.labels and name != self.name(name)  # such as I(delay > 15)
+        if event is None or is_condition or (self.is_flag(name) and is_yes(event)):
+            return self.outcome
+        return Level(name, event)
+
+    @property
+    def ordering(self) -> str:
+        """An ordinal outcome's categories: "low < middle < high"."""
+        outcome = self.model.outcome
+        levels = [self.value(outcome.name, level) for level in outcome.levels]
+        if len(levels) > _MOST_ORDERED:
+            levels = [*levels[:3], "…", *levels[-2:]]
+        return " < ".join(levels)
+
+    def equation(self, category: Any) -> Text:
+        """Such as "bike against car", for a model with coefficients for each category."""
+        outcome = self.model.outcome
+        own = self.value_again(outcome.name, category)
+        if outcome.baseline is None:
+            return Message("{category} against all others", category=own)
+        return Message("{value} against {reference}", value=own, reference=self.value(outcome.name, outcome.baseline))
+
+    @property
+    def effect_target(self) -> Text:
+        """What an `effect` is for, as in "odds ratios for low birth weight"."""
+        if self.model.family.is_ordinal:
+            return Message("a higher category of {outcome}", outcome=self.outcome)
+        return self.outcome if self.model.outcome.is_multiclass else self.event
+
+    @property
+    def prevalence(self) -> str:
+        """The prevalence to which a fit was corrected; nothing for any other fit."""
+        correction = self.model.correction
+        if correction is None or correction.prevalence is None:
+            return ""
+        return f"{formats.value(100 * correction.prevalence)}%"
+
+    # The measures.
+
+    @property
+    def mean(self) -> Measure:
+        """What the model predicts."""
+        outcome = self.model.outcome
+        if outcome.is_binary:
+            return measures.RISK
+        if outcome.is_multiclass:
+            return measures.PROBABILITY
+        return measures.MEAN.in_unit(self.unit(outcome.name))
+
+    @property
+    def mean_of(self) -> Text:
+        """Such as "risk of low birth weight", or "mean of weight"."""
+        outcome = self.model.outcome
+        if outcome.is_multiclass:
+            return Message("probability of each category of {outcome}", outcome=self.outcome)
+        if not outcome.is_binary and outcome.name in self.labels:
+            return Message("mean {outcome}", outcome=self.outcome)
+        return Message("{measure} of {outcome}", measure=self.mean.name, outcome=self.event)
+
+    @property
+    def difference(self) -> Measure:
+        """A difference between predictions."""
+        if self.model.outcome.is_binary:
+            return measures.RISK_DIFFERENCE
+        if self.model.outcome.is_multiclass:
+            return measures.PROBABILITY_DIFFERENCE
+        return measures.MEAN_DIFFERENCE.in_unit(self.mean.unit)
+
+    @property
+    def ratio(self) -> Measure:
+        """A ratio of predictions."""
+        if self.model.outcome.is_binary:
+            return measures.RISK_RATIO
+        if self.model.outcome.is_multiclass:
+            return measures.PROBABILITY_RATIO
+        return measures.RATE_RATIO if self.model.options.offset else measures.MEAN_RATIO
+
+    @property
+    def effect(self) -> Measure:
+        """A comparison on the link's own scale."""
+        link = self.model.link
+        readable = {
+            EffectScale.MEAN: self.difference,
+            EffectScale.LOG_MEAN: self.ratio,
+            EffectScale.LOG_ODDS: measures.ODDS_RATIO,
+        }
+        return readable.get(link.effect_scale, measures.link_difference(link.name))
+
+    # Estimates, which have limits unless a ridge has shrunk them.
+
+    @property
+    def is_shrunk(self) -> bool:
+        return bool(self.model.options.ridge)
+
+    def estimate(self, row: Any, measure: Measure, *, named: bool = False, unit: bool = False) -> Text:
+        """One of the model's estimates with its limits, which are `named` as such the first time in a sentence."""
+        point = formats.point_phrase(row, measure.style)
+        if unit and formats.is_estimable(row["estimate"], measure.style):
+            point = measure.with_unit(point)
+        if self.is_shrunk:
+            return point
+        return formats.estimate_phrase(row, measure.style, point=point, named=named)
+
+    def column(self, name: Text, measure: Measure) -> Text:
+        """The title of a column or an axis of the model's estimates: "Adjusted odds ratio (95% CI)"."""
+        title = Capitalised(measure.titled(name))
+        return title if self.is_shrunk else Message("{title} (95% CI)", title=title)
+
+    def figure_caption(self, subject: Text) -> Text:
+        """The sentence that opens the caption of a figure of the model's estimates."""
+        if self.is_shrunk:
+            return Message("{subject}, shrunk by the ridge penalty.", subject=Capitalised(subject))
+        return Message("{subject}, with 95% limits.", subject=Capitalised(subject))

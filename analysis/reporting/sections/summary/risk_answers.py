@@ -1,0 +1,251 @@
+"""The answer about an exposure in terms of standardised risks or means."""
+
+import math
+from collections.abc import Sequence
+
+from analysis.families.links import EffectScale
+from analysis.messages import Message, Name, Text
+from analysis.presentation import formats
+from analysis.presentation.labels import names, series
+from analysis.presentation.measures import Measure
+from analysis.presentation.reading_order import Estimate, has_limits, spans
+from analysis.presentation.standardised import Compared
+from analysis.presentation.vocabulary import Words
+from analysis.reporting.results import Results
+from analysis.reporting.sections.estimate_tables import adjusted_estimate
+from analysis.reporting.sections.summary.headline import BOTH_WAYS, Headline, can_be_stated, leading_outcome, size_of
+
+MOST_VALUES = 4  # of an exposure or an outcome, that a sentence can hold
+_MOST_NAMED_AGAIN = 3  # adjustment variables
+_ROOM_FOR_SUBGROUPS = 3
+_ROOM_FOR_ORDER = 4
+
+
+def overall_test(results: Results, variable: str) -> Text | None:
+    p = results.variable_p(variable)
+    if math.isnan(p):
+        return None
+    return Message("Overall, {p} for {name}.", p=formats.p_phrase(p), name=Name(variable))
+
+
+def _standardised(words: Words, statement: Text, variable: str, room: int) -> Text:
+    """A statement without its full stop, and what it is standardised for."""
+    others = words.others(variable)
+    if not others:
+        return statement
+    adjustment = words.adjustment_set(others, max(room, 1))
+    return Message("{statement}, standardised for {others}", statement=statement, others=adjustment)
+
+
+def _mean(words: Words, estimate: Estimate) -> Text:
+    point = formats.point_phrase(estimate, words.mean.style)
+    return words.mean.with_unit(point) if math.isfinite(estimate["estimate"]) else point
+
+
+def _in_groups(estimates: Sequence[Text], groups: Sequence[Text]) -> list[Text]:
+    return [Message("{estimate} {group}", estimate=estimate, group=group) for estimate, group in zip(estimates, groups)]
+
+
+def about_every_category(results: Results, compared: Compared, room: int) -> Headline:
+    """For two values of the exposure and a few unordered outcomes."""
+    words = results.words
+    means = compared.means
+    outcome = results.model.outcome
+    first, *rest = outcome.levels
+    probabilities = [series(_mean(words, mean) for mean in means.estimates[0, :, place]) for place in (1, 0)]
+    exposed, reference = _in_groups(probabilities, words.groups(means.variable, means.values[::-1]))
+    statement = Message(
+        "The probabilities of {categories} were {exposed}, against {reference}",
+        categories=series([words.category(first), *(words.value(outcome.name, level) for level in rest)]),
+        exposed=exposed,
+        reference=reference,
+    )
+    differences = series(words.estimate(difference, words.difference) for difference in compared.differences[0, :, 0])
+    detail = Message("In percentage points, the differences (95% CI) were {differences}.", differences=differences)
+    if words.is_shrunk:
+        detail = Message("In percentage points, the differences were {differences}.", differences=differences)
+    lead = Message("{statement}.", statement=_standardised(words, statement, means.variable, room))
+    return Headline(lead, [detail, overall_test(results, means.variable)])
+
+
+def about_means(results: Results, compared: Compared, room: int) -> Headline:
+    """For one outcome. Of several, that is the top of an ordered scale, or else the one that differs most."""
+    model = results.model
+    words = results.words
+    values = compared.means.values
+    differences = compared.differences[0]
+    is_top = model.family.is_ordinal and any(can_be_stated(words, difference) for difference in differences[-1])
+    outcome = len(differences) - 1 if is_top else leading_outcome(words, differences.tolist())
+
+    subject = words.mean_of
+    details: list[Text | None] = []
+    if model.outcome.is_multiclass:
+        subject = Message("probability of {category}", category=words.category(model.outcome.levels[outcome]))
+        details.append(_why_this_category(len(model.outcome.levels), is_top=is_top))
+        if len(values) == 2 and not is_top:
+            details.append(overall_test(results, compared.means.variable))
+
+    if len(values) == 2:
+        headline = _two_values(results, compared, outcome, subject, room)
+    elif len(values) <= min(room, MOST_VALUES):
+        headline = _a_few_values(results, compared, outcome, subject, room)
+    else:
+        headline = _many_values(results, compared, outcome, subject, room)
+    return Headline(headline.lead, [*details, *headline.details])
+
+
+def _why_this_category(count: int, *, is_top: bool) -> Text:
+    if is_top:
+        return Message("Of the {count} categories, this one is the top of the scale.", count=count)
+    return Message(
+        "Of the {count} categories, this one is shown because it differs most, which exaggerates the difference.",
+        count=count,
+    )
+
+
+def _means_at(words: Words, compared: Compared, outcome: int, places: Sequence[int]) -> list[Text]:
+    """Such as "45.3% with smoking" and "22.9% without"."""
+    means = compared.means
+    estimates = [_mean(words, means.estimates[0, outcome, place]) for place in places]
+    return _in_groups(estimates, words.groups(means.variable, [means.values[place] for place in places]))
+
+
+def _two_values(results: Results, compared: Compared, outcome: int, subject: Text, room: int) -> Headline:
+    words = results.words
+    variable = compared.means.variable
+    difference, *ratios = compared.contrasts[0, outcome, 0]
+    means = series(_means_at(words, compared, outcome, [1, 0]))
+    statement = Message("The {subject} was {estimates}", subject=subject, estimates=means)
+    lead = Message(
+        "{statement}: {change}.",
+        statement=_standardised(words, statement, variable, room),
+        change=_change(words, difference, words.difference, is_first=True),
+    )
+    details = []
+    if ratios and not results.model.outcome.is_multiclass:
+        details.append(_ratio(words, ratios[0]))
+    details.append(_odds_ratio(results, variable, room))
+    if spans(difference, 0):
+        details.append(BOTH_WAYS)
+    if room >= _ROOM_FOR_SUBGROUPS:
+        details.append(_in_subgroups(results, outcome))
+    return Headline(lead, details)
+
+
+def _a_few_values(results: Results, compared: Compared, outcome: int, subject: Text, room: int) -> Headline:
+    words = results.words
+    variable = compared.means.variable
+    reference, *others = compared.means.values
+    means = series(_means_at(words, compared, outcome, range(len(others) + 1)))
+    statement = Message("The {subject} was {estimates}", subject=subject, estimates=means)
+    changes = [
+        _change(words, difference, words.difference, is_first=place == 0)
+        for place, difference in enumerate(compared.differences[0, outcome])
+    ]
+    against_reference = Message(
+        "Against {reference}, it was {changes}.",
+        reference=words.value_again(variable, reference),
+        changes=series(_in_groups(changes, [words.group_again(variable, value) for value in others])),
+    )
+    lead = Message("{statement}.", statement=_standardised(words, statement, variable, room))
+    return Headline(lead, [against_reference, overall_test(results, variable)])
+
+
+def _many_values(results: Results, compared: Compared, outcome: int, subject: Text, room: int) -> Headline:
+    words = results.words
+    variable = compared.means.variable
+    means = compared.means.estimates[0, outcome]
+    stated = [place for place, mean in enumerate(means) if can_be_stated(words, mean)]
+    in_order = sorted(stated, key=lambda place: size_of(means[place]))
+    low, high = _means_at(words, compared, outcome, [in_order[0], in_order[-1]])
+    fields = {"subject": subject, "low": low, "high": high}
+    if len(means) < len(words.levels(variable)):
+        statement = Message(
+            "The {subject} ranged from {low} to {high} among the {count} levels shown", count=len(means), **fields
+        )
+    elif len(stated) < len(means):
+        statement = Message("The {subject} ranged from {low} to {high} among the levels with limits", **fields)
+    else:
+        statement = Message("The {subject} ranged from {low} to {high}", **fields)
+    lead = Message("{statement}.", statement=_standardised(words, statement, variable, room))
+    return Headline(lead, [overall_test(results, variable)])
+
+
+def _change(words: Words, difference: Estimate, measure: Measure, *, is_first: bool) -> Text:
+    """Such as "22.4 percentage points higher (95% CI 8.3 to 36.5)". A later one in a sentence is shorter."""
+    value = difference["estimate"]
+    if not math.isfinite(value):
+        return formats.NOT_ESTIMABLE_PHRASE
+    write = formats.writer(difference, measure.style)
+    if measure.is_percentage and not is_first:
+        measure = measure.in_unit(Message("points"))
+    size = measure.with_unit(write(abs(value)))
+    change = Message("{size} lower", size=size) if value < 0 else Message("{size} higher", size=size)
+    if words.is_shrunk:
+        return change
+    if not has_limits(difference):
+        return Message("{estimate} (no limits)", estimate=change)
+    if spans(difference, 0):
+        limits = Message(
+            "{low} lower to {high} higher", low=write(-difference["conf_low"]), high=write(difference["conf_high"])
+        )
+    else:
+        nearer, further = sorted([abs(difference["conf_low"]), abs(difference["conf_high"])])
+        limits = Message("{low} to {high}", low=write(nearer), high=write(further))
+    if is_first:
+        limits = Message("95% CI {limits}", limits=limits)
+    return Message("{estimate} ({limits})", estimate=change, limits=limits)
+
+
+def _ratio(words: Words, ratio: Estimate) -> Text | None:
+    """The ratio of two means. Where one of them is 0, the data bound it on one side only."""
+    measure = words.ratio
+    if formats.is_estimable(ratio["estimate"], measure.style):
+        return Message("The {measure} was {estimate}.", measure=measure.name, estimate=words.estimate(ratio, measure))
+    bound = formats.limits_phrase(ratio, measure.style)
+    if not bound:
+        return None
+    return Message(
+        "With a {mean} of 0 in one group, the {measure} has only one 95% limit: it is {bound}.",
+        mean=words.mean.name,
+        measure=measure.name,
+        bound=bound,
+    )
+
+
+def _odds_ratio(results: Results, variable: str, room: int) -> Text | None:
+    """The conditional odds ratio, where the model has just one for the exposure."""
+    words = results.words
+    lines = [line for block in results.exposure_blocks for line in block.compared]
+    if len(lines) != 1 or results.model.link.effect_scale is not EffectScale.LOG_ODDS or not room:
+        return None
+    measure = words.effect.name
+    if results.model.family.is_ordinal:
+        measure = Message("odds ratio for a higher category")
+        if room >= _ROOM_FOR_ORDER:
+            measure = Message("odds ratio for a higher category ({order})", order=words.ordering)
+    estimate = adjusted_estimate(results, lines[0], words.effect)
+    others = words.others(variable)
+    if not others:
+        return Message("The {measure} was {estimate}.", measure=measure, estimate=estimate)
+    adjustment = names(others) if len(others) <= min(room, _MOST_NAMED_AGAIN) else Message("the same variables")
+    return Message(
+        "The {measure} adjusted for {others} was {estimate}.", measure=measure, others=adjustment, estimate=estimate
+    )
+
+
+def _in_subgroups(results: Results, outcome: int) -> Text | None:
+    """The difference in each of a few subgroups, if the model lets each have its own."""
+    if len(results.subgroups) != 1:
+        return None
+    (compared,) = results.subgroups
+    by = compared.means.by
+    if by not in results.partners or len(compared.means.groups) >= MOST_VALUES:
+        return None
+    words = results.words
+    measure = words.difference
+    estimates = [words.estimate(difference, measure) for difference in compared.differences[:, outcome, 0]]
+    differences = series(_in_groups(estimates, words.groups(by, compared.means.groups)))
+    if measure.unit:
+        return Message("In {unit}, the difference was {differences}.", unit=measure.unit, differences=differences)
+    return Message("The difference was {differences}.", differences=differences)
