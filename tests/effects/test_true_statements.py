@@ -1,5 +1,7 @@
 """What a table of effects calls a quartile, a crude estimate or noncollapsibility is that, and a refusal says why."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,6 +42,14 @@ class TestQuartiles:
         data = skewed(7, centre=3, spread=1.5).assign(load=lambda frame: reshape(frame.load))
         found = effects.quartiles(inner(analysis.fit("y ~ load", data)), "load")
         assert_allclose([(data.load <= value).mean() for value in found], [0.25, 0.5, 0.75], atol=0.035)
+
+    def test_values_that_a_report_calls_quartiles_are_the_quartiles(self):
+        data = skewed(3, centre=1.45, spread=1.2).round()
+        report = analysis.report(analysis.fit("y ~ np.log1p(load)", data))
+        text = re.split(r"\n#+ ", report.partition("# Associations\n")[2])[0]
+        shown = [float(cell.replace(",", "")) for cell in re.findall(r"^\|[ *]*(\d[\d,.]*)", text, re.MULTILINE)]
+        assert "quartile" in text
+        assert close(shown, data.load.quantile([0.25, 0.5, 0.75]), rtol=0.1), shown
 
 
 class TestNoncollapsibility:
@@ -86,6 +96,15 @@ class TestCrudeEstimates:
         ]
         assert close(row.estimate, expected)
         assert row.conf_low < expected < row.conf_high
+
+    def test_ridge_report_calls_nothing_else_the_crude_odds_ratio(self, stores):
+        report = analysis.report(analysis.fit("y ~ store + x", stores, ridge=5), exposure="store")
+        stated = re.findall(r"crude odds ratio (?:was|is|of) (\d[\d.]*\d)", report)[:1]
+        for table in report.split("\n\n"):
+            header, *body = (line.split("|") for line in table.split("\n"))
+            for row in (row for row in body if row[1:2] == ["b"]):
+                stated += [cell.split()[0] for name, cell in zip(header, row) if "crude odds ratio" in name.lower()]
+        assert {float(each) for each in stated} == {5}
 
     def test_explained_adjustment_starts_from_the_counts(self, stores):
         table = analysis.explain_adjustment(analysis.fit("y ~ store + x", stores, ridge=5), "store")

@@ -111,14 +111,7 @@ def find_relations(design: Design, sampled: Rows) -> list[Relation]:
     """At most one relation for each numeric column and for the offset. None of them depends on itself."""
     columns = [variable for variable in design.variables.values() if not variable.derived and variable.kind != "date"]
     numbers = {operand: operand.numbers(sampled.variables[operand.name]) for operand in _operands(columns)}
-    targets: dict[str | None, Array] = {op.name: values for op, values in numbers.items() if op.level is None}
-    for variable in columns:
-        if variable.kind == "factor" and not _is_boolean(sampled.variables[variable.name]):
-            targets.pop(variable.name, None)
-    if design.special_columns.offset is not None:  # A time at risk is held as it is, since rates are per unit of it.
-        assert sampled.offset is not None
-        targets[None] = sampled.offset
-    targets = {name: values for name, values in targets.items() if values.min() < values.max()}
+    targets = _targets(design, sampled, numbers)
     if not targets or not numbers or len(columns) + (None in targets) < 2:
         return []
 
@@ -140,6 +133,18 @@ def find_relations(design: Design, sampled: Rows) -> list[Relation]:
         if relation := _confirm(design, candidate, operands, targets[candidate.target]):
             found[candidate.target] = relation
     return list(found.values())
+
+
+def _targets(design: Design, sampled: Rows, numbers: Mapping[Operand, Array]) -> dict[str | None, Array]:
+    """The columns that might have been computed: numbers, booleans and the offset, where they vary."""
+    targets: dict[str | None, Array] = {}
+    for operand, values in numbers.items():
+        if design.variables[operand.name].kind != "factor" or _is_boolean(sampled.variables[operand.name]):
+            targets[operand.name] = values
+    if design.special_columns.offset is not None:  # A time at risk is held as it is, since rates are per unit of it.
+        assert sampled.offset is not None
+        targets[None] = sampled.offset
+    return {name: values for name, values in targets.items() if values.min() < values.max()}
 
 
 def _operands(columns: Sequence[Variable]) -> Iterator[Operand]:
