@@ -12,8 +12,9 @@ from analysis.cli.arguments import Arguments
 from analysis.cli.json import as_json
 from analysis.cli.loading import load, source_files
 from analysis.cli.recording import recorded_command
-from analysis.cli.spelling import with_flags
+from analysis.cli.spelling import COMMAND_LINE
 from analysis.errors import AnalysisError, AnalysisWarning, check_fraction, warn
+from analysis.model.display import as_text
 from analysis.model.options import Options
 from analysis.model.public import Fit
 from analysis.model.question import model_of
@@ -94,16 +95,11 @@ def _fit(arguments: Arguments) -> Fit:
             warn(warning.message)
     if "prevalence" in options:
         model = analysis.correct_for_prevalence(model, options["prevalence"])
-    findings = tuple(
-        replace(each, message=with_flags(each.message), statement=with_flags(each.message), remedy=None)
-        for each in model.findings
-    )
-    return Fit(replace(model_of(model, "fit"), findings=findings))
+    return model
 
 
 def _summary(model: Fit, arguments: Arguments) -> Result:
-    heading, rest = str(model).removeprefix(model.formula).split("\n\n", 1)
-    text = f"{model.formula}{with_flags(heading)}\n\n{rest}\n"
+    text = as_text(model_of(model, "fit"), COMMAND_LINE) + "\n"
     if "cross_check" not in arguments.options:
         return Result(text)
     check = analysis.cross_check(model)

@@ -5,13 +5,16 @@ import math
 from typing import Any
 
 import analysis
+from analysis.cli.spelling import COMMAND_LINE
+from analysis.findings import Finding
 from analysis.model.public import Fit
 from analysis.rows.columns import level_text
 
 
 def as_json(model: Fit, printed_warnings: list[str], cross_check: str | None) -> str:
     """The fit, its findings, the other warnings, and the status of a cross-check if there was one."""
-    among_findings = {finding.message for finding in model.findings}
+    findings = [_finding(finding) for finding in model.findings]
+    among_findings = {finding["message"] for finding in findings}
     document = {
         "formula": model.formula,
         "family": model.family,
@@ -23,14 +26,16 @@ def as_json(model: Fit, printed_warnings: list[str], cross_check: str | None) ->
         "df_resid": model.df_resid,
         "llf": model.llf,
         "coefficients": _coefficients(model),
-        "findings": [
-            {key: getattr(finding, key) for key in ("code", "severity", "message", "terms")}
-            for finding in model.findings
-        ],
+        "findings": findings,
         "warnings": [message for message in printed_warnings if message not in among_findings],
         "cross_check": cross_check,
     }
     return json.dumps(_strict(document), indent=2, ensure_ascii=False, allow_nan=False, default=str) + "\n"
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    message = COMMAND_LINE.text(finding.text)
+    return {"code": finding.code, "severity": finding.severity, "message": message, "terms": finding.terms}
 
 
 def _coefficients(model: Fit) -> dict[str, dict[str, Any]]:

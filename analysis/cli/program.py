@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 from analysis.cli.arguments import parse_arguments
-from analysis.cli.spelling import with_flags
+from analysis.cli.spelling import COMMAND_LINE
 from analysis.errors import AnalysisError, AnalysisWarning
 from analysis.terminal import printable
 
@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _run(list(argv))
     except AnalysisError as error:
-        _print_message(f"error: {with_flags(str(error))}")
+        _print_message(f"error: {COMMAND_LINE.text(error.message)}")
     except MemoryError:
         _print_message(
             "error: The job does not fit in memory. Choose fewer rows with --where, or save the data as a folder of "
@@ -81,7 +81,7 @@ def _printing_warnings() -> Iterator[list[str]]:
     def show(message: Warning | str, category: type[Warning], *place: object, **more: object) -> None:
         if not isinstance(message, AnalysisWarning):
             return
-        text = with_flags(str(message.message))
+        text = COMMAND_LINE.text(message.message)
         if text not in printed:
             printed.append(text)
             _print_message(f"warning: {text}")

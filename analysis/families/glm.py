@@ -120,7 +120,7 @@ class GLM(Family):
 
     def jeffreys(self, eta: Array, y: Array) -> JeffreysTerms:
         """Only a family that lists the option `penalty` is asked for this."""
-        raise NotImplementedError(f"The {self.name} family takes penalty= but does not define jeffreys().")
+        raise NotImplementedError(f"The {self.name} family takes a penalty but does not define jeffreys().")
 
 
 def scaled_residuals(mean: Array, information: Any, residual: Array, variance: Array, deviance: Array) -> Residuals:

@@ -144,6 +144,6 @@ def _choose_reader(file: Path, options: ReadOptions) -> Reader:
     reader = _READERS.get(suffix, read_delimited)
     if options.sheet is not None and reader is not read_workbook:
         raise AnalysisError(
-            Message("{sheet=} (--sheet) is for Excel and OpenDocument workbooks, and {name!r} is not one.", name=name)
+            Message("{sheet=} is for Excel and OpenDocument workbooks, and {name!r} is not one.", name=name)
         )
     return reader

@@ -4,13 +4,8 @@ import re
 import shlex
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from analysis.cli.arguments import parse_arguments
 from analysis.cli.flags import FLAGS
-from analysis.cli.recording import recorded_command
-from analysis.cli.spelling import with_flags
 
 
 @pytest.mark.parametrize(
@@ -82,33 +77,3 @@ def test_remedy_for_a_stray_word_can_be_pasted(run, clinic):
     clinic.astype({"dose": object}).replace({"dose": {clinic["dose"][5]: "lost, it's said"}}).to_csv("a.csv")
     remedy = re.search(r"pass (--na .*) if it means missing", run("fit", "a.csv", "ill ~ dose").refusal)[1]
     assert run("fit", "a.csv", "ill ~ dose", *shlex.split(remedy), "--json").json["nobs"] == 299
-
-
-@pytest.mark.parametrize(
-    "message",
-    [
-        "The term C(ward, Treatment(reference='east')) cannot be computed.",
-        "Column 'link=log' holds \"it's by=3\".",
-        "Bad syntax.\n    y ~ a + link=3\n            ^^^^",
-        "Give either df= or knots=, and compare by==3.",
-    ],
-)
-def test_text_of_the_user_is_not_respelt(message):
-    assert with_flags(message) == message
-
-
-def test_apostrophe_does_not_hide_a_keyword():
-    assert with_flags("Firth's needs ridge=1, not the fit's.") == "Firth's needs --ridge 1, not the fit's."
-
-
-words = st.text(st.sampled_from("ab-9 ,='\"$`\\()[]{}서"), min_size=1, max_size=6).filter(lambda word: word != "--")
-
-
-@settings(max_examples=100, deadline=None, derandomize=True, database=None)
-@given(words, st.lists(words, min_size=2, max_size=3), words)
-def test_suggested_and_recorded_flags_parse_back_to_their_values(event, order, level):
-    options = {"event": event, "order": order, "reference": {"ward": level}}
-    flags = with_flags(" ".join(f"{keyword}={value!r}" for keyword, value in options.items()))
-    arguments = parse_arguments(["report", "a.csv", "y ~ x", *shlex.split(flags)])
-    assert arguments.options == options
-    assert parse_arguments(recorded_command(arguments)[1:]) == arguments

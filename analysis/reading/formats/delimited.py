@@ -38,8 +38,8 @@ _ROW_NAMES = re.compile(rb'"[^\r\n]*\r?\n"[^\r\n]*[^\s;|]\r?\n')
 _LONGEST_FIELD = 2**30  # characters; the csv module's own limit is too small for free text
 _LEAST_REGULAR_SHARE = 1 / 3  # of the first lines that a separator must split alike; the rest may be a preamble
 _NAME_THE_ENCODING = Message(
-    'Pass the encoding that it was saved in: {encoding="cp949"} (--encoding cp949) for Korean Excel, "cp1252" for '
-    'Western European Excel, or "utf-16" for Excel\'s "Unicode Text".'
+    'Pass the encoding that it was saved in: {encoding="cp949"} for Korean Excel, "cp1252" for Western European '
+    'Excel, or "utf-16" for Excel\'s "Unicode Text".'
 )
 
 

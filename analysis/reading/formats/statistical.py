@@ -58,10 +58,7 @@ def read_statistical(path: Path, options: ReadOptions) -> Contents:
         if isinstance(error, UnicodeError) or re.search("encoding|character set", str(error)):
             raise AnalysisError(
                 "The text in the file cannot be decoded.",
-                Message(
-                    'Pass its encoding, such as {encoding="cp949"} (--encoding cp949) for Korean or '
-                    '"cp1252" for Western European.'
-                ),
+                Message('Pass its encoding, such as {encoding="cp949"} for Korean or "cp1252" for Western European.'),
             ) from error
         raise
     columns = {}
@@ -145,7 +142,7 @@ def _labelled_measurement(
             return Column(pd.Series(np.asarray(categories)), problem=Problem(cause, request.remedy_for(int(code))))
     warning = Message(
         "Column {name!r} has labels only for {codes}, and was read as numbers. "
-        "If a code means missing, name it in {na_values=} (--na).",
+        "If a code means missing, name it in {na_values=}.",
         name=request.name,
         codes=listing((f"{spelt(code)} ({label!r})" for code, label in labels.items()), quote=False),
     )

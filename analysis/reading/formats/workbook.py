@@ -147,8 +147,7 @@ def _best_sheet(book: _Workbook, options: ReadOptions) -> str:
     if as_good and _is_table(previews[best]):
         warn(
             Message(
-                "Read the sheet {best!r}, but the workbook also has a table on {others}. "
-                "Choose with {sheet=} (--sheet).",
+                "Read the sheet {best!r}, but the workbook also has a table on {others}. Choose with {sheet=}.",
                 best=best,
                 others=listing(as_good),
             )

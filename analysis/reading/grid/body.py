@@ -139,7 +139,6 @@ def _refuse_ragged(grid: Grid, is_data: np.ndarray, header: Sequence[str]) -> No
     else:
         cause += " The row may be cut short; an empty value still needs its separator."
     remedy = Message(
-        "Correct the file or, if the header is not {names}, pass {sep=} (--sep) or {header=} (--header).",
-        names=listing(header, 4),
+        "Correct the file or, if the header is not {names}, pass {sep=} or {header=}.", names=listing(header, 4)
     )
     raise AnalysisError(cause, remedy)

@@ -37,8 +37,7 @@ def find_header(rows: list[Row], options: ReadOptions, lines_above: int) -> int:
         raise AnalysisError(
             f"The file seems to have no column names: it begins with {listing(rows[0], 4)}.",
             Message(
-                "Pass {header} (--header) if those are the names, "
-                "or {header=False} to call the columns V1, V2 and so on.",
+                "Pass {header} if those are the names, or {header=False} to call the columns V1, V2 and so on.",
                 header=Option("header", lines_above),
             ),
         )

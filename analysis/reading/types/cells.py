@@ -97,8 +97,8 @@ def _in_doubtful_order(column: Distinct, example: int) -> Column:
         f"Column {column.name!r} holds dates such as {column.quote(example)}, which can be read in more than "
         "one order.",
         Message(
-            "Pass {dayfirst=True} (--dayfirst) if the day comes first, or {dayfirst=False} (--no-dayfirst) if the "
-            "month does. A year that comes first needs four digits."
+            "Pass {dayfirst=True} if the day comes first, or {dayfirst=False} if the month does. "
+            "A year that comes first needs four digits."
         ),
     )
     return replace(unusable, told_only_on_use=True)
@@ -124,8 +124,7 @@ def _as_words(column: Distinct, has_blanks: bool) -> Column:
         elif is_na.any() and _could_include_na(others):
             warnings.append(
                 Message(
-                    "In column {name!r}, {value} was read as missing. "
-                    "If it is a code like the others, pass {text} (--text).",
+                    "In column {name!r}, {value} was read as missing. If it is a code like the others, pass {text}.",
                     name=column.name,
                     value=column.quote(first_true(is_na)),
                     text=column.request.text_option,
@@ -141,7 +140,7 @@ def _as_words(column: Distinct, has_blanks: bool) -> Column:
         warnings.append(
             Message(
                 "Column {name!r} spells the same word in several ways, and was read with {changes}. "
-                "Pass {keep_case=True} (--keep-case) to keep them apart.",
+                "Pass {keep_case=True} to keep them apart.",
                 name=column.name,
                 changes=changes,
             )

@@ -54,8 +54,7 @@ class Request:
     def remedy_for(self, stray: object) -> Message:
         """What to do about a value that does not belong in the column."""
         return Message(
-            "Correct the file, or pass {missing} (--na) if it means missing, "
-            "or {text} (--text) if the column holds categories.",
+            "Correct the file, or pass {missing} if it means missing, or {text} if the column holds categories.",
             missing=self.missing_option(stray),
             text=self.text_option,
         )

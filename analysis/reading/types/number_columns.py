@@ -66,7 +66,7 @@ def as_numbers(column: Distinct, written: Distinct) -> Column | None:
         return column.unusable(
             f"Column {column.name!r} holds {column.quote(numbers.ambiguous)}, where the mark could separate either "
             "decimals or thousands.",
-            Message('Name the decimal mark: {decimal="."} (--decimal .) or {decimal=","} (--decimal ,).'),
+            Message('Name the decimal mark: {decimal="."} or {decimal=","}.'),
         )
     if column.request.options.decimal is not None:  # the user has said how numbers are written in this file
         return _by_row(column, numbers, values, [])
@@ -102,7 +102,7 @@ def _as_codes(column: Distinct, count: int) -> Column:
     return column.as_text(
         Message(
             "Column {name!r} holds codes such as {example}, which stay text and make {count:,} categories. "
-            "Pass {text} (--text) to confirm that. {otherwise}",
+            "Pass {text} to confirm that. {otherwise}",
             name=column.name,
             example=column.quote(0),
             count=count,
@@ -174,7 +174,7 @@ def _unless_codes_merge(column: Distinct, numbers: Numbers, values: np.ndarray) 
         warnings.append(
             Message(
                 "In column {name!r} the comma of {example} was taken to separate thousands. "
-                'Pass {decimal="."} (--decimal .) to confirm that, or {decimal=","} if it marks decimals.',
+                'Pass {decimal="."} to confirm that, or {decimal=","} if it marks decimals.',
                 name=column.name,
                 example=column.quote(numbers.assumed),
             )
@@ -242,7 +242,7 @@ def _with_unit(column: Distinct) -> Column | None:
     return column.unusable(
         f"Column {column.name!r} holds numbers with a unit, such as {column.quote(example)}.",
         Message(
-            "Move the unit to the header, or pass {text} (--text) if the column holds categories.",
+            "Move the unit to the header, or pass {text} if the column holds categories.",
             text=column.request.text_option,
         ),
     )
