@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import analysis
-from analysis.model.covariance import cluster_information, sandwiches, satterthwaite
+from analysis.model.covariance import cluster_information, sandwiches
+from analysis.model.covariance.satterthwaite.bounded import BoundedDegrees
 from tests.inside import inner
 
 pytestmark = pytest.mark.filterwarnings("ignore::analysis.AnalysisWarning")
@@ -152,7 +153,7 @@ def test_the_shortcuts_of_a_large_fit_move_no_interval_by_one_percent(family, cl
     exact = fit(family, data, cluster=cluster)
     monkeypatch.setattr(sandwiches, "is_small", lambda *_: False)
     large = fit(family, data, cluster=cluster)
-    assert isinstance(inner(large).covariance.degrees, satterthwaite.BoundedDegrees)
+    assert isinstance(inner(large).covariance.degrees, BoundedDegrees)
     widths = [analysis.coefficients(model).eval("conf_high - conf_low") for model in (large, exact)]
     assert_allclose(*widths, rtol=0.01)
     assert (df_of(large) <= df_of(exact) * (1 + 1e-6)).all()
@@ -176,6 +177,16 @@ def test_a_prediction_has_the_limits_of_the_same_contrast(cluster):
     model = fit("gaussian", sample(), cluster=cluster)
     predicted = analysis.predictions(model, pd.DataFrame({"f": ["b"], "x": 2.0, "arm": 1}))
     assert_allclose(predicted, analysis.contrast(model, "Intercept + f[T.b] + 2 * x + arm"), rtol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "multinomial"])
+@pytest.mark.parametrize("most_work", [0, np.inf])
+def test_predictions_of_a_wide_model_have_nearly_the_exact_limits(family, most_work, monkeypatch):
+    model = fit(family, sample(600, 60), cluster="g")
+    widths = analysis.predictions(model).eval("conf_high - conf_low")
+    monkeypatch.setattr("analysis.model.covariance.satterthwaite.exact._MOST_FOR_QUARTIC", 0)
+    monkeypatch.setattr("analysis.model.covariance.satterthwaite.exact._MOST_WORK_FOR_A_ROW", most_work)
+    assert (analysis.predictions(model).eval("conf_high - conf_low") / widths).between(1 - 1e-9, 1.015).all()
 
 
 @pytest.mark.parametrize("engine", ["irls", "statsmodels"])

@@ -109,7 +109,9 @@ def on_own_columns(flattened: Any, size: int) -> Iterator[tuple[Array, Array]]:
     """For each row of a sparse `information_of`: the coordinates that the cluster meets, and its matrix in them."""
     for start, end in zip(flattened.indptr, flattened.indptr[1:]):
         rows, columns = np.divmod(flattened.indices[start:end], size)
-        used = np.union1d(rows, columns)
+        is_used = np.bincount(rows, minlength=size) + np.bincount(columns, minlength=size) > 0
+        used = np.flatnonzero(is_used)
+        place_of = np.cumsum(is_used) - 1
         matrix = np.zeros((len(used), len(used)))
-        matrix[used.searchsorted(rows), used.searchsorted(columns)] = flattened.data[start:end]
+        matrix[place_of[rows], place_of[columns]] = flattened.data[start:end]
         yield used, matrix

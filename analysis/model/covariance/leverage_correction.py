@@ -27,6 +27,8 @@ MOST_HELD_VALUES = 20_000_000  # in the information matrices of all the units th
 _SMALL_TABLE = 50_000  # observations
 _MOST_UNITS_IN_SMALL_TABLE = 5_000
 _MOST_UNITS_IN_LARGE_TABLE = 500
+_SMALL_LEVERAGE = 0.1
+_SERIES_TERMS = 7  # At that leverage the next term is 2e-8 of the score.
 _NO_LEVERAGE = 1e-14  # An eigenvalue below this is rounding.
 
 
@@ -72,6 +74,44 @@ def correct(information: Array, root: Array, scores: Array) -> Corrected:
         return Corrected(corrected, leverages, components, None)
     unknown = (_random_shares(is_full, scores)[:, None] @ components)[:, 0]
     return Corrected(corrected, leverages * ~is_full, components * ~is_full[..., None], unknown)
+
+
+class CorrectedScores(NamedTuple):
+    """What a large fit needs of `Corrected`. `largest_leverages` may be upper bounds, and `unknown` is summed."""
+
+    scores: Array
+    largest_leverages: Array
+    unknown: Array | None
+
+
+def correct_scores(information: Array, inverse: Array, scores: Array) -> CorrectedScores:
+    """The same scores as `correct` gives, without the eigenvalues of any unit whose leverages are all small.
+
+    For those, s̃ = (I − BM)^(−1/2) s is the binomial series s + ½ BMs + ⅜ (BM)²s + ….
+    """
+    step = information @ inverse
+    largest = _bound_on_eigenvalues(step)
+    is_hard = largest > _SMALL_LEVERAGE
+    term = scores * ~is_hard[:, None]
+    corrected = scores.copy()
+    for power in range(1, _SERIES_TERMS):
+        term = (step @ term[..., None])[..., 0] * (1 - 0.5 / power)
+        corrected += term
+    if not is_hard.any():
+        return CorrectedScores(corrected, largest, None)
+    exact = correct(information[is_hard], root_of(inverse), scores[is_hard])
+    corrected[is_hard] = exact.scores
+    largest[is_hard] = exact.leverages.max(axis=1)
+    return CorrectedScores(corrected, largest, None if exact.unknown is None else exact.unknown.sum(axis=0))
+
+
+def _bound_on_eigenvalues(matrices: Array) -> Array:
+    """For eigenvalues that are not negative, the k-th root of the trace of the k-th power is at least the largest."""
+    bounds = np.abs(np.einsum("ujk,ukj->u", matrices, matrices)) ** (1 / 2)
+    if bounds.max() <= _SMALL_LEVERAGE:
+        return bounds
+    squares = matrices @ matrices
+    return np.where(bounds > _SMALL_LEVERAGE, np.abs(np.einsum("ujk,ukj->u", squares, squares)) ** (1 / 4), bounds)
 
 
 def _random_shares(chosen: Array, seed: Array) -> Array:

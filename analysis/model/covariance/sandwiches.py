@@ -9,19 +9,21 @@ from scipy import sparse
 
 from analysis.arrays import Array
 from analysis.design.matrix.blocks import Block
+from analysis.engines.likelihood import BlockLikelihood
 from analysis.model.covariance.cluster_information import information_of, is_sparse, on_own_columns, predictor_rows
 from analysis.model.covariance.degrees import Degrees
 from analysis.model.covariance.leverage_correction import (
     LIGHT,
     MOST_HELD_VALUES,
-    Corrected,
     RowCorrection,
     correct,
+    correct_scores,
     is_small,
     root_of,
 )
-from analysis.model.covariance.satterthwaite import BoundedDegrees, ExactDegrees
-from analysis.model.covariance.scores import AtEstimate, Solved, all_pairs, times_count
+from analysis.model.covariance.satterthwaite.bounded import BoundedDegrees
+from analysis.model.covariance.satterthwaite.exact import ExactDegrees
+from analysis.model.covariance.scores import Solved, all_pairs, times_count
 from analysis.model.covariance.units import (
     ClusterInfluence,
     Clusters,
@@ -33,6 +35,10 @@ from analysis.model.covariance.units import (
 )
 from analysis.rows.rows import Rows, ones
 from analysis.rows.table import add_up
+
+_WORKING_COPIES = 4  # of the information matrices, that the correction makes
+_LEAST_ODDS = 1 / 2000  # So many degrees of freedom are as good as any more.
+_TYPICAL_RANGE = 5  # Few rows have more than so many times the mean leverage.
 
 
 class Sandwich(NamedTuple):
@@ -56,6 +62,7 @@ def over_rows(solved: Solved, power: float = 0.5, degrees: Degrees | None = None
     likelihood = at_estimate.likelihood
     layout = solved.matrix.layout
     finds_degrees = degrees is None
+    least_odds = _least_odds(solved)
     correction = RowCorrection(at_estimate, finds_degrees and is_small(solved, solved.observations), power)
 
     def sums(block: Block, rows: Rows) -> tuple[Any, ...]:
@@ -66,7 +73,7 @@ def over_rows(solved: Solved, power: float = 0.5, degrees: Degrees | None = None
             for_degrees = [(corrected.components @ predictor_rows(likelihood, block), corrected.leverages, rows.count)]
         elif finds_degrees:
             for_degrees = _information_by_odds(
-                at_estimate, block, rows, corrected.information, corrected.largest_leverage
+                likelihood, block, rows, corrected.information, corrected.largest_leverage, least_odds
             )
         return squared_scores(likelihood, block, rows, corrected.scores), unknown, for_degrees
 
@@ -90,19 +97,32 @@ def _most_for_rows(solved: Solved) -> float:
     return max(solved.observations * len(solved.problem.likelihood.columns) - solved.parameters, 1)
 
 
-def _information_by_odds(at_estimate: AtEstimate, block: Block, rows: Rows, information: Array, leverage: Array) -> Any:
-    """A block's summand of ΣBo, where o is the odds of the largest leverage of each row's unit."""
-    weights = times_count(information * (leverage / (1 - leverage)), rows)
-    return at_estimate.likelihood.information(block, weights[:, None], at_estimate.likelihood.family.pairs)
+def _least_odds(solved: Solved) -> float:
+    """Odds that the rough degrees of freedom give every unit at least, so that most chunks need no sum for them."""
+    return min(_LEAST_ODDS, _TYPICAL_RANGE * solved.parameters / solved.observations)
 
 
-def _bounded_degrees(solved: Solved, df: float, by_odds: Any, largest_leverages: Array | None = None) -> Degrees:
+def _information_by_odds(
+    likelihood: BlockLikelihood, block: Block, rows: Rows, information: Array, leverage: Array, least: float
+) -> Any:
+    """A block's summand of ΣB(o − least), over the rows whose unit's largest leverage has odds o above the `least`."""
+    if leverage.max() <= least / (1 + least):
+        return None
+    weights = times_count(information * np.maximum(leverage / (1 - leverage) - least, 0), rows)
+    return likelihood.information(block, weights[:, None], likelihood.family.pairs)
+
+
+def _bounded_degrees(solved: Solved, df: float, excess: Any, largest_leverages: Array | None = None) -> Degrees:
+    """`excess` is the sum of `_information_by_odds`."""
     inverse = solved.solution.inverse
-    information = solved.problem.likelihood.assemble(solved.matrix.layout, by_odds, solved.problem.family.pairs)[0]
+    by_odds = _least_odds(solved) * inverse
+    if excess is not None:
+        information = solved.problem.likelihood.assemble(solved.matrix.layout, excess, solved.problem.family.pairs)[0]
+        by_odds += inverse @ information @ inverse
     return BoundedDegrees(
         df,
         inverse=inverse,
-        by_odds=inverse @ information @ inverse,
+        by_odds=by_odds,
         matrix=solved.matrix,
         at_estimate=solved.at_estimate,
         largest_leverages=largest_leverages,
@@ -141,19 +161,25 @@ def _over_many_clusters(solved: Solved, clusters: Clusters) -> Sandwich:
     skipped = leverages[leverages <= LIGHT].max(initial=0)
     changes = []
     unknowns = []
-    for batch in _corrected_in_batches(solved, np.flatnonzero(leverages > LIGHT), scores):
-        leverages[batch.clusters] = batch.corrected.leverages.max(axis=1, initial=0)
-        places = np.meshgrid(batch.clusters, batch.coordinates, indexing="ij")
-        changes.append([each.ravel() for each in (batch.corrected.scores - batch.scores, *places)])
-        if batch.corrected.unknown is not None:
-            unknowns.append(np.bincount(batch.coordinates, batch.corrected.unknown.sum(axis=0), scores.shape[1]))
+    for batch in _heavy_batches(solved, np.flatnonzero(leverages > LIGHT), scores):
+        corrected = correct_scores(batch.information, batch.inverse, batch.scores)
+        leverages[batch.clusters] = corrected.largest_leverages
+        rows = np.repeat(batch.clusters, len(batch.coordinates))
+        columns = np.tile(batch.coordinates, len(batch.clusters))
+        changes.append(((corrected.scores - batch.scores).ravel(), rows, columns))
+        if corrected.unknown is not None:
+            unknowns.append(np.bincount(batch.coordinates, corrected.unknown, scores.shape[1]))
     if changes:
         values, rows, columns = map(np.concatenate, zip(*changes))
         scores = scores + sparse.csr_array((values, (rows, columns)), scores.shape)
 
+    least_odds = _least_odds(solved)
+
     def by_odds(block: Block, rows: Rows) -> Any:
         information = at_estimate.terms(block, rows).information
-        return _information_by_odds(at_estimate, block, rows, information, leverages[rows.cluster])
+        return _information_by_odds(
+            at_estimate.likelihood, block, rows, information, leverages[rows.cluster], least_odds
+        )
 
     influence = ClusterInfluence(clusters, scores)
     degrees = _bounded_degrees(solved, count - 1, solved.matrix.total(by_odds), leverages)
@@ -161,31 +187,28 @@ def _over_many_clusters(solved: Solved, clusters: Clusters) -> Sandwich:
 
 
 class _Batch(NamedTuple):
-    """Some `clusters` with their `scores` before the correction, in those `coordinates` of θ that they meet."""
+    """Some `clusters`, with all that their correction needs in those `coordinates` of θ that they meet."""
 
     clusters: Array
     coordinates: Array
+    information: Array
+    inverse: Array
     scores: Array
-    corrected: Corrected
 
 
-def _corrected_in_batches(solved: Solved, clusters: Array, scores: Any) -> Iterator[_Batch]:
+def _heavy_batches(solved: Solved, clusters: Array, scores: Any) -> Iterator[_Batch]:
     if not len(clusters):
         return
     inverse = solved.solution.inverse
     size = len(inverse)
     if is_sparse(solved.matrix.layout):
         for cluster, (used, information) in zip(clusters, on_own_columns(information_of(solved, clusters), size)):
-            own = _row_of(scores, cluster)[None, used]
-            yield _Batch(
-                cluster[None], used, own, correct(information[None], root_of(inverse[np.ix_(used, used)]), own)
-            )
+            own_inverse = inverse.take(used, axis=0).take(used, axis=1)
+            yield _Batch(cluster[None], used, information[None], own_inverse, _row_of(scores, cluster)[None, used])
         return
-    root = root_of(inverse)
-    at_once = max(1, MOST_HELD_VALUES // (4 * size**2))  # The correction makes several arrays of the same size.
+    at_once = max(1, MOST_HELD_VALUES // (_WORKING_COPIES * size**2))
     for batch in np.split(clusters, range(at_once, len(clusters), at_once)):
-        own = _dense(scores[batch])
-        yield _Batch(batch, np.arange(size), own, correct(information_of(solved, batch), root, own))
+        yield _Batch(batch, np.arange(size), information_of(solved, batch), inverse, _dense(scores[batch]))
 
 
 def _dense(table: Any) -> Array:
