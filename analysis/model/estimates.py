@@ -132,13 +132,8 @@ def labelled(labels: Sequence[tuple[Any, ...]], names: Sequence[str]) -> pd.Inde
     return pd.MultiIndex(levels, codes, names=names, verify_integrity=False)
 
 
-def single_test(statistic: float, df: float, df_resid: float | None = None) -> pd.Series:
-    """One test: chi-squared, or F where `df_resid` is given."""
-    values = {"statistic": statistic, "df": df, "p_value": p_value(statistic, df, df_resid)}
-    return pd.Series(values if df_resid is None else values | {"df_resid": df_resid}, dtype=float)
-
-
 def p_value(statistic: float, df: float, df_resid: float | None = None) -> float:
+    """That of a chi-squared statistic, or of F where `df_resid` is given. NaN where nothing is tested."""
     if not df:
         return np.nan
     return float(special.chdtrc(df, statistic) if df_resid is None else special.fdtrc(df, df_resid, statistic))

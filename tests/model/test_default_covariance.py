@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from statsmodels.stats.diagnostic import het_breuschpagan
+from scipy import stats
+from statsmodels.regression.linear_model import OLS
 
 import analysis
 from analysis.model.covariance.variance_tests import spread_tests
@@ -79,12 +80,20 @@ def test_the_table_of_defaults(outcome, options, cov, is_switched):
 
 
 @pytest.mark.parametrize("terms", ["x + f", "0 + x + n"])
-def test_koenkers_test_is_statsmodels(terms):
+def test_koenkers_test_is_a_regression_of_the_squared_residuals(terms):
     data = sample(80)
+    fitted = OLS(data["funnel"], patsy.dmatrix(terms, data)).fit()
+    excess = fitted.resid**2 - fitted.scale * (1 - fitted.get_influence().hat_matrix_diag)
+    second = OLS(excess, patsy.dmatrix(terms.removeprefix("0 + "), data)).fit()
+    expected = stats.chi2.sf(fitted.df_resid * second.rsquared, second.df_model)
     model = analysis.fit(f"funnel ~ {terms}", data)
-    columns = patsy.dmatrix(terms.removeprefix("0 + "), data)
-    expected = het_breuschpagan(data["funnel"] - model.predict(), columns, robust=True)[1]
     assert_allclose(spread_tests(inner(model).solved).along_predictors, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("size", [2, 3])
+def test_many_small_blocks_are_no_sign_of_unequal_variances(size):
+    data = sample().assign(block=np.arange(300) // size, arm=np.arange(300) % size)
+    assert analysis.fit("even ~ x + C(arm) + C(block)", data).cov == "model"
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

@@ -7,6 +7,18 @@ are correlated where the model is wrong, so their variances cannot simply be add
 `OwnMeans` takes the sums from which `Influence.products` gives the covariance of θ̂ and such own totals. The caller
 gives each row's *contributions*, as (values, rows), and they are weighted here. All is linear, so they may be any
 values of which m − average is a combination, such as m itself and a row of ones. That saves a pass for the averages.
+
+Here the own totals are those of the outcome about its mean, so their variance is that of the mean:
+
+>>> import pandas as pd
+>>> from analysis import fit
+>>> from analysis.model.question import model_of
+>>> data = pd.DataFrame({"y": [1, 3, 2, 6, 5, 7]})
+>>> model = model_of(fit("y ~ 1", data), "The example")
+>>> own_means = OwnMeans.of(model)
+>>> total = model.design.rows.total(lambda rows: own_means.sums(rows, (rows.y[None] - 4) / 6))
+>>> model.covariance.influence.products(total).own_by_own.round(3).item(), float(round(data["y"].var() / 6, 3))
+(0.933, 0.933)
 """
 
 from collections.abc import Callable

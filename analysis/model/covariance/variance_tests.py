@@ -110,26 +110,31 @@ def against_one_shape(solved: Solved) -> Message | None:
 
 
 class SpreadTests(NamedTuple):
-    """The p-values of two tests that the squared residuals of a linear model have the same mean in every row."""
+    """The p-values of two tests that the squared residuals of a linear model are as one variance makes them."""
 
-    along_predictors: float  # Koenker's: n times the R² of their regression on the predictors, as chi-squared
+    along_predictors: float  # Koenker's: the R² of their regression on the predictors, as chi-squared
     along_leverage: float  # that they rise with the leverage, as in a bow tie, which no straight line can show
 
 
 def spread_tests(solved: Solved) -> SpreadTests:
+    """Each square is taken less its expectation σ²(1 − h), and R² is multiplied by n − p in place of Koenker's n.
+
+    Without that, a factor of many small levels would always seem to explain the squares: those of a pair are equal.
+    """
     problem = solved.problem
     likelihood = problem.likelihood
     theta = solved.solution.theta[None]
     inverse = solved.solution.inverse
     size = solved.observations
-    mean_square = solved.dispersion * solved.residual_df / size
+    variance = solved.dispersion
     mean_leverage = problem.size / size
     lacks_constant = problem.constant is None
 
     def sums(block: Block, rows: Rows) -> tuple[Any, ...]:
         residual = rows.y - likelihood.linear_predictors(block, rows, theta)[0, 0]
-        excess = residual**2 / mean_square - 1
-        leverage = between_predictors(likelihood, block, inverse, 0, 0) - mean_leverage
+        leverage = between_predictors(likelihood, block, inverse, 0, 0)
+        excess = residual**2 / variance - (1 - leverage)
+        leverage -= mean_leverage
         of_all_copies = times_count(excess, rows)
         return (
             likelihood.score(block, of_all_copies[None, None])[0],
@@ -140,14 +145,14 @@ def spread_tests(solved: Solved) -> SpreadTests:
         )
 
     x_by_excess, x_totals, excess_squares, leverage_by_excess, leverage_squares = solved.matrix.total(sums)
-    if not excess_squares > _CONSTANT * size:  # Every residual has the same size.
+    if not excess_squares > _CONSTANT * size:  # Every residual has just its expected size.
         return SpreadTests(1.0, 1.0)
     explained = x_by_excess @ inverse @ x_by_excess
     slopes = problem.size - 1
     if lacks_constant:  # The regression of the squares needs one, whether or not the model has it.
         explained += (x_totals @ inverse @ x_by_excess) ** 2 / (size - x_totals @ inverse @ x_totals)
         slopes += 1
-    along_predictors = special.chdtrc(slopes, size * explained / excess_squares) if slopes else 1.0
+    along_predictors = special.chdtrc(slopes, solved.residual_df * explained / excess_squares) if slopes else 1.0
     if leverage_squares <= _CONSTANT * size * mean_leverage**2:
         return SpreadTests(along_predictors, 1.0)
     correlation = leverage_by_excess / np.sqrt(leverage_squares * excess_squares)
