@@ -95,8 +95,13 @@ class MatchedModel(FittedModel):
             )
 
     @property
-    def has_absolute_risks(self) -> bool:
-        return False
+    def set_column(self) -> str:
+        assert self.options.matched is not None
+        return self.options.matched
+
+    @property
+    def regression(self) -> Message:
+        return Message("conditional logistic regression")
 
     @cached_property
     def places(self) -> Array:

@@ -96,6 +96,11 @@ class Model(ABC):
         return self.outcome.family.link
 
     @property
+    def regression(self) -> Message:
+        """The name of the model in mid-sentence."""
+        return self.family.regression
+
+    @property
     def engine(self) -> str:
         return self.source.solution.engine
 

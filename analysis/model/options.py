@@ -32,8 +32,8 @@ CHOICES: dict[str, Collection[str]] = {
 _MOST_NAMES = 5  # A longer list of texts is taken for a column's values, and not for the names of columns.
 _FAMILY_OPTIONS = ("event", "baseline", "order", "trials", "offset", "penalty")  # Only some families take these.
 _SETS_ARE_ALLOWED_FOR = Message(
-    "Leave it out: the conditional likelihood already allows for what the rows of a set share, and its standard errors "
-    "take the sets to be independent."
+    "If the sets are independent of each other, leave it out: the conditional likelihood allows for what the rows of "
+    "a set share. Sets that depend on each other are not supported."
 )
 _NO_PENALTY_IN_SETS = Message("Leave it out. Where an odds ratio diverges, its profile limits still bound it.")
 # The options that matched sets refuse, with what to do instead.
@@ -91,8 +91,8 @@ class Options:
 
     @property
     def case_control(self) -> bool:
-        """Whether the rows were sampled by outcome."""
-        return self.design == "case-control"
+        """Whether the numbers of cases and controls are taken as given, in the whole sample or in each matched set."""
+        return self.design == "case-control" or self.matched is not None
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
@@ -191,7 +191,7 @@ class Options:
                 "so it has no maximum.",
                 Message("Use the logit, probit or cloglog link, or {ridge=}."),
             )
-        if self.case_control and not (is_binary and link.effect_scale is EffectScale.LOG_ODDS):
+        if self.design == "case-control" and not (is_binary and link.effect_scale is EffectScale.LOG_ODDS):
             cause = Message(
                 '{design="case-control"} needs a binomial model with the logit link, not {family} with {link}: '
                 "only odds ratios survive sampling by outcome.",

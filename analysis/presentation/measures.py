@@ -57,6 +57,7 @@ PROBABILITY_RATIO = Measure(Message("ratio"), Message("ratios"), "ratio")
 RATE_RATIO = Measure(Message("rate ratio"), Message("rate ratios"), "ratio")
 MEAN_RATIO = Measure(Message("ratio of means"), Message("ratios of means"), "ratio")
 ODDS_RATIO = Measure(Message("odds ratio"), Message("odds ratios"), "ratio")
+CONDITIONAL_ODDS_RATIO = Measure(Message("conditional odds ratio"), Message("conditional odds ratios"), "ratio")
 
 
 def link_difference(link: str) -> Measure:

@@ -220,7 +220,9 @@ class Words(ReportWording):
         readable = {
             EffectScale.MEAN: self.difference,
             EffectScale.LOG_MEAN: self.ratio,
-            EffectScale.LOG_ODDS: measures.ODDS_RATIO,
+            EffectScale.LOG_ODDS: measures.CONDITIONAL_ODDS_RATIO
+            if self.model.options.matched
+            else measures.ODDS_RATIO,
         }
         return readable.get(link.effect_scale, measures.link_difference(link.name))
 

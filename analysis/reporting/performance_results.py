@@ -46,6 +46,9 @@ class Performance:
     @classmethod
     def of(cls, request: Request) -> "Performance":
         model = request.model
+        is_asked_for = request.predicts or request.test_data is not None
+        if not is_asked_for and not prediction.performance.applies_to(model):
+            return cls(request, None, None)
         new = None if request.test_data is None else _measure(request, on_new_data=True)
         # An explanatory model of a number is described by its fit statistics.
         is_wanted = request.predicts or not diagnostics.prediction_errors.applies_to(model)

@@ -29,6 +29,8 @@ _ERROR_DECIMALS = 3  # A standard error that begins this far beyond its coeffici
 _STATISTICS = {
     "nobs": _Statistic(Message("Observations"), count),
     "events": _Statistic(Message("Events"), count),
+    "sets": _Statistic(Message("Matched sets"), count),
+    "informative_sets": _Statistic(Message("Sets that carry information"), count),
     "parameters": _Statistic(Message("Parameters"), count),
     "llf": _Statistic(Message("Log-likelihood"), partial(fixed, decimals=2)),
     "llnull": _Statistic(Message("Log-likelihood without predictors"), partial(fixed, decimals=2)),
@@ -95,6 +97,8 @@ def _uncertainty(estimate: Estimate, decimals: int) -> TableRow:
 
 def _recipe(model: Model) -> list[Text]:
     """How a prediction follows from the coefficients."""
+    if model.options.matched:
+        return [Message("Each matched set's own intercept drops out of the likelihood, so the model gives no risks.")]
     if not model.has_absolute_risks:
         return [Message("The intercept reflects how many cases and controls were sampled, so it gives no risks.")]
     total = Message("the sum of each coefficient times its column, as patsy codes it")

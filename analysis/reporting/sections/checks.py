@@ -73,6 +73,8 @@ def _events_rows(words: Words) -> list[CheckRow]:
     }
     if model.family.is_ordinal:
         seen = Message("{events} on the smaller side of the most even split, for {parameters}.", **fields)
+    elif model.options.matched:
+        seen = Message("{events} with the rarer outcome of an informative set, for {parameters}.", **fields)
     elif model.outcome.is_multiclass:
         seen = Message("{events} with the rarest outcome, for {parameters}.", **fields)
     else:

@@ -15,6 +15,7 @@ from analysis.presentation.vocabulary import REFERENCE, Words
 from analysis.reporting.page import Bold, Italic, Page, TableRow
 from analysis.reporting.results import Results
 from analysis.reporting.sections import estimate_tables as tables
+from analysis.reporting.sections import matched_sets
 
 _MOST_PARTS = 24  # groups and outcomes in one table
 _MOST_NAMED = 10
@@ -47,7 +48,8 @@ def main_comparison(page: Page, results: Results) -> None:
         others = words.others(exposure)
         page.say(
             Message("The adjustment is for {others}.", others=names(others, _MOST_NAMED)) if others else None,
-            Message("The rows were sampled by outcome, so they show odds ratios and no risks."),
+            matched_sets.in_comparison(words.model)
+            or Message("The rows were sampled by outcome, so they show odds ratios and no risks."),
         )
     page.say(*(interaction(results, exposure, partner) for partner in results.partners), _assumed_alike(results))
 

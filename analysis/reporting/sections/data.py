@@ -15,6 +15,7 @@ from analysis.presentation.reading_order import rarer_levels, shown_levels
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Bold, Italic, Page, TableRow
 from analysis.reporting.results import MOST_GROUPS, Results
+from analysis.reporting.sections import matched_sets
 from analysis.reporting.sections.estimate_tables import VARIABLE
 from analysis.study import Description
 
@@ -27,7 +28,7 @@ _Statistics = Mapping[tuple[Any, str], Mapping[str, float]]
 def data(page: Page, results: Results) -> None:
     words = results.words
     page.heading(Message("Data"))
-    page.say(_flow(words), *_structure(words))
+    page.say(_flow(words), *_structure(words), *matched_sets.in_data(words.model))
     if words.variables:
         _TableOne(words, results.description).add_to(page)
 

@@ -53,7 +53,7 @@ def _modelled(words: Words) -> Text:
 
 def _regression(words: Words) -> Text:
     model = words.model
-    regression = model.family.regression
+    regression = model.regression
     if model.outcome.is_binary and model.family.is_least_squares:
         regression = Message("{regression} (a linear probability model)", regression=regression)
     fields = {"outcome": _modelled(words), "regression": regression, "names": names(words.variables, _MOST_NAMED)}
@@ -129,7 +129,9 @@ def _rows(words: Words) -> list[Text]:
         )
     else:
         sentences.append(Message("No values were missing."))
-    if options.case_control:
+    if options.matched:
+        sentences.append(Message("Each case was compared only with the controls of its own matched set."))
+    elif options.case_control:
         sentences.append(Message("Cases and controls were sampled separately."))
     if words.prevalence:
         sentences.append(
@@ -146,6 +148,8 @@ def _rows(words: Words) -> list[Text]:
 def _estimation(words: Words) -> list[Text]:
     model = words.model
     options = model.options
+    if options.matched:
+        return [Message("Estimation was by the exact conditional likelihood.")]
     if options.firth:
         sentences: list[Text] = [Message("Estimation was by Firth's penalised likelihood.")]
         if model.intercept_shift and model.has_absolute_risks:

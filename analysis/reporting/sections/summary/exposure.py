@@ -56,6 +56,8 @@ def _why_inestimable(results: Results, line: Line) -> Text:
         Obstacle.REDUNDANT: Message("the data cannot tell it apart from other terms of the model"),
         Obstacle.SEPARATION: Message("the data are separated"),
     }
+    if results.model.options.matched:
+        reasons[Obstacle.REDUNDANT] = Message("the data cannot tell it apart from the matching or from other terms")
     return reasons[obstacle]
 
 

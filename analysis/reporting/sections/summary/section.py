@@ -7,7 +7,7 @@ from analysis.presentation.labels import names, series
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Bold, Page
 from analysis.reporting.results import MOST_SUMMARISED, Results
-from analysis.reporting.sections import cautions, checks, performance
+from analysis.reporting.sections import cautions, checks, matched_sets, performance
 from analysis.reporting.sections.summary.exposure import about_exposure, inestimable
 from analysis.reporting.sections.summary.headline import Headline
 from analysis.reporting.sections.summary.overview import about_each_variable
@@ -77,7 +77,7 @@ def _predictors(words: Words, room: int) -> Text:
 
 
 def _facts(words: Words, status: str) -> list[Text | None]:
-    facts = [_rows_and_events(words)]
+    facts = [_rows_and_events(words), matched_sets.in_summary(words.model)]
     if words.prevalence:
         facts.append(Message("Risks assume a prevalence of {prevalence}.", prevalence=words.prevalence))
     return [*facts, _STATUS.get(status), _pointer_to_cautions(words)]
