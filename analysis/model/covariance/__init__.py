@@ -15,5 +15,5 @@ influences, M(Σssᵀ)M, and the sum in its middle is the *meat*.
 | `matrix` | `Covariance`, which is what a model holds and questions ask. |
 | `variance_tests` | Whether the residuals contradict the model's own variance. |
 | `defaults` | Which estimator a fit gets when none is named. |
-| `own_means` | The covariance of averages over the rows, for the population that they were drawn from. |
+| `own_means` | The sums for the variance of an average, in the population that the rows were drawn from. |
 """

@@ -58,7 +58,7 @@ def switched(model: FittedModel) -> Iterator[Finding]:
     if model.covariance.switch is None:
         return
     consequence = Message(
-        "So the standard errors are robust ({name}), which allows for that. The estimates are the same.",
+        "So the standard errors are robust ({name}), and allow for that. The estimates are the same.",
         name=model.covariance.estimator.name,
     )
     remedy = Message('For the model-based errors, give {cov="model"}.')
