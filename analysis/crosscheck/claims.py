@@ -6,7 +6,7 @@ A report first computes what it will print, then has the cross-check verify thes
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -26,6 +26,7 @@ from analysis.model.refitting import change_of_constant, restrict_problem, solve
 # The quantities that claims add to the cross-check's table.
 LIKELIHOOD_RATIO = "likelihood ratio"
 F_STATISTIC = "F statistic"
+OTHER_TEST = "other test"  # Such a test is only ever listed as unchecked.
 STANDARDISED_MEAN = "standardised mean"
 STANDARDISED_DIFFERENCE = "standardised difference"
 STANDARDISED_LOG_RATIO = "standardised log ratio"
@@ -95,6 +96,7 @@ class BothFits:
 class Claim(ABC):
     """A published number, or several that belong together. `label` names them for a reader."""
 
+    quantity: ClassVar[str]
     label: Text
 
     @abstractmethod
@@ -105,6 +107,7 @@ class Claim(ABC):
 class Unchecked(NamedTuple):
     """A published number that is not computed a second way, and why. It is listed, so nobody takes it as checked."""
 
+    quantity: str
     label: Text
     reason: Text
 
@@ -112,6 +115,8 @@ class Unchecked(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class LikelihoodRatio(Claim):
     """The `statistic` of a test of the `smaller` design against the `larger`, both on the rows of the fit."""
+
+    quantity = LIKELIHOOD_RATIO
 
     label: Text
     statistic: float
@@ -133,6 +138,8 @@ class LikelihoodRatio(Claim):
 @dataclass(frozen=True, eq=False)
 class FStatistic(Claim):
     """The same test under least squares. Its denominator is the residual variance of the `full` design."""
+
+    quantity = F_STATISTIC
 
     label: Text
     statistic: float
@@ -158,6 +165,8 @@ class FStatistic(Claim):
 class StandardisedMeans(Claim):
     """The `means` in some scenarios, as (groups, outcomes, values)."""
 
+    quantity = STANDARDISED_MEAN
+
     label: Text
     means: Array
     scenarios: Scenarios
@@ -174,6 +183,8 @@ class StandardisedContrasts(Claim):
 
     The measures are the difference, and then perhaps the logarithms of the ratio and of the odds ratio.
     """
+
+    quantity = STANDARDISED_MEAN
 
     label: Text
     contrasts: Array

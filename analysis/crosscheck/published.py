@@ -1,8 +1,13 @@
 """From the answers of questions to claims, and the answers that `cross_check` verifies when no report names any."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from analysis.crosscheck.claims import (
+    LIKELIHOOD_RATIO,
+    OTHER_TEST,
+    STANDARDISED_MEAN,
     Claim,
     FStatistic,
     LikelihoodRatio,
@@ -29,6 +34,7 @@ _MOST_PREDICTIONS = 4_000_000
 _MOST_DEFAULT_WORK = 20_000_000  # rows × parameters × terms, which takes about a second
 _MOST_DEFAULT_TERMS = 30
 
+NO_SEPARATE_SLOPES = Message("statsmodels has no ordinal model with a slope for each threshold.")
 _NO_SUCH_TEST = {
     Method.PENALISED_LIKELIHOOD_RATIO: Message("statsmodels has no penalised likelihood ratio."),
     Method.SCORE: Message("Score tests are not computed a second way."),
@@ -41,11 +47,11 @@ def claims_of_test(model: Model, label: Text, test: HypothesisTest | None) -> li
     if test is None or not np.isfinite(test.statistic):
         return []
     if test.method in _NO_SUCH_TEST:
-        return [Unchecked(label, _NO_SUCH_TEST[test.method])]
+        return [Unchecked(OTHER_TEST, label, _NO_SUCH_TEST[test.method])]
     compared = test.compared
     assert compared is not None
     if compared.varying is not None:
-        return [Unchecked(label, Message("statsmodels has no ordinal model with a slope for each threshold."))]
+        return [Unchecked(LIKELIHOOD_RATIO, label, NO_SEPARATE_SLOPES)]
     if test.df_resid is None:
         return [LikelihoodRatio(label, test.statistic, compared.smaller, compared.larger)]
     full = model.design if test.df_resid == model.df_resid else compared.larger  # The latter goes beyond the fit.
@@ -58,7 +64,7 @@ def claims_of_means(
     """What the standardised means of a variable claim, or the comparisons between them."""
     label = Message("the standardised means of {variable}", variable=Name(variable))
     if model.correction is not None:
-        return [Unchecked(label, Message("statsmodels has no counterpart of the correction."))]
+        return [Unchecked(STANDARDISED_MEAN, label, Message("statsmodels has no counterpart of the correction."))]
     affordable = _MOST_PREDICTIONS // (model.design.distinct_size * model.family.n_predictors)
     count = min(len(answer.at), _MOST_VALUES, max(affordable, 2))
     scenarios = Scenarios(variable, answer.at[:count], by, answer.groups)
@@ -76,28 +82,24 @@ def claims_of_means(
             count=len(answer.at) - count,
             variable=Name(variable),
         )
-        claims.append(Unchecked(rest, Message("Checking every value would take too long.")))
+        claims.append(Unchecked(STANDARDISED_MEAN, rest, Message("Checking every value would take too long.")))
     return claims
 
 
-def default_claims(model: FittedModel) -> list[Claim | Unchecked]:
+def default_claims(model: FittedModel) -> Iterator[Claim | Unchecked]:
     """The overall test; and the first terms' tests and factors' means, as many as are quick and at least one."""
-    if not model.maximum.converged:
-        return []
     design = model.design
     affordable = _MOST_DEFAULT_WORK // (design.distinct_size * max(model.problem.size, 1))
     count = min(max(affordable, 1), _MOST_DEFAULT_TERMS)
-    claims = []
     if LIKELIHOOD_TESTS.are_met(model) and not model.options.firth:
-        claims += claims_of_test(model, OVERALL, fit_statistics.answer(model).against_null)
+        yield from claims_of_test(model, OVERALL, fit_statistics.answer(model).against_null)
         tests = anova.answer(model, [term_name(term) for term in design.coding.terms if term][:count])
         for name, test in zip(tests.names, tests.tests):
-            claims += claims_of_test(model, name, test)
+            yield from claims_of_test(model, name, test)
     if level_means.applies_to(model):
         factors = [name for name, variable in design.variables.items() if variable.levels]
         for name in factors[:count]:
             try:
-                claims += claims_of_means(model, level_means.answer(model, name), name)
+                yield from claims_of_means(model, level_means.answer(model, name), name)
             except AnalysisError:  # It cannot be set on its own, so it has no such means to publish.
                 continue
-    return claims

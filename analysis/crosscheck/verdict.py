@@ -4,7 +4,7 @@ They agree when every `Comparison` is within its tolerance. `comparisons` has th
 tolerances, and `claims` those of the numbers that are published from it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -36,7 +36,7 @@ _USELESS = 0.1  # a tolerance in standard errors at which agreement would mean n
 class CrossCheck:
     """The outcome of `cross_check`. `method` says what was compared, or why nothing could be.
 
-    `unchecked` lists what else was to be checked and could not be, each with its `label` and the `reason`.
+    `unchecked` lists what else was to be checked and could not be, each with its `quantity`, `label` and `reason`.
     """
 
     sentences: tuple[Text, ...]  # of the method
@@ -52,6 +52,12 @@ class CrossCheck:
     @property
     def method(self) -> str:
         return str(Joined(self.sentences))
+
+    def confirms(self, quantity: str) -> bool:
+        """Whether the two sides agree, and every number of this kind that was put to them was computed by both."""
+        was_compared = any(comparison.quantity == quantity for comparison in self.comparisons)
+        is_complete = all(each.quantity != quantity for each in self.unchecked)
+        return self.status == "agrees" and was_compared and is_complete
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -92,7 +98,7 @@ def cross_check(model: Model) -> CrossCheck:
     return check_claims(model, default_claims(model.source))
 
 
-def check_claims(model: Model, claims: Sequence[Claim | Unchecked]) -> CrossCheck:
+def check_claims(model: Model, claims: Iterable[Claim | Unchecked]) -> CrossCheck:
     """Check the fit, and beside it these numbers that are published from it."""
     with computing():
         check = _check(model.source, claims)
@@ -101,7 +107,7 @@ def check_claims(model: Model, claims: Sequence[Claim | Unchecked]) -> CrossChec
     return replace(check, sentences=(*check.sentences, Message("The fit was checked before its correction.")))
 
 
-def _check(model: FittedModel, claims: Sequence[Claim | Unchecked]) -> CrossCheck:
+def _check(model: FittedModel, claims: Iterable[Claim | Unchecked]) -> CrossCheck:
     if not model.maximum.converged:
         return CrossCheck((Message("The fit did not converge, so it has no maximum to check."),))
     try:
@@ -121,19 +127,27 @@ def _check(model: FittedModel, claims: Sequence[Claim | Unchecked]) -> CrossChec
         *comparisons.compare_shape(model, theirs),
         *comparisons.compare_loglik(ours, theirs),
     ]
-    fits = BothFits(model, ours[0], theirs)
+    conditions = comparisons.compare_conditions(theirs)
+    unchecked: list[Unchecked] = []
+    if all(comparison.agrees for comparison in (*compared, *conditions)):  # If not, nothing is published.
+        verified, unchecked = _verify(claims, BothFits(model, ours[0], theirs))
+        compared += verified
+    return CrossCheck(_method(model, theirs), (*compared, *conditions), tuple(unchecked))
+
+
+def _verify(claims: Iterable[Claim | Unchecked], fits: BothFits) -> tuple[list[Comparison], list[Unchecked]]:
+    verified = []
     unchecked = []
     for claim in claims:
         if isinstance(claim, Unchecked):
             unchecked.append(claim)
             continue
         try:
-            compared += claim.verify(fits)
+            verified += claim.verify(fits)
         except Unresolved as error:
-            reason = AfterColon(error.args[0])
-            unchecked.append(Unchecked(claim.label, Message("statsmodels cannot compute it: {reason}", reason=reason)))
-    compared += comparisons.compare_conditions(theirs)
-    return CrossCheck(_method(model, theirs), tuple(compared), tuple(unchecked))
+            reason = Message("statsmodels cannot compute it: {reason}", reason=AfterColon(error.args[0]))
+            unchecked.append(Unchecked(claim.quantity, claim.label, reason))
+    return verified, unchecked
 
 
 def _second_computation(model: FittedModel, specification: Specification) -> ReferenceFit:

@@ -6,11 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from analysis import crosscheck
+from analysis.crosscheck.verdict import CrossCheck, check_claims
 from analysis.messages import Message, Name, Text
 from analysis.model.public import Fit
 from analysis.model.question import model_of
 from analysis.presentation.labels import series
+from analysis.reporting.checked_numbers import claims_of
 from analysis.reporting.output.document import Document
 from analysis.reporting.output.file_formats import check_path
 from analysis.reporting.page import Page
@@ -98,13 +99,13 @@ def compose(model: Fit, *, command: Sequence[str] | None = None, **options: Any)
 
 def _compose(request: Request) -> Report:
     results = Results(request.checked())
-    check = crosscheck.cross_check.answer(results.model)
+    check = check_claims(results.model, claims_of(results))
     gives_answer = check.status != "disagrees" and results.model.maximum.converged
     page = Page(_title(results.request), results.words)
     if gives_answer:
-        _answer_and_evidence(page, results, check.status)
+        _answer_and_evidence(page, results, check)
     else:
-        withheld(page, results.words, check.status)
+        withheld(page, results.words, check)
         cautions(page, results.words)
         data(page, results)
     methods(page, results, gives_answer=gives_answer)
@@ -118,8 +119,8 @@ def _compose(request: Request) -> Report:
     return Report(check.status, page.document)
 
 
-def _answer_and_evidence(page: Page, results: Results, status: str) -> None:
-    summary(page, results, status)
+def _answer_and_evidence(page: Page, results: Results, check: CrossCheck) -> None:
+    summary(page, results, check)
     cautions(page, results.words)
     main_comparison(page, results)
     data(page, results)

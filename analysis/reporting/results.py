@@ -171,6 +171,15 @@ class Results:
         return marginal_blocks(self.model, straight, self.compared)
 
     @property
+    def standardised(self) -> list[Compared]:
+        """Every comparison of standardised means that the report prints, the main one first."""
+        main = [] if self.overall is None else [self.overall, *self.subgroups]
+        names = [block.variable for block in self.marginal if not block.is_step]
+        if self.model.outcome.is_multiclass:  # Each outcome's probability is given for every variable.
+            names = self.words.variables
+        return list(dict.fromkeys([*main, *map(self.compared, names)]))
+
+    @property
     def has_score_limits(self) -> bool:
         """Whether any standardised mean or comparison that was asked for has Wilson's or Newcombe's limits."""
         asked = [*self._compared.values(), self.overall, *self.subgroups]

@@ -53,7 +53,8 @@ def test_birthwt_gives_the_model_report(model):
         "22.4 percentage points higher (95% CI 8.3 to 36.5).**",
         "The risk ratio was 1.98 (1.29 to 3.02). The odds ratio adjusted for race and age was 3.01 (1.45 to 6.23). "
         "These are associations in this sample.",
-        "All 189 rows were analysed; 59 (31.2%) had low birth weight. Two independent computations agree.",
+        "All 189 rows were analysed; 59 (31.2%) had low birth weight. Two independent computations agree on the "
+        "coefficients, likelihood ratios and standardised risks.",
     ]
     main = section(text, "Main comparison")
     assert "|no|22.9 (16.2 to 31.4)|" in main

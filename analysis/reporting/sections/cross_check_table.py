@@ -4,9 +4,11 @@ import math
 from collections.abc import Sequence
 
 from analysis.crosscheck import CrossCheck
+from analysis.crosscheck.claims import F_STATISTIC, LIKELIHOOD_RATIO, OTHER_TEST, STANDARDISED_MEAN, Unchecked
 from analysis.crosscheck.comparisons import Comparison
+from analysis.crosscheck.published import OVERALL
 from analysis.crosscheck.reference.reference_fit import NO_ROWS
-from analysis.messages import Message, Text
+from analysis.messages import Message, Plural, Series, Text
 from analysis.model.model import Model
 from analysis.presentation.formats import fixed, number
 from analysis.presentation.labels import Capitalised
@@ -22,7 +24,11 @@ _QUANTITIES = {
     "std_error": Message("Standard error"),
     "log-likelihood": Message("Log-likelihood"),
     "likelihood ratio": Message("Likelihood-ratio statistic"),
+    "F statistic": Message("F statistic"),
     "standardised mean": Message("Standardised mean"),
+    "standardised difference": Message("Difference of means"),
+    "standardised log ratio": Message("Difference of logarithms"),
+    "standardised log odds ratio": Message("Difference of logits"),
     "condition": Message("Condition"),
 }
 _VERDICTS = {
@@ -49,16 +55,44 @@ def cross_check(page: Page, model: Model, check: CrossCheck) -> None:
         title = _title(model, quantity)
         for comparison in listed:
             sides = _sides(comparison, errors.get(str(comparison.term), 0.0))
-            rows.append([title, comparison.term, *sides, _difference([comparison])])
+            rows.append([title, _term(comparison.quantity, comparison.term), *sides, _difference([comparison])])
         rest = own[len(listed) :]
         if rest:
             rows.append([title, Message("the other {count:,}", count=len(rest)), "", "", _difference(rest)])
     caption = Message(
         "The two computations. The difference between coefficients is in units of their standard error, that between "
-        "standard errors is relative, and the others are absolute. One within its tolerance is shown as that bound."
+        "standard errors is relative, that between means is on the outcome's scale, and the others are absolute. One "
+        "within its tolerance is shown as that bound."
     )
     header: TableRow = [Message("Quantity"), Message("Term"), "statsmodels", "IRLS", Message("Difference")]
     page.table(caption, header, rows, left=2)
+    _unchecked(page, check)
+
+
+def _term(quantity: str, term: Text) -> Text:
+    is_test = quantity in (LIKELIHOOD_RATIO, F_STATISTIC, OTHER_TEST)
+    return Message("all predictors") if is_test and term == OVERALL else term
+
+
+def _unchecked(page: Page, check: CrossCheck) -> None:
+    """Say which printed tests and means were computed only once, and why."""
+    by_reason: dict[str, list[Unchecked]] = {}
+    for each in check.unchecked:
+        by_reason.setdefault(page.wording.text(each.reason), []).append(each)
+    for alike in by_reason.values():
+        labels = dict.fromkeys(page.wording.text(_term(each.quantity, each.label)) for each in alike)
+        values = {"labels": Series(list(labels)), "reason": alike[0].reason}
+        if alike[0].quantity == STANDARDISED_MEAN:
+            page.say(Message("Not checked: {labels}. {reason}", **values))
+        else:
+            page.say(
+                Plural(
+                    "Not checked: the test of {labels}. {reason}",
+                    "Not checked: the tests of {labels}. {reason}",
+                    count=len(labels),
+                    **values,
+                )
+            )
 
 
 def _title(model: Model, quantity: str) -> Text:

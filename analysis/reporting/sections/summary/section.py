@@ -1,7 +1,9 @@
 """The Summary: the answer in bold and what it rests on, in at most 120 words."""
 
+from analysis.crosscheck.claims import F_STATISTIC, LIKELIHOOD_RATIO, STANDARDISED_MEAN
+from analysis.crosscheck.verdict import CrossCheck
 from analysis.families.base import MeanKind
-from analysis.messages import AfterColon, Joined, Message, Plural, Text
+from analysis.messages import AfterColon, Joined, Message, Plural, Series, Text
 from analysis.presentation.formats import count, percent
 from analysis.presentation.labels import names, series
 from analysis.presentation.vocabulary import Words
@@ -15,16 +17,12 @@ from analysis.reporting.sections.summary.overview import about_each_variable
 MOST_WORDS = 120
 _HEADING = Message("Summary")
 _MOST_CAUTIONS = 3  # that are named
-_STATUS = {
-    "agrees": Message("Two independent computations agree."),
-    "not checkable": Message("A second computation could not check the fit; see the appendix."),
-}
 
 
-def withheld(page: Page, words: Words, status: str) -> None:
+def withheld(page: Page, words: Words, check: CrossCheck) -> None:
     """Add the summary of a fit whose cross-check disagrees, or that did not converge."""
     page.heading(_HEADING)
-    if status == "disagrees":
+    if check.status == "disagrees":
         page.add(Bold(Message("The cross-check disagrees, so this report withholds its answer.")))
         page.say(
             Message(
@@ -35,17 +33,17 @@ def withheld(page: Page, words: Words, status: str) -> None:
         )
     else:
         page.add(Bold(Message("The fit did not converge, so this report withholds its answer.")))
-    page.say(*_facts(words, status))
+    page.say(*_facts(words, check))
 
 
-def summary(page: Page, results: Results, status: str) -> None:
-    """Add the fullest summary that is short enough. `status` is that of the cross-check."""
+def summary(page: Page, results: Results, check: CrossCheck) -> None:
+    """Add the fullest summary that is short enough."""
     words = results.words
     shrunk = Message("A ridge penalty shrinks these estimates, so they have no limits.") if words.is_shrunk else None
     for room in range(MOST_SUMMARISED, -1, -1):
         headline = _headline(results, room)
         details = Joined([shrunk, *headline.details])
-        facts = Joined([*_facts(words, status), checks.doubts(results) if room else None])
+        facts = Joined([*_facts(words, check), checks.doubts(results) if room else None])
         bullet_marks = len(headline.items)
         if page.count_words([headline.lead, *headline.items, details, facts]) + bullet_marks < MOST_WORDS:
             break
@@ -76,11 +74,27 @@ def _predictors(words: Words, room: int) -> Text:
     return Plural("The model uses {count:,} variable.", "The model uses {count:,} variables.", count=size)
 
 
-def _facts(words: Words, status: str) -> list[Text | None]:
+def _facts(words: Words, check: CrossCheck) -> list[Text | None]:
     facts = [_rows_and_events(words), matched_sets.in_summary(words.model)]
     if words.prevalence:
         facts.append(Message("Risks assume a prevalence of {prevalence}.", prevalence=words.prevalence))
-    return [*facts, _STATUS.get(status), _pointer_to_cautions(words)]
+    return [*facts, _what_was_checked(words, check), _pointer_to_cautions(words)]
+
+
+def _what_was_checked(words: Words, check: CrossCheck) -> Text | None:
+    """It names a kind of number only if every one that the report prints was computed twice."""
+    if check.status == "not checkable":
+        return Message("A second computation could not check the fit; see the appendix.")
+    if check.status == "disagrees":
+        return None
+    means = Message("standardised means")
+    if words.model.outcome.is_multiclass:
+        means = Message("standardised probabilities")
+    elif words.model.outcome.mean_kind is MeanKind.RISK:
+        means = Message("standardised risks")
+    kinds = {LIKELIHOOD_RATIO: Message("likelihood ratios"), F_STATISTIC: Message("F tests"), STANDARDISED_MEAN: means}
+    confirmed = [Message("coefficients"), *(name for quantity, name in kinds.items() if check.confirms(quantity))]
+    return Message("Two independent computations agree on the {numbers}.", numbers=Series(confirmed))
 
 
 def _rows_and_events(words: Words) -> Text:

@@ -1,0 +1,30 @@
+"""The tests and standardised means that a report prints, as claims for the cross-check to verify before it writes."""
+
+from collections.abc import Iterator
+
+from analysis.crosscheck.claims import LIKELIHOOD_RATIO, Claim, Unchecked
+from analysis.crosscheck.published import NO_SEPARATE_SLOPES, OVERALL, claims_of_means, claims_of_test
+from analysis.diagnostics.assumptions import EqualSlopes, Linearity
+from analysis.messages import Message, Name
+from analysis.reporting.results import Results
+
+
+def claims_of(results: Results) -> Iterator[Claim | Unchecked]:
+    """Nothing is computed until it is asked for, which it is not of a fit that already fails the check."""
+    model = results.model
+    for compared in results.standardised:
+        means = compared.means
+        yield from claims_of_means(model, means.answer, means.variable, means.by)
+        yield from claims_of_means(model, compared.answer, means.variable, means.by)
+
+    yield from claims_of_test(model, OVERALL, results.statistics.against_null)
+    for variable, test in results.variable_tests.items():
+        yield from claims_of_test(model, Name(variable), test)
+    for pair in results.interactions:
+        yield from claims_of_test(model, results.words.crossed(pair), results.interaction_tests.get(frozenset(pair)))
+    for variable, linearity in results.assumptions.linearity.items():
+        if isinstance(linearity, Linearity):
+            label = Message("linearity of {variable}", variable=Name(variable))
+            yield from claims_of_test(model, label, linearity.test)
+    if isinstance(results.assumptions.equal_slopes, EqualSlopes):
+        yield Unchecked(LIKELIHOOD_RATIO, Message("equal slopes at every threshold"), NO_SEPARATE_SLOPES)

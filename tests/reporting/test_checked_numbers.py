@@ -1,0 +1,73 @@
+"""A fault in a printed test or standardised risk makes the report withhold its answer, and it claims no more."""
+
+from dataclasses import replace
+
+import pytest
+
+import analysis
+from analysis.cli import main
+from analysis.effects.standardisation import averages
+from analysis.inference.hypotheses import nested_designs
+
+FORMULA = "low ~ smoke * race + lwt"
+
+
+def double_likelihood_ratios(monkeypatch):
+    right = nested_designs.likelihood_ratio
+    monkeypatch.setattr(nested_designs, "likelihood_ratio", lambda *maxima: 2 * right(*maxima))
+
+
+def inflate_standardised_risks(monkeypatch):
+    right = averages._linearise
+
+    def inflated(*arguments):
+        means = right(*arguments)
+        return replace(means, values=1.5 * means.values)
+
+    monkeypatch.setattr(averages, "_linearise", inflated)
+
+
+def summary_of(text):
+    return text.split("\n## ")[1]
+
+
+@pytest.mark.parametrize("engine", ["irls", "statsmodels"])
+@pytest.mark.parametrize(
+    ("fault", "row"),
+    [(double_likelihood_ratios, "|Likelihood-ratio statistic|"), (inflate_standardised_risks, "|Standardised mean|")],
+)
+def test_a_fault_withholds_the_answer_and_exits_with_3(births, tmp_path, monkeypatch, fault, row, engine):
+    data, output = tmp_path / "births.csv", tmp_path / "report.md"
+    births.to_csv(data, index=False)
+    fault(monkeypatch)
+    arguments = [str(data), FORMULA, "--engine", engine]
+    assert main(["report", *arguments, "--exposure", "smoke", "-o", str(output)]) == 3
+    text = output.read_text("utf-8")
+    assert "withholds its answer" in summary_of(text)
+    assert "percentage points" not in text
+    assert any(line.startswith(row) and "disagrees" in line for line in text.splitlines())
+    assert main(["fit", *arguments, "--cross-check"]) == 3
+
+
+def test_every_printed_likelihood_ratio_is_in_the_appendix(births):
+    text = analysis.report(analysis.fit(FORMULA, births), exposure="smoke")
+    rows = [line.split("|") for line in text.partition("### Cross-check")[2].splitlines()]
+    tested = {cells[2] for cells in rows if cells[1:2] == ["Likelihood-ratio statistic"]}
+    assert tested == {"all predictors", "smoke", "smoke × race", "linearity of lwt"}
+    assert "agree on the coefficients, likelihood ratios and standardised risks." in summary_of(text)
+    assert "Not checked" not in text
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "confirmed", "left_out"),
+    [
+        ("low ~ race + lwt", {"penalty": "firth"}, "coefficients and standardised risks", "no penalised likelihood"),
+        ("low ~ race + lwt", {"weights": "age"}, "coefficients and standardised risks", "Wald tests are not"),
+        ("ptl ~ race", {"family": "ordinal"}, "and standardised probabilities", "slope for each threshold"),
+    ],
+)
+def test_the_summary_claims_no_more_than_was_checked(births, formula, options, confirmed, left_out):
+    text = analysis.report(analysis.fit(formula, births.assign(ptl=births["ptl"].clip(upper=2)), **options))
+    assert f"{confirmed}." in summary_of(text)
+    assert "likelihood ratios" not in summary_of(text)
+    assert left_out in text.partition("Not checked")[2]
