@@ -141,7 +141,12 @@ class Series(Phrase):
     most: int = 8
 
     def worded(self, wording: "Wording") -> str:
-        return listing(map(wording.text, self.items), self.most, quote=False)
+        named: list[Text] = [_shortened(wording.text(item)) for item in self.items[: self.most]]
+        if len(self.items) > self.most:
+            named.append(Message("{count:,} more", count=len(self.items) - self.most))
+        if len(named) < 2:
+            return wording.text(Joined(named))
+        return wording.text(Message("{others} and {last}", others=Joined(named[:-1], ", "), last=named[-1]))
 
 
 @dataclass(frozen=True)
@@ -210,6 +215,10 @@ def _read_option(field: str) -> Option:
     return Option(keyword, ast.literal_eval(value) if value else Unset.UNSET, written=field)
 
 
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "…"
+
+
 def listing(values: Iterable[Any], most: int = 8, *, quote: bool = True) -> str:
     """Values for a message, cut short when there are many.
 
@@ -218,7 +227,7 @@ def listing(values: Iterable[Any], most: int = 8, *, quote: bool = True) -> str:
     """
     values = list(values)
     words = [repr(value) if quote and isinstance(value, str) else str(value) for value in values[:most]]
-    words = [word if len(word) <= _LONGEST_VALUE else word[:_LONGEST_VALUE] + "…" for word in words]
+    words = [_shortened(word) for word in words]
     if len(values) > most:
         words.append(f"{len(values) - most:,} more")
     return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)

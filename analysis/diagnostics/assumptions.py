@@ -21,6 +21,7 @@ import numpy as np
 
 from analysis.errors import AnalysisError
 from analysis.families.base import MeanKind
+from analysis.families.glm import GLM
 from analysis.inference.hypotheses.answers import HypothesisTest, Method, TermTests
 from analysis.inference.hypotheses.linearity import Alternative, LinearityTest, linearity_test
 from analysis.inference.hypotheses.proportional_odds import proportional_odds_test
@@ -118,6 +119,8 @@ def _attempt(check: Callable[[], Tested]) -> Tested | AnalysisError:
 
 
 def _linearity(model: Model, name: str) -> LinearityTest:
+    if model.options.ridge:
+        raise AnalysisError(Message("Estimates that a ridge has shrunk have no tests."))
     test = linearity_test.answer(model, name)
     if math.isnan(test.p_value):
         raise AnalysisError(test.why_missing or Message("The test is not estimable on these data."))
@@ -208,5 +211,6 @@ def _information(model: Model) -> float:
     elif model.family.mean_kind is MeanKind.RISK:
         of_one = (means * (1 - means)).sum()
     else:
-        of_one = means.sum()
+        assert isinstance(model.family, GLM)
+        of_one = (means**2 / model.family.variance(means)).sum()
     return float(model.totals.weight * of_one)

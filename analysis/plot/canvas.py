@@ -147,7 +147,7 @@ def legend(ax: Axes, wording: Wording, lines: list[Any], names: Sequence[Text], 
         remark = Message("({drawn} of {all:,} are drawn)", drawn=len(lines), all=len(names))
         heading += f"\n{wording.text(remark)}"
     # The names are set afterwards, since matplotlib drops those that begin with "_".
-    box = ax.legend(lines, ["x"] * len(lines), title=heading, loc="upper left", bbox_to_anchor=(1, 1))
+    box = ax.legend(lines, ["x" for _ in lines], title=heading, loc="upper left", bbox_to_anchor=(1, 1))
     for text, name in zip(box.get_texts(), names):
         text.set_text(wrapped(wording.text(name), _LEGEND_COLUMNS))
 

@@ -65,8 +65,8 @@ class Words(ReportWording):
         return design.variables[variable].kind == "number" and columns == [variable]
 
     def variables_of(self, term: Sequence[str]) -> list[str]:
-        """The variables that make up a term of the formula."""
-        return list(dict.fromkeys(name for code in term for name, codes in self.factors_of.items() if code in codes))
+        """The variables that make up a term, in the order of the formula."""
+        return [name for name, codes in self.factors_of.items() if not set(codes).isdisjoint(term)]
 
     def crossed(self, variables: Sequence[str]) -> Text:
         """Such as "smoking × race"."""

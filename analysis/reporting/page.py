@@ -49,7 +49,7 @@ class Page:
 
     def __init__(self, title: Text, wording: Wording) -> None:
         self.wording = wording
-        self.document = Document(wording.text(title))
+        self.document = Document(wording.text(title), wording)
 
     def heading(self, text: Text, level: int = 2) -> None:
         self.document.heading(self.wording.text(text), level)

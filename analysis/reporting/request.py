@@ -110,7 +110,7 @@ class Request:
 
 def _as_listed(model: Model, name: str) -> str:
     """A variable; or for a column that enters only through something made from it, such as `I(age > 40)`, that."""
-    variable = model.design.variable(name)
+    variable = model.design.variable(str(name))  # The model knows a column that is named 0 as "0".
     if variable.listed:
         return variable.name
     derived = [other.name for other in effects.variables(model) if other.name in variable.factors]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
+from analysis.messages import Message, Wording
 from analysis.plot.canvas import as_svg, house_style, one_line
 from analysis.reporting.output import markdown as markup
 from analysis.reporting.output.file_formats import Contents, check_path, write_document
@@ -37,7 +38,8 @@ class Document:
     <BLANKLINE>
     """
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, wording: Wording | None = None) -> None:
+        self._wording = wording or Wording()
         self.title = one_line(title)
         self._blocks: list[str | _Figure] = []
         self._figures: list[_Figure] = []
@@ -59,14 +61,14 @@ class Document:
     def table(self, caption: str, header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> None:
         """A numbered table. The first `left` columns hold words, and the rest align to the right."""
         self._table_count += 1
-        self.add(f"**Table {self._table_count}.** {caption}")
+        self.add(self._numbered(Message("Table {number}.", number=self._table_count), caption))
         self.add(markup.table(header, rows, left=left))
 
     def figure(self, name: str, draw: Callable[[], Any], caption: str, alt: str) -> None:
         """`draw` gives a Figure or Axes, and is called only when files are written. `name` goes into the file's."""
         number = len(self._figures) + 1
         file = f"{number}-{re.sub('[^a-z0-9]+', '-', name.lower())}.svg"
-        figure = _Figure(file, draw, f"**Figure {number}.** {caption}", alt)
+        figure = _Figure(file, draw, self._numbered(Message("Figure {number}.", number=number), caption), alt)
         self._figures.append(figure)
         self._blocks.append(figure)
 
@@ -81,6 +83,9 @@ class Document:
         checked = check_path(path)
         figures = {figure.file: figure.svg() for figure in self._figures}
         return write_document(Contents(self.title, figures, self._markdown), checked)
+
+    def _numbered(self, number: Message, caption: str) -> str:
+        return f"{markup.strong(self._wording.text(number))} {caption}"
 
     def _markdown(self, addresses: Mapping[str, str]) -> str:
         """The text, with those figures whose file has an address."""

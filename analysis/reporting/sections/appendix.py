@@ -129,8 +129,8 @@ def _constants(learnt: Any) -> str:
 def statistics(page: Page, results: Results) -> None:
     values = {name: value for name, value in results.statistics.values.items() if math.isfinite(value)}
     hidden = set(_PSEUDO_R2) if results.model.options.weights else set()
-    if "lr_statistic" not in values:
-        hidden.add("lr_df")
+    if "lr_p_value" not in values:  # Under robust errors the likelihood ratio is no test, and would be read as one.
+        hidden |= {"lr_statistic", "lr_df"}
     rows: list[TableRow] = [
         [title, write(values[name])] for name, (title, write) in _STATISTICS.items() if name in values.keys() - hidden
     ]

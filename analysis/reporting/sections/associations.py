@@ -31,7 +31,7 @@ def associations(page: Page, results: Results) -> None:
     page.say(
         *_how_to_read(results),
         *_tests(results),
-        table_methods(results),
+        table_methods(results) if _has_any_estimate(results) else None,
         *_limits_of_table(results),
         *effects.related_columns(results.model),
     )
@@ -39,6 +39,11 @@ def associations(page: Page, results: Results) -> None:
     _curves(page, results)
     if results.marginal and not _marginal_effects_repeat(results):
         _marginal_effects(page, results)
+
+
+def _has_any_estimate(results: Results) -> bool:
+    lines = [line for block in results.blocks for line in block.compared]
+    return any(formats.is_estimable(line.adjusted["estimate"], results.words.effect.style) for line in lines)
 
 
 def _probabilities(page: Page, results: Results) -> None:

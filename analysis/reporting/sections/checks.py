@@ -2,13 +2,16 @@
 
 import math
 
+import pandas as pd
+
 from analysis import diagnostics
+from analysis.diagnostics.assumptions import Variance, Verdict
 from analysis.diagnostics.leverage import ResidualTable
 from analysis.messages import Joined, Message, Plural, Text
 from analysis.model.findings.sample_size import EVENTS_PER_PARAMETER, events_per_parameter
 from analysis.plot import diagnostic_charts as charts
 from analysis.plot.canvas import SERIES
-from analysis.presentation.formats import count, fixed, number
+from analysis.presentation.formats import count, fixed, number, value
 from analysis.presentation.labels import series, shown
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Page
@@ -133,23 +136,34 @@ def _influence_row(results: Results) -> CheckRow:
     if distances.index.dtype.kind in "iu":
         row = Message("{row} (by the table's index, usually counted from 0)", row=row)
     where = _in_sample(Message("Cook's distance, largest in row {row}", row=row), residuals)
-    large = int((distances > _INFLUENTIAL).sum())
+    result = Message("at most {high}", high=number(distances.iloc[top], 2))
+    return CheckRow(
+        check, result, Joined([Message("{subject}.", subject=where), _influence_meaning(results, distances)])
+    )
+
+
+def _influence_meaning(results: Results, distances: pd.Series) -> Text:
+    bound = _INFLUENTIAL
+    # Cook's distance is in units of the model's own variance, which robust errors have found to be too small.
+    variance = results.assumptions.variance
+    if results.model.covariance.is_robust and isinstance(variance, Variance) and variance.verdict is Verdict.DOUBTED:
+        bound *= variance.dispersion.ratio
+    large = int((distances > bound).sum())
     undefined = int(distances.isna().sum())
     if large:
-        meaning: Text = Plural(
+        return Plural(
             "This row moves the estimates noticeably; check the values.",
             "{count:,} rows are above {bound}, and each moves the estimates noticeably; check the values.",
             count=large,
-            bound=_INFLUENTIAL,
+            bound=value(bound, 2),
         )
-    elif undefined:
-        meaning = Message(
+    if undefined:
+        return Message(
             "It is not defined for {count:,} of the rows; no other row moves the estimates much.", count=undefined
         )
-    else:
-        meaning = Message("No single row moves the estimates much.")
-    result = Message("at most {high}", high=number(distances.iloc[top], 2))
-    return CheckRow(check, result, Joined([Message("{subject}.", subject=where), meaning]))
+    if distances.max() > _INFLUENTIAL:
+        return Message("Allowing for the overdispersion, no single row moves the estimates much.")
+    return Message("No single row moves the estimates much.")
 
 
 def _in_sample(subject: Text, residuals: ResidualTable) -> Text:

@@ -35,7 +35,9 @@ def main_comparison(page: Page, results: Results) -> None:
         _table(page, words, overall)
         if not results.subgroups:
             _figure(page, words, overall.means)
-        page.say(*_how_to_read(words, overall.means), _crude_against_adjusted(results, overall))
+        page.say(
+            *_how_to_read(words, overall.means), _sparse_data(words, overall), _crude_against_adjusted(results, overall)
+        )
     for compared in results.subgroups:
         _table(page, words, compared)
         page.say(tables.why_means_lack_limits(words, compared.means.estimates.ravel()))
@@ -144,6 +146,15 @@ def _how_to_read(words: Words, means: Means) -> list[Text | None]:
             name=Name(means.variable),
         )
     return [definition, tables.at_offsets(words), tables.why_means_lack_limits(words, means.estimates.ravel())]
+
+
+def _sparse_data(words: Words, compared: Compared) -> Text | None:
+    """What keeps the risks sound where events are few."""
+    if words.model.intercept_shift:
+        return Message("Firth's penalty would draw risks towards 50%, so its intercept is corrected for them (FLIC).")
+    if words.model.maximum.separation is not None and compared.answer.has_score_limits.any():
+        return Message("Separation leaves this table valid: a group whose outcome never varies has score limits.")
+    return None
 
 
 def _crude_against_adjusted(results: Results, compared: Compared) -> Text | None:

@@ -12,7 +12,6 @@ from analysis.presentation.reading_order import Estimate, has_limits, spans
 from analysis.presentation.standardised import Compared
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.results import Results
-from analysis.reporting.sections.estimate_tables import adjusted_estimate
 from analysis.reporting.sections.summary.headline import BOTH_WAYS, Headline, can_be_stated, leading_outcome, size_of
 
 MOST_VALUES = 4  # of an exposure or an outcome, that a sentence can hold
@@ -219,12 +218,14 @@ def _odds_ratio(results: Results, variable: str, room: int) -> Text | None:
     lines = [line for block in results.exposure_blocks for line in block.compared]
     if len(lines) != 1 or results.model.link.effect_scale is not EffectScale.LOG_ODDS or not room:
         return None
+    if not formats.is_estimable(lines[0].adjusted["estimate"], words.effect.style):
+        return None
     measure = words.effect.name
     if results.model.family.is_ordinal:
         measure = Message("odds ratio for a higher category")
         if room >= _ROOM_FOR_ORDER:
             measure = Message("odds ratio for a higher category ({order})", order=words.ordering)
-    estimate = adjusted_estimate(results, lines[0], words.effect)
+    estimate = words.estimate(lines[0].adjusted, words.effect)
     others = words.others(variable)
     if not others:
         return Message("The {measure} was {estimate}.", measure=measure, estimate=estimate)

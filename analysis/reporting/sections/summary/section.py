@@ -39,10 +39,9 @@ def withheld(page: Page, words: Words, check: CrossCheck) -> None:
 def summary(page: Page, results: Results, check: CrossCheck) -> None:
     """Add the fullest summary that is short enough."""
     words = results.words
-    shrunk = Message("A ridge penalty shrinks these estimates, so they have no limits.") if words.is_shrunk else None
     for room in range(MOST_SUMMARISED, -1, -1):
         headline = _headline(results, room)
-        details = Joined([shrunk, *headline.details])
+        details = Joined([_shrinkage(results), *headline.details])
         facts = Joined([*_facts(words, check), checks.doubts(results) if room else None])
         bullet_marks = len(headline.items)
         if page.count_words([headline.lead, *headline.items, details, facts]) + bullet_marks < MOST_WORDS:
@@ -52,6 +51,14 @@ def summary(page: Page, results: Results, check: CrossCheck) -> None:
     page.bullets(headline.items)
     page.add(details)
     page.add(facts)
+
+
+def _shrinkage(results: Results) -> Text | None:
+    if not results.words.is_shrunk:
+        return None
+    if results.request.predicts:
+        return Message("The model's coefficients are shrunk by a ridge penalty.")
+    return Message("These estimates are shrunk by a ridge penalty, so they have no limits.")
 
 
 def _headline(results: Results, room: int) -> Headline:
