@@ -73,7 +73,7 @@ class BothFits:
         """What an error in each mean is measured against: the mean itself, or the outcome's scale if that is more."""
         totals = self.model.totals
         scale = np.sqrt(self.model.problem.target.loglik_scale * totals.subjects / totals.weight)
-        return np.maximum(np.abs(means), scale)
+        return np.maximum(np.abs(means), totals.rate if self.model.outcome.is_rate else scale)
 
     def _fit(self, design: Design) -> Maxima:
         """Our estimate for the design, and statsmodels' likelihood there plus all that its next step would gain."""

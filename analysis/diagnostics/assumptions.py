@@ -20,13 +20,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from analysis.errors import AnalysisError
-from analysis.families.base import MeanKind
 from analysis.families.glm import GLM
 from analysis.inference.hypotheses.answers import HypothesisTest, Method, TermTests
 from analysis.inference.hypotheses.linearity import Alternative, LinearityTest, linearity_test
 from analysis.inference.hypotheses.proportional_odds import proportional_odds_test
 from analysis.messages import Message
-from analysis.model.findings.variance import Dispersion, dispersion
+from analysis.model.covariance.variance_tests import Dispersion
+from analysis.model.findings.variance import dispersion
 from analysis.model.model import Model
 from analysis.model.refitting import greatest_loglik, refit
 from analysis.rows.threads import computing
@@ -132,7 +132,7 @@ def _is_assumed(test: LinearityTest) -> bool:
 
 
 def _assumes_variance(model: Model) -> bool:
-    return bool(model.outcome.trials) or model.outcome.mean_kind is MeanKind.COUNT
+    return model.outcome.trials or model.outcome.is_count
 
 
 def _dispersion(model: Model) -> Dispersion:
@@ -208,7 +208,7 @@ def _information(model: Model) -> float:
     means = np.asarray(model.totals.means)
     if model.family.is_ordinal:
         of_one = (1 - (means**3).sum()) / 3  # Whitehead's formula for the cumulative logit
-    elif model.family.mean_kind is MeanKind.RISK:
+    elif model.family.mean_kind.is_proportion:
         of_one = (means * (1 - means)).sum()
     else:
         assert isinstance(model.family, GLM)

@@ -17,6 +17,7 @@ from analysis.families.binomial import Binomial
 from analysis.families.glm import GLM
 from analysis.messages import Message
 from analysis.model.covariance.scores import FULL_LEVERAGE, by_row, embedded
+from analysis.model.covariance.variance_tests import pearson_test
 from analysis.model.estimates import Answer
 from analysis.model.model import FittedModel, Model
 from analysis.model.question import question
@@ -87,7 +88,10 @@ def _measure_rows(model: FittedModel, rows: Rows, columns: list[str]) -> pd.Data
     inverse = embedded(problem.likelihood, model.solution.inverse)
     parameters = problem.effective_size(model.solution.inverse)
     mean_weight = model.totals.weight / model.totals.subjects
-    dispersion = model.covariance.dispersion / mean_weight if family.is_least_squares else 1.0
+    dispersion = model.covariance.dispersion if family.is_least_squares else mean_weight
+    if family.is_quasi_likelihood:  # The family gives only the shape of the variance, and the residuals its size.
+        dispersion = pearson_test(model.solved).ratio
+    dispersion /= mean_weight
 
     def measure(block: Block, chunk: Rows) -> Array:
         eta = problem.likelihood.linear_predictors(block, chunk, model.theta[None])[0, 0]

@@ -38,6 +38,11 @@ class Outcome:
         return bool(self.levels) and not self.is_multiclass
 
     @property
+    def is_count(self) -> bool:
+        """Whether a row can have any number of events, with or without a time at risk."""
+        return self.family.mean_kind is MeanKind.COUNT and not self.has_two_values
+
+    @property
     def mean_kind(self) -> MeanKind:
         """What the model's mean is: a rate, a risk for any categorical outcome, or else what the family says."""
         if self.is_rate:

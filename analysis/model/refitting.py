@@ -15,9 +15,9 @@ from analysis.design.model_design import Design
 from analysis.engines import choice, irls
 from analysis.engines.coordinates import LARGEST_SQUARE, OutOfScale, build_problem
 from analysis.engines.irls import Solution
+from analysis.engines.joint_maximum import SolvedProblem, solve_with_shape
 from analysis.engines.penalties import flic_shift, ridge_pattern
 from analysis.engines.problem import Problem, Target
-from analysis.engines.shape import SolvedProblem, solve_with_shape
 from analysis.errors import AnalysisError
 from analysis.families.base import Family
 from analysis.families.links import EffectScale

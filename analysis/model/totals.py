@@ -29,6 +29,11 @@ class Totals:
     ranges: dict[str, tuple[float, float]]  # the least and greatest value of each column that enters as a number
     time: float = np.nan  # the subjects' time at risk, in a model of rates
 
+    @property
+    def rate(self) -> float:
+        """The events for each unit of that time, without any sampling weights."""
+        return float(self.outcomes[0] / self.time)
+
 
 def outcome_columns(outcome: Outcome, y: Array) -> Array:
     """The outcome as the family's means estimate it, (J, rows)."""

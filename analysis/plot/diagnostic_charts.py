@@ -10,7 +10,6 @@ from analysis.arrays import Array
 from analysis.diagnostics.leverage import ResidualTable
 from analysis.messages import Message, Text
 from analysis.plot.canvas import ACCENT, NULL_LINE, PALE, SERIES, Chart, legend, plain, wrapped
-from analysis.plot.intervals import scale_of
 from analysis.presentation.labels import shown
 from analysis.presentation.vocabulary import Words
 
@@ -58,9 +57,16 @@ def thinning(residuals: ResidualTable) -> Text | None:
     return Message("Rows that overlap are drawn as one darker point.") if len(residuals.frame) > _MOST_POINTS else None
 
 
+def _fitted_scale(words: Words) -> float:
+    """A fitted value of a model of rates is a count, which takes no round amount of time."""
+    return 1.0 if words.model.outcome.is_rate else words.mean.scale
+
+
 def _fitted_title(words: Words) -> str:
     model = words.model
-    if not words.mean.is_percentage:
+    if model.outcome.is_rate:
+        title: Text = Message("Fitted number of events")
+    elif not words.mean.is_percentage:
         title = words.with_unit_of(model.outcome.name, Message("Fitted {mean}", mean=words.mean_of))
     elif model.options.case_control:
         title = Message("Fitted probability in this sample, %")
@@ -85,7 +91,7 @@ def residual_chart(words: Words, residuals: ResidualTable) -> Chart:
 
     def paint(ax: Axes) -> None:
         ax.axhline(0, **NULL_LINE)
-        fitted = scale_of(words.mean) * residuals.frame["fitted"].to_numpy()
+        fitted = _fitted_scale(words) * residuals.frame["fitted"].to_numpy()
         _scatter(ax, fitted, residuals.frame["deviance_residual"].to_numpy().round(10))
         ax.set(xlabel=_fitted_title(words), ylabel=wrapped(words.text(_residual_title(words)), 36))
 
@@ -96,14 +102,15 @@ def binned_chart(words: Words, bins: ResidualTable) -> Chart:
     """The mean residual of each group of similar rows, with the range that chance allows it."""
     table = bins.frame
     outcome = words.model.outcome
-    scale = scale_of(words.mean)
+    scale = _fitted_scale(words)
 
     def paint_one_outcome(ax: Axes) -> None:
         fitted = scale * table["fitted"]
         limit = scale * table["limit"]
         ax.vlines(fitted, -limit, limit, color=PALE, linewidth=4)
         ax.plot(fitted, (scale * table["residual"]).round(8), "o", color=ACCENT, markersize=4)
-        ax.set_ylabel(words.text(Message("Observed − fitted,\npercentage points")))
+        in_points = Message("Observed − fitted,\npercentage points")
+        ax.set_ylabel(words.text(in_points if words.mean.is_percentage else Message("Observed − fitted")))
 
     def paint_several_outcomes(ax: Axes) -> None:
         ax.axhspan(-_STANDARD_ERRORS, _STANDARD_ERRORS, color=PALE, alpha=0.6, linewidth=0)

@@ -14,7 +14,7 @@ from analysis.effects import Curve
 from analysis.families.base import MeanKind
 from analysis.messages import Joined, Level, Message, Name, Plural, Text
 from analysis.plot.canvas import INK, NULL_LINE, SERIES, Chart, legend, plain, wrapped
-from analysis.plot.intervals import Mark, intervals, ratio_ticks, scale_of
+from analysis.plot.intervals import Mark, intervals, ratio_ticks
 from analysis.presentation import formats
 from analysis.presentation.labels import Capitalised
 from analysis.presentation.reading_order import Block, records
@@ -122,7 +122,7 @@ def _heights(words: Words, curve: Curve) -> Array:
     heights = np.where(np.isfinite(heights), heights, np.nan)
     if curve.is_ratio:
         return np.where(heights > 0, heights.clip(1 / formats.LARGEST_RATIO, formats.LARGEST_RATIO), np.nan)
-    return heights * scale_of(words.mean)
+    return heights * words.mean.scale
 
 
 def _curve_title(words: Words, variable: str, curve: Curve) -> Text:

@@ -49,11 +49,6 @@ class _Range(NamedTuple):
     high: float
 
 
-def scale_of(measure: Measure) -> float:
-    """The factor from an estimate to its place on an axis."""
-    return 100.0 if measure.is_percentage else 1.0
-
-
 def ratio_ticks(axis: Axis, low: float, high: float) -> None:
     """Label a logarithmic axis with a few round ratios."""
     ticks = _round_ratios(low, high)
@@ -113,7 +108,7 @@ def intervals(
     heights = np.array([1 + _SECOND_LINE * label.count("\n") for label in labels])
     places = np.cumsum(heights) - (heights + 1) / 2
     points = {
-        place: [scale_of(measure) * mark.estimate[column] for column in ("estimate", "conf_low", "conf_high")]
+        place: [measure.scale * mark.estimate[column] for column in ("estimate", "conf_low", "conf_high")]
         for place, mark in zip(places, marks)
         if mark.estimate is not None and _can_be_drawn(mark.estimate["estimate"], measure)
     }

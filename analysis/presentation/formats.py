@@ -9,12 +9,21 @@ the report to put into words, and the other gives its English text.
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
 from analysis.messages import Message, Text
 
-Style = Literal["ratio", "percent", "number", "auc"]
+
+@dataclass(frozen=True)
+class Per:
+    """The style of a rate, which is written as a number for this `amount` of time."""
+
+    amount: int
+
+
+Style = Literal["ratio", "percent", "number", "auc"] | Per
 Writer = Callable[[float], str]
 
 NOT_ESTIMABLE_PHRASE = Message("not estimable")
@@ -182,6 +191,11 @@ def is_estimable(estimate: float, style: Style) -> bool:
 
 def writer(row: Any, style: Style) -> Writer:
     """How to write a row's estimate and limits: alike, and with enough decimals to tell the limits apart."""
+    if isinstance(style, Per):
+        write = writer(
+            {column: row[column] * style.amount for column in ("estimate", "conf_low", "conf_high")}, "number"
+        )
+        return lambda rate: write(rate * style.amount)
     estimate = row["estimate"]
     low = row["conf_low"]
     high = row["conf_high"]

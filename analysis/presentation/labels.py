@@ -18,7 +18,7 @@ from analysis.rows.columns import level_text
 
 _YES = re.compile(r"1(\.0)?|(1\W?_?)?(y|yes|true)", re.IGNORECASE)
 _NO = re.compile(r"0(\.0)?|-1|(0\W?_?)?(n|no|false)", re.IGNORECASE)
-_LABEL_WITH_UNIT = re.compile(r".+? \((?P<unit>[^\s()-]{1,12})\)")  # such as "age (years)"
+_LABEL_WITH_UNIT = re.compile(r".+? \((?P<unit>(person-|patient-)?[^\s()-]{1,12})\)")  # such as "age (years)"
 _CUT_INTO_GROUPS = re.compile(r"(C\()?pd\.q?cut\(")
 _WRAPPED = re.compile(r"[IC]\((?P<inside>.*)\)", re.DOTALL)
 _CODING_MARKS = ("T.", "S.", "H.", "D.", "")  # what patsy puts before a level, under each of its codings
@@ -77,6 +77,11 @@ def shown(level: Any) -> str:
         text = f"{text[: _LONGEST_LEVEL - _KEPT_END - 1]}…{text[-_KEPT_END:]}"
     has_plain_spacing = text == " ".join(text.split())
     return text if text and has_plain_spacing else f"“{text}”"
+
+
+def singular(unit: str) -> str:
+    """A unit as it is said of one: "year" for "years", but "lbs" as it is."""
+    return unit.removesuffix("s") if len(unit) > _LONGEST_SYMBOL else unit
 
 
 def is_yes(level: Any) -> bool:
@@ -182,8 +187,8 @@ class ReportWording(Wording):
         unit = self.unit(variable)
         if unit in _CURRENCIES and value >= 0:
             return f"{unit}{number}"
-        if value == 1 and len(unit) > _LONGEST_SYMBOL:
-            unit = unit.removesuffix("s")
+        if value == 1:
+            unit = singular(unit)
         return f"{number} {unit}" if unit else number
 
 

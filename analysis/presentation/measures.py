@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from analysis.messages import Message, Text
-from analysis.presentation.formats import Style
+from analysis.presentation.formats import Per, Style
 
 PERCENT = "%"
 POINTS = Message("percentage points")
@@ -27,8 +27,19 @@ class Measure:
     def is_percentage(self) -> bool:
         return self.style == "percent"
 
+    @property
+    def scale(self) -> float:
+        """The factor from an estimate to the number that a reader sees."""
+        if isinstance(self.style, Per):
+            return self.style.amount
+        return 100.0 if self.is_percentage else 1.0
+
     def in_unit(self, unit: Text) -> "Measure":
         return replace(self, unit=unit)
+
+    def per(self, time: int, unit: Text) -> "Measure":
+        """A rate, or a difference of rates, for a round amount of time."""
+        return replace(self, style=Per(time), unit=unit)
 
     def titled(self, name: Text) -> Text:
         """The title of a column or an axis that holds this measure: "risk of illness, %"."""
@@ -45,11 +56,14 @@ class Measure:
 RISK = Measure(Message("risk"), Message("risks"), "percent", PERCENT)
 PROBABILITY = Measure(Message("probability"), Message("probabilities"), "percent", PERCENT)
 MEAN = Measure(Message("mean"), Message("means"), "number")
+RATE = Measure(Message("rate"), Message("rates"), "number")
+MEAN_FRACTION = Measure(Message("mean fraction"), Message("mean fractions"), "number")
 
 # Differences between predictions.
 RISK_DIFFERENCE = Measure(Message("risk difference"), Message("risk differences"), "percent", POINTS)
 PROBABILITY_DIFFERENCE = Measure(Message("difference"), Message("differences"), "percent", POINTS)
 MEAN_DIFFERENCE = Measure(Message("difference in means"), Message("differences in means"), "number")
+RATE_DIFFERENCE = Measure(Message("rate difference"), Message("rate differences"), "number")
 
 # Ratios of predictions.
 RISK_RATIO = Measure(Message("risk ratio"), Message("risk ratios"), "ratio")
@@ -58,6 +72,7 @@ RATE_RATIO = Measure(Message("rate ratio"), Message("rate ratios"), "ratio")
 MEAN_RATIO = Measure(Message("ratio of means"), Message("ratios of means"), "ratio")
 ODDS_RATIO = Measure(Message("odds ratio"), Message("odds ratios"), "ratio")
 CONDITIONAL_ODDS_RATIO = Measure(Message("conditional odds ratio"), Message("conditional odds ratios"), "ratio")
+FRACTIONAL_ODDS_RATIO = Measure(Message("fractional odds ratio"), Message("fractional odds ratios"), "ratio")
 
 
 def link_difference(link: str) -> Measure:

@@ -9,7 +9,6 @@ from typing import Any
 from analysis import effects
 from analysis.arrays import Array
 from analysis.effects import Comparisons, LevelMeans, Row
-from analysis.families.base import MeanKind
 from analysis.families.links import EffectScale
 from analysis.messages import Joined, Level, Text
 from analysis.model.model import Model
@@ -148,9 +147,10 @@ def _is_possible_difference(model: Model, tangent: Estimate) -> bool:
     """Whether a slope times a step is short enough to be read as a difference between two means."""
     if model.link.effect_scale is EffectScale.MEAN:  # The model is its own tangent.
         return True
-    if model.outcome.mean_kind is MeanKind.RISK:
+    if model.outcome.mean_kind.is_proportion:
         return largest_size(tangent) <= _LONGEST_TANGENT
-    return not abs(tangent["estimate"]) > model.totals.means[0]  # A count cannot fall by more than itself.
+    typical = model.totals.rate if model.outcome.is_rate else model.totals.means[0]
+    return not abs(tangent["estimate"]) > typical  # A count or a rate cannot fall by more than itself.
 
 
 def _compared_blocks(model: Model, compared: Compared) -> list[Block]:

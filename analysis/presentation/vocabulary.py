@@ -6,11 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from analysis import effects
+from analysis.families.base import MeanKind
 from analysis.families.links import EffectScale
 from analysis.messages import Joined, Level, Message, Name, Plural, Text
 from analysis.presentation import formats, measures
 from analysis.presentation.labels import Capitalised, ReportWording, is_yes, names
 from analysis.presentation.measures import Measure
+from analysis.presentation.rates import TimeAtRisk
 
 REFERENCE = Message("reference")
 
@@ -173,6 +175,15 @@ class Words(ReportWording):
             return ""
         return f"{formats.value(100 * correction.prevalence)}%"
 
+    @property
+    def time(self) -> TimeAtRisk:
+        """For a model of rates."""
+        return TimeAtRisk(self)
+
+    @property
+    def is_of_fraction(self) -> bool:
+        return self.model.outcome.mean_kind is MeanKind.FRACTION
+
     # The measures.
 
     @property
@@ -183,6 +194,10 @@ class Words(ReportWording):
             return measures.RISK
         if outcome.is_multiclass:
             return measures.PROBABILITY
+        if outcome.is_rate:
+            return measures.RATE.per(self.time.round_time, self.time.per)
+        if self.is_of_fraction:
+            return measures.MEAN_FRACTION
         return measures.MEAN.in_unit(self.unit(outcome.name))
 
     @property
@@ -191,7 +206,7 @@ class Words(ReportWording):
         outcome = self.model.outcome
         if outcome.is_multiclass:
             return Message("probability of each category of {outcome}", outcome=self.outcome)
-        if not outcome.is_binary and outcome.name in self.labels:
+        if not outcome.is_binary and not outcome.is_rate and outcome.name in self.labels:
             return Message("mean {outcome}", outcome=self.outcome)
         return Message("{measure} of {outcome}", measure=self.mean.name, outcome=self.event)
 
@@ -202,6 +217,8 @@ class Words(ReportWording):
             return measures.RISK_DIFFERENCE
         if self.model.outcome.is_multiclass:
             return measures.PROBABILITY_DIFFERENCE
+        if self.model.outcome.is_rate:
+            return measures.RATE_DIFFERENCE.per(self.time.round_time, self.time.per)
         return measures.MEAN_DIFFERENCE.in_unit(self.mean.unit)
 
     @property
@@ -211,7 +228,14 @@ class Words(ReportWording):
             return measures.RISK_RATIO
         if self.model.outcome.is_multiclass:
             return measures.PROBABILITY_RATIO
-        return measures.RATE_RATIO if self.model.options.offset else measures.MEAN_RATIO
+        is_of_rates = self.model.options.has_offset and not self.is_of_fraction
+        return measures.RATE_RATIO if is_of_rates else measures.MEAN_RATIO
+
+    @property
+    def _odds_ratio(self) -> Measure:
+        if self.model.options.matched:
+            return measures.CONDITIONAL_ODDS_RATIO
+        return measures.FRACTIONAL_ODDS_RATIO if self.is_of_fraction else measures.ODDS_RATIO
 
     @property
     def effect(self) -> Measure:
@@ -220,9 +244,7 @@ class Words(ReportWording):
         readable = {
             EffectScale.MEAN: self.difference,
             EffectScale.LOG_MEAN: self.ratio,
-            EffectScale.LOG_ODDS: measures.CONDITIONAL_ODDS_RATIO
-            if self.model.options.matched
-            else measures.ODDS_RATIO,
+            EffectScale.LOG_ODDS: self._odds_ratio,
         }
         return readable.get(link.effect_scale, measures.link_difference(link.name))
 

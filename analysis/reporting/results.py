@@ -191,7 +191,9 @@ class Results:
         """The one prediction of a model without predictors, unless an offset or the design leaves it open."""
         if not self.model.has_absolute_risks or self.model.options.offset:
             return None
-        (estimate,) = inference.predictions(self.model, pd.DataFrame(index=[0])).to_dict("records")
+        time = self.model.options.time
+        one_row = pd.DataFrame({} if time is None else {time: 1.0}, index=[0])  # Its count is then the rate.
+        (estimate,) = inference.predictions(self.model, one_row).to_dict("records")
         return dict(estimate)
 
     @cached_property

@@ -94,3 +94,9 @@ def test_bad_input(shares, outcome, options, message):
 def test_binned_residuals_have_the_limits_of_the_fractions_own_variance(shares):
     limit = analysis.binned_residuals(fit("y ~ 1", shares))["limit"]
     assert_allclose(limit, 2 * shares["y"].std(ddof=0) / np.sqrt(len(shares)))
+
+
+def test_cooks_distance_is_that_of_rs_quasibinomial():
+    data = pd.DataFrame({"x": range(1, 9), "y": [0, 0.1, 0.35, 0.2, 0.6, 0.5, 1, 0.8]})
+    distances = analysis.influence(fit("y ~ x", data))["cooks_distance"]
+    assert_allclose(distances[[0, 6]], [0.0822656098, 0.5671002428], rtol=1e-6)

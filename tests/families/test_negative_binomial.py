@@ -14,7 +14,7 @@ from scipy import stats
 import analysis
 from analysis.crosscheck.reference import own_fit
 from analysis.engines import irls
-from analysis.engines.shape import SolvedProblem
+from analysis.engines.joint_maximum import SolvedProblem
 from analysis.families.negative_binomial import NegativeBinomial
 from analysis.families.shape import OutcomeTally
 from tests.inside import inner

@@ -74,3 +74,12 @@ def test_advice_on_offsets_names_it(ships):
         analysis.fit(FORMULA, ships, offset="service")
     model = analysis.fit(FORMULA, ships.assign(years=ships["service"] / 12_000), offset="years", family="poisson")
     assert "time=" in str(next(each for each in model.findings if each.code == "unlogged-offset"))
+
+
+@pytest.mark.parametrize("engine", ["irls", "statsmodels"])
+def test_a_level_of_one_row_has_no_robust_error_under_either_engine(dataset, engine):
+    lung = dataset("survival", "cancer").rename(columns={"ph.ecog": "ecog", "wt.loss": "loss"})
+    model = analysis.fit("I(status == 2) ~ sex + C(ecog) + age + loss", lung, time="time", engine=engine)
+    assert model.cov == "CR2"
+    assert model.bse.index[model.bse.isna()].tolist() == ["C(ecog)[T.3.0]"]
+    assert analysis.cross_check(model).status == "agrees"

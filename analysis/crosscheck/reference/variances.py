@@ -27,7 +27,7 @@ from analysis.crosscheck.reference.specification import Specification
 from analysis.crosscheck.reference.sums import EvaluatedRows, dense, scale_rows, total_at
 from analysis.rows.rows import Rows
 
-_FULL_LEVERAGE = 1 - 1e-9  # A residual with this leverage is zero whatever the outcome, and is left out.
+_FULL_LEVERAGE = 1 - 1e-7  # A residual with this leverage is zero whatever the outcome, and is left out.
 _NO_LEVERAGE = 1e-12  # g has reached its limit at zero here
 _MOSTLY_ZERO = 0.1  # share of entries that are not zero, below which sparse products are the faster
 _TALL = 4  # rows for each column, from which a cluster's X̃ is shortened

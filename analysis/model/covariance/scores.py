@@ -22,7 +22,9 @@ from analysis.engines.likelihood import BlockLikelihood, Pairs
 from analysis.engines.problem import Problem
 from analysis.rows.rows import Rows, is_ones
 
-FULL_LEVERAGE = 1 - 1e-9  # A unit with more is fitted exactly, whatever its outcome, and so has no residual.
+# A unit with more is fitted exactly, whatever its outcome, and so has no residual. The solver's information is from
+# before its last step, which leaves such a leverage up to about 1e-8 short of 1.
+FULL_LEVERAGE = 1 - 1e-7
 _NO_DEGREES = 1e-9  # Fewer residual degrees of freedom are the rounding in a ridge's effective size.
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from analysis.families.base import MeanKind
 from analysis.families.glm import GLM
 from analysis.findings import Finding, Topic
 from analysis.messages import Coefficient, Joined, Message, Series
@@ -23,8 +22,7 @@ def dispersion(model: Model) -> Dispersion | None:
     """The dispersion of counts, or of successes out of several trials. None for any other outcome."""
     has_residuals = model.totals.units > model.problem.size
     has_several_trials = model.totals.subjects > model.totals.units
-    is_count = model.family.mean_kind is MeanKind.COUNT and not model.outcome.has_two_values
-    is_counted = has_several_trials or is_count
+    is_counted = has_several_trials or model.outcome.is_count
     if not isinstance(model.family, GLM) or not is_counted or not has_residuals or model.options.weights:
         return None
     return pearson_test(model.source.solved)
@@ -49,7 +47,7 @@ def overdispersed(model: FittedModel) -> Iterator[Finding]:
 
 def _wider_family(model: FittedModel) -> Message | None:
     """The advice to model the extra variation of counts, for a family that has no parameter for it."""
-    if model.family.mean_kind is not MeanKind.COUNT or model.family.extra_parameters:
+    if not model.outcome.is_count or model.family.extra_parameters:
         return None
     return Message('Or model the extra variation with {family="negative-binomial"}.')
 

@@ -32,6 +32,7 @@ _STATISTICS = {
     "sets": _Statistic(Message("Matched sets"), count),
     "informative_sets": _Statistic(Message("Sets that carry information"), count),
     "parameters": _Statistic(Message("Parameters"), count),
+    "theta": _Statistic(Message("θ of the variance μ + μ²/θ"), number),
     "llf": _Statistic(Message("Log-likelihood"), partial(fixed, decimals=2)),
     "llnull": _Statistic(Message("Log-likelihood without predictors"), partial(fixed, decimals=2)),
     "lr_statistic": _Statistic(Message("Likelihood-ratio statistic"), partial(fixed, decimals=2)),
@@ -104,6 +105,8 @@ def _recipe(model: Model) -> list[Text]:
     total = Message("the sum of each coefficient times its column, as patsy codes it")
     if model.options.offset:
         total = Message("{sum}, plus {offset}", sum=total, offset=model.options.offset)
+    if model.options.time:
+        total = Message("{sum}, plus the logarithm of {time}", sum=total, time=model.options.time)
     if model.intercept_shift:
         shift = fixed(model.intercept_shift, _PREDICTOR_DECIMALS)
         total = Message("{sum}, plus FLIC's correction of the intercept, {shift}", sum=total, shift=shift)

@@ -8,7 +8,7 @@ from analysis.families.links import EffectScale
 from analysis.messages import Joined, Message, Name, Plural, Text
 from analysis.plot import estimate_charts as charts
 from analysis.plot.canvas import SERIES
-from analysis.presentation import formats
+from analysis.presentation import formats, measures
 from analysis.presentation.labels import Capitalised, names
 from analysis.presentation.reading_order import COMMONEST, MOST_LEVELS, Block, Line
 from analysis.presentation.vocabulary import Words
@@ -96,6 +96,8 @@ def _how_to_read(results: Results) -> list[Text | None]:
                 measure=words.effect.name,
             )
         )
+    if words.effect is measures.FRACTIONAL_ODDS_RATIO:
+        notes.append(Message("A fractional odds ratio compares m/(1 − m), where m is the mean fraction."))
     if any(block.has_other_reference for block in blocks):
         notes.append(
             Message("Where nothing can be compared with the reference, the other levels are compared with each other.")
@@ -250,6 +252,8 @@ def _marginal_effects(page: Page, results: Results) -> None:
     caption = Message(
         "Differences in the {mean}, averaged over the {subjects} analysed.", mean=words.mean_of, subjects=words.subjects
     )
+    if results.model.outcome.is_rate:
+        caption = Message("Differences in the {mean}, averaged over the time at risk.", mean=words.mean_of)
     page.table(caption, header, tables.block_rows(words, blocks, line_cells, words.category))
     page.say(
         *_how_numbers_are_compared(words, blocks),

@@ -88,7 +88,7 @@ def _linearity_meaning(words: Words, name: str, found: Linearity) -> Text:
 def _link_scale(words: Words) -> Text:
     link = words.model.link
     scales: dict[EffectScale, Text] = {
-        EffectScale.LOG_ODDS: Message("log odds"),
+        EffectScale.LOG_ODDS: Message("logit") if words.is_of_fraction else Message("log odds"),
         EffectScale.LOG_MEAN: Message("log {mean}", mean=words.mean.name),
         EffectScale.MEAN: words.mean.name,
     }
@@ -129,7 +129,13 @@ def overdispersion_rows(results: Results) -> list[CheckRow]:
         )
         doubt = None if is_cautioned else Message("the width of the limits (overdispersion)")
     result = Message("{ratio} ({p})", ratio=number(found.dispersion.ratio), p=p_phrase(found.dispersion.p_value))
-    return [CheckRow(check, result, Joined([Message("Pearson's χ² per degree of freedom."), meaning]), doubt)]
+    definition = Message("Pearson's χ² per degree of freedom.")
+    alternative = None
+    if results.model.family.extra_parameters:
+        definition = Message("Pearson's χ² per degree of freedom, under the variance that was estimated.")
+    elif results.model.outcome.is_count and found.verdict is Verdict.DOUBTED:
+        alternative = Message("A negative binomial model would describe the extra variation.")
+    return [CheckRow(check, result, Joined([definition, meaning, alternative]), doubt)]
 
 
 def equal_slopes_rows(results: Results) -> list[CheckRow]:

@@ -145,6 +145,13 @@ def _how_to_read(words: Words, means: Means) -> list[Text | None]:
             population=population,
             name=Name(means.variable),
         )
+    if definition is not None and words.model.outcome.is_rate:
+        definition = Message(
+            "A standardised rate is the events that the model predicts for all {subjects}, with {name} set to that "
+            "value and the other variables as observed, over their total time.",
+            subjects=words.subjects,
+            name=Name(means.variable),
+        )
     return [definition, tables.at_offsets(words), tables.why_means_lack_limits(words, means.estimates.ravel())]
 
 

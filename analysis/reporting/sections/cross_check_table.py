@@ -22,6 +22,7 @@ _LOG_ROUNDING = 1e-6  # so that the logarithm of an exact power of ten is not ta
 _QUANTITIES = {
     "coefficient": Message("Coefficient"),
     "std_error": Message("Standard error"),
+    "theta": Message("θ"),
     "log-likelihood": Message("Log-likelihood"),
     "likelihood ratio": Message("Likelihood-ratio statistic"),
     "F statistic": Message("F statistic"),
@@ -98,14 +99,18 @@ def _unchecked(page: Page, check: CrossCheck) -> None:
 def _title(model: Model, quantity: str) -> Text:
     if quantity == "log-likelihood" and model.options.weights:
         return Message("Weighted criterion")
+    if quantity == "log-likelihood" and model.family.is_quasi_likelihood:
+        return Message("Quasi-likelihood")
     return _QUANTITIES.get(quantity, Capitalised(quantity))
 
 
-def _sides(comparison: Comparison, error: float) -> list[str]:
+def _sides(comparison: Comparison, error: float) -> list[Text]:
     """Each engine's value, to the digits that rounding cannot touch. `error` is that of the term, if it has one."""
     values = [comparison.statsmodels, comparison.irls]
     if comparison.quantity == "condition":
         return ["", ""]
+    if comparison.quantity == "theta":
+        return [Message("infinite") if math.isinf(value) else number(value) for value in values]
     if comparison.quantity not in ("coefficient", "std_error"):
         return [fixed(value, 3) for value in values]
     if not 10.0**-_NEGLIGIBLE_DECIMALS < error < math.inf:

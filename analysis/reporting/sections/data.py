@@ -84,6 +84,9 @@ def _structure(words: Words) -> list[Text]:
                 name=Name(options.cluster),
             )
         )
+    if design.dropped_rows.without_time:
+        rows = words.counted(design.dropped_rows.without_time)
+        sentences.append(Message("These counts leave aside {rows} with no time at risk.", rows=rows))
     return sentences
 
 
@@ -114,8 +117,7 @@ class _TableOne:
         rows: list[TableRow] = []
         for name, own in itertools.groupby(entries, lambda entry: entry[0][0]):
             statistics = {(level, statistic): row for (_, level, statistic), row in own}
-            is_number = ("", "median") in statistics
-            rows += [self._number_row(name, statistics)] if is_number else self._factor_rows(name, statistics)
+            rows += self._variable_rows(name, statistics)
         if by == words.model.outcome.name and not self.groups:
             rows += self._outcome_rows()
         caption = Message("The {subjects} analysed.", subjects=words.subjects)
@@ -159,6 +161,32 @@ class _TableOne:
                 "" if math.isnan(difference) else formats.finite_phrase(difference, partial(fixed, decimals=2))
             )
         return cells
+
+    def _variable_rows(self, name: str, statistics: _Statistics) -> list[TableRow]:
+        if ("", "rate") in statistics:
+            return self._event_rows(name, statistics)
+        if ("", "median") not in statistics:
+            return self._factor_rows(name, statistics)
+        rows = [self._number_row(name, statistics)]
+        if ("", "total") in statistics:  # of the time at risk
+            rows.append([Message("total"), *(formats.number(statistics["", "total"][key]) for key in self.keys)])
+        return rows
+
+    def _event_rows(self, name: str, statistics: _Statistics) -> list[TableRow]:
+        """The outcome of a model of rates."""
+        words = self.words
+        events = statistics["", "events"]
+        rates = statistics["", "rate"]
+        empty_cells = ["" for _ in self.keys]
+        heading = words.heading(name) if words.event == words.outcome else words.event
+        return [
+            [Bold(heading), *empty_cells, *self._last_cells(events["missing"], math.nan)],
+            [Message("events"), *(count(events[key]) for key in self.keys)],
+            [
+                Message("rate {per}", per=words.time.per),
+                *(formats.number(rates[key] * words.mean.scale) for key in self.keys),
+            ],
+        ]
 
     def _number_row(self, name: str, statistics: _Statistics) -> TableRow:
         quartiles = [
@@ -218,7 +246,9 @@ class _TableOne:
             notes.append(Message("Values are n (%)."))
         elif "median" in statistics:
             notes.append(Message("Values are median (quartiles)."))
-        if self.words.model.options.weights:
+        if self.words.model.options.weights and "rate" in statistics:
+            notes.append(Message("Counts and totals are unweighted; percentages, quartiles and rates are weighted."))
+        elif self.words.model.options.weights:
             notes.append(Message("Counts are unweighted; percentages and quartiles are weighted."))
         if self.description.approximate:
             notes.append(Message("Quartiles are approximate, from a random sample of the rows."))

@@ -158,6 +158,10 @@ def _counts_title(words: Words) -> Text:
     model = words.model
     if model.options.case_control:
         return Message("Cases/controls")
+    if model.outcome.is_rate and model.options.weights:
+        return Message("Events/{time}", time=Name(words.time.column))
+    if model.outcome.is_rate:
+        return Message("Events/{time} (rate {per})", time=Name(words.time.column), per=words.time.per)
     if model.outcome.mean_kind is MeanKind.COUNT:
         return Message("Total count ({subjects})", subjects=words.subjects)
     if not _has_events(words):
@@ -173,6 +177,12 @@ def _counts(words: Words, estimate: Estimate) -> str:
     events = estimate["events"]
     if model.options.case_control:
         return f"{count(events)}/{count(size - events)}"
+    if model.outcome.is_rate:
+        time = estimate["time"]
+        in_time = f"{count(events)}/{formats.number(time)}"
+        if model.options.weights or not size:
+            return in_time
+        return f"{in_time} ({formats.number(events / time * words.mean.scale)})"
     if model.outcome.mean_kind is MeanKind.COUNT:
         return f"{count(events)} ({count(size)})"
     if not _has_events(words):

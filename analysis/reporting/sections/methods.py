@@ -6,7 +6,7 @@ from analysis.families.base import MeanKind
 from analysis.inference.hypotheses.answers import HypothesisTest, Method
 from analysis.inference.linear_combinations import choose_interval
 from analysis.messages import Level, Message, Name, Plural, Text
-from analysis.presentation.formats import count
+from analysis.presentation.formats import count, number
 from analysis.presentation.labels import names, series
 from analysis.presentation.term_names import transformed_numbers
 from analysis.presentation.vocabulary import Words
@@ -27,7 +27,14 @@ _TEST_NAMES = {
 def methods(page: Page, results: Results, *, gives_answer: bool) -> None:
     """Where the answer is withheld, the paragraph stops at the fit."""
     words = results.words
-    sentences = [_regression(words), *_terms(words), *_rows(words), *_estimation(words), *_errors(words)]
+    sentences = [
+        _regression(words),
+        *_terms(words),
+        *_rows(words),
+        *_estimation(words),
+        *_shape(words),
+        *_errors(words),
+    ]
     if gives_answer:
         sentences += [*_inference(results), *_validation(results.performance)]
     page.heading(Message("Methods"))
@@ -117,6 +124,8 @@ def _rows(words: Words) -> list[Text]:
         sentences.append(Message("Rows were weighted by {name}.", name=Name(options.weights)))
     if options.offset:
         sentences.append(Message("The offset was {name}.", name=Name(options.offset)))
+    if options.time:
+        sentences.append(Message("The logarithm of the time at risk, {name}, was the offset.", name=Name(options.time)))
     dropped = model.design.dropped_rows.dropped
     if dropped:
         sentences.append(
@@ -158,6 +167,8 @@ def _estimation(words: Words) -> list[Text]:
             )
         return sentences
     method = Message("least squares") if model.family.is_least_squares else Message("maximum likelihood")
+    if model.family.is_quasi_likelihood:
+        method = Message("quasi-likelihood")
     if options.weights:
         method = Message("weighted {method}", method=method)
     if options.ridge:
@@ -170,6 +181,16 @@ def _estimation(words: Words) -> list[Text]:
             )
         ]
     return [Message("Estimation was by {method}.", method=method)]
+
+
+def _shape(words: Words) -> list[Text]:
+    """The variance of a negative binomial model."""
+    theta = words.model.family.extra_estimates.get("theta")
+    if theta is None:
+        return []
+    if math.isinf(theta):
+        return [Message("The counts were not overdispersed, so the fit is the Poisson one.")]
+    return [Message("The variance was μ + μ²/θ for a mean μ, with θ estimated as {theta}.", theta=number(theta))]
 
 
 def _errors(words: Words) -> list[Text]:
@@ -290,6 +311,8 @@ def _averages(results: Results) -> list[Text]:
         means=words.mean.plural,
         subjects=words.subjects,
     )
+    if model.outcome.is_rate:
+        definition = Message("Standardised rates and marginal effects divide the predicted events by the total time")
     if words.is_shrunk:
         return [Message("{statement}.", statement=definition)]
     if model.options.covariates == "fixed":
@@ -306,7 +329,14 @@ def _averages(results: Results) -> list[Text]:
                 statement=definition,
             )
         ]
-    if results.has_score_limits:
+    if results.has_score_limits and not words.mean.is_percentage:
+        sentences.append(
+            Message(
+                "Where a group has few events or none, we give Poisson score intervals, and compare them by "
+                "Newcombe's method."
+            )
+        )
+    elif results.has_score_limits:
         sentences.append(
             Message(
                 "Where a group has few events or none, we give Wilson's score intervals, and compare them by "

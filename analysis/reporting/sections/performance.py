@@ -118,7 +118,8 @@ def _threshold(results: Results) -> str:
 
 def _rmse(words: Words, metrics: Metrics) -> Text:
     error = number(metrics.value("rmse"))
-    return error if words.mean.is_percentage else words.mean.with_unit(error)
+    is_in_unit_of_mean = not words.mean.is_percentage and not words.model.outcome.is_rate  # It is of the counts.
+    return words.mean.with_unit(error) if is_in_unit_of_mean else error
 
 
 def _accuracy(words: Words, metrics: Metrics) -> Text:

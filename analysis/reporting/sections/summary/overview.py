@@ -32,7 +32,8 @@ def about_each_variable(results: Results, room: int) -> Headline:
     if not words.variables:
         return Headline(_without_predictors(results))
     # Link scales that nobody can read, and ratios against a baseline outcome, give way to differences in probability.
-    is_marginal = not results.blocks or not model.link.effect_scale.is_readable or bool(model.equations)
+    is_readable = model.link.effect_scale.is_readable and not words.is_of_fraction
+    is_marginal = not results.blocks or not is_readable or bool(model.equations)
     measure = words.difference if is_marginal else words.effect
     blocks = results.marginal if is_marginal else results.blocks
 

@@ -36,9 +36,11 @@ def _standardised(words: Words, statement: Text, variable: str, room: int) -> Te
     return Message("{statement}, standardised for {others}", statement=statement, others=adjustment)
 
 
-def _mean(words: Words, estimate: Estimate) -> Text:
+def _mean(words: Words, estimate: Estimate, *, is_first: bool = True) -> Text:
+    """The unit of a rate is long, so only the first in a sentence has it."""
     point = formats.point_phrase(estimate, words.mean.style)
-    return words.mean.with_unit(point) if math.isfinite(estimate["estimate"]) else point
+    has_unit = is_first or not words.model.outcome.is_rate
+    return words.mean.with_unit(point) if has_unit and math.isfinite(estimate["estimate"]) else point
 
 
 def _in_groups(estimates: Sequence[Text], groups: Sequence[Text]) -> list[Text]:
@@ -105,7 +107,7 @@ def _why_this_category(count: int, *, is_top: bool) -> Text:
 def _means_at(words: Words, compared: Compared, outcome: int, places: Sequence[int]) -> list[Text]:
     """Such as "45.3% with smoking" and "22.9% without"."""
     means = compared.means
-    estimates = [_mean(words, means.estimates[0, outcome, place]) for place in places]
+    estimates = [_mean(words, means.estimates[0, outcome, place], is_first=place == places[0]) for place in places]
     return _in_groups(estimates, words.groups(means.variable, [means.values[place] for place in places]))
 
 
@@ -178,6 +180,8 @@ def _change(words: Words, difference: Estimate, measure: Measure, *, is_first: b
     write = formats.writer(difference, measure.style)
     if measure.is_percentage and not is_first:
         measure = measure.in_unit(Message("points"))
+    if words.model.outcome.is_rate:  # The rates before it have named the unit.
+        measure = measure.in_unit("")
     size = measure.with_unit(write(abs(value)))
     change = Message("{size} lower", size=size) if value < 0 else Message("{size} higher", size=size)
     if words.is_shrunk:
@@ -216,7 +220,8 @@ def _odds_ratio(results: Results, variable: str, room: int) -> Text | None:
     """The conditional odds ratio, where the model has just one for the exposure."""
     words = results.words
     lines = [line for block in results.exposure_blocks for line in block.compared]
-    if len(lines) != 1 or results.model.link.effect_scale is not EffectScale.LOG_ODDS or not room:
+    has_odds = results.model.link.effect_scale is EffectScale.LOG_ODDS and not words.is_of_fraction
+    if len(lines) != 1 or not has_odds or not room:
         return None
     if not formats.is_estimable(lines[0].adjusted["estimate"], words.effect.style):
         return None
@@ -247,6 +252,6 @@ def _in_subgroups(results: Results, outcome: int) -> Text | None:
     measure = words.difference
     estimates = [words.estimate(difference, measure) for difference in compared.differences[:, outcome, 0]]
     differences = series(_in_groups(estimates, words.groups(by, compared.means.groups)))
-    if measure.unit:
+    if measure.unit and not words.model.outcome.is_rate:
         return Message("In {unit}, the difference was {differences}.", unit=measure.unit, differences=differences)
     return Message("The difference was {differences}.", differences=differences)

@@ -106,7 +106,7 @@ def _what_was_checked(words: Words, check: CrossCheck) -> Text | None:
 
 def _rows_and_events(words: Words) -> Text:
     model = words.model
-    read = model.design.dropped_rows.read
+    read = model.design.dropped_rows.read + model.design.dropped_rows.without_time
     analysed = Message("All {rows} were analysed", rows=words.counted(model.nobs))
     if round(read) != model.nobs:
         analysed = Message("Of {read}, {rows} were analysed", read=words.counted(read), rows=count(model.nobs))
@@ -126,6 +126,14 @@ def _rows_and_events(words: Words) -> Text:
         if model.outcome.trials:
             return Message("{analysed}; {events} ({share}) were events.", **fields)
         return Message("{analysed}; {events} ({share}) had {event}.", event=words.event, **fields)
+    if model.outcome.is_rate:
+        counted = Plural("{count:,.0f} event", "{count:,.0f} events", count=events)
+        return Message(
+            "{analysed}, with {events} in {time}.",
+            analysed=analysed,
+            events=counted,
+            time=words.time.amount(model.totals.time),
+        )
     if model.outcome.mean_kind is MeanKind.COUNT and float(events).is_integer():
         return Message("{analysed}, with a total count of {events}.", analysed=analysed, events=count(events))
     return Message("{statement}.", statement=analysed)
