@@ -21,7 +21,7 @@ def test_a_report_gives_events_time_and_rates_per_a_round_time(arms):
     text = analysis.report(analysis.fit("falls ~ arm", arms, time="days"), exposure="arm")
     assert "The rate of falls was 30.0 per 1,000 days for arm = b and 15.0 for arm = a: 15.0 higher" in text
     assert "The rate ratio was 2.00" in text
-    assert "with 120 events in 5,000 days. Two independent computations agree." in text
+    assert "with 120 events in 5,000 days. Two independent computations agree" in text
     for row in ("|total|5,000|2,000|3,000|", "|events|120|30|90|", "|rate per 1,000 days|24.0|15.0|30.0|"):
         assert row in text
     assert "|b|90/3,000 (30.0)|2.00 (" in text
@@ -84,5 +84,5 @@ def test_a_fraction_has_a_mean_and_neither_risks_nor_events():
     data = pd.DataFrame({"arm": list("aaaabbbb"), "taken": [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.9, 1]})
     text = analysis.report(analysis.fit("taken ~ arm", data, family="binomial"), exposure="arm")
     assert "The mean fraction of taken was 0.750 for arm = b and 0.250 for arm = a: 0.500 higher" in text
-    assert "Two independent computations agree." in text
+    assert "Two independent computations agree" in text
     assert not re.search(r"(?i)\b(risks?|events?|probabilit\w+|log-likelihood|AIC)\b", text)
