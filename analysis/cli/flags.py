@@ -88,6 +88,14 @@ _FLAGS = (
     Flag(
         "order", "model", "VALUE", "the outcomes of an ordinal model, from low to high", flag_values.texts, several=True
     ),
+    Flag(
+        "nonproportional",
+        "model",
+        "VARIABLE",
+        "give these variables of an ordinal model a slope for each threshold",
+        flag_values.texts,
+        several=True,
+    ),
     Flag("reference", "model", "COLUMN=LEVEL", "a factor's reference level", flag_values.text_by_column, several=True),
     Flag("counts", "model", "COLUMN", "how many identical rows each row stands for"),
     Flag("trials", "model", "COLUMN", "the total of which the outcome is the number of successes"),

@@ -69,6 +69,8 @@ def specify_other(
         n_predictors=family.n_predictors,
         has_thresholds=of_rows.has_thresholds,
         shows_intercept=not isinstance(of_groups, MatchedSets),
+        own=family.parameters.own_columns,
+        own_in_basis=tuple(np.flatnonzero(np.isin(problem.rank.kept, family.parameters.own_columns)).tolist()),
     )
     likelihood = Likelihood(
         columns=columns,

@@ -23,7 +23,7 @@ from analysis.errors import AnalysisError
 from analysis.families.glm import GLM
 from analysis.inference.hypotheses.answers import HypothesisTest, Method, TermTests
 from analysis.inference.hypotheses.linearity import Alternative, LinearityTest, linearity_test
-from analysis.inference.hypotheses.proportional_odds import proportional_odds_test
+from analysis.inference.hypotheses.proportional_odds import proportional_odds_test, terms_with_one_slope
 from analysis.messages import Message
 from analysis.model.covariance.variance_tests import Dispersion
 from analysis.model.findings.variance import dispersion
@@ -78,7 +78,7 @@ def check_assumptions(model: Model, numbers: Sequence[str]) -> Assumptions:
     with computing():
         lines = {name: _attempt(partial(_linearity, model, name)) for name in numbers}
         spread = _attempt(partial(_dispersion, model)) if _assumes_variance(model) else None
-        slopes = _attempt(partial(_slopes, model)) if model.family.is_ordinal and model.design.factors else None
+        slopes = _attempt(partial(_slopes, model)) if _assumes_equal_slopes(model) else None
 
         p_values = [test.p_value for test in lines.values() if isinstance(test, LinearityTest) and _is_assumed(test)]
         if isinstance(spread, Dispersion):
@@ -135,6 +135,10 @@ def _assumes_variance(model: Model) -> bool:
     return model.outcome.trials or model.outcome.is_count
 
 
+def _assumes_equal_slopes(model: Model) -> bool:
+    return model.family.is_ordinal and bool(terms_with_one_slope(model))
+
+
 def _dispersion(model: Model) -> Dispersion:
     found = None if model.correction else dispersion(model)
     if found is None:
@@ -168,8 +172,7 @@ def _judge_variance(found: Dispersion, cutoff: float) -> Variance:
 
 def _judge_slopes(model: Model, tests: TermTests, cutoff: float) -> EqualSlopes:
     *by_term, overall = tests.tests
-    terms = [term for term in model.design.coding.terms if term]
-    unequal = [term for term, test in zip(terms, by_term) if test.p_value < FALSE_ALARMS]
+    unequal = [term for term, test in zip(terms_with_one_slope(model), by_term) if test.p_value < FALSE_ALARMS]
     return EqualSlopes(
         overall.p_value, _verdict(overall.p_value, cutoff, partial(_is_material, model, overall)), unequal
     )

@@ -88,7 +88,7 @@ def _combinations(rank: Rank, columns: Array) -> Array:
 def _fitted_information(model: Model) -> Array:
     """The information on the kept columns, with the intercept or the thresholds taken out."""
     inverse = model.source.solution.inverse
-    if model.options.ridge or not model.maximum.is_ordinary:
+    if model.options.ridge or not model.maximum.is_ordinary or model.family.parameters.own_columns:
         return _cross_products(model)
     if model.family.is_ordinal:
         n_slopes = len(model.problem.rank.kept) - 1
@@ -103,8 +103,9 @@ def _cross_products(model: Model) -> Array:
     """XᵀX of the kept columns under the rows' own weights, centred if there is an intercept."""
     problem = model.problem
     columns = problem.likelihood.columns[0]
-    if model.family.is_ordinal:  # Its equation leaves the intercept to the thresholds.
-        columns = np.append(0, columns)
+    if model.family.is_ordinal:  # Its equation leaves the intercept, and any columns of their own, to the thresholds.
+        columns = np.append(columns, problem.likelihood.columns[1])
+        columns = columns[np.argsort(problem.basis.places[: len(columns)] % len(model.design.coding.names))]
     if model.options.ridge:  # A ridge fits the aliased columns too.
         columns = columns[problem.rank.kept]
     gram = problem.matrix.gram(lambda rows: np.array(rows.weight))[np.ix_(columns, columns)]

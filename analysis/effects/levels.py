@@ -10,7 +10,12 @@ from analysis.effects.answers import LevelMeans, Standardised
 from analysis.effects.arguments.value_choice import default_values, values_to_set
 from analysis.effects.arguments.variable_choice import grouping_variable, settable
 from analysis.effects.related.moving_together import with_related_columns
-from analysis.effects.standardisation.link_scale import columns_at, in_each_equation
+from analysis.effects.standardisation.link_scale import (
+    at_each_threshold,
+    columns_at,
+    differs_by_threshold,
+    in_each_equation,
+)
 from analysis.effects.standardisation.population import Population
 from analysis.effects.uncertainty.delta_method import Pairs
 from analysis.effects.uncertainty.estimate_rows import Means
@@ -85,8 +90,9 @@ def level_effects(model: Model, variable: str, level: float = 0.95) -> Estimates
     """Each level's deviation from the unweighted mean of the levels, on the link scale.
 
     These are the coefficients of Sum coding, with the level that it leaves out, whatever the coding of the fit.
-    Where the variable interacts, they are averaged over the observed values of its partners. The index is `level`.
-    A separated level makes the mean of the levels infinite, and the question is then refused.
+    Where the variable interacts, they are averaged over the observed values of its partners. The index is `level`,
+    after `threshold` for a `nonproportional` variable. A separated level makes the mean of the levels infinite, and
+    the question is then refused.
 
     >>> import pandas as pd
     >>> from analysis import fit
@@ -98,7 +104,9 @@ def level_effects(model: Model, variable: str, level: float = 0.95) -> Estimates
     chosen = settable(model, variable)
     values = default_values(model, chosen)
     columns = columns_at(model, {chosen: values})
-    functions = in_each_equation(model, (columns - columns.mean(axis=0))[None])
+    centred = columns - columns.mean(axis=0)
+    by_threshold = differs_by_threshold(model, chosen)
+    functions = at_each_threshold(model, centred) if by_threshold else in_each_equation(model, centred[None])
     deviations = model.linear(functions)
 
     is_separated = ~np.isfinite(deviations.values) & model.is_estimable(functions)
@@ -113,6 +121,9 @@ def level_effects(model: Model, variable: str, level: float = 0.95) -> Estimates
             raise AnalysisError(cause, remedy)
         warn(Joined([cause, remedy]))
 
+    if by_threshold:
+        labels = [(threshold, value) for threshold in model.thresholds for value in values]
+        return deviations.estimates(labelled(labels, ["threshold", "level"]), level)
     if not model.equations:
         return deviations.estimates(labelled([(value,) for value in values], ["level"]), level)
     labels = [(outcome, value) for outcome in model.equations for value in values]

@@ -18,7 +18,12 @@ from analysis.effects.arguments.value_choice import read_value
 from analysis.effects.arguments.variable_choice import settable, variables
 from analysis.effects.crude import crude_fit
 from analysis.effects.related.moving_together import with_related_columns
-from analysis.effects.standardisation.link_scale import columns_at, in_each_equation
+from analysis.effects.standardisation.link_scale import (
+    at_each_threshold,
+    columns_at,
+    differs_by_threshold,
+    in_each_equation,
+)
 from analysis.effects.table_two_rows import Row, partner_sets, rows_of_variable, tally_rows
 from analysis.errors import AnalysisError
 from analysis.inference.linear_combinations import choose_interval, linear_estimates
@@ -85,6 +90,7 @@ def effects_table(
     - A curve, such as a spline or a logarithm, has no one step: its quartiles are compared with the lowest.
     - A variable in an interaction has such rows for each level or quartile of its partner, as in "yes, sex = male".
       Where several partners have over 16 combinations, each is set in turn and the others are averaged over.
+    - A `nonproportional` variable has its rows for each threshold, as in "yes, low|mid", for being above it.
 
     `variable` keeps only its rows, and `values` then names the levels or numbers to compare with the first of them.
     `attrs["rows"]` holds a `Row` for each variable and level. Limits are Wald, or profile limits for a Firth fit.
@@ -148,6 +154,8 @@ def against_another_reference(
     places = table.places(outcome, variable, where)
     if model.maximum.separation is None or len(places) < 2 or _has_estimate(table, places):
         return None
+    if differs_by_threshold(model, model.design.variable(variable)):  # Its other thresholds have estimates.
+        return None
     has_both_outcomes = [
         value for value, place in places.items() if table.events[place] not in (0, table.subjects[place])
     ]
@@ -191,7 +199,11 @@ def _estimate(
     if is_compared.any():
         compared = [row for row in rows if row.kind != "reference"]
         differences = _column_differences(model, involved, compared, distributions)
-        functions = in_each_equation(model, differences[None]).reshape(equations * len(compared), -1)
+        if differs_by_threshold(model, involved[0]):
+            thresholds = np.array([row.threshold for row in compared])
+            functions = at_each_threshold(model, differences)[thresholds, np.arange(len(compared))]
+        else:
+            functions = in_each_equation(model, differences[None]).reshape(equations * len(compared), -1)
         found = linear_estimates(model, functions, pd.RangeIndex(len(functions)), level)
         fields = [found.values, found.errors, np.broadcast_to(found.df, len(functions)), *found.inference()]
         result[..., is_compared] = np.reshape(fields, (len(_FIELDS), equations, len(compared)))

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +14,7 @@ from analysis.effects.arguments.typical_values import Distributions
 from analysis.effects.arguments.value_choice import values_to_compare
 from analysis.effects.arguments.variable_choice import partners, settable
 from analysis.effects.related.moving_together import other_dummies
-from analysis.effects.standardisation.link_scale import columns_at
+from analysis.effects.standardisation.link_scale import columns_at, differs_by_threshold
 from analysis.families.base import MeanKind
 from analysis.model.model import Model
 from analysis.model.totals import tally_cells
@@ -30,7 +30,10 @@ PartnerValues = Mapping[Variable, Sequence[Any]]
 
 @dataclass(frozen=True)
 class Row:
-    """What a row compares: `value` with `against`, or one `step` of a number, with its partners as in `where`."""
+    """What a row compares: `value` with `against`, or one `step` of a number, with its partners as in `where`.
+
+    Where the effect differs between the thresholds of an ordinal model, `threshold` is the position of this row's.
+    """
 
     variable: str
     label: Any
@@ -39,6 +42,7 @@ class Row:
     against: Any
     step: float | None
     where: dict[str, Any]
+    threshold: int | None = None
 
     def __deepcopy__(self, memo: Any) -> "Row":  # pandas copies a table's attrs in every operation on it
         return self
@@ -58,7 +62,20 @@ def partner_sets(model: Model, variable: Variable, distributions: Distributions)
 def rows_of_variable(
     model: Model, variable: Variable, values: Any, step: float, others: PartnerValues, distributions: Distributions
 ) -> list[Row]:
-    """A variable's rows, at each combination of the values of its partners."""
+    """A variable's rows, at each combination of the values of its partners, and at any thresholds of its own."""
+    rows = _comparisons(model, variable, values, step, others, distributions)
+    if not differs_by_threshold(model, variable):
+        return rows
+    return [
+        replace(row, label=f"{level_text(row.label)}, {name}", threshold=threshold)
+        for threshold, name in enumerate(model.thresholds)
+        for row in rows
+    ]
+
+
+def _comparisons(
+    model: Model, variable: Variable, values: Any, step: float, others: PartnerValues, distributions: Distributions
+) -> list[Row]:
     if values is not None:
         values = values_to_compare(model, variable, values)
         against = values[0]

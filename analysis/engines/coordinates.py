@@ -1,5 +1,6 @@
 """From columns and a family to a `Problem`: the rank, the coordinates θ, the ridge and a start."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -54,6 +55,8 @@ def build_problem(
     pilot = None
     if rank is None:
         pilot, rank = _pilot_and_rank(matrix)
+    if family.parameters.own_columns and (len(rank.aliased) or rank.orthogonalised_columns):
+        rank = _rank_in_order(matrix, _intercept_first(family.parameters.own_columns, np.arange(layout.columns)))
     used = np.arange(layout.columns) if target.ridge else rank.kept  # A ridge identifies aliased columns too.
     predictors = _columns_of_predictors(matrix, family, _PredictorColumns(used, rank.orthogonalised_columns), varying)
     likelihood, basis, added_columns = _coordinates(family, predictors, layout.columns)
@@ -91,6 +94,30 @@ def rank_of(matrix: Matrix, among: Array | None = None) -> Rank:
     if among is not None:
         gram = gram[np.ix_(among, among)]
     return find_rank(gram, matrix.size, _cross_products(matrix, among))
+
+
+def _intercept_first(first: Sequence[int], later: Array) -> Array:
+    """The intercept, the `first` columns, and then the rest of the `later` ones."""
+    return np.array(list(dict.fromkeys([0, *first, *later.tolist()])), np.intp)
+
+
+def _rank_in_order(matrix: Matrix, order: Array) -> Rank:
+    """The rank of all the columns, each judged against those before it in this order.
+
+    Columns with a slope for each threshold go first, since no column with one common slope can stand in for them.
+    """
+    rank = rank_of(matrix, order)
+    positions = np.argsort(order)
+    kept = np.argsort(order[rank.kept])
+    aliased = np.argsort(order[rank.aliased])
+    return Rank(
+        kept=order[rank.kept][kept],
+        aliased=order[rank.aliased][aliased],
+        null=rank.null[aliased][:, positions],
+        orthogonalised_columns={int(order[j]): each[positions] for j, each in rank.orthogonalised_columns.items()},
+        gram=rank.gram[np.ix_(kept, kept)],
+        scale=rank.scale[positions],
+    )
 
 
 def _unweighted_gram(matrix: Matrix) -> Array:
@@ -151,11 +178,13 @@ def _columns_of_predictors(
     thresholds = family.parameters.thresholds
     if not thresholds:
         return [columns] * family.n_predictors
-    slopes = _PredictorColumns(columns.used[1:], columns.orthogonalised)
-    first_threshold = _PredictorColumns(columns.used[:1], {})
+    own_columns = family.parameters.own_columns
+    is_in_thresholds = np.isin(columns.used, [0, *own_columns])
+    slopes = _PredictorColumns(columns.used[~is_in_thresholds], columns.orthogonalised)
+    first_threshold = _PredictorColumns(columns.used[is_in_thresholds], columns.orthogonalised)
     later_threshold = first_threshold
     if varying is not None:  # The common slopes serve the first threshold, and each later one has its own difference.
-        among = np.union1d([0], varying)
+        among = _intercept_first(own_columns, np.sort(varying))
         rank = rank_of(matrix, among)
         embedding = np.eye(matrix.layout.columns)[among]
         orthogonalised = {int(among[j]): each @ embedding for j, each in rank.orthogonalised_columns.items()}
@@ -184,8 +213,8 @@ def _coordinates(
             columns[position] = place_of_added[id(combination)]
             beta = np.zeros((len(predictors), width))
             beta[k] = combination
-            if has_thresholds and k == 0:  # The slopes have no intercept, so the thresholds take it up.
-                beta[:, 0] -= combination[0]
+            if has_thresholds and k == 0:  # The thresholds take up what the slopes lack, such as the intercept.
+                beta = family.parameters.directions(combination[None])[0]
             coordinates.append(first_coordinate + position)
             expansions.append(beta.ravel())
         block_columns.append(columns)

@@ -13,6 +13,8 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from analysis.arrays import Array
+from analysis.design.formula.expansion import Term
+from analysis.design.model_design import Design
 from analysis.families.links import FAR, Link
 from analysis.families.parameters import Equations
 from analysis.messages import Message
@@ -103,7 +105,7 @@ class Family(ABC):
     outcome_type: ClassVar[OutcomeType]
     mean_kind: ClassVar[MeanKind]
     default_link: ClassVar[Link]
-    # Those of the options `event`, `baseline`, `order`, `trials`, `offset`, `time` and `penalty` that the family takes.
+    # Of the options that only some families take, such as `event`, `trials` and `penalty`, those that this one does.
     options: ClassVar[frozenset[str]]
     # Whether the fit minimises a sum of squares, whose size then estimates the variance. Tests are then t and F.
     is_least_squares: ClassVar[bool] = False
@@ -166,6 +168,14 @@ class Family(ABC):
     def parameters(self) -> Equations:
         """How the coefficients are laid over the linear predictors."""
         return Equations(1)
+
+    def own_terms(self, design: Design) -> list[Term]:
+        """The terms of a design that have a slope for each threshold."""
+        return []
+
+    def on_design(self, design: Design) -> Self:
+        """The family with its parameters laid over this design's columns, if the layout depends on them."""
+        return self
 
     @property
     def n_predictors(self) -> int:
@@ -230,6 +240,11 @@ class Family(ABC):
         raise NotImplementedError(f"The {self.name} family has no joint likelihood, so it must define this.")
 
     # The means.
+
+    @property
+    def why_no_mean(self) -> Message | None:
+        """Why a finite η can have a mean of NaN, and what to do, in a family where it can."""
+        return None
 
     @abstractmethod
     def mean(self, eta: Array) -> Array:

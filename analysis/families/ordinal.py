@@ -4,7 +4,7 @@ P(Y < k) = F(η[k] − η[0]) for k from 1 to J − 1. Linear predictor 0 holds 
 Call η[k] − η[0] the k-th cut. A row's probability is F(upper) − F(lower), between the two cuts around its category,
 so its likelihood involves only the slopes and those two thresholds.
 
-Giving the thresholds columns of their own relaxes proportional odds.
+Giving the thresholds columns of their own relaxes proportional odds; see `partial_odds`.
 """
 
 from dataclasses import dataclass
@@ -51,7 +51,7 @@ class Ordinal(Family):
     outcome_type = OutcomeType.ORDERED
     mean_kind = MeanKind.RISK
     default_link = LOGIT
-    options = frozenset({"order", "offset"})
+    options = frozenset({"order", "offset", "nonproportional"})
 
     outcomes: int
     link: Link = LOGIT

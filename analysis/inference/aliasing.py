@@ -20,8 +20,8 @@ def _directions(model: Model) -> Array:
     rank = model.rank
     null = np.where(np.abs(rank.null) * rank.scale > _ROUNDING, rank.null, 0)
     first_entries = null[np.arange(len(null)), (null != 0).argmax(axis=1)]
-    directions = model.family.parameters.directions(null / first_entries[:, None])
-    return directions[:, model.places] + 0.0  # Adding zero turns −0 into 0.
+    directions = model.family.parameters.null_directions(null / first_entries[:, None])
+    return directions[:, model.places] * model.signs + 0.0  # Adding zero turns −0 into 0.
 
 
 @question(serves=ALSO_CORRECTED + MATCHED)
@@ -41,6 +41,8 @@ def null_space(model: Model) -> pd.DataFrame:
     columns = pd.Index(names, name="aliased")
     if model.equations:
         columns = labelled([(outcome, name) for outcome in model.equations for name in names], ["outcome", "aliased"])
+    elif model.family.parameters.own_columns:
+        columns = model.labels[~model.in_basis].rename("aliased")
     return pd.DataFrame(_directions(model).T, model.labels.copy(), columns)
 
 

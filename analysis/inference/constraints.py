@@ -39,7 +39,7 @@ def flat_names(model: Model) -> list[str]:
 def of_coefficients(model: Model, rows: Array) -> Array:
     """Functions of `params`, as functions of the flattened β."""
     functions = np.zeros((len(rows), model.problem.basis.size))
-    functions[:, model.places] = rows
+    functions[:, model.places] = rows * model.signs
     return functions
 
 

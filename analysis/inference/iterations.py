@@ -93,7 +93,7 @@ def iteration_trace(model: FittedModel, steps: int | None = None) -> pd.DataFram
 def _rows_of(model: FittedModel, iteration: _Iteration) -> Array:
     basis = model.problem.basis
     variances = basis.expand(basis.expand(iteration.inverse).T).diagonal() * model.covariance.dispersion
-    estimates = np.where(model.in_basis, basis.expand(iteration.theta)[model.places], np.nan)
+    estimates = np.where(model.in_basis, basis.expand(iteration.theta)[model.places] * model.signs, np.nan)
     errors = np.where(model.in_basis, np.sqrt(variances[model.places]), np.nan)
     # Least squares reaches its maximum in the first step.
     llf = model.llf if model.family.is_least_squares else iteration.loglik + model.likelihood_constant

@@ -63,6 +63,8 @@ def _method(model: Model) -> Text:
                 "Firth's penalty (--json and a report give profile limits)",
             )
         )
+    if options.nonproportional:
+        parts.append(f"a slope for each threshold of {listing(options.nonproportional, quote=False)}")
     if options.ridge:
         parts.append(f"ridge {options.ridge:g}")
     if model.correction is not None:

@@ -21,6 +21,7 @@ from analysis.model.findings.collection import collect_findings
 from analysis.model.findings.small_groups import refuse_matched_sets
 from analysis.model.kinds import kind_of
 from analysis.model.model import FittedModel
+from analysis.model.nonproportional import refuse_crossing, with_own_slopes
 from analysis.model.options import Options
 from analysis.model.outcome import Outcome
 from analysis.model.public import Fit
@@ -42,6 +43,7 @@ def fit(
     event: Any = None,
     baseline: Any = None,
     order: Sequence[Any] | None = None,
+    nonproportional: Sequence[str] | None = None,
     reference: Mapping[str, Any] | None = None,
     counts: str | None = None,
     trials: str | None = None,
@@ -67,6 +69,8 @@ def fit(
     - `link`: for binomial "logit", "probit", "cloglog", "log" or "identity"; for ordinal "logit" or "probit".
     - `event`: the outcome value whose probability is modelled. It may be left out for 0/1, True/False and yes/no.
     - `baseline`, `order`: the multinomial reference outcome; the ordinal outcomes from low to high.
+    - `nonproportional`: variables of an ordinal model that get a slope for each threshold, as in `["arm"]`. An
+      interaction does so only if all its variables are named.
     - `reference`: the reference level of factors, as in `{"city": "Seoul"}`.
     - `counts`: a column of how many identical rows each row stands for.
     - `trials`: a column of totals, of which the outcome is the number of successes.
@@ -95,6 +99,7 @@ def fit(
         event=event,
         baseline=baseline,
         order=_checked_order(order),
+        nonproportional=_checked_variables(nonproportional),
         reference=_checked_reference(reference),
         counts=counts,
         trials=trials,
@@ -130,6 +135,17 @@ def _checked_order(order: Any) -> tuple[Any, ...] | None:
     return tuple(order)
 
 
+def _checked_variables(names: Any) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    listed = [names] if isinstance(names, str) or not np.iterable(names) else list(names)
+    if not all(isinstance(name, str) for name in listed):
+        raise AnalysisError(
+            Message('{nonproportional=} takes variables of the formula by name, such as {nonproportional=["arm"]}.')
+        )
+    return tuple(dict.fromkeys(listed)) or None
+
+
 def _checked_reference(reference: Any) -> dict[str, Any] | None:
     if not isinstance(reference, Mapping | None):
         example = Option("reference", {"city": "Seoul"})
@@ -160,11 +176,14 @@ def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, 
     design = kind.arrange(_with_columns_for(design, outcome), outcome, options)
     if options.case_control and design.grouping is None:
         refuse_matched_sets(design)
+    if options.nonproportional:
+        outcome = with_own_slopes(outcome, design, options.nonproportional)
     totals = sum_outcome(design, outcome)
     problem = problem_for(design, kind.target(_target(design, outcome, totals, options)))
     problem, solution = solve(design, problem, options.engine)
     model = make_fit(options, outcome, totals, design, problem, solution)
     model.check()
+    refuse_crossing(model)
     model = replace(model, findings=collect_findings(model))
     if design.rows.partitioned:  # Degrees of freedom may need the rows, which go when a cluster is closed.
         _ = model.coefficients

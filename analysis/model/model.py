@@ -17,7 +17,7 @@ import pandas as pd
 
 from analysis.arrays import Array
 from analysis.design.matrix.blocks import Block
-from analysis.design.matrix.rank import NEGLIGIBLE, Rank
+from analysis.design.matrix.rank import Rank
 from analysis.design.model_design import Design
 from analysis.engines.cholesky import invert
 from analysis.engines.irls import Solution
@@ -25,6 +25,7 @@ from analysis.engines.maximum import Maximum
 from analysis.engines.problem import Problem, Target
 from analysis.families.base import Derivatives, Family, MeanKind
 from analysis.families.links import Link
+from analysis.families.parameters import SlopesAndThresholds
 from analysis.findings import Finding
 from analysis.messages import Message
 from analysis.model.covariance.matrix import Covariance, estimate_covariance
@@ -145,6 +146,16 @@ class Model(ABC):
         return self.family.parameters.places(len(self.design.coding.names))
 
     @property
+    def signs(self) -> Array | float:
+        """What turns those entries of β into `params`, and back."""
+        return self.family.parameters.signs(len(self.design.coding.names))
+
+    @property
+    def thresholds(self) -> list[str]:
+        """The names of an ordinal model's thresholds, such as "low|mid"."""
+        return [f"{level_text(low)}|{level_text(high)}" for low, high in pairwise(self.outcome.levels)]
+
+    @property
     def in_basis(self) -> Array:
         """Which of `params` were fitted, and not set aside as aliased."""
         return np.isin(self.places, self.problem.basis.places)
@@ -160,9 +171,9 @@ class Model(ABC):
         names = self.design.coding.names
         if self.equations:
             return labelled([(outcome, name) for outcome in self.equations for name in names], ["outcome", "term"])
-        if self.family.parameters.thresholds:
-            thresholds = [f"{level_text(low)}|{level_text(high)}" for low, high in pairwise(self.outcome.levels)]
-            names = (*names[1:], *thresholds)
+        parameters = self.family.parameters
+        if isinstance(parameters, SlopesAndThresholds):
+            return pd.Index(parameters.labels(names, self.thresholds), name="term")
         return pd.Index(names, name="term")
 
     @cached_property
@@ -199,12 +210,15 @@ class Model(ABC):
             values[basis.places] = self.theta[: len(basis.places)]
             errors[basis.places] = np.sqrt(np.maximum(self.covariance.matrix.diagonal()[: len(basis.places)], 0))
             df[:] = self.covariance.df
-        return Estimates(index=self.labels, values=values[self.places], errors=errors[self.places], df=df[self.places])
+        return Estimates(
+            index=self.labels, values=values[self.places] * self.signs, errors=errors[self.places], df=df[self.places]
+        )
 
     def coefficient_covariance(self) -> Array:
         """The covariance of `params`, NaN for those without a standard error."""
         basis = self.problem.basis
         matrix = basis.expand(basis.expand(self.covariance.matrix).T)[np.ix_(self.places, self.places)]
+        matrix *= np.outer(self.signs, self.signs)
         unknown = np.isnan(self.coefficients.errors)
         matrix[unknown] = np.nan
         matrix[:, unknown] = np.nan
@@ -214,10 +228,7 @@ class Model(ABC):
         """Whether linear functions of the flattened β are the same for every solution that aliasing allows."""
         if self.options.ridge or not len(self.problem.rank.aliased):
             return np.ones(functions.shape[:-1], bool)
-        rank = self.problem.rank
-        rows = self.family.parameters.by_equation(functions)
-        rounding = NEGLIGIBLE * (np.abs(rows) @ (1 / rank.scale))[..., None]
-        return (np.abs(rows @ rank.null.T) <= rounding).all(axis=(-2, -1))
+        return self.family.parameters.is_estimable(functions, self.problem.rank)
 
     def linear(self, functions: Array, *, as_coded: bool = False) -> Linearised:
         """Linear functions of the flattened β. `as_coded` takes aliased coefficients for zero, as R's tables do."""

@@ -30,7 +30,8 @@ CHOICES: dict[str, Collection[str]] = {
     "engine": ("auto", "irls", "statsmodels"),
 }
 _MOST_NAMES = 5  # A longer list of texts is taken for a column's values, and not for the names of columns.
-_FAMILY_OPTIONS = ("event", "baseline", "order", "trials", "offset", "penalty")  # Only some families take these.
+# Only some families take these.
+_FAMILY_OPTIONS = ("event", "baseline", "order", "nonproportional", "trials", "offset", "penalty")
 _SETS_ARE_ALLOWED_FOR = Message(
     "If the sets are independent of each other, leave it out: the conditional likelihood allows for what the rows of "
     "a set share. Sets that depend on each other are not supported."
@@ -57,6 +58,7 @@ class Options:
     event: Any = None
     baseline: Any = None
     order: Sequence[Any] | None = None
+    nonproportional: Sequence[str] | None = None
     reference: Mapping[str, Any] | None = None
     counts: str | None = None
     trials: str | None = None
@@ -133,6 +135,18 @@ class Options:
                     "{time=} and {offset=} cannot be used together, since the logarithm of the time is the offset."
                 ),
                 Message("Keep {time=} alone, and multiply the time by the exponential of any further offset."),
+            )
+        if self.nonproportional and self.ridge:
+            raise AnalysisError(
+                Message(
+                    "{ridge=} does not go with {nonproportional=}: it has no penalty for a threshold's own slopes."
+                ),
+                Message('Keep one of them, or use {family="multinomial"} with {ridge=}.'),
+            )
+        if self.nonproportional and self.engine == "statsmodels":
+            raise AnalysisError(
+                "statsmodels has no ordinal model with a slope for each threshold.",
+                Message('Use {engine="auto"} with {nonproportional=}.'),
             )
         if self.firth and self.ridge:
             raise AnalysisError(Message("{penalty=} and {ridge=} are two different penalties."), "Keep one of them.")

@@ -4,6 +4,7 @@ A refit never evaluates the formula again. It takes the stored rows, so the two 
 they use, or in a knot or a level.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -28,6 +29,7 @@ from analysis.model.covariance.matrix import Covariance, estimate_covariance
 from analysis.model.covariance.scores import Solved
 from analysis.model.kinds import kind_of
 from analysis.model.model import FittedModel, Model
+from analysis.model.nonproportional import refuse_crossing, with_own_slopes
 from analysis.model.options import Options
 from analysis.model.outcome import Outcome
 from analysis.model.totals import Totals
@@ -35,6 +37,7 @@ from analysis.model.totals import Totals
 
 def problem_for(design: Design, target: Target, **options: Any) -> Problem:
     """The problem of fitting the target on a design's columns. `options` are those of `build_problem`."""
+    target = replace(target, family=target.family.on_design(design))
     layout = target.lay_out(design.coding.subterms)
     intercept = () in design.coding.terms
     if target.ridge:
@@ -153,6 +156,20 @@ def refit(
     problem, start = restrict_problem(model, design, target, varying)
     problem, solution = solve(design, problem, start=start)
     return make_fit(options, outcome, model.totals, design, problem, solution, like=model.covariance)
+
+
+def refit_nonproportional(model: FittedModel, variables: Sequence[str]) -> FittedModel:
+    """An ordinal model in which these variables too have a slope for each threshold. Curves that cross are refused."""
+    options = replace(
+        model.options, nonproportional=(*(model.options.nonproportional or ()), *variables), engine="auto"
+    )
+    options.check()
+    design = model.design
+    outcome = with_own_slopes(model.outcome, design, options.nonproportional or ())
+    problem, solution = solve(design, problem_for(design, replace(model.problem.target, family=outcome.family)))
+    refitted = make_fit(options, outcome, model.totals, design, problem, solution, like=model.covariance)
+    refuse_crossing(refitted)
+    return refitted
 
 
 def greatest_loglik(model: Model, design: Design, *, penalised: bool = True) -> tuple[float, int]:

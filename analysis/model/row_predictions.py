@@ -14,8 +14,9 @@ from analysis.design.matrix.layout import Layout, lay_out
 from analysis.design.model_design import Design, prepare
 from analysis.design.model_frame import SpecialColumns
 from analysis.design.tables import as_table
-from analysis.errors import check_choice
+from analysis.errors import check_choice, warn
 from analysis.families.links import FAR
+from analysis.messages import Joined, Plural
 from analysis.model.extrapolation import warn_of_extrapolation
 from analysis.model.model import Model
 from analysis.model.predictor import Predictor
@@ -59,6 +60,7 @@ def for_each_row(model: Model, data: Any, values: Callable[[Rows, bool], Array],
     """`frame(array, index)` of `values(rows, fitted)`, with NaN for incomplete rows; lazy for Dask data."""
     design = replace(model.design, rows=Local([]), distinct=Local([]))  # the coding alone travels to the workers
     ranges = model.totals.ranges
+    predictor = model.predictor
 
     def of_fitted(rows: Rows) -> Any:
         return frame(values(rows, True), rows.index.copy())  # type: ignore[union-attr]
@@ -66,6 +68,7 @@ def for_each_row(model: Model, data: Any, values: Callable[[Rows, bool], Array],
     def of_new(table: pd.DataFrame) -> Any:
         rows, positions = new_rows(design, table)
         warn_of_extrapolation(rows, ranges)
+        _warn_of_rows_without_mean(predictor, design, rows)
         found = values(rows, False)
         full = np.full((len(found), len(table)), np.nan)
         full[:, positions] = found
@@ -90,6 +93,8 @@ def predict(model: Model, data: Any, scale: str) -> Any:
     columns = None
     if outcome.is_multiclass and (scale == "response" or not model.family.is_ordinal):
         columns = pd.Index(outcome.levels if scale == "response" else model.equations, name="outcome")
+    elif model.family.parameters.own_columns:
+        columns = pd.Index(model.thresholds, name="threshold")
 
     def on_scale(block: Block, rows: Rows, fitted: bool) -> Array:
         if scale == "link":
@@ -113,10 +118,28 @@ def predict(model: Model, data: Any, scale: str) -> Any:
 
 
 def _link_scale(predictor: Predictor, block: Block, rows: Rows, fitted: bool) -> Array:
-    """Each predictor on its own, infinite where it diverges. Of an ordinal model only xβ."""
-    count = predictor.family.parameters.equations
-    equations = replace(predictor, beta=predictor.beta[:count], diverging=predictor.diverging[:, :count])
+    """Each predictor on its own, infinite where it diverges. Of an ordinal model only xβ, or each xβ + zγₖ."""
+    slopes = predictor.family.parameters.slopes
+    equations = replace(predictor, beta=slopes(predictor.beta), diverging=slopes(predictor.diverging))
     eta = equations.linear_predictors(
-        lambda beta: block.dot(beta)[:, None], rows.offset, fitted=fitted and len(predictor.beta) == 1, separately=True
+        lambda beta: block.dot(beta)[:, None], None, fitted=fitted and len(predictor.beta) == 1, separately=True
     )[:, 0]
-    return eta if predictor.separation is None else np.where(np.abs(eta) == FAR, eta * np.inf, eta)
+    if predictor.separation is not None:
+        eta = np.where(np.abs(eta) == FAR, eta * np.inf, eta)
+    return eta if rows.offset is None else eta + rows.offset * predictor.offset_scale
+
+
+def _warn_of_rows_without_mean(predictor: Predictor, design: Design, rows: Rows) -> None:
+    """Count the new rows that have linear predictors and yet no mean, in a family where that can happen."""
+    reason = predictor.family.why_no_mean
+    if reason is None:
+        return
+
+    def has_no_mean(block: Block, chunk: Rows) -> Array:
+        eta = linear_predictors_of(predictor, block, chunk, fitted=False)
+        return np.isnan(predictor.family.mean(eta)[:1]) & ~np.isnan(eta).any(axis=0)
+
+    count = int(over_chunks(rows, lay_out(design.coding.subterms), has_no_mean, 1).sum())
+    if count:
+        lost = Plural("{count:,} row has no prediction.", "{count:,} rows have no prediction.", count=count)
+        warn(Joined([lost, reason]))

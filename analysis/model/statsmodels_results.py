@@ -45,6 +45,8 @@ def _refusal(reason: str) -> AnalysisError:
 
 
 def _check_possible(model: Model, counterpart: Counterpart) -> None:
+    if model.family.parameters.own_columns:
+        raise _refusal("it has no ordinal model with a slope for each threshold")
     if not model.maximum.is_ordinary:
         raise _refusal("the maximum lies at infinity or on a boundary, where statsmodels prints numbers that are wrong")
     if model.problem.rank.orthogonalised_columns:

@@ -105,6 +105,10 @@ class Block:
         return self.lines[0].row.where
 
     @property
+    def threshold(self) -> int | None:
+        return self.lines[0].row.threshold
+
+    @property
     def is_step(self) -> bool:
         return self.lines[0].row.kind == "step"
 
@@ -117,6 +121,8 @@ class Block:
             parts.append(Message("against {reference}", reference=self.lines[0].label(words)))
         if self.where:
             parts.append(Message("where {settings}", settings=settings(self.where)))
+        if self.threshold is not None:
+            parts.append(words.above(self.threshold))
         return Joined(parts, ", ") if parts else None
 
 
@@ -186,7 +192,8 @@ def _blocks(model: Model, table: EffectsTable) -> list[Block]:
     blocks = []
     for outcome, pairs in zip(table.outcomes, estimates):
         lines = [Line(row, adjusted, crude) for row, (crude, adjusted) in zip(table.rows, pairs)]
-        for (name, where), group in itertools.groupby(lines, lambda line: (line.row.variable, line.row.where)):
+        by_heading = itertools.groupby(lines, lambda line: (line.row.variable, line.row.where, line.row.threshold))
+        for (name, where, _), group in by_heading:
             if not all(is_shown(partner, value) for partner, value in where.items()):
                 continue
             every = list(group)

@@ -129,6 +129,12 @@ class Words(ReportWording):
     def outcome(self) -> Text:
         return Name(self.model.outcome.name)
 
+    def above(self, threshold: int) -> Text:
+        """The categories beyond a threshold of an ordinal outcome, such as "for pain above mild"."""
+        outcome = self.model.outcome
+        level = self.value(outcome.name, outcome.levels[threshold])
+        return Message("for {outcome} above {level}", outcome=self.outcome, level=level)
+
     def category(self, level: Any) -> Text:
         """One category of the outcome, such as "mode = bike"."""
         return Level(self.model.outcome.name, level)

@@ -54,6 +54,8 @@ def _is_possible(specification: Specification) -> bool:
     sample = specification.sample
     if specification.is_penalised or likelihood.is_on_boundary or likelihood.diverging_direction is not None:
         return False
+    if specification.columns.own:  # statsmodels has no slope for each threshold.
+        return False
     if sample.has_sampling_weights and not likelihood.of_rows.counterpart.takes_weights:
         return False
     return specification.columns.size > 0 and not sample.table.partitioned

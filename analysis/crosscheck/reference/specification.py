@@ -53,6 +53,7 @@ class Columns:
     """The columns of θ are Z = X·`basis`, where X is patsy's matrix.
 
     With thresholds, Z's first column, of ones, serves each threshold, and the others serve the first predictor.
+    The `own` columns serve each threshold instead, with a minus sign: P(Y ≤ k) = F(θₖ − xβ − zγₖ).
     """
 
     design: PatsyDesign
@@ -62,6 +63,23 @@ class Columns:
     n_predictors: int
     has_thresholds: bool
     shows_intercept: bool = True  # whether `params` has an entry for the first column of X
+    own: tuple[int, ...] = ()  # the columns of X that have a slope for each threshold
+    own_in_basis: tuple[int, ...] = ()  # those of Z
+
+    @cached_property
+    def _of_thresholds(self) -> Array:
+        """The columns of Z that each threshold uses."""
+        return np.array([0, *self.own_in_basis])
+
+    @cached_property
+    def _of_slopes(self) -> Array:
+        """The other columns of Z."""
+        return np.setdiff1d(np.arange(self.basis.shape[1]), self._of_thresholds)
+
+    @cached_property
+    def _common(self) -> Array:
+        """The columns of X that have one slope for all thresholds."""
+        return np.setdiff1d(np.arange(1, self.basis.shape[0]), self.own).astype(np.intp)
 
     @cached_property
     def slots(self) -> list[slice]:
@@ -69,7 +87,7 @@ class Columns:
         width = self.basis.shape[1]
         sizes = [width] * self.n_predictors
         if self.has_thresholds:
-            sizes = [width - 1] + [1] * (self.n_predictors - 1)
+            sizes = [len(self._of_slopes)] + [len(self._of_thresholds)] * (self.n_predictors - 1)
         return [slice(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0))]
 
     @property
@@ -84,8 +102,14 @@ class Columns:
         if not self.has_thresholds:
             return sparse.block_diag([self.basis] * self.n_predictors, format="csr")
         thresholds = self.n_predictors - 1
-        absorbed = -self.basis[np.zeros(thresholds, np.intp)][:, 1:]  # They take up any constant in the slopes.
-        blocks = [[self.basis[1:, 1:], None], [absorbed, sparse.eye_array(thresholds)]]
+        in_slopes = self.basis[:, self._of_slopes]
+        in_thresholds = self.basis[:, self._of_thresholds]
+        blocks = [[in_slopes[self._common], None]]
+        # The k-th cut is its own predictor less the first, and θₖ and −γₖ are its coefficients in the columns of X.
+        for column, sign in [*((column, -1) for column in self.own), (0, 1)]:
+            through_slopes = -in_slopes[np.full(thresholds, column)]
+            through_own = sparse.kron(sparse.eye_array(thresholds), in_thresholds[[column]])
+            blocks.append([sign * through_slopes, sign * through_own])
         return sparse.block_array(blocks, format="csr")
 
     @cached_property
@@ -95,7 +119,7 @@ class Columns:
         if not self.shows_intercept:
             return columns[1:]
         if self.has_thresholds:
-            return np.append(columns[1:], np.zeros(self.n_predictors - 1, np.intp))
+            return np.append(self._common, np.repeat([*self.own, 0], self.n_predictors - 1))
         return np.tile(columns, self.n_predictors)
 
     def in_basis(self, x: Any) -> Any:
@@ -107,7 +131,7 @@ class Columns:
         """The columns of each linear predictor, from X."""
         z = self.in_basis(x)
         if self.has_thresholds:
-            return [z[:, 1:]] + [z[:, :1]] * (self.n_predictors - 1)
+            return [z[:, self._of_slopes]] + [z[:, self._of_thresholds]] * (self.n_predictors - 1)
         return [z] * self.n_predictors
 
     def linear(self, z: list[Any], theta: Array) -> Array:

@@ -22,7 +22,9 @@ from analysis.effects.standardisation.counterfactuals import SLOPE_IN_ETA, Count
 from analysis.effects.standardisation.interpolation import Interpolation, find_interpolation
 from analysis.effects.standardisation.population import Population, RowBlock
 from analysis.effects.standardisation.sampling import SamplingError, UnitSums, sampling_of
+from analysis.errors import warn
 from analysis.families.links import EffectScale
+from analysis.messages import Joined, Message
 from analysis.model.linearised import Linearised
 from analysis.model.model import Model
 from analysis.rows.table import CHUNK_ROWS
@@ -72,7 +74,19 @@ def standardise(population: Population, changes: Sequence[Counterfactual]) -> li
             own_means = Sums(*(plan.interpolation.expand(each, axis=2) for each in own_means))
             error = None if error is None else error.interpolated(plan.interpolation)
         results.append(Averages(_linearise(model, change, own_means), error))
+    _warn_if_no_mean(model, changes, results)
     return results
+
+
+def _warn_if_no_mean(model: Model, changes: Sequence[Counterfactual], results: Sequence[Averages]) -> None:
+    """Say why an average is missing, where neither aliasing nor separation accounts for that."""
+    reason = model.family.why_no_mean
+    if reason is None:
+        return
+    for change, averages in zip(changes, results):
+        if np.isnan(averages.values).any() and not model.predictor.is_loose(change.part.places):
+            warn(Joined([Message("Some of these averages are missing, since some rows have no prediction."), reason]))
+            return
 
 
 def _plan(model: Model, change: Counterfactual) -> _Plan:

@@ -9,6 +9,7 @@ from analysis.arrays import Array
 from analysis.design.variables import Variable
 from analysis.effects.standardisation.counterfactuals import Counterfactual, setting_change
 from analysis.effects.standardisation.population import Population, RowBlock
+from analysis.families.parameters import SlopesByThreshold
 from analysis.model.model import Model
 
 
@@ -41,3 +42,15 @@ def in_each_equation(model: Model, columns: Array) -> Array:
     groups, scenarios, _ = columns.shape
     equations = np.eye(model.family.parameters.equations, model.family.n_predictors)
     return np.einsum("ek,gsp->geskp", equations, columns).reshape(groups, len(equations), scenarios, -1)
+
+
+def differs_by_threshold(model: Model, variable: Variable) -> bool:
+    """Whether the variable's effect has a size of its own at each threshold of an ordinal model."""
+    return any(set(term) & set(variable.factors) for term in model.family.own_terms(model.design))
+
+
+def at_each_threshold(model: Model, changes: Array) -> Array:
+    """Changes of the columns by such a variable, as functions of the flattened β: (thresholds, changes, β)."""
+    parameters = model.family.parameters
+    assert isinstance(parameters, SlopesByThreshold)
+    return parameters.at_each_threshold(changes)

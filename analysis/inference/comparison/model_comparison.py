@@ -18,7 +18,7 @@ from analysis.inference.hypotheses.nested_designs import (
     is_lost_to_rounding,
     likelihood_test,
 )
-from analysis.inference.hypotheses.restrictions import restriction
+from analysis.inference.hypotheses.restrictions import has_nested_thresholds, restriction
 from analysis.inference.model_based import before_switch, warn_if_switched
 from analysis.inference.statistics import fit_statistics
 from analysis.messages import Message
@@ -109,6 +109,11 @@ def _nested_design(smaller: Model, larger: Model) -> Design:
             "The models are not nested.", Message("Give both the same {time=}, {offset=}, {event=} and {order=}.")
         )
     design = transplant(smaller.design, larger.design, pairs)
+    if not has_nested_thresholds(larger, design, smaller.family.own_terms(design)):
+        raise AnalysisError(
+            "The models are not nested: the first has a slope for each threshold where the second has not.",
+            "Give the smaller model first; for models that are not nested, use compare_models.",
+        )
     if larger.problem.size < smaller.problem.size or restriction(larger, design) is None:
         raise AnalysisError(
             f"{smaller.formula!r} is not nested in {larger.formula!r}: it has columns that those of the second do "

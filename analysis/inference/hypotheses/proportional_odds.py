@@ -12,22 +12,23 @@ import numpy as np
 from analysis.arrays import Array
 from analysis.design.formula.expansion import Term
 from analysis.design.formula.parser import term_name
-from analysis.design.matrix.blocks import Block
 from analysis.engines.boundary import follow_barrier
 from analysis.engines.problem import Problem
 from analysis.engines.stopping_rule import LIKELIHOOD_ONLY
 from analysis.errors import AnalysisError
+from analysis.families.partial_odds import columns_of, terms_made_of
 from analysis.inference.hypotheses.answers import HypothesisTest, Method, NestedDesigns, TermTests
 from analysis.inference.hypotheses.nested_designs import fitted_maximum, likelihood_test, usual_method
 from analysis.inference.hypotheses.score_test import is_sparse, score_statistic
 from analysis.inference.hypotheses.term_tests import ingredients
 from analysis.inference.hypotheses.wald_tests import wald_of
+from analysis.messages import Message
 from analysis.model.model import Model
+from analysis.model.nonproportional import count_crossings
 from analysis.model.question import question
 from analysis.model.refitting import refit, restrict_problem
 from analysis.model.requirements import ALSO_CORRECTED, NO_RIDGE, ORDERED_CATEGORIES
 from analysis.progress import progress
-from analysis.rows.rows import Rows
 
 
 @question(ORDERED_CATEGORIES, NO_RIDGE, serves=ALSO_CORRECTED)
@@ -37,7 +38,8 @@ def proportional_odds_test(model: Model) -> TermTests:
     The index is `term`, with a last row `overall`, and the columns are `statistic, df, p_value`. Each row is a
     likelihood-ratio test against the model in which that term's slopes, or all of them, vary by threshold, as
     `nominal_test` in R's package ordinal. With a robust covariance or weights it is a Wald test in that model, and
-    for a sparse factor a score test; `attrs` are as in `anova`. The test serves the probit link too.
+    for a sparse factor a score test; `attrs` are as in `anova`. The test serves the probit link too. A term that
+    already has a slope for each threshold has no row.
 
     >>> import pandas as pd
     >>> from analysis import fit
@@ -46,12 +48,29 @@ def proportional_odds_test(model: Model) -> TermTests:
     >>> proportional_odds_test(model).loc["overall", "df"].item()
     1.0
     """
-    terms = [term for term in model.design.coding.terms if term]
-    if not terms:
+    if not model.design.factors:
         raise AnalysisError("The model has no predictors, so it has no slopes to test.", "Add one to the formula.")
+    terms = terms_with_one_slope(model)
+    if not terms:
+        raise AnalysisError(
+            "Every term already has a slope for each threshold.",
+            Message("To test that, give lr_test this fit and the one without {nonproportional=}."),
+        )
     tests = [_test(model, [term], _varying_columns(model, term)) for term in progress(terms, "Testing slopes")]
     overall = tests[0] if len(terms) == 1 else _test(model, terms, np.arange(len(model.design.coding.names)))
     return TermTests([*map(term_name, terms), "overall"], [*tests, overall], usual_method(model))
+
+
+def terms_with_one_slope(model: Model) -> list[Term]:
+    """The terms whose slopes are taken to be the same at every threshold."""
+    own_terms = model.family.own_terms(model.design)
+    return [term for term in model.design.coding.terms if term and term not in own_terms]
+
+
+def equal_slopes_test(model: Model, variable: str) -> HypothesisTest:
+    """The test of the model against that in which this variable too is `nonproportional`."""
+    terms = terms_made_of(model.design, [*(model.options.nonproportional or ()), variable])
+    return _test(model, terms, columns_of(model.design, terms))
 
 
 def _varying_columns(model: Model, term: Term) -> Array:
@@ -92,19 +111,9 @@ def _test(model: Model, terms: list[Term], columns: Array) -> HypothesisTest:
 
 def _maximum_without_crossing(model: Model, larger: Problem, start: Array) -> float:
     run = larger.maximise(start, tolerance=LIKELIHOOD_ONLY, stop_if_diverging=True)
-    if run.converged[0] and not _thresholds_cross(larger, run.theta[0]):
+    if run.converged[0] and not count_crossings(larger, run.theta[0]):
         return float(run.value[0])
     run = follow_barrier(larger, larger.start)
     value = float(larger.objective(run.theta).value[0])
     # Under separation the last of the barrier can cost more than the slopes gain.
     return max(value, fitted_maximum(model)) if run.converged[0] else value
-
-
-def _thresholds_cross(problem: Problem, theta: Array) -> bool:
-    likelihood = problem.likelihood
-
-    def count_crossings(block: Block, rows: Rows) -> int:
-        thresholds = likelihood.linear(block, theta[None])[1:]
-        return int((np.diff(thresholds, axis=0) < 0).sum())
-
-    return bool(problem.matrix.total(count_crossings))

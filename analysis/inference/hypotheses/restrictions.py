@@ -4,12 +4,17 @@ The subspace is described by its restriction: independent rows L such that Lθ =
 can be formed from the smaller design's columns. A Wald test needs nothing else of that design.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from analysis.arrays import Array
+from analysis.design.formula.expansion import Term
 from analysis.design.matrix.layout import Matrix
+from analysis.design.matrix.rank import Rank
 from analysis.design.model_design import Design
 from analysis.engines.coordinates import rank_of
+from analysis.families.parameters import SlopesAndThresholds
 from analysis.model.model import Model
 from analysis.model.refitting import kept_columns
 
@@ -30,13 +35,39 @@ def restriction(model: Model, design: Design) -> Array | None:
         return None
     if problem.target.ridge:  # Aliased columns keep their coefficients, so the null directions lie in every design.
         combinations = np.vstack([combinations, problem.rank.null])
-    directions = model.family.parameters.directions(combinations)
-    if model.family.is_ordinal:  # The intercept moves all thresholds together, and each is free besides.
-        later_thresholds = width * np.arange(2, problem.family.n_predictors)
-        directions = np.vstack([directions, _unit_vectors(later_thresholds, problem.basis.size)])
+    parameters = model.family.parameters
+    directions = parameters.directions(combinations)
+    if isinstance(parameters, SlopesAndThresholds):  # Those move all thresholds together, and each is free besides.
+        directions = np.vstack([directions, parameters.later_thresholds(_in_each_threshold(model, design))])
     # L is the orthogonal complement of those directions, taken among columns of unit size.
     axes = np.linalg.qr((problem.basis.contract(directions) * problem.scale).T, mode="complete").Q
     return axes[:, len(directions) :].T * problem.scale
+
+
+def _in_each_threshold(model: Model, design: Design) -> Array:
+    """The combinations of the model's columns that each threshold has to itself in the design."""
+    own_terms = model.family.own_terms(design)
+    if not own_terms:
+        return np.eye(1, len(model.design.coding.names))
+    combinations = _spanning_combinations(model, design.with_terms([(), *own_terms]))
+    assert combinations is not None  # The whole design is spanned.
+    return combinations
+
+
+def has_nested_thresholds(model: Model, design: Design, own_terms: Sequence[Term]) -> bool:
+    """Whether the model has a slope for each threshold wherever these terms of the design do."""
+    if not own_terms:
+        return True
+    own_design = model.design.with_terms([(), *model.family.own_terms(model.design)])
+    return _side_by_side(model, own_design, design.with_terms([(), *own_terms])) is not None
+
+
+def _side_by_side(model: Model, first: Design, second: Design) -> tuple[Matrix, Rank] | None:
+    """The columns of both designs and their rank, or None if those of the first do not span the second's."""
+    layout = model.problem.target.lay_out(first.coding.subterms + second.coding.subterms)
+    matrix = Matrix(second.distinct, layout, second.distinct_size)
+    rank = rank_of(matrix)
+    return None if (rank.kept >= len(first.coding.names)).any() else (matrix, rank)
 
 
 def _unit_vectors(places: Array, size: int) -> Array:
@@ -49,14 +80,16 @@ def _spanning_combinations(model: Model, design: Design) -> Array | None:
     design_width = len(design.coding.names)
     if design_width == 0:
         return np.empty((0, model_width))
-    layout = model.problem.target.lay_out(model.design.coding.subterms + design.coding.subterms)
-    side_by_side = Matrix(design.distinct, layout, design.distinct_size)
-    joint_rank = rank_of(side_by_side)
-    if (joint_rank.kept >= model_width).any():
+    both = _side_by_side(model, model.design, design)
+    if both is None:
         return None
+    side_by_side, joint_rank = both
     # Each of the design's columns is aliased, and its null direction writes it in the model's columns.
     null = joint_rank.null[-design_width:]
     combinations = -null[:, :model_width] / null[:, model_width:].diagonal()[:, None]
+    if model.family.parameters.own_columns:  # The fit kept those first, so it may have set others aside.
+        for column, direction in zip(model.rank.aliased, model.rank.null):
+            combinations -= np.outer(combinations[:, column] / direction[column], direction)
     own_rank = rank_of(side_by_side, np.arange(model_width, model_width + design_width))
     independent = []
     for column in own_rank.kept:

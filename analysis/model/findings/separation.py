@@ -36,6 +36,8 @@ def suitable_penalty(model: Model) -> Message:
     family = model.family
     if "penalty" in family.options and not family.is_bounded and not model.options.weights:
         return Message('{penalty="firth"}')
+    if family.parameters.own_columns:
+        return Message("one slope for all thresholds (without {nonproportional=})")
     return Message("a ridge penalty ({ridge=})")
 
 
@@ -134,7 +136,8 @@ def pure_cells(model: Model, terms: list[Term]) -> Iterator[PureCell]:
         if not names or not all(variables[name].levels for name in names):
             continue
         table = tally_cells(model.design, model.outcome, names)
-        for place in np.argwhere(_is_pure(model, table[0], table[1:])):
+        has_own_slopes = set(names) <= set(model.options.nonproportional or ())
+        for place in np.argwhere(_is_pure(model, table[0], table[1:], has_own_slopes=has_own_slopes)):
             levels = {name: variables[name].levels[code] for name, code in zip(names, place)}
             if not any(wider.items() <= levels.items() for wider in found):
                 found.append(levels)
@@ -142,8 +145,10 @@ def pure_cells(model: Model, terms: list[Term]) -> Iterator[PureCell]:
                 yield PureCell(levels, counts[0], counts[1:])
 
 
-def _is_pure(model: Model, subjects: Array, outcomes: Array) -> Array:
-    if model.family.is_ordinal:  # Only a cell that lies wholly at one end has no finite slope.
+def _is_pure(model: Model, subjects: Array, outcomes: Array, *, has_own_slopes: bool) -> Array:
+    if has_own_slopes:  # The outermost threshold diverges in a cell that has nobody beyond it.
+        pure = outcomes[[0, -1]] < _NOBODY
+    elif model.family.is_ordinal:  # Only a cell that lies wholly at one end has no finite slope.
         pure = outcomes[[0, -1]] > subjects - _NOBODY
     else:
         pure = outcomes < _NOBODY
