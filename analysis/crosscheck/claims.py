@@ -32,6 +32,13 @@ STANDARDISED_DIFFERENCE = "standardised difference"
 STANDARDISED_LOG_RATIO = "standardised log ratio"
 STANDARDISED_LOG_ODDS_RATIO = "standardised log odds ratio"
 
+# The work of a claim is the cells of patsy's matrix that it builds. So that a large table's report stays quick, those
+# beyond this much work are listed as unchecked, apart from the first few of each kind.
+MOST_WORK = 15_000_000
+_DESIGNS_ALWAYS_FITTED = 3  # enough for the overall test and the first other one
+_SCENARIO_WORK = 0.3  # A prediction costs about this share of a refit and its check.
+TOO_SLOW = Message("A second computation would take too long at this size.")
+
 _RATIO_ALLOWANCE = 10  # A likelihood ratio is twice a difference of two log-likelihoods, each with its own error.
 
 
@@ -44,7 +51,11 @@ class Maxima:
     tolerance: float
 
 
-@dataclass(frozen=True, eq=False)
+class OverBudget(Exception):
+    """The claim would take the cross-check beyond `MOST_WORK`."""
+
+
+@dataclass(eq=False)
 class BothFits:
     """A fit and its second computation. What several claims need is computed once."""
 
@@ -53,6 +64,13 @@ class BothFits:
     reference: ReferenceFit
     _maxima: dict[frozenset[Any], Maxima] = field(default_factory=dict)
     _means: dict[Scenarios, Array] = field(default_factory=dict)
+    _work: float = 0.0
+
+    def _spend(self, design: Design, passes: float, *, is_essential: bool) -> None:
+        work = passes * design.distinct_size * len(design.coding.names) * self.model.family.parameters.equations
+        if self._work + work > MOST_WORK and not is_essential:
+            raise OverBudget
+        self._work += work
 
     def maxima(self, design: Design) -> Maxima:
         terms = frozenset(tuple((code, design.factors[code]) for code in term) for term in design.coding.terms)
@@ -64,6 +82,7 @@ class BothFits:
 
     def means(self, scenarios: Scenarios) -> Array:
         if scenarios not in self._means:
+            self._spend(self.model.design, _SCENARIO_WORK * len(scenarios.values), is_essential=not self._means)
             specification = specify(self.model, merged=True)
             follow = follower(self.model.design, scenarios.variable)
             self._means[scenarios] = standardised_means(specification, self.reference.theta, scenarios, follow)
@@ -81,6 +100,7 @@ class BothFits:
         merged = design.distinct_size < design.size and not model.family.extra_parameters  # Those need every row.
         if design is model.design and not merged:
             return Maxima(self.reference.loglik, self.by_irls.solution.loglik, loglik_tolerance(model, self.reference))
+        self._spend(design, 1, is_essential=len(self._maxima) < _DESIGNS_ALWAYS_FITTED)
         if not design.coding.names:
             raise Unresolved(Message("It has no model without columns."))
         problem, start = restrict_problem(model, design, model.problem.target)

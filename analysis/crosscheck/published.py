@@ -6,8 +6,10 @@ import numpy as np
 
 from analysis.crosscheck.claims import (
     LIKELIHOOD_RATIO,
+    MOST_WORK,
     OTHER_TEST,
     STANDARDISED_MEAN,
+    TOO_SLOW,
     Claim,
     FStatistic,
     LikelihoodRatio,
@@ -31,7 +33,6 @@ OVERALL = ""  # the label of the test of all the predictors together
 # Each scenario builds patsy's matrix anew, so only so many values of a variable are checked.
 _MOST_VALUES = 30
 _MOST_PREDICTIONS = 4_000_000
-_MOST_DEFAULT_WORK = 20_000_000  # rows × parameters × terms, which takes about a second
 _MOST_DEFAULT_TERMS = 30
 
 NO_SEPARATE_SLOPES = Message("statsmodels has no ordinal model with a slope for each threshold.")
@@ -82,14 +83,14 @@ def claims_of_means(
             count=len(answer.at) - count,
             variable=Name(variable),
         )
-        claims.append(Unchecked(STANDARDISED_MEAN, rest, Message("Checking every value would take too long.")))
+        claims.append(Unchecked(STANDARDISED_MEAN, rest, TOO_SLOW))
     return claims
 
 
 def default_claims(model: FittedModel) -> Iterator[Claim | Unchecked]:
     """The overall test; and the first terms' tests and factors' means, as many as are quick and at least one."""
     design = model.design
-    affordable = _MOST_DEFAULT_WORK // (design.distinct_size * max(model.problem.size, 1))
+    affordable = MOST_WORK // (design.distinct_size * max(model.problem.size, 1))
     count = min(max(affordable, 1), _MOST_DEFAULT_TERMS)
     if LIKELIHOOD_TESTS.are_met(model) and not model.options.firth:
         yield from claims_of_test(model, OVERALL, fit_statistics.answer(model).against_null)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.crosscheck import comparisons
-from analysis.crosscheck.claims import BothFits, Claim, Unchecked
+from analysis.crosscheck.claims import TOO_SLOW, BothFits, Claim, OverBudget, Unchecked
 from analysis.crosscheck.comparisons import COEFFICIENT_TOLERANCE, Comparison, tolerance_for
 from analysis.crosscheck.handover import specify
 from analysis.crosscheck.published import default_claims
@@ -144,6 +144,8 @@ def _verify(claims: Iterable[Claim | Unchecked], fits: BothFits) -> tuple[list[C
             continue
         try:
             verified += claim.verify(fits)
+        except OverBudget:
+            unchecked.append(Unchecked(claim.quantity, claim.label, TOO_SLOW))
         except Unresolved as error:
             reason = Message("statsmodels cannot compute it: {reason}", reason=AfterColon(error.args[0]))
             unchecked.append(Unchecked(claim.quantity, claim.label, reason))

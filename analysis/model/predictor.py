@@ -10,13 +10,14 @@ from analysis.design.matrix.rank import NEGLIGIBLE
 from analysis.engines.likelihood import difference, sign_along
 from analysis.engines.maximum import Maximum
 from analysis.engines.problem import Problem
-from analysis.engines.separation.directions import FOR_ROWS, Separation
+from analysis.engines.separation.directions import FOR_ROWS, ROUNDING, Separation
 from analysis.families.base import Family, limit_of_each
 
 Dot = Callable[[Array], Array]  # coefficients (K, columns) to linear predictors (K, scenarios, rows)
 
 _UNSEEN = 10 * NEGLIGIBLE  # a row's component along an aliased direction, beyond which the data say nothing of it
-_LARGEST_DIRECTION = 1e4
+_LARGEST_DIRECTION = 1e4  # in the sum of the sizes of its terms, which cancel and leave their rounding behind
+_FINGERPRINT_DIGITS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Predictor:
     """Coefficients β as (K, columns). It holds no data, so it is cheap to send to the workers of a cluster.
 
     `aliased` is a random mixture of the directions that the design leaves undetermined, and `diverging` holds the
-    cone's null directions, (directions, K, columns).
+    directions in which a separated fit can move, (directions, K, columns).
     """
 
     family: Family
@@ -46,7 +47,8 @@ class Predictor:
         if offset is not None:
             eta[0] += offset * self.offset_scale
         if self.separation is not None and fitted:
-            eta = limit(eta, sign_along(dot(np.tensordot(self.separation.inside, self.diverging, 1))))
+            drift = dot(np.tensordot(self.separation.inside, self.diverging, 1))
+            eta = limit(eta, sign_along(drift))
         elif self.separation is not None:
             mixed = self.mixed_divergence(dot)
             eta = limit(eta, lambda up, down: self._signs(dot, mixed, up, down))
@@ -56,41 +58,47 @@ class Predictor:
 
     def is_loose(self, columns: Array) -> bool:
         """Whether aliasing or separation leaves a coefficient of these columns undetermined."""
-        return bool(self.diverging[..., columns].any() or (self.aliased is not None and self.aliased[columns].any()))
+        is_aliased = self.aliased is not None and self.aliased[columns].any()
+        return bool(is_aliased or self.diverging[..., columns].any())
 
     def is_unseen(self, dot: Dot) -> Array:
+        """Which rows have a prediction that aliasing leaves open, such as those of an empty cell."""
         assert self.aliased is not None
         return np.abs(dot(self.aliased[None])[0]) > _UNSEEN
 
     def mixed_divergence(self, dot: Dot) -> Array:
-        """Zero for rows that the cone does not move; equal, almost surely, only for rows that it moves alike."""
+        """Zero for rows that separation does not move; equal, almost surely, only for rows that it moves alike."""
         return dot(np.tensordot(np.random.default_rng(0).uniform(1, 2, len(self.diverging)), self.diverging, 1))
 
     def _signs(self, dot: Dot, mixed: Array, up: int, down: int) -> Array:
+        """Where η[up] − η[down] goes in each row. It is decided once for all the rows that move alike."""
         assert self.separation is not None
-        key = difference(mixed, up, down)
-        signs, moving = np.zeros(key.shape), np.flatnonzero(np.abs(key) > NEGLIGIBLE)
-        if len(moving):
-            _, first, kind = np.unique(key.ravel()[moving].round(12), return_index=True, return_inverse=True)
-            along = np.array([difference(dot(each), up, down).ravel()[moving[first]] for each in self.diverging]).T
-            along[np.abs(along) <= NEGLIGIBLE / 100] = 0
-            signs.ravel()[moving] = self.separation.signs(along, FOR_ROWS / len(self.beta) ** 2)[kind]
+        fingerprints = difference(mixed, up, down)
+        signs = np.zeros(fingerprints.shape)
+        moving = np.flatnonzero(np.abs(fingerprints) > NEGLIGIBLE)
+        if not len(moving):
+            return signs
+        rounded = fingerprints.ravel()[moving].round(_FINGERPRINT_DIGITS)
+        _, first_of_kind, kinds = np.unique(rounded, return_index=True, return_inverse=True)
+        examples = moving[first_of_kind]
+        components = np.array([difference(dot(beta), up, down).ravel()[examples] for beta in self.diverging]).T
+        components[np.abs(components) <= ROUNDING] = 0
+        effort = FOR_ROWS / len(self.beta) ** 2  # It is shared among the pairs of linear predictors.
+        signs.ravel()[moving] = self.separation.signs(components, effort)[kinds]
         return signs
 
 
 def predictor_of(problem: Problem, theta: Array, maximum: Maximum, offset_scale: float = 1.0) -> Predictor:
-    shape, separation, null = (
-        (problem.family.n_predictors, problem.matrix.layout.columns),
-        maximum.separation,
-        problem.rank.null,
-    )
-    aliased = (
-        np.random.default_rng(0).uniform(1, 2, len(null)) @ null if len(null) and not problem.target.ridge else None
-    )
-    diverging = (
-        np.empty((0, *shape)) if separation is None else problem.basis.expand(separation.null).reshape(-1, *shape)
-    )
-    # Orthogonalised columns expand to large coefficients that cancel. Shrink them until the rounding is negligible.
-    diverging /= max(1.0, (np.abs(diverging) @ problem.rank.scale).max(initial=0) / _LARGEST_DIRECTION)
+    shape = (problem.family.n_predictors, problem.matrix.layout.columns)
     beta = problem.basis.expand(theta).reshape(shape)
-    return Predictor(problem.family, beta, aliased, separation, diverging, offset_scale)
+    null = problem.rank.null
+    aliased = None
+    if len(null) and not problem.target.ridge:  # A ridge determines every coefficient.
+        aliased = np.random.default_rng(0).uniform(1, 2, len(null)) @ null
+    diverging = np.empty((0, *shape))
+    if maximum.separation is not None:
+        diverging = problem.basis.expand(maximum.separation.null).reshape(-1, *shape)
+        # Orthogonalised columns expand to large coefficients that cancel. Shrink them until the rounding is negligible.
+        largest = (np.abs(diverging) @ problem.rank.scale).max()
+        diverging /= max(1.0, largest / _LARGEST_DIRECTION)
+    return Predictor(problem.family, beta, aliased, maximum.separation, diverging, offset_scale)

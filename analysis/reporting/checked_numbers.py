@@ -10,7 +10,7 @@ from analysis.reporting.results import Results
 
 
 def claims_of(results: Results) -> Iterator[Claim | Unchecked]:
-    """Nothing is computed until it is asked for, which it is not of a fit that already fails the check."""
+    """The most important come first. Each is computed only when it is asked for, so none is if the fit itself fails."""
     model = results.model
     for compared in results.standardised:
         means = compared.means
@@ -18,8 +18,8 @@ def claims_of(results: Results) -> Iterator[Claim | Unchecked]:
         yield from claims_of_means(model, compared.answer, means.variable, means.by)
 
     yield from claims_of_test(model, OVERALL, results.statistics.against_null)
-    for variable, test in results.variable_tests.items():
-        yield from claims_of_test(model, Name(variable), test)
+    for variable in sorted(results.variable_tests, key=lambda name: name != results.request.exposure):
+        yield from claims_of_test(model, Name(variable), results.variable_tests[variable])
     for pair in results.interactions:
         yield from claims_of_test(model, results.words.crossed(pair), results.interaction_tests.get(frozenset(pair)))
     for variable, linearity in results.assumptions.linearity.items():

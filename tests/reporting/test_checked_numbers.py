@@ -6,6 +6,7 @@ import pytest
 
 import analysis
 from analysis.cli import main
+from analysis.crosscheck import claims
 from analysis.effects.standardisation import averages
 from analysis.inference.hypotheses import nested_designs
 
@@ -71,3 +72,16 @@ def test_the_summary_claims_no_more_than_was_checked(births, formula, options, c
     assert f"{confirmed}." in summary_of(text)
     assert "likelihood ratios" not in summary_of(text)
     assert left_out in text.partition("Not checked")[2]
+
+
+def test_a_large_table_has_its_main_numbers_checked_and_the_rest_listed(births, monkeypatch):
+    monkeypatch.setattr(claims, "MOST_WORK", 0)
+    model = analysis.fit("low ~ smoke + race + lwt", births)
+    text = analysis.report(model, exposure="race")
+    assert "agree on the coefficients." in summary_of(text)
+    assert "Not checked: the test of linearity of lwt." in text
+    assert "Not checked: the standardised means of smoke." in text
+    for fault in (double_likelihood_ratios, inflate_standardised_risks):
+        with monkeypatch.context() as patch:
+            fault(patch)
+            assert "withholds its answer" in analysis.report(model, exposure="race")

@@ -10,7 +10,7 @@ solver, the compact matrix and the covariances out of this folder.
 | `likelihoods` | The table of likelihoods: each row's value, score and information |
 | `sums` | Those, summed over the rows |
 | `matched_sets` | The same sums for the conditional likelihood |
-| `penalties` | What Firth's penalty and the ridge add |
+| `penalty_terms` | What Firth's penalty and the ridge add |
 | `variances` | The table of variances |
 | `own_fit` | statsmodels' fit from its own start, for small models |
 | `reference_fit` | The estimates, their variances, and the conditions of a maximum |

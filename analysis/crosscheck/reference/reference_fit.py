@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg
 
 from analysis.arrays import Array
-from analysis.crosscheck.reference import penalties
+from analysis.crosscheck.reference import penalty_terms
 from analysis.crosscheck.reference.own_fit import own_estimate
 from analysis.crosscheck.reference.shape_score import ShapeScore, shape_score
 from analysis.crosscheck.reference.specification import Specification, Unresolved
@@ -114,7 +114,7 @@ def _point(specification: Specification, theta: Array, sums: Sums) -> _Point:
                 rows=sums.unresolved_rows,
             )
         )
-    ridge = penalties.ridge_matrix(specification) if specification.ridge else np.zeros_like(sums.information)
+    ridge = penalty_terms.ridge_matrix(specification) if specification.ridge else np.zeros_like(sums.information)
     information = sums.information + ridge
     score = sums.score - ridge @ theta
     normals = np.concatenate([np.empty((0, len(theta))), *sums.normals])
@@ -124,7 +124,7 @@ def _point(specification: Specification, theta: Array, sums: Sums) -> _Point:
         held_root = root @ linalg.null_space(np.linalg.qr(normals @ root, mode="r"), rcond=_DEPENDENT)
     inverse = held_root @ held_root.T
     if specification.firth:
-        score = score + penalties.firth_gradient(specification, theta, inverse)
+        score = score + penalty_terms.firth_gradient(specification, theta, inverse)
     parameters = len(theta) - (inverse * ridge).sum()
     column_sizes = np.sqrt(np.where(sums.column_squares > 0, sums.column_squares / specification.sample.size, 1))
     return _Point(theta, sums, score, information, normals, root, held_root, inverse, parameters, column_sizes)

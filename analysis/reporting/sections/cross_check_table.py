@@ -77,9 +77,9 @@ def _term(quantity: str, term: Text) -> Text:
 
 def _unchecked(page: Page, check: CrossCheck) -> None:
     """Say which printed tests and means were computed only once, and why."""
-    by_reason: dict[str, list[Unchecked]] = {}
+    by_reason: dict[tuple[bool, str], list[Unchecked]] = {}
     for each in check.unchecked:
-        by_reason.setdefault(page.wording.text(each.reason), []).append(each)
+        by_reason.setdefault((each.quantity == STANDARDISED_MEAN, page.wording.text(each.reason)), []).append(each)
     for alike in by_reason.values():
         labels = dict.fromkeys(page.wording.text(_term(each.quantity, each.label)) for each in alike)
         values = {"labels": Series(list(labels)), "reason": alike[0].reason}
