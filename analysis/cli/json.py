@@ -8,6 +8,7 @@ import analysis
 from analysis.cli.spelling import COMMAND_LINE
 from analysis.findings import Finding
 from analysis.model.public import Fit
+from analysis.model.question import model_of
 from analysis.rows.columns import level_text
 
 
@@ -25,6 +26,7 @@ def as_json(model: Fit, printed_warnings: list[str], cross_check: str | None) ->
         "nobs": model.nobs,
         "df_resid": model.df_resid,
         "llf": model.llf,
+        **model_of(model, "--json").family.extra_estimates,
         "coefficients": _coefficients(model),
         "findings": findings,
         "warnings": [message for message in printed_warnings if message not in among_findings],

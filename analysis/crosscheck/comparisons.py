@@ -91,7 +91,8 @@ def compare_shape(model: FittedModel, theirs: ReferenceFit) -> list[Comparison]:
     if theirs.shape is None:
         return []
     ((name, ours),) = model.family.extra_estimates.items()
-    tolerance = tolerance_for(COEFFICIENT_TOLERANCE, theirs.rounding)
+    cancelled = np.spacing(model.totals.means[0])  # Terms as large as the counts cancel in the score.
+    tolerance = tolerance_for(COEFFICIENT_TOLERANCE, theirs.rounding + cancelled)
     return [Comparison(name, "", theirs.shape.shape, ours, theirs.shape.distance, tolerance)]
 
 

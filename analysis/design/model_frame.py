@@ -10,7 +10,7 @@ import pandas as pd
 from analysis.arrays import Array
 from analysis.design.contrasts import CONVERT_TO_NUMBERS
 from analysis.errors import AnalysisError
-from analysis.messages import Message, Option, Plural, listing
+from analysis.messages import ByInterface, Message, Option, Plural, listing
 from analysis.rows.columns import Coded, Values, read_column
 from analysis.rows.rows import Rows, is_ones, ones
 from analysis.rows.table import CHUNK_ROWS
@@ -18,6 +18,10 @@ from analysis.rows.threads import in_parallel
 
 _LABELS = ("cluster", "matched")  # Unlike the other special columns, these need not hold numbers.
 _NOT_WHOLE = ("weights", "time")  # These columns may hold fractions. Counts and trials may not.
+_CHOOSE_A_UNIT = ByInterface(
+    Message("It holds durations. Divide it by a unit, such as pd.Timedelta(days=365.25) for years."),
+    Message("It holds durations. Save it as numbers of days or years."),
+)
 
 
 @dataclass(frozen=True)
@@ -170,7 +174,7 @@ def _special_numbers(role: str, name: str, values: Values, is_missing: Array | N
             return np.ones(len(values))
         raise AnalysisError(
             Message("Column {name!r}, given as {option}, must hold numbers.", name=name, option=Option(role)),
-            CONVERT_TO_NUMBERS,
+            _CHOOSE_A_UNIT if not isinstance(values, Coded) and values.dtype.kind == "m" else CONVERT_TO_NUMBERS,
         )
     numbers = values.astype(float, copy=False)
     if role == "offset":

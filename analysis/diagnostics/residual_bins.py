@@ -28,6 +28,7 @@ def binned_residuals(model: FittedModel) -> ResidualTable:
     The index is `bin`, after `outcome` where there are several. The columns are the mean `fitted` value, the mean
     `residual` (observed − fitted), the `limit` of two standard errors within which about 95% of those should fall,
     and the subjects `n`. Rows with the same fitted value share a bin. `attrs["sample"]` is as in `residuals`.
+    Under `time=` all three are rates, and the rows are grouped by their fitted rate.
 
     >>> import analysis
     >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
@@ -53,8 +54,10 @@ def binned_residuals(model: FittedModel) -> ResidualTable:
 
 def _bins(model: Model, rows: Rows, mean: Array, y: Array) -> Array:
     """The table's columns for one outcome, with a row for each bin that holds a subject."""
-    codes = _bin_codes(mean, rows.subjects)
-    weight = np.bincount(codes, rows.weight)
+    # An event can end a row's time and so lower its fitted count. Bins of that count would then seem to fit badly.
+    time = rows.time if model.outcome.is_rate else 1.0
+    codes = _bin_codes(mean / time, rows.subjects)
+    weight = np.bincount(codes, rows.weight * time)
     fitted = np.bincount(codes, rows.weight * mean) / weight
     residual = np.bincount(codes, rows.weight * (y - mean)) / weight
     variance = _subject_variance(model, mean)

@@ -36,6 +36,7 @@ _EVENTS = {("0", "1"), ("-1", "1"), ("no", "yes"), ("n", "y"), ("false", "true")
 _CATEGORIES = (OutcomeType.NOMINAL, OutcomeType.ORDERED)
 _FEW_OUTCOMES = 10  # An outcome with up to so many values is never taken for an identifier.
 _MOST_WITH_CODES = 6  # the values of a yes/no answer together with its codes for unknown
+_FEWEST_STATUS_ROWS = 10  # So many rows of only 1 and 2 are codes for censored and dead, and no counts of events.
 _LEAST_PERCENTAGE = 1.5  # A greatest value below this is a faulty fraction, rather than a percentage.
 _OTHER_THAN_BINARY = Message(
     'For successes out of a total give {trials=}; for categories use {family="multinomial"} or "ordinal"; '
@@ -73,12 +74,7 @@ def learn_outcome(design: Design, options: Options) -> Outcome:
     named = None if options.family is None else FAMILIES[options.family]
     as_categories = options.order is not None or options.baseline is not None
     column = _read_column(design, as_categories or (named is not None and named.outcome_type in _CATEGORIES))
-    if (
-        not column.values
-        and not options.trials
-        and not options.time
-        and (named is None or named.outcome_type is OutcomeType.BINARY)
-    ):
+    if not column.values and not options.trials and (named is None or named.outcome_type is OutcomeType.BINARY):
         _refuse_codes_for_unknown(design, column)
     family = named or _guess_family(design, column, options)
     if family is Binomial and _holds_fractions(design, column, options):
@@ -235,7 +231,8 @@ def _single_outcome(design: Design, column: _Column, family: Family, options: Op
         return Outcome(column.name, column.code, family, trials=True)
     is_rate = options.time is not None
     names_an_event = family.is_binary or column.is_text or column.values == (0, 1) or options.event is not None
-    if len(column.values) == 2 and names_an_event:
+    is_status_code = is_rate and column.values == (1, 2) and design.size >= _FEWEST_STATUS_ROWS
+    if len(column.values) == 2 and (names_an_event or is_status_code):
         return Outcome(column.name, column.code, family, _event_last(column, options.event), is_rate=is_rate)
     if column.is_text:
         check_not_numbers(column.name, column.values, Message("leave out {family=}"))

@@ -57,15 +57,10 @@ def thinning(residuals: ResidualTable) -> Text | None:
     return Message("Rows that overlap are drawn as one darker point.") if len(residuals.frame) > _MOST_POINTS else None
 
 
-def _fitted_scale(words: Words) -> float:
-    """A fitted value of a model of rates is a count, which takes no round amount of time."""
-    return 1.0 if words.model.outcome.is_rate else words.mean.scale
-
-
 def _fitted_title(words: Words) -> str:
     model = words.model
     if model.outcome.is_rate:
-        title: Text = Message("Fitted number of events")
+        title = words.mean.titled(Message("Fitted rate"))
     elif not words.mean.is_percentage:
         title = words.with_unit_of(model.outcome.name, Message("Fitted {mean}", mean=words.mean_of))
     elif model.options.case_control:
@@ -87,13 +82,16 @@ def _residual_title(words: Words) -> Text:
 
 
 def residual_chart(words: Words, residuals: ResidualTable) -> Chart:
-    """Each row's residual against its fitted value."""
+    """Each row's residual against its fitted value, which in a model of rates is a count."""
+    is_rate = words.model.outcome.is_rate
+    scale = 1.0 if is_rate else words.mean.scale
+    title = words.text(Message("Fitted number of events")) if is_rate else _fitted_title(words)
 
     def paint(ax: Axes) -> None:
         ax.axhline(0, **NULL_LINE)
-        fitted = _fitted_scale(words) * residuals.frame["fitted"].to_numpy()
+        fitted = scale * residuals.frame["fitted"].to_numpy()
         _scatter(ax, fitted, residuals.frame["deviance_residual"].to_numpy().round(10))
-        ax.set(xlabel=_fitted_title(words), ylabel=wrapped(words.text(_residual_title(words)), 36))
+        ax.set(xlabel=title, ylabel=wrapped(words.text(_residual_title(words)), 36))
 
     return Chart(paint, _HEIGHT)
 
@@ -102,15 +100,14 @@ def binned_chart(words: Words, bins: ResidualTable) -> Chart:
     """The mean residual of each group of similar rows, with the range that chance allows it."""
     table = bins.frame
     outcome = words.model.outcome
-    scale = _fitted_scale(words)
+    scale = words.mean.scale
 
     def paint_one_outcome(ax: Axes) -> None:
         fitted = scale * table["fitted"]
         limit = scale * table["limit"]
         ax.vlines(fitted, -limit, limit, color=PALE, linewidth=4)
         ax.plot(fitted, (scale * table["residual"]).round(8), "o", color=ACCENT, markersize=4)
-        in_points = Message("Observed − fitted,\npercentage points")
-        ax.set_ylabel(words.text(in_points if words.mean.is_percentage else Message("Observed − fitted")))
+        ax.set_ylabel(words.text(Message("Observed − fitted,\n{unit}", unit=words.difference.unit)))
 
     def paint_several_outcomes(ax: Axes) -> None:
         ax.axhspan(-_STANDARD_ERRORS, _STANDARD_ERRORS, color=PALE, alpha=0.6, linewidth=0)

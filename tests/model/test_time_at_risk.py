@@ -2,6 +2,7 @@
 
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -83,3 +84,31 @@ def test_a_level_of_one_row_has_no_robust_error_under_either_engine(dataset, eng
     assert model.cov == "CR2"
     assert model.bse.index[model.bse.isna()].tolist() == ["C(ecog)[T.3.0]"]
     assert analysis.cross_check(model).status == "agrees"
+
+
+def test_a_status_of_1_and_2_is_not_taken_for_counts(dataset):
+    lung = dataset("survival", "cancer")
+    with pytest.raises(analysis.AnalysisError, match=r"either could be the event.*event=2"):
+        analysis.fit("status ~ 1", lung, time="time")
+    model = analysis.fit("status ~ 1", lung, time="time", event=2)
+    assert_allclose(np.exp(model.params), 165 / lung["time"].sum())
+
+
+def test_binned_residuals_fit_where_the_event_ends_the_time():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=4_000)
+    survival = rng.exponential(np.exp(-0.5 * x))
+    data = pd.DataFrame({"x": x, "died": survival < 2, "years": np.minimum(survival, 2)})
+    bins = analysis.binned_residuals(analysis.fit("died ~ x", data, time="years"))
+    assert (bins["residual"].abs() < bins["limit"]).mean() > 0.85
+
+
+def test_durations_need_a_unit(ships):
+    with pytest.raises(analysis.AnalysisError, match="Divide it by a unit"):
+        analysis.fit(FORMULA, ships.assign(service=pd.to_timedelta(ships["service"], unit="D")), time="service")
+
+
+def test_a_code_for_unknown_is_not_taken_for_a_count(ships):
+    ships["damaged"] = (ships["incidents"] > 0).astype(int).mask(ships.index < 2, 99)
+    with pytest.raises(analysis.AnalysisError, match="looks like a code"):
+        analysis.fit("damaged ~ type", ships, time="service")

@@ -193,6 +193,8 @@ def _residual_figure(page: Page, results: Results) -> None:
         if len(results.model.outcome.levels) > len(SERIES):
             caption.append(Message("The first {count} categories are shown.", count=len(SERIES)))
         alt = Message("Binned residuals against fitted probabilities")
+        if results.model.outcome.is_rate:
+            alt = Message("Binned residuals against fitted rates")
         page.figure("residuals", charts.binned_chart(words, bins), caption, alt)
     elif residuals is not None:
         subject = Message("Residuals of the model of {outcome} against its fitted values", outcome=words.outcome)
