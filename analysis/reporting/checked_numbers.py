@@ -1,5 +1,6 @@
 """The tests and standardised means that a report prints, as claims for the cross-check to verify before it writes."""
 
+import math
 from collections.abc import Iterator
 
 from analysis.crosscheck.claims import LIKELIHOOD_RATIO, Claim, Unchecked
@@ -17,7 +18,9 @@ def claims_of(results: Results) -> Iterator[Claim | Unchecked]:
         yield from claims_of_means(model, means.answer, means.variable, means.by)
         yield from claims_of_means(model, compared.answer, means.variable, means.by)
 
-    yield from claims_of_test(model, OVERALL, results.statistics.against_null)
+    statistics = results.statistics
+    if not math.isnan(statistics.values.get("lr_p_value", 0.0)):  # The appendix leaves out one that is no test.
+        yield from claims_of_test(model, OVERALL, statistics.against_null)
     for variable in sorted(results.variable_tests, key=lambda name: name != results.request.exposure):
         yield from claims_of_test(model, Name(variable), results.variable_tests[variable])
     for pair in results.interactions:

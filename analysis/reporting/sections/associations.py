@@ -35,7 +35,8 @@ def associations(page: Page, results: Results) -> None:
         *_limits_of_table(results),
         *effects.related_columns(results.model),
     )
-    _forest(page, results.words, results.blocks)
+    if _has_any_estimate(results):
+        _forest(page, results.words, results.blocks)
     _curves(page, results)
     if results.marginal and not _marginal_effects_repeat(results):
         _marginal_effects(page, results)
@@ -272,7 +273,7 @@ def _how_numbers_are_compared(words: Words, blocks: list[Block]) -> list[Text | 
         return [Message("For a number, the difference is its average slope times the step shown.")] if has_steps else []
     return [
         Message("Where a step is shown, the difference is the average slope times that step.") if has_steps else None,
-        Message("A number whose curve no one slope can stand for is compared between its lower and upper quartile."),
+        Message("A number whose curve is bent or steep is compared between its lower and upper quartile."),
         tables.without_quartiles(words, at_quartiles),
     ]
 

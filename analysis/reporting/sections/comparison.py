@@ -180,8 +180,9 @@ def _crude_against_adjusted(results: Results, compared: Compared) -> Text | None
     lines = {line.row.value: line for line in results.exposure_blocks[0].compared}
     marginal_place = compared.answer.measures.index("marginal_odds_ratio")
     for value, contrasts in zip(means.values[1:], compared.contrasts[0, 0]):
-        line = lines[value]
-        assert line.crude is not None
+        line = lines.get(value)
+        if line is None or line.crude is None:  # Of very many levels, the rarer have no line.
+            continue
         estimates = {"crude": line.crude, "marginal": contrasts[marginal_place], "conditional": line.adjusted}
         if not all(formats.is_estimable(estimate["estimate"], "ratio") for estimate in estimates.values()):
             continue
