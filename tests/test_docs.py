@@ -14,11 +14,15 @@ from collections import Counter
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
+from unittest.mock import patch
 from urllib.parse import unquote, urlsplit
 
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
+
+from analysis.families import FAMILIES, LINKS
+from analysis.model.covariance.estimators import ESTIMATORS
 
 ROOT = Path(__file__).parents[1]
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -57,6 +61,13 @@ def run_python(page, block, names):
 def run_shell(block):
     done = subprocess.run(["sh", "-ec", block.content], capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, block.content + done.stderr
+
+
+@pytest.fixture(autouse=True)
+def registries_are_restored():
+    """The recipes for a new link, family and covariance register theirs."""
+    with patch.dict(LINKS), patch.dict(FAMILIES), patch.dict(ESTIMATORS):
+        yield
 
 
 @pytest.mark.parametrize("page", list(filter(examples, MANUAL)), ids=name_of)
