@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from analysis.arrays import Array
-from analysis.design.formula.transforms import Bends
+from analysis.design.formula.restricted_spline import RestrictedSpline, knot_quantiles
 from analysis.engines.cholesky import invert
 from analysis.errors import check_fraction
 from analysis.families.links import LOGIT
@@ -41,8 +41,7 @@ _LEAST_RANGE = 1e-3  # of the log odds that the bins span, so that equal predict
 _UNBOUNDED = 25.0  # variance of the curve's log odds at a knot, from which its band would run from 0 to 1
 _TAIL = 0.005  # share of the subjects at each end over whom no curve is drawn
 _HISTOGRAM_BINS = 50
-# Harrell's quantiles for the knots of a restricted cubic spline, by the count of the rarer outcome that they need.
-_KNOTS = {500: (0.05, 0.275, 0.5, 0.725, 0.95), 100: (0.05, 0.35, 0.65, 0.95), 15: (0.1, 0.5, 0.9), 0: ()}
+_KNOTS = {500: 5, 100: 4, 15: 3, 0: 0}  # of the spline, by the count of the rarer outcome that they need
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,8 +194,8 @@ def _histogram(bins: _Bins) -> Histogram:
 
 def _spline_columns(log_odds: Array, knots: Array) -> Array:
     """A constant, the log odds, and cubic pieces that leave the curve straight beyond the outer knots."""
-    line = np.array([np.ones_like(log_odds), log_odds])
-    return np.vstack([line, Bends(knots)(log_odds).T]) if len(knots) else line
+    curve = RestrictedSpline(knots)(log_odds).T if len(knots) else log_odds
+    return np.vstack([np.ones_like(log_odds), curve])
 
 
 def _variances(columns: Array, covariance: Array) -> Array:
@@ -209,16 +208,16 @@ def _smooth_curve(scored: ScoredRows, bins: _Bins, level: float) -> CurvePoints 
         return None
     assert scored.sample.events is not None
     rarer = min(scored.sample.events, scored.sample.subjects - scored.sample.events)
-    for needed, quantiles in _KNOTS.items():
-        knots = np.unique(_quantiles(bins, quantiles))
-        if rarer >= needed and len(knots) == len(quantiles):
+    for needed, count in _KNOTS.items():
+        knots = np.unique(_quantiles(bins, knot_quantiles(count)))
+        if rarer >= needed and len(knots) == count:
             curve = _fit_spline(scored, bins, knots, level)
             if curve is not None:
                 return curve
     return None
 
 
-def _quantiles(bins: _Bins, shares: tuple[float, ...]) -> Array:
+def _quantiles(bins: _Bins, shares: Array | tuple[float, ...]) -> Array:
     return bins.centres[np.searchsorted(np.cumsum(bins.shares), np.subtract(shares, TIE))]
 
 

@@ -8,6 +8,7 @@ from analysis.model.model import Model
 _SPLINES = {
     "bs": Message("a B-spline"),
     "cr": Message("a natural cubic spline"),
+    "rcs": Message("a restricted cubic spline"),
     "cc": Message("a cyclic cubic spline"),
 }
 
@@ -28,7 +29,7 @@ def _in_words(code: str, variables: tuple[str, ...], columns: int) -> Text:
     name = Name(variables[0])
     form = _as_function_of_x(code, str(variables[0]))
     function, _, arguments = form.partition("(")
-    if function in _SPLINES and arguments.startswith("x,") and arguments.endswith(")"):
+    if function in _SPLINES and arguments.startswith(("x,", "x)")) and arguments.endswith(")"):
         return Plural(
             "{spline} of {name} ({count} term; knots in the appendix)",
             "{spline} of {name} ({count} terms; knots in the appendix)",

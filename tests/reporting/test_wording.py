@@ -65,6 +65,7 @@ def test_curve_has_no_one_slope_and_is_compared_between_its_quartiles(arch):
         ("np.log10(Q('a b'))", "the base-10 logarithm of a b"),
         ("x + I(x**2)", "the square of dose"),
         ("cr(x, df=3, constraints='center')", "a natural cubic spline of dose (3 terms; knots in the appendix)"),
+        ("rcs(x, 4)", "a restricted cubic spline of dose (3 terms; knots in the appendix)"),
         ("np.log(x + 2)", "np.log(x + 2)"),
     ],
 )

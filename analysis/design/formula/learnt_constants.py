@@ -15,6 +15,7 @@ import patsy
 
 from analysis.design.formula.expressions import Expression, explained
 from analysis.design.formula.patsy_internals import transform_class
+from analysis.design.formula.restricted_spline import rcs
 from analysis.design.formula.row_dependence import works_by_row
 from analysis.design.formula.transforms import LEARNERS, check_spline_size
 from analysis.errors import AnalysisError
@@ -106,7 +107,7 @@ class _Learner(ast.NodeTransformer):
         if not self.uses_columns(node):  # only summaries are left in it, and it may be np.arange(len(x))
             self.surely_by_row = False
             return node
-        if transform_class(function) is not None:
+        if function is rcs or transform_class(function) is not None:
             return self.freeze_transform(node, function)
         expression, source = self.expression, ast.unparse(node)
         if any(self.table.gather(lambda part: _is_summary(expression, source, part))):

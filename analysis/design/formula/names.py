@@ -15,6 +15,7 @@ from analysis.design.formula.expressions import Expression, explained
 from analysis.design.formula.operators import check_operators, counting
 from analysis.design.formula.patsy_internals import BUILTINS
 from analysis.design.formula.quoting import needs_backticks
+from analysis.design.formula.restricted_spline import rcs
 from analysis.design.formula.syntax import quoted_name
 from analysis.design.schemes import plain_contrast
 from analysis.design.tables import no_column
@@ -22,7 +23,8 @@ from analysis.errors import AnalysisError, suggestion
 from analysis.messages import Message, Text
 from analysis.rows.columns import time_zone
 
-_DEFAULTS = vars(builtins) | {"np": np, "pd": pd} | BUILTINS
+_FUNCTIONS = BUILTINS | {"rcs": rcs}  # what a formula may call without importing it
+_DEFAULTS = vars(builtins) | {"np": np, "pd": pd} | _FUNCTIONS
 # Arguments whose value is never a column, even if it happens to have one item for each row.
 _SETTINGS = ("knots", "levels", "bins", "labels", "constraints")
 _IN_PLACE_OF_R: dict[str, Text] = {
@@ -30,8 +32,10 @@ _IN_PLACE_OF_R: dict[str, Text] = {
     "relevel": Message("Write C(x, Treatment('level')), or use {reference=}."),
     "offset": Message("Compute it as a column, and name that in {offset=}."),
     "poly": "Write x + I(x**2).",
-    "ns": "Write cr(x, df=4, constraints='center').",
-    "rcs": "Write cr(x, df=4, constraints='center').",
+    "ns": (
+        "Write rcs(x, 4) for a natural cubic spline with 3 degrees of freedom. For the very curve of R's ns, name its "
+        "knots with the boundary knots among them, as in rcs(x, [18, 35, 50, 90])."
+    ),
     "cbind": Message('For successes out of a total, write "successes ~ x" with {trials="total"}.'),
     "strata": Message(
         "For matched sets, take it out of the formula and name the column in {matched=}. For a few large strata, "
@@ -75,7 +79,7 @@ class Scope:
     def value_of(self, node: ast.AST) -> Any:
         """The value of code that names no column. A caller's variable called C does not hide patsy's function."""
         values = {name: self.caller[name] for name in _names_in(node) if name in self.caller}
-        values = {name: value for name, value in values.items() if name not in BUILTINS or callable(value)}
+        values = {name: value for name, value in values.items() if name not in _FUNCTIONS or callable(value)}
         return eval(ast.unparse(node), _DEFAULTS | values)
 
     def function_named(self, name: str) -> Any:
@@ -213,7 +217,7 @@ class _Resolver(ast.NodeTransformer):
         function = self.scope.function_named(name)
         if function is not None:
             return self.constant(function)
-        remedy = f"Write np.{name}." if hasattr(np, name) else suggestion(name, BUILTINS).strip()
+        remedy = f"Write np.{name}." if hasattr(np, name) else suggestion(name, _FUNCTIONS).strip()
         raise AnalysisError(
             f"The term {self.code} calls {name}(), which is not defined.", _IN_PLACE_OF_R.get(name, remedy)
         )

@@ -1,4 +1,4 @@
-"""patsy's stateful transforms, learnt once and then frozen into functions of one row.
+"""patsy's stateful transforms and `rcs`, learnt once and then frozen into functions of one row.
 
 The results are patsy's. Learning them here makes centres and knots respect `counts`, span all partitions, survive
 pickling and avoid patsy's loop over rows.
@@ -14,8 +14,9 @@ import patsy
 
 from analysis.arrays import Array
 from analysis.design.contrasts import check_size
+from analysis.design.formula.restricted_spline import RestrictedSpline, harrell_knots, knot_count, named_knots, rcs
 from analysis.errors import AnalysisError
-from analysis.messages import ByInterface
+from analysis.messages import ByInterface, Message
 from analysis.rows.rows import Rows
 from analysis.rows.summaries import Getter, moments, quantiles
 from analysis.rows.table import Table, all_rows
@@ -91,24 +92,6 @@ class CubicSpline:
         return {"knots": self.knots, "bounds": self.bounds}
 
 
-@dataclass(frozen=True, eq=False)
-class Bends:
-    """The columns that turn a line into a restricted cubic spline, which is straight beyond its outer knots.
-
-    With knots t₁ … tₖ, column j is (x − tⱼ)₊³ less the mixture of (x − tₖ₋₁)₊³ and (x − tₖ)₊³ that cancels its square
-    and cube beyond tₖ (Harrell, Regression Modeling Strategies). x is measured in units of tₖ − t₁.
-    """
-
-    knots: Array
-
-    def __call__(self, values: Any) -> Array:
-        knots = self.knots
-        beyond_knot = np.maximum(np.asarray(values, dtype=float) - knots[:, None], 0)
-        cubes = (beyond_knot / np.ptp(knots)) ** 3
-        mixture = ((knots[-1] - knots[:-2]) / (knots[-1] - knots[-2]))[:, None]
-        return (cubes[:-2] - mixture * cubes[-2] + (mixture - 1) * cubes[-1]).T
-
-
 def _centre(table: Table, x: Getter) -> Rescale:
     return Rescale(moments(table, x).mean)
 
@@ -138,12 +121,17 @@ def _rows_for_knots(table: Table, df: int | None, inner_knots: int) -> Rows:
         raise ValueError("give either df= or knots=")
     if inner_knots < 0:
         raise ValueError("give knots=, or a larger df=")
+    return _rows_for_quantiles(table, "bs(age, knots=[30, 50])")
+
+
+def _rows_for_quantiles(table: Table, example: str) -> Rows:
+    """All the rows. The `example` shows how to name the knots where those are not in one place."""
     if table.partitioned:
         raise AnalysisError(
-            "A spline's df= places knots at exact quantiles, which needs all the rows in one place.",
+            "A spline's knots are placed at exact quantiles, which needs all the rows in one place.",
             ByInterface(
-                "With a Dask DataFrame, name the knots instead, as in bs(age, knots=[30, 50]).",
-                "With many Parquet files, name the knots instead, as in bs(age, knots=[30, 50]).",
+                Message("With a Dask DataFrame, name the knots instead, as in {example}.", example=example),
+                Message("With many Parquet files, name the knots instead, as in {example}.", example=example),
             ),
         )
     return all_rows(table, "A spline")
@@ -210,6 +198,16 @@ def _cubic_spline(
     return CubicSpline(cyclic, knots, (lower, upper), constraints)
 
 
+def _restricted_spline(table: Table, x: Getter, knots: Any = 5) -> RestrictedSpline:
+    if np.ndim(knots):
+        check_spline_size(np.size(knots) - 1)
+        return RestrictedSpline(named_knots(knots))
+    count = knot_count(knots)
+    check_spline_size(count - 1)
+    rows = _rows_for_quantiles(table, "rcs(age, [30, 50, 70])")
+    return RestrictedSpline(harrell_knots(np.ravel(x(rows)), rows.subjects, count))
+
+
 # Each takes the table, a function that gives the transform's first argument for a part, and its other arguments.
 LEARNERS: dict[Any, Callable[..., Any]] = {
     patsy.center: _centre,
@@ -217,4 +215,5 @@ LEARNERS: dict[Any, Callable[..., Any]] = {
     patsy.bs: _b_spline,
     patsy.cr: partial(_cubic_spline, cyclic=False),
     patsy.cc: partial(_cubic_spline, cyclic=True),
+    rcs: _restricted_spline,
 }

@@ -12,7 +12,7 @@ from analysis.arrays import Array
 from analysis.design.contrasts import Factor
 from analysis.design.formula.expansion import Term
 from analysis.design.formula.expressions import Expression
-from analysis.design.formula.transforms import Bends
+from analysis.design.formula.restricted_spline import FEWEST_KNOTS, RestrictedSpline, knot_quantiles
 from analysis.design.model_design import Design
 from analysis.errors import AnalysisError
 from analysis.messages import Message, listing
@@ -21,8 +21,7 @@ from analysis.rows.summaries import level_counts, quantiles
 from analysis.rows.table import all_rows_or_sample
 
 MOST_LEVELS = 50  # values of a number that may be treated as levels
-_KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)  # Harrell's, for four knots
-_FEWEST_KNOTS = 3  # A restricted cubic spline with fewer is a straight line.
+_KNOT_QUANTILES = knot_quantiles(4)
 _KNOT_ROWS = 100_000  # the sample of a partitioned table that places the knots
 _MOST_LISTED = 20  # levels that an error names
 
@@ -127,11 +126,11 @@ def with_spline(design: Design, code: str) -> tuple[Design, Array]:
     knots = np.unique(quantiles(values, rows.subjects, _KNOT_QUANTILES))
     if len(knots) < len(_KNOT_QUANTILES):  # Most rows share a few values.
         knots = np.unique(np.quantile(np.unique(values).astype(float), _KNOT_QUANTILES))
-    if len(knots) < _FEWEST_KNOTS:
+    if len(knots) < FEWEST_KNOTS:
         raise AnalysisError(f"{code} takes too few values to bend.", "Test the variable that it was made from.")
     line = design.factors[code].expression
     spline_code = f"spline({code})"
-    constants = line.constants | {"_spline": Bends(knots)}
+    constants = line.constants | {"_spline": RestrictedSpline(knots).nonlinear}
     expression = replace(line, code=spline_code, source=f"_spline({line.source})", constants=constants)
     terms = list(design.coding.terms)
     terms += substitute(terms, [code], spline_code)
