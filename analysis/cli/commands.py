@@ -18,7 +18,7 @@ from analysis.model.display import as_text
 from analysis.model.options import Options
 from analysis.model.public import Fit
 from analysis.model.question import model_of
-from analysis.reading import connect
+from analysis.reading import connect, select_rows
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,8 @@ def _report(model: Fit, arguments: Arguments) -> Result:
     options = arguments.of("report")
     test_query = options.pop("test_where", arguments.options.get("where"))
     if "test_data" in options:
-        options["test_data"] = load(options["test_data"], arguments, test_query)
+        test_data = load(options["test_data"], arguments, test_query)
+        options["test_data"] = test_data if test_query is None else select_rows(test_data, test_query)
     report = compose(model, command=recorded_command(arguments), **options)
     path = arguments.options.get("output")
     if path is None:

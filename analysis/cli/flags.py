@@ -104,6 +104,7 @@ _FLAGS = (
     Flag("time", "model", "COLUMN", "each row's time at risk, for a model of rates"),
     Flag("cov", "model", "NAME", "the kind of standard errors"),
     Flag("cluster", "model", "COLUMN", "cluster the standard errors by this column"),
+    Flag("strata", "model", "COLUMN", "each row's stratum in a survey, within which --cluster names the units"),
     Flag("covariates", "model", "NAME", "whether the errors of averages are for the population or for this sample"),
     Flag("matched", "model", "COLUMN", "each row's matched set, for conditional logistic regression"),
     Flag("penalty", "model", "NAME", "a penalty on the likelihood"),
@@ -112,7 +113,7 @@ _FLAGS = (
     Flag("prevalence", "model", "P", "correct a case-control fit to this share of events", flag_values.number),
     Flag("missing", "model", "NAME", "what to do with incomplete rows"),
     Flag("engine", "model", "NAME", "what computes the fit"),
-    Flag("where", "rows", "QUERY", "use only these rows, such as \"age >= 18 and city == 'Seoul'\""),
+    Flag("where", "model", "QUERY", "use only these rows, such as \"age >= 18 and city == 'Seoul'\""),
     Flag("scheduler", "rows", "ADDRESS", "fit Parquet files on this Dask cluster"),
     Flag(
         "na_values",

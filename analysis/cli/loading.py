@@ -14,12 +14,12 @@ from analysis.dask_frames import empty_frame
 from analysis.errors import AnalysisError
 from analysis.messages import listing
 from analysis.model import columns_to_read
-from analysis.reading import is_partitioned, query_names, read_columns, read_partitions, read_table, select_rows
+from analysis.reading import is_partitioned, query_names, read_columns, read_partitions, read_table
 from analysis.reading.formats.parquet_folder import PARQUET_SUFFIXES, parquet_files
 
 
 def load(path: str, arguments: Arguments, query: str | None, *, on_cluster: bool = False) -> Any:
-    """A pandas DataFrame; for a folder or a glob, and on a cluster, a Dask one."""
+    """A pandas DataFrame; for a folder or a glob, and on a cluster, a Dask one. It has the `query`'s columns too."""
     options = arguments.of("reading")
     lazily = is_partitioned(path) or on_cluster
     in_query = [] if query is None else query_names(query)
@@ -30,7 +30,7 @@ def load(path: str, arguments: Arguments, query: str | None, *, on_cluster: bool
     else:
         data = _read_file(path, names, options)
         data.index += 1  # so that a message's "row 1" is the first
-    return data if query is None else select_rows(data, query)
+    return data
 
 
 def source_files(arguments: Arguments) -> Iterator[str]:

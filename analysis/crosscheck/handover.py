@@ -57,6 +57,7 @@ def specify_other(
         weight=totals.weight,
         mean=float(totals.means[0]),
         clusters=design.clusters,
+        units_drawn=None if design.survey is None else design.survey.drawn,
         has_sampling_weights=bool(model.options.weights),
         is_of_rates=model.options.time is not None,
     )

@@ -23,9 +23,11 @@ from analysis.design.formula.names import Scope
 from analysis.design.formula.row_dependence import follows_row_order
 from analysis.design.model_design import Design
 from analysis.design.model_frame import DroppedRows, ModelFrame, SpecialColumns, check_finite, read_model_frame
+from analysis.design.survey import code_survey, design_columns, refuse_unplaced_rows
 from analysis.design.tables import as_table, check_columns, header_of
 from analysis.errors import AnalysisError
 from analysis.messages import listing
+from analysis.reading.query import query_columns, select_rows
 from analysis.rows.columns import encode, is_missing
 from analysis.rows.partitions import read_partitions
 from analysis.rows.rows import Rows
@@ -51,18 +53,20 @@ def build(
     *,
     order_is_given: bool = False,
     only_at_risk: bool = False,
+    where: str | None = None,
 ) -> Design:
     """The design of a formula, with the outcome's raw values among the factors of its rows.
 
     `caller` holds the other names that the formula may use. Unless the `order_is_given`, that of an ordered outcome
-    must follow from the data. `only_at_risk` leaves out the rows whose time at risk is zero.
+    must follow from the data. `only_at_risk` leaves out the rows whose time at risk is zero. Only the rows
+    that satisfy the query `where` are used.
     """
     if not isinstance(text, str):
         raise AnalysisError('The formula must be text, and comes before the data: fit("y ~ x", data).')
     data = as_table(data)
     scope = Scope(header_of(data), caller)
     formula, expressions = bind(text, scope, special_columns.named().values())
-    kept = _read_rows(data, scope, expressions, special_columns)
+    kept = _read_rows(data, scope, expressions, special_columns, where)
     if only_at_risk:
         kept = _keep_at_risk(kept)
     if kept.table.partitioned:
@@ -74,7 +78,14 @@ def build(
     for nesting in formula.nestings:
         check_nesting(nesting, factors, kept.table)
     coding = code_terms(formula.terms, factors)
-    table, clusters = _encode_levels(kept.table, factors, special_columns.cluster)
+    survey = None
+    if special_columns.strata is None:
+        table, clusters = _encode_levels(kept.table, factors, special_columns.cluster)
+    else:
+        table, _ = _encode_levels(kept.table, factors, cluster=None)
+        is_whole = where is None and not kept.has_gaps
+        whole = table if is_whole else _read_whole_survey(data, scope, special_columns)
+        table, clusters, survey = code_survey(table, whole, special_columns)
     return Design(
         formula=formula,
         outcome=outcome,
@@ -86,28 +97,45 @@ def build(
         distinct=table,
         examples=example.variables,
         clusters=clusters,
+        survey=survey,
+        index_read=None if is_dask(data) else data.index,
     )
 
 
-def _read_rows(data: Any, scope: Scope, expressions: list[Expression], special_columns: SpecialColumns) -> _Kept:
-    """The complete rows of the columns that the model uses."""
+def _read_rows(
+    data: Any, scope: Scope, expressions: list[Expression], special_columns: SpecialColumns, where: str | None = None
+) -> _Kept:
+    """The complete rows of the columns that the model uses, among those that satisfy the query `where`."""
     names = list(dict.fromkeys(name for each in expressions for name in each.variables))
     used = list(dict.fromkeys([*names, *special_columns.named().values()]))
     own_columns = [name for name in used if name not in scope.borrowed]
     check_columns(scope.data, own_columns)
-    successes = expressions[0].column
+    successes = expressions[0].column if expressions else None
+    in_query = [] if where is None else query_columns(scope.data, where)
+    needed = list(dict.fromkeys([*own_columns, *in_query]))
+
+    def chosen(table: Any) -> Any:
+        return table if where is None else select_rows(table, where)
 
     def read(frame: pd.DataFrame) -> ModelFrame:
         return read_model_frame(frame, names, special_columns, successes)
 
     if is_dask(data):
         # Given fewer columns, Dask joins small files, and fails if their ordered categories differ.
-        has_ordered = any(getattr(scope.data[name].dtype, "ordered", False) for name in own_columns)
-        frames = read_partitions(data if has_ordered else data[used], read)
+        has_ordered = any(getattr(scope.data[name].dtype, "ordered", False) for name in needed)
+        frames = read_partitions(chosen(data if has_ordered else data[needed]), read)
     else:
-        frames = Local([read(_with_borrowed(data, own_columns, scope.borrowed))])
+        frame = data if where is None and not scope.borrowed else _with_borrowed(data[needed], scope.borrowed)
+        frames = Local([read(chosen(frame))])
     dropped, has_gaps = zip(*frames.gather(lambda frame: (frame.dropped_rows, frame.positions is not None)))
     return _Kept(frames.map(lambda frame: frame.rows), add_up(dropped), any(has_gaps))
+
+
+def _read_whole_survey(data: Any, scope: Scope, special_columns: SpecialColumns) -> Table:
+    """The stratum and the unit of every row, whether it is analysed or not."""
+    whole = _read_rows(data, scope, [], design_columns(special_columns))
+    refuse_unplaced_rows(special_columns, whole.dropped_rows)
+    return whole.table
 
 
 def _keep_at_risk(kept: _Kept) -> _Kept:
@@ -116,16 +144,14 @@ def _keep_at_risk(kept: _Kept) -> _Kept:
     return _Kept(table, kept.dropped_rows + DroppedRows(read=-lost, without_time=lost), has_gaps=True)
 
 
-def _with_borrowed(data: pd.DataFrame, own_columns: list[str], borrowed: dict[str, Any]) -> pd.DataFrame:
+def _with_borrowed(data: pd.DataFrame, borrowed: dict[str, Any]) -> pd.DataFrame:
     """The data with the caller's own arrays beside them."""
-    if not borrowed:
-        return data
     for name, values in borrowed.items():
         if isinstance(values, pd.Series) and not values.index.equals(data.index):
             raise AnalysisError(
                 f"The index of {name} differs from that of the data.", "Add it to the data as a column."
             )
-    return data[own_columns].assign(**borrowed)
+    return data.assign(**borrowed)
 
 
 def _evaluate_terms(kept: _Kept, expressions: list[Expression]) -> tuple[_Kept, list[Expression]]:

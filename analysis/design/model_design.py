@@ -14,6 +14,7 @@ from analysis.design.formula.expansion import Term
 from analysis.design.formula.expressions import Expression
 from analysis.design.formula.parser import Formula
 from analysis.design.model_frame import DroppedRows, SpecialColumns, check_finite, read_model_frame
+from analysis.design.survey import Survey
 from analysis.design.tables import as_table, check_columns
 from analysis.design.variables import Variable, find_variables
 from analysis.errors import AnalysisError, suggestion
@@ -57,6 +58,8 @@ class Design:
     examples: dict[str, Values]
     clusters: int = 0
     grouping: Grouping | None = None
+    survey: Survey | None = None
+    index_read: pd.Index | None = None  # that of a table in memory, with the rows that were not used
 
     @cached_property
     def size(self) -> int:

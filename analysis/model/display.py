@@ -46,9 +46,14 @@ def _size(model: Model) -> str:
     if isinstance(model, FittedModel) and model.has_likelihood and np.isfinite(model.llf):
         facts.append(f"log-likelihood {model.llf:,.2f}")
     facts += [f"{name} {value:,.4g}" for name, value in model.family.extra_estimates.items()]
+    survey = model.design.survey
     for option, column in model.design.special_columns.named().items():
-        if option != "cluster":  # That one is named with the standard errors.
+        if option != "cluster" or survey is not None:  # Otherwise it is named with the standard errors.
             facts.append(f"{option} {column}")
+    if survey is not None:
+        facts.append(f"degrees of freedom {survey.df:,.0f} (units {survey.units:,.0f}, strata {len(survey.strata):,})")
+    if model.options.where is not None:
+        facts.append(f"where {model.options.where}")
     return ", ".join(facts)
 
 

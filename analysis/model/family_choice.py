@@ -238,7 +238,7 @@ def _single_outcome(design: Design, column: _Column, family: Family, options: Op
         check_not_numbers(column.name, column.values, Message("leave out {family=}"))
     if family.is_binary or column.is_text:
         raise _unsuited(column, family)
-    robust = bool(options.cluster or options.weights or options.cov not in (None, "model"))
+    robust = bool(options.cluster or options.strata or options.weights or options.cov not in (None, "model"))
     _check_numbers(design, column, family, robust=robust)
     return Outcome(column.name, column.code, family, is_rate=is_rate)
 

@@ -12,6 +12,7 @@ import numpy as np
 from analysis.design.build import build
 from analysis.design.contrasts import check_size
 from analysis.design.model_design import Design
+from analysis.design.row_weights import RowWeights
 from analysis.engines.coordinates import LARGEST_SQUARE
 from analysis.engines.problem import Target
 from analysis.errors import AnalysisError, warn
@@ -47,11 +48,13 @@ def fit(
     reference: Mapping[str, Any] | None = None,
     counts: str | None = None,
     trials: str | None = None,
-    weights: str | None = None,
+    weights: str | RowWeights | None = None,
     offset: str | None = None,
     time: str | None = None,
     cov: str | None = None,
     cluster: str | None = None,
+    strata: str | None = None,
+    where: str | None = None,
     matched: str | None = None,
     covariates: str = "random",
     penalty: str | None = None,
@@ -74,12 +77,17 @@ def fit(
     - `reference`: the reference level of factors, as in `{"city": "Seoul"}`.
     - `counts`: a column of how many identical rows each row stands for.
     - `trials`: a column of totals, of which the outcome is the number of successes.
-    - `weights`: a column of sampling weights. Standard errors are then robust, and likelihood tests are refused.
+    - `weights`: a column of sampling weights, or the result of `propensity`. Standard errors are then robust, and
+      likelihood tests are refused.
     - `offset`: a column added to the linear predictor.
     - `time`: a column of times at risk, not logged, for a model of rates. The family is then poisson unless named.
     - `cov`: the standard errors: "model", "HC0" to "HC3", "CR1" or "CR2". Left out, they are the model's own where
-      its variance can be trusted, and otherwise "CR2". `Fit.cov` says which.
+      its variance can be trusted, and otherwise "CR2", or "survey" with `strata`. `Fit.cov` says which.
     - `cluster`: the column that names each row's cluster.
+    - `strata`: the column that names each row's stratum in a survey. `cluster` then names the primary units within
+      each stratum; without it each row is one.
+    - `where`: a condition that chooses the rows to analyse, such as "age >= 20". In a survey the other rows stay in
+      the design.
     - `matched`: the column that names each row's matched set, for conditional logistic regression.
     - `covariates`: "random" gives averages over the rows errors for the population, and "fixed" for this very sample.
     - `penalty`, `ridge`: "firth"; or λ, to shrink each slope and each level's effect by λ/2·Σβ². A ridge gives
@@ -93,6 +101,7 @@ def fit(
     >>> np.exp(fit("ill ~ smoke", table, counts="n").params).round(2).to_dict()
     {'Intercept': 0.25, 'smoke': 6.0}
     """
+    row_weights = weights if isinstance(weights, RowWeights) else None
     options = Options(
         family=family,
         link=link,
@@ -103,11 +112,14 @@ def fit(
         reference=_checked_reference(reference),
         counts=counts,
         trials=trials,
-        weights=weights,
+        weights=weights.column if isinstance(weights, RowWeights) else weights,
+        row_weights=row_weights,
         offset=offset,
         time=time,
         cov=cov,
         cluster=cluster,
+        strata=strata,
+        where=where,
         matched=matched,
         covariates=covariates,
         penalty=penalty,
@@ -156,6 +168,8 @@ def _checked_reference(reference: Any) -> dict[str, Any] | None:
 def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, Any]) -> FittedModel:
     """`fit` without raising its findings as warnings. It must run under `computing`."""
     options.check()
+    if options.row_weights is not None:
+        data = options.row_weights.join(data)
     build_design = partial(
         build,
         formula,
@@ -164,6 +178,7 @@ def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, 
         options.special_columns,
         options.reference or {},
         order_is_given=options.order is not None,
+        where=options.where,
     )
     design = build_design()
     if options.missing == "raise":

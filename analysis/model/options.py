@@ -9,12 +9,13 @@ from typing import Any
 import pandas as pd
 
 from analysis.design.model_frame import SpecialColumns
+from analysis.design.row_weights import RowWeights
 from analysis.errors import AnalysisError, check_choice
 from analysis.families.base import Family, OutcomeType
 from analysis.families.links import EffectScale, Link
 from analysis.families.registry import FAMILIES, LINKS, families_with, links_of
 from analysis.messages import Message, Option, listing
-from analysis.model.covariance.estimators import ESTIMATORS
+from analysis.model.covariance.estimators import ESTIMATORS, DesignBased
 from analysis.model.family_names import refuse_foreign_name
 
 # The values of each option that takes one of a few. Families, links and covariances that
@@ -43,6 +44,7 @@ _NOT_WITH_MATCHED = {
     "weights": Message("The conditional likelihood has no weights. For numbers of identical rows use {counts=}."),
     "time": Message("For rates within sets, add a term for the set to the formula, and leave out {matched=}."),
     "cluster": _SETS_ARE_ALLOWED_FOR,
+    "strata": Message("Matched sets need {matched=} alone. {strata=} is for the strata of a survey."),
     "cov": _SETS_ARE_ALLOWED_FOR,
     "penalty": _NO_PENALTY_IN_SETS,
     "ridge": _NO_PENALTY_IN_SETS,
@@ -67,6 +69,8 @@ class Options:
     time: str | None = None
     cov: str | None = None
     cluster: str | None = None
+    strata: str | None = None
+    where: str | None = None
     matched: str | None = None
     covariates: str = "random"
     penalty: str | None = None
@@ -74,11 +78,19 @@ class Options:
     design: str | None = None
     missing: str = "drop"
     engine: str = "auto"
+    row_weights: RowWeights | None = None  # what was given as `weights`, if not a name; that then names its column
 
     @property
     def special_columns(self) -> SpecialColumns:
         return SpecialColumns(
-            self.counts, self.trials, self.weights, self.offset, self.cluster, self.matched, time=self.time
+            self.counts,
+            self.trials,
+            self.weights,
+            self.offset,
+            self.cluster,
+            self.matched,
+            time=self.time,
+            strata=self.strata,
         )
 
     @property
@@ -99,6 +111,7 @@ class Options:
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
         values = {each.name: getattr(self, each.name) for each in fields(self)}
+        values["weights"] = values.pop("row_weights") or self.weights
         return {name: value for name, value in values.items() if value is not None and value != getattr(Options, name)}
 
     def check(self) -> None:
@@ -110,6 +123,9 @@ class Options:
                 check_choice(option, value, choices)
         for option, column in self.special_columns.named().items():
             _check_column_name(option, column)
+        if not isinstance(self.where, str | None):
+            example = Option("where", "age >= 20")
+            raise AnalysisError(Message("{where=} takes a condition as text, such as {example}.", example=example))
         if not isinstance(self.ridge, numbers.Real) or not 0 <= self.ridge < math.inf:
             cause = Message(
                 "ridge must be a number that is not negative, such as {ridge=1.0}; got {value!r}.", value=self.ridge
@@ -127,6 +143,9 @@ class Options:
     def _check_conflicts(self) -> None:
         if self.matched is not None:
             self._check_matched()
+        if self.strata and self.cov not in (None, DesignBased.name):
+            cause = Message("{cov} ignores {strata=}.", cov=Option("cov", self.cov))
+            raise AnalysisError(cause, Message("Leave out {cov=}, and the errors will be those of the survey."))
         if self.cov is not None:
             ESTIMATORS[self.cov].for_columns(self.special_columns)
         if self.time and self.offset:
@@ -231,7 +250,8 @@ def _check_column_name(option: str, given: object) -> None:
     if len(names) > 1 and option == "cluster":
         remedy = Message(
             "If one lies within the other, as pupils do within schools, name the outer one alone. If only their "
-            "combination names a cluster, join them into one column. Clusters that cross are not supported."
+            "combination names a cluster, join them into one column. The strata of a survey go in {strata=}. Clusters "
+            "that cross are not supported."
         )
     elif len(names) > 1:
         remedy = Message("Combine {names} into one column first.", names=listing(names))

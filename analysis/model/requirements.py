@@ -101,6 +101,12 @@ NO_SAMPLING_WEIGHTS = Need(
     Message("Sampling weights give no true likelihood."),
     Message("Use Wald tests and limits."),
 )
+NO_STRATA = Need(
+    "no-strata",
+    lambda model: model.design.survey is None,
+    Message("Its resamples would not follow the design of a survey."),
+    Message("Judge the predictions on other data instead."),
+)
 ROWS_IN_ONE_PLACE = Need(
     "rows-in-one-place",
     lambda model: not model.design.rows.partitioned,

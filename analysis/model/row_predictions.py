@@ -49,7 +49,7 @@ def new_rows(design: Design, data: Any, *, outcome: bool = False) -> tuple[Rows,
     With the `outcome` come the counts, trials and weights; without it only the offset or the time is read.
     """
     special_columns = (
-        replace(design.special_columns, cluster=None)
+        replace(design.special_columns, cluster=None, strata=None)
         if outcome
         else SpecialColumns(offset=design.special_columns.offset, time=design.special_columns.time)
     )

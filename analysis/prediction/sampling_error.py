@@ -16,8 +16,10 @@ import numpy as np
 import pandas as pd
 
 from analysis.arrays import Array
+from analysis.design.survey import Survey
 from analysis.model.covariance.estimators import Estimator
 from analysis.model.covariance.scores import FULL_LEVERAGE
+from analysis.model.covariance.stratified import stratified_products
 from analysis.model.covariance.units import Clusters
 from analysis.rows.rows import Rows, is_ones
 
@@ -52,6 +54,7 @@ class Sampling:
     estimator: Estimator
     trials_together: bool = False
     population_weights: tuple[float, float] | None = None
+    survey: Survey | None = None
 
     @property
     def is_robust(self) -> bool:
@@ -60,7 +63,7 @@ class Sampling:
 
     @property
     def subjects_are_units(self) -> bool:
-        return self._clusters is None and not self.trials_together
+        return self._clusters is None and self.survey is None and not self.trials_together
 
     def error(self, *contributions: Contribution) -> SamplingError:
         """The covariance of some statistics, and the degrees of freedom that they share."""
@@ -71,6 +74,9 @@ class Sampling:
 
         by_row = np.sum([each.influence * each.weight for each in contributions], axis=0)
         totals = np.column_stack([self._unit_totals(values) for values in by_row])
+        if self.survey is not None:
+            covariance = stratified_products(self.survey, self._strata, totals, totals, self._copies)
+            return SamplingError(covariance, self.survey.df)
         if self.estimator.corrects_leverage:
             leverages = self._shares(np.sum([each.weight * each.information for each in contributions], axis=0))
             if not leverages.max() < FULL_LEVERAGE:  # One unit holds all the information.
@@ -104,6 +110,15 @@ class Sampling:
         """Each row's cluster, numbered among those that these rows hold."""
         codes = self.estimator.units.codes(self.rows)
         return None if codes is None else pd.factorize(codes)[0]
+
+    @property
+    def _strata(self) -> Array:
+        """The stratum of each unit of a survey."""
+        assert self.rows.stratum is not None
+        if self._clusters is None:
+            return self.rows.stratum
+        _, first_rows = np.unique(self._clusters, return_index=True)
+        return self.rows.stratum[first_rows]
 
     @property
     def _copies(self) -> Array | float:

@@ -11,6 +11,8 @@ from analysis.arrays import Array
 from analysis.design.matrix.blocks import Block
 from analysis.design.matrix.layout import lay_out
 from analysis.design.model_design import prepare
+from analysis.design.model_frame import SpecialColumns, read_model_frame
+from analysis.design.survey import Survey, code_survey, design_columns, refuse_unplaced_rows
 from analysis.design.tables import as_table
 from analysis.errors import AnalysisError, warn
 from analysis.families.base import weighted_sum
@@ -23,7 +25,7 @@ from analysis.model.row_predictions import linear_predictors_of, over_chunks
 from analysis.prediction.sampling_error import Sampling
 from analysis.rows.columns import as_coded
 from analysis.rows.rows import Rows, is_ones
-from analysis.rows.table import all_rows
+from analysis.rows.table import Local, all_rows
 
 TIE = 1e-10  # Predictions nearer than this differ by rounding alone.
 CERTAIN = FAR / 2  # log odds beyond which a prediction is a limit, and not a finite number
@@ -104,9 +106,10 @@ def score_rows(model: Model, data: Any, question: str) -> ScoredRows:
     """The fit's own rows, or the complete rows of new data that it can predict, for the public `question`."""
     trials_together = model.covariance.is_robust and model.outcome.trials
     dropped = 0
+    survey = model.design.survey
     if data is None:
         Requirements(f"{question} without data=", (_OWN_ROWS_IN_ONE_PLACE,), ALSO_CORRECTED).check(model)
-        can_merge = not (model.options.weights or model.design.clusters or trials_together)
+        can_merge = not (model.options.weights or model.design.clusters or survey or trials_together)
         rows = all_rows(model.design.distinct if can_merge else model.design.rows, "Apparent performance")
         eta = _linear_predictors(model, rows, fitted=True)
     else:
@@ -116,6 +119,7 @@ def score_rows(model: Model, data: Any, question: str) -> ScoredRows:
         _check_outcome_varies(model.outcome, rows.y)
         _warn_of_impossible_risks(model, eta)
         dropped = len(data) - len(rows)
+        rows, survey = _with_units(model, data, rows)
 
     subjects = rows.subjects.sum()
     events = round(float(weighted_sum(rows.y, rows.subjects))) if model.outcome.is_binary else None
@@ -123,7 +127,7 @@ def score_rows(model: Model, data: Any, question: str) -> ScoredRows:
     if model.options.weights:
         rows = replace(rows, weight=rows.weight * (subjects / rows.weight.sum()))
     population_weights = model.population_weights if data is None else None
-    sampling = Sampling(rows, model.covariance.estimator, trials_together, population_weights)
+    sampling = Sampling(rows, model.covariance.estimator, trials_together, population_weights, survey)
     return ScoredRows(rows, eta, sample, sampling, _tie(model))
 
 
@@ -143,21 +147,36 @@ def _linear_predictors(model: Model, rows: Rows, *, fitted: bool) -> Array:
 
 
 def _test_rows(model: Model, data: Any) -> Rows:
-    """The complete rows of new data with their outcome, and their clusters if that column is there."""
+    """The complete rows of new data with their outcome, and their strata and clusters if those columns are there."""
     if not isinstance(data, pd.DataFrame):
         raise AnalysisError(
             "Test data must be in memory, not a Dask DataFrame.", "Draw a sample with data.sample(frac=0.01).compute()."
         )
-    special_columns = model.design.special_columns
-    if special_columns.cluster not in data.columns:
-        special_columns = replace(special_columns, cluster=None)
-    rows, _ = prepare(model.design, data, special_columns, outcome=True)
+    rows, _ = prepare(model.design, data, _test_columns(model, data), outcome=True)
     if len(rows) == 0:
         raise AnalysisError("The test data have no complete row.", "Check for missing predictors and outcomes.")
-    rows = model.outcome.attach(rows)
-    if special_columns.cluster is None:
-        return rows
-    return replace(rows, cluster=as_coded(rows.variables[special_columns.cluster]).codes)
+    return model.outcome.attach(rows)
+
+
+def _test_columns(model: Model, data: pd.DataFrame) -> SpecialColumns:
+    """New data may lack the clusters, and then the strata too. A survey's units mean nothing without their strata."""
+    columns = model.design.special_columns
+    if columns.cluster in data.columns:
+        return columns
+    return replace(columns, cluster=None, strata=columns.strata if columns.strata in data.columns else None)
+
+
+def _with_units(model: Model, data: pd.DataFrame, rows: Rows) -> tuple[Rows, Survey | None]:
+    """The test rows with the codes of their clusters and strata, and the survey that the new data make up."""
+    columns = _test_columns(model, data)
+    if columns.strata is not None:
+        whole = read_model_frame(data, [], design_columns(columns))
+        refuse_unplaced_rows(columns, whole.dropped_rows)
+        coded = code_survey(Local([rows]), Local([whole.rows]), columns)
+        return coded.table.parts[0], coded.survey
+    if columns.cluster is not None:
+        return replace(rows, cluster=as_coded(rows.variables[columns.cluster]).codes), None
+    return rows, None
 
 
 def _without_unpredictable(rows: Rows, eta: Array) -> tuple[Rows, Array]:

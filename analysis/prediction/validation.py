@@ -19,7 +19,7 @@ from analysis.model.estimates import Answer
 from analysis.model.findings.sample_size import events_per_parameter
 from analysis.model.model import FittedModel, Model
 from analysis.model.question import question
-from analysis.model.requirements import BINARY_FAMILY, ROWS_IN_ONE_PLACE
+from analysis.model.requirements import BINARY_FAMILY, NO_STRATA, ROWS_IN_ONE_PLACE
 from analysis.prediction.auc import auc_of_batch
 from analysis.prediction.bootstrap import bootstrap_of
 from analysis.prediction.calibration import calibration_lines
@@ -81,7 +81,7 @@ class _Resamples(NamedTuple):
     separated: Array
 
 
-@question(BINARY_FAMILY, ROWS_IN_ONE_PLACE)
+@question(BINARY_FAMILY, NO_STRATA, ROWS_IN_ONE_PLACE)
 def validate(model: FittedModel, resamples: int = 200, seed: int = 0, threshold: float = 0.5) -> Validation:
     """The performance to expect on new subjects from the same population, as R's `rms::validate`.
 

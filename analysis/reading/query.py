@@ -64,6 +64,13 @@ def query_names(query: str) -> list[str]:
     return list(_parse(query).names.values())
 
 
+def query_columns(frame: pd.DataFrame, query: str) -> list[str]:
+    """The columns that a query uses, or an error if the table lacks one."""
+    parsed = _parse(query)
+    _check_columns(frame, parsed)
+    return list(parsed.names.values())
+
+
 def select_rows(frame: Any, query: str) -> Any:
     """The rows of a pandas or Dask DataFrame for which the query is known to be true."""
     parsed = _parse(query)

@@ -44,7 +44,8 @@ def collapse(rows: Rows, variables: Sequence[str], *, categorical: bool) -> Rows
     weight = sum_by_pattern(rows.weight)
     subjects = weight if rows.subjects is rows.weight else sum_by_pattern(rows.subjects)
     # Other variables, clusters and labels differ between the rows that are merged, so a merged row has none.
-    shared = replace(rows, variables={name: rows.variables[name] for name in variables}, cluster=None, index=None)
+    predictors = {name: rows.variables[name] for name in variables}
+    shared = replace(rows, variables=predictors, cluster=None, stratum=None, index=None)
     merged = shared[example_row[occurring]]
     y = merged.y if categorical else np.bincount(codes, rows.y * rows.weight, n_codes)[occurring] / weight
     return replace(merged, y=y, weight=weight, subjects=subjects, count=subjects)

@@ -33,7 +33,7 @@ class Rows:
     `variables` are columns of the data. `factors` are the formula's expressions evaluated on them: integer codes,
     or numbers of shape (rows,) or (rows, columns). `weight` multiplies a row's log-likelihood: it is the product of
     counts, trials and sampling weights. `subjects` leaves out the sampling weights, and `count` the trials too.
-    Only rows that are sorted by their `group` have one; see `groups`.
+    Only rows that are sorted by their `group` have one; see `groups`. Only those of a survey have a `stratum`.
     """
 
     weight: Array
@@ -46,6 +46,7 @@ class Rows:
     cluster: Array | None = None
     index: pd.Index | None = None
     group: Array | None = None
+    stratum: Array | None = None
 
     @property
     def time(self) -> Array:
@@ -81,6 +82,7 @@ class Rows:
             cluster=take(self.cluster),
             index=take(self.index),
             group=take(self.group),
+            stratum=take(self.stratum),
         )
 
     def __sizeof__(self) -> int:

@@ -1,18 +1,21 @@
 """Propensity scores, the weights that they give, and the balance that those weights reach."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from analysis.arrays import Array
+from analysis.design.row_weights import RowWeights
 from analysis.effects.arguments.variable_choice import measured
 from analysis.errors import AnalysisError, check_choice, warn
 from analysis.findings import Finding, Topic
-from analysis.messages import Message
+from analysis.messages import Message, Text
 from analysis.model.estimates import labelled
 from analysis.model.model import FittedModel, Model
+from analysis.model.options import Options
 from analysis.model.question import question
 from analysis.model.requirements import BINARY_FAMILY, ROWS_IN_ONE_PLACE, SAMPLE_OF_A_POPULATION
 from analysis.model.row_predictions import predict
@@ -25,20 +28,34 @@ _SAME_SCORE = 1e-9  # a difference between two scores that rounding can explain
 _POOR_OVERLAP = 0.1  # share of subjects without a counterpart, from which a warning is due
 
 
-@dataclass(frozen=True, eq=False)
-class Propensity:
-    """`scores` and `weights` have the index of the rows used, so `data.assign(w=result.weights)` aligns.
+@dataclass(frozen=True)
+class TreatmentModel:
+    """What a report says of the fit that gave the scores. `treated` is the treatment's value whose chance they are."""
+
+    formula: str
+    options: Options
+    regression: Text
+    treatment: str
+    treated: Any
+    confounders: tuple[str, ...]
+    subjects: int
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Propensity(RowWeights):
+    """`scores` and `weights` have the index of the rows used, by which `fit(weights=result)` aligns them.
 
     `balance` has the index `(variable, level)` and the standardised differences `before` and `after` weighting, both
     in the unweighted groups' pooled standard deviation. `effective_size` is Kish's, for each group.
     """
 
+    column = "propensity weights"
+
     estimand: str
+    treatment_model: TreatmentModel
     scores: pd.Series
-    weights: pd.Series
     balance: pd.DataFrame
     effective_size: dict[str, float]
-    findings: tuple[Finding, ...]
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{size:,.0f} {group}" for group, size in self.effective_size.items())
@@ -52,8 +69,8 @@ def propensity(model: FittedModel, estimand: str = "ATE") -> Propensity:
 
     With a score e, the treated and the untreated get the weights 1/e and 1/(1 − e) for the "ATE" (everyone), 1 and
     e/(1 − e) for the "ATT" (the treated), and 1 − e and e for "overlap" (Li, Morgan and Zaslavsky 2018). They include
-    the fit's own sampling weights. Pass them to `fit(weights=)`, whose errors then take them as known. A warning says
-    where the groups do not overlap.
+    the fit's own sampling weights. Pass the result to `fit(weights=)`, whose errors then take them as known, and whose
+    report describes them. A warning says where the groups do not overlap.
 
     >>> from analysis import fit
     >>> table = pd.DataFrame({"old": [0, 0, 1, 1], "treated": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
@@ -81,13 +98,30 @@ def propensity(model: FittedModel, estimand: str = "ATE") -> Propensity:
     findings = _check_overlap(rows, score, estimand)
     for finding in findings:
         warn(finding.text)
+    design = model.design
+    assert design.index_read is not None
     return Propensity(
         estimand=estimand,
+        treatment_model=_describe(model),
+        computed_from={name: rows.variables[name] for name in (*design.outcome.variables, *design.columns)},
+        index_read=design.index_read,
         scores=scores,
         weights=pd.Series(subject_weights, scores.index, name="weight"),
         balance=_balance(model, rows, weighted),
         effective_size=dict(zip(("untreated", "treated"), effective_sizes.tolist())),
         findings=findings,
+    )
+
+
+def _describe(model: Model) -> TreatmentModel:
+    return TreatmentModel(
+        formula=model.formula,
+        options=model.options,
+        regression=model.family.regression,
+        treatment=model.outcome.name,
+        treated=model.outcome.event,
+        confounders=tuple(variable.name for variable in measured(model)),
+        subjects=model.nobs,
     )
 
 

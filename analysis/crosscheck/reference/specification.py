@@ -42,6 +42,7 @@ class Sample:
     clusters: int
     has_sampling_weights: bool
     is_of_rates: bool = False  # whether the offsets are the logarithms of times at risk
+    units_drawn: Array | None = None  # in each stratum of a survey, whether they hold an analysed row or not
 
     @property
     def mean_weight(self) -> float:

@@ -236,6 +236,45 @@ def _bell_mccaffrey_meat(fit: AtMaximum) -> Array:
     return _cr2_meat(fit) if fit.specification.sample.clusters else _row_meat(fit, power=0.5)
 
 
+# The units of a survey.
+
+
+def _survey_meat(fit: AtMaximum) -> Array:
+    """As R's `svyrecvar`: squares about the stratum's mean, times n/(n − 1). A lonely unit's are taken about 0."""
+    sample = fit.specification.sample
+    drawn = sample.units_drawn
+    assert drawn is not None
+    factors = np.where(drawn > 1, drawn / np.maximum(drawn - 1, 1), 1.0)
+
+    def scores_of_one_copy(block: EvaluatedRows) -> Array:
+        weight = block.rows.weight / block.rows.count
+        return np.hstack([dense(scale_rows(z, score * weight)) for z, score in zip(block.z, block.terms.score)])
+
+    def by_stratum(stratum: Any, copies: Array, scores: Array) -> tuple[Array, Array]:
+        members = sparse.csr_array((np.array(copies), (stratum, np.arange(len(scores)))), (len(drawn), len(scores)))
+        return members @ scores, members.sum(axis=1)
+
+    def squares(stratum: Any, copies: Array, scores: Array) -> Array:
+        deviations = scores - means[stratum]
+        return (deviations.T * factors[stratum] * copies) @ deviations
+
+    def total(function: Callable[[Any, Array, Array], Any]) -> Any:
+        """The sum of a function of some units' strata, copies and scores."""
+        if clusters is not None:
+            return function(*clusters)
+        return fit.total(lambda block: function(block.rows.stratum, block.rows.count, scores_of_one_copy(block)))
+
+    clusters = None
+    if sample.clusters:
+        strata = fit.specification.total(lambda rows: [np.unique(np.c_[rows.cluster, rows.stratum], axis=0)])
+        stratum_of_cluster = np.unique(np.vstack(strata), axis=0)[:, 1]
+        clusters = (stratum_of_cluster, np.ones(sample.clusters), _cluster_scores(fit).toarray())
+    sums, analysed = total(by_stratum)
+    means = np.where(drawn[:, None] > 1, sums / drawn[:, None], 0.0)
+    of_the_rest = squares(np.arange(len(drawn)), drawn - analysed, np.zeros_like(means))  # Their scores are zero.
+    return total(squares) + of_the_rest
+
+
 # The middle of each sandwich, with its correction for small samples. The model-based variance has none.
 VARIANCES: dict[str, Callable[[AtMaximum], Array] | None] = {
     "model": None,
@@ -245,4 +284,5 @@ VARIANCES: dict[str, Callable[[AtMaximum], Array] | None] = {
     "HC3": partial(_row_meat, power=1.0),
     "CR1": _cr1_meat,
     "CR2": _bell_mccaffrey_meat,
+    "survey": _survey_meat,
 }

@@ -38,8 +38,8 @@ _IN_PLACE_OF_R: dict[str, Text] = {
     ),
     "cbind": Message('For successes out of a total, write "successes ~ x" with {trials="total"}.'),
     "strata": Message(
-        "For matched sets, take it out of the formula and name the column in {matched=}. For a few large strata, "
-        "write C(x)."
+        "For matched sets, take it out of the formula and name the column in {matched=}, and for the strata of a "
+        "survey in {strata=}. To adjust for a few large strata, write C(x)."
     ),
     "cluster": Message("Take it out of the formula, and name the column in {cluster=}."),
     "ifelse": "Write np.where.",

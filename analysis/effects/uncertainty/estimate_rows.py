@@ -171,6 +171,9 @@ class Means:
 
     @cached_property
     def _df(self) -> Array:
-        """A mean at a limit has the freedom that the clusters allow, if there are any."""
-        clusters = self.population.model.design.clusters
-        return np.where(self._is_at_limit, clusters - 1 if clusters else np.inf, self._uncertainty.df)
+        """A mean at a limit has the freedom that a survey or the clusters allow, if there are any."""
+        design = self.population.model.design
+        df: float = design.clusters - 1 if design.clusters else np.inf
+        if design.survey is not None:
+            df = design.survey.df
+        return np.where(self._is_at_limit, df, self._uncertainty.df)

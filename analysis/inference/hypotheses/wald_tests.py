@@ -30,6 +30,13 @@ def _why_missing(model: Model, jacobian: Array, df: int) -> Message:
         return _SHRUNK
     if diverges(model, jacobian):
         return _DIVERGES
+    survey = model.design.survey
+    if survey is not None and df > survey.df:
+        return Message(
+            "The survey has too few degrees of freedom for a joint test of {df:,} coefficients: {survey_df:,.0f}.",
+            df=df,
+            survey_df=survey.df,
+        )
     clusters = model.design.clusters
     each_has_error = np.isfinite(model.covariance.variances(jacobian)).all()
     if clusters and (each_has_error or df >= clusters):
@@ -46,7 +53,7 @@ def wald_between(model: Model, smaller: Array, larger: Array) -> HypothesisTest:
     """Test the part of a smaller design's restriction that is uncorrelated with a larger one's.
 
     R's car measures that correlation by the covariance in use, and so do the textbook estimators here. But a sandwich
-    from few units measures it so poorly that the test rejects far too often. The small-sample estimator takes the
+    from few units measures it so poorly that the test rejects far too often. A small-sample estimator takes the
     model's own information instead, which amounts to testing the term's coefficients in the larger design.
     """
 
@@ -55,7 +62,7 @@ def wald_between(model: Model, smaller: Array, larger: Array) -> HypothesisTest:
 
     if len(larger) == 0:
         return test(smaller)
-    is_small_sample = model.covariance.estimator.corrects_leverage
+    is_small_sample = model.covariance.estimator.allows_for_few_units
     if not (is_small_sample and model.maximum.is_ordinary):
         outer = test(larger)
         if np.isnan(outer.statistic) or diverges(model, smaller):

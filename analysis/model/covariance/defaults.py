@@ -2,6 +2,7 @@
 
 | Fit | Covariance |
 | --- | --- |
+| A survey with strata | The design's |
 | Clusters, sampling weights, a fraction, or a 0/1 outcome under a family of numbers | CR2 |
 | One categorical outcome for each subject | The model's, whose variance cannot be wrong |
 | Numbers, counts, or successes out of several trials | The model's, unless the data contradict it; then CR2 |
@@ -18,7 +19,7 @@ from analysis.families.base import MeanKind
 from analysis.families.glm import GLM
 from analysis.families.shape import ShapedFamily
 from analysis.messages import Message
-from analysis.model.covariance.estimators import CR2, ESTIMATORS, ModelBased
+from analysis.model.covariance.estimators import CR2, ESTIMATORS, DesignBased, ModelBased
 from analysis.model.covariance.matrix import SINGULAR, Covariance, estimate_covariance
 from analysis.model.covariance.scores import Solved
 from analysis.model.covariance.variance_tests import (
@@ -38,6 +39,8 @@ def choose_covariance(solved: Solved, options: Options, outcome: Outcome) -> Cov
     """The covariance that the options name, or else the one that suits the fit."""
     if options.cov is not None:
         return estimate_covariance(solved, ESTIMATORS[options.cov].for_columns(options.special_columns))
+    if options.strata:
+        return estimate_covariance(solved, DesignBased.for_columns(options.special_columns))
     is_binary_as_number = outcome.has_two_values and outcome.family.mean_kind is not MeanKind.RISK
     if options.cluster or options.weights or is_binary_as_number or outcome.family.is_quasi_likelihood:
         return estimate_covariance(solved, CR2.for_columns(options.special_columns))

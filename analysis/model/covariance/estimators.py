@@ -19,6 +19,7 @@ from analysis.messages import Message, Option
 from analysis.model.covariance.degrees import Degrees, HotellingDegrees
 from analysis.model.covariance.sandwiches import Sandwich, over_clusters, over_rows
 from analysis.model.covariance.scores import Solved, all_pairs
+from analysis.model.covariance.stratified import StratifiedRowInfluence, influence_of_clusters
 from analysis.model.covariance.units import ClusterInfluence, Clusters, IndependentRows, Units
 from analysis.rows.rows import Rows
 
@@ -30,6 +31,7 @@ class Estimator(ABC):
     name: ClassVar[str]
     is_robust: ClassVar[bool] = True  # whether the errors come from the residuals, and not the model's own variance
     corrects_leverage: ClassVar[bool] = False  # whether other statistics of the same units are corrected, as by CR2
+    allows_for_few_units: ClassVar[bool] = False  # whether its tests are meant to hold in small samples
 
     units: Units = field(default_factory=IndependentRows)
 
@@ -186,6 +188,7 @@ class CR2(Estimator):
 
     name = "CR2"
     corrects_leverage = True
+    allows_for_few_units = True
 
     @classmethod
     def for_columns(cls, columns: SpecialColumns) -> Self:
@@ -197,7 +200,39 @@ class CR2(Estimator):
         return over_clusters(solved, self.units) if isinstance(self.units, Clusters) else over_rows(solved)
 
 
-ESTIMATORS: dict[str, type[Estimator]] = {kind.name: kind for kind in (ModelBased, HC0, HC1, HC2, HC3, CR1, CR2)}
+class DesignBased(Estimator):
+    """The linearised variance of a survey, as R's `svyglm`, with t on its units less its strata."""
+
+    name = "survey"
+    allows_for_few_units = True
+
+    @classmethod
+    def for_columns(cls, columns: SpecialColumns) -> Self:
+        if not columns.strata:
+            raise AnalysisError(
+                Message('{cov="survey"} is for a stratified sample, and no column names the strata.'),
+                Message("Name one with {strata=}. If there is only one stratum, give every row the same value."),
+            )
+        return cls(Clusters(columns.cluster)) if columns.cluster else cls()
+
+    @property
+    def label(self) -> Message:
+        return Message("design-based (linearised)")
+
+    def sandwich(self, solved: Solved) -> Sandwich:
+        survey = solved.design.survey
+        assert survey is not None
+        degrees = HotellingDegrees(survey.df)
+        if isinstance(self.units, Clusters):
+            of_clusters = influence_of_clusters(solved, survey, self.units.column)
+            return Sandwich(of_clusters.meat(), of_clusters, degrees)
+        of_rows = StratifiedRowInfluence.of(solved, survey)
+        return Sandwich(of_rows.meat(solved), of_rows, degrees)
+
+
+ESTIMATORS: dict[str, type[Estimator]] = {
+    kind.name: kind for kind in (ModelBased, HC0, HC1, HC2, HC3, CR1, CR2, DesignBased)
+}
 
 
 def register_estimator(estimator: type[Estimator]) -> None:

@@ -49,7 +49,9 @@ class OwnMeans:
     def table(model: Model) -> Table:
         """The rows to pass over. Merged ones serve where each subject is a unit, since scores are linear in y."""
         columns = model.design.special_columns
-        keeps_units = not (columns.cluster or columns.weights or columns.trials or model.population_weights)
+        keeps_units = not (
+            columns.cluster or columns.strata or columns.weights or columns.trials or model.population_weights
+        )
         return model.design.distinct if keeps_units else model.design.rows
 
     def sums(self, rows: Rows, contributions: Array, block: Block | None = None) -> Any:

@@ -3,8 +3,7 @@
 An `Influence` knows every unit's score, scaled as its estimator wants it. It gives the sums over units of products:
 of the scores with themselves, which is the meat, and of the scores with any other totals over the rows.
 
-A survey is a kind of `Clusters` whose `products` first centre the totals within each stratum. A domain needs nothing
-more, since a cluster with no analysed row simply has totals of zero.
+The units of a survey are in `stratified`.
 """
 
 from abc import ABC, abstractmethod
@@ -229,8 +228,7 @@ class Clusters(Units):
 
     def products(self, left: Any, right: Any) -> Array:
         """The sum over clusters of the products of two tables of their totals."""
-        products = left.T @ right
-        return products.toarray() if sparse.issparse(products) else products
+        return cross_products(left, right)
 
     def small_sample_factor(self, count: int) -> float:
         """What makes the sum of squares of so many totals, which were made to add up to zero, unbiased."""
@@ -245,6 +243,12 @@ class Clusters(Units):
             return cluster_scores(at_estimate.likelihood, block, rows, at_estimate.terms(block, rows).score, count)
 
         return solved.matrix.total(sums).table()
+
+
+def cross_products(left: Any, right: Any) -> Array:
+    """leftᵀ·right as a dense array, though either may be sparse."""
+    products = left.T @ right
+    return products.toarray() if sparse.issparse(products) else products
 
 
 def cluster_scores(likelihood: BlockLikelihood, block: Block, rows: Rows, scores: Array, count: int) -> ClusterTotals:

@@ -11,11 +11,19 @@ from analysis.model.findings import (
     sample_size,
     separation,
     small_groups,
+    survey_units,
     suspect_values,
     variance,
 )
 from analysis.model.matched import MatchedModel
 from analysis.model.model import FittedModel
+
+
+def _of_the_weights(model: FittedModel) -> Iterator[Finding]:
+    """What was found when the weights were computed bears on every fit that uses them."""
+    if model.options.row_weights is not None:
+        yield from model.options.row_weights.findings
+
 
 _OF_INDEPENDENT_ROWS = (
     suspect_values.missing_codes,
@@ -28,12 +36,16 @@ _OF_INDEPENDENT_ROWS = (
     sample_size.no_time_at_risk,
     small_groups.many_small_groups,
     small_groups.matched_clusters,
+    small_groups.matched_strata,
     sample_size.few_events,
     variance.overdispersed,
     variance.switched,
     variance.without_residuals,
     estimation.risks_out_of_range,
     sample_size.few_clusters,
+    survey_units.lonely_units,
+    survey_units.few_degrees_of_freedom,
+    _of_the_weights,
     suspect_values.similar_levels,
     sample_size.sparse_levels,
     integer_codes.integer_coded,

@@ -110,24 +110,33 @@ def few_events(model: FittedModel) -> Iterator[Finding]:
 def few_clusters(model: FittedModel) -> Iterator[Finding]:
     clusters = model.design.clusters
     allows_for_few = model.covariance.degrees.varies
-    if not 0 < clusters < (_VERY_FEW_CLUSTERS if allows_for_few else _FEW_CLUSTERS):
+    if model.design.survey is not None or not 0 < clusters < (_VERY_FEW_CLUSTERS if allows_for_few else _FEW_CLUSTERS):
         return
     terms = (str(model.options.cluster),)
+    remedy = None
     if allows_for_few:
         statement = Message(
-            "There are only {clusters} clusters. The limits allow for that, so they are wide, and a term of several "
+            "There are only {clusters} clusters. The limits allow for that, and a term of several "
             "columns may have no test.",
             clusters=clusters,
         )
-        yield FEW_CLUSTERS.found(statement, terms=terms, serious=False)
+    else:
+        statement = Message(
+            "There are only {clusters} clusters. These clustered standard errors tend to be too small with fewer than "
+            "about {enough}, so read the limits as too narrow.",
+            clusters=clusters,
+            enough=_FEW_CLUSTERS,
+        )
+        remedy = Message('{cov="CR2"} allows for few clusters.')
+    if clusters >= _VERY_FEW_CLUSTERS:
+        yield FEW_CLUSTERS.found(statement, remedy, terms=terms, serious=False)
         return
-    statement = Message(
-        "There are only {clusters} clusters. These clustered standard errors tend to be too small with fewer than "
-        "about {enough}, so read the limits as too narrow.",
-        clusters=clusters,
-        enough=_FEW_CLUSTERS,
+    doubt = Message(
+        "Are they numbered within strata, as the units of many surveys are? If so, different units were taken for one, "
+        "and the limits and p-values are wrong."
     )
-    yield FEW_CLUSTERS.found(statement, Message('{cov="CR2"} allows for few clusters.'), terms=terms, serious=False)
+    remedy_for_survey = Message("In that case, name the strata with {strata=}.")
+    yield FEW_CLUSTERS.found(Joined([statement, doubt]), Joined([remedy_for_survey, remedy]), terms=terms, serious=True)
 
 
 def rows_in_words(count: float) -> Plural:

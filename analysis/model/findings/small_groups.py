@@ -24,6 +24,7 @@ from analysis.rows.table import CHUNK_ROWS
 
 SMALL_GROUPS = Topic("small-groups", Message("A coefficient for each of many small groups"))
 MATCHED_CLUSTERS = Topic("matched-clusters", Message("Clusters that look like matched sets"))
+MATCHED_STRATA = Topic("matched-strata", Message("Strata that look like matched sets"))
 
 _MANY_GROUPS = 10
 _SMALL_GROUP = 15  # subjects on average, at which the inflation is 7%
@@ -68,6 +69,14 @@ def _clusters(design: Design) -> _Groups:
     return _tally(design, lambda rows: rows.cluster, design.clusters)
 
 
+def _many_strata(design: Design) -> _Groups | None:
+    """The strata of a survey, if they are many and have no clusters within them."""
+    survey = design.survey
+    if survey is None or design.clusters or len(survey.strata) < _MANY_GROUPS:
+        return None
+    return _tally(design, lambda rows: rows.stratum, len(survey.strata))
+
+
 def _levels(design: Design, code: str) -> _Groups:
     return _tally(design, lambda rows: rows.factors[code], len(design.factors[code].levels))
 
@@ -77,7 +86,7 @@ def _with_many_levels(design: Design) -> dict[str, Factor]:
 
 
 def refuse_matched_sets(design: Design) -> None:
-    """Refuse a case-control study in which a factor or the clusters are plainly its matched sets."""
+    """Refuse a case-control study in which a factor, the strata or the clusters are plainly its matched sets."""
     for code, factor in _with_many_levels(design).items():
         groups = _levels(design, code)
         if groups.have_one_case or groups.have_one_ratio:
@@ -88,6 +97,15 @@ def refuse_matched_sets(design: Design) -> None:
             )
             remedy = Message("Take it out of the formula, and write {option}.", option=Option("matched", factor.name))
             raise AnalysisError(cause, remedy)
+    strata = _many_strata(design)
+    if strata is not None and (strata.have_one_case or strata.have_one_ratio):
+        name = str(design.special_columns.strata)
+        cause = Message(
+            "The strata of {name} are matched sets. A survey's strata change only the standard errors, and leave the "
+            "odds ratios biased by the matching.",
+            name=Name(name),
+        )
+        raise AnalysisError(cause, Message("Write {option} instead.", option=Option("matched", name)))
     cluster = design.special_columns.cluster
     if cluster is not None and design.clusters >= _MANY_GROUPS:
         groups = _clusters(design)
@@ -98,6 +116,23 @@ def refuse_matched_sets(design: Design) -> None:
                 name=Name(cluster),
             )
             raise AnalysisError(cause, Message("Write {option} instead.", option=Option("matched", cluster)))
+
+
+def matched_strata(model: FittedModel) -> Iterator[Finding]:
+    """R's `clogit` calls matched sets strata, so its users may well give them as those of a survey."""
+    strata = _many_strata(model.design) if model.outcome.is_binary else None
+    if strata is None or not strata.have_one_ratio:
+        return
+    name = str(model.options.strata)
+    yield MATCHED_STRATA.found(
+        Message(
+            "Nearly every stratum of {name} has the same share of events, as matched sets do. If they are, the "
+            "estimates are biased by the matching, since a survey's strata change only the standard errors.",
+            name=Name(name),
+        ),
+        Message("For matched sets write {option} instead.", option=Option("matched", name)),
+        terms=(name,),
+    )
 
 
 def matched_clusters(model: FittedModel) -> Iterator[Finding]:
