@@ -111,7 +111,7 @@ class Options:
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
         values = {each.name: getattr(self, each.name) for each in fields(self)}
-        values["weights"] = values.pop("row_weights") or self.weights
+        del values["row_weights"]  # It is no keyword of `fit`.
         return {name: value for name, value in values.items() if value is not None and value != getattr(Options, name)}
 
     def check(self) -> None:

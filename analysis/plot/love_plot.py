@@ -16,13 +16,17 @@ from analysis.presentation.labels import shown
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_BALANCED = 0.1  # the usual bound on a standardised difference
+BALANCED = 0.1  # the usual bound on a standardised difference
+
+
+def least_balanced(table: pd.DataFrame) -> pd.DataFrame:
+    """Of many rows, those furthest from balance before or after weighting."""
+    worst = table[["before", "after"]].abs().max(axis=1).to_numpy()
+    return table.iloc[np.sort(np.argsort(-worst, kind="stable")[:MOST_LINES])]
 
 
 def balance_chart(wording: Wording, table: pd.DataFrame, labels: Mapping[str, str]) -> Chart:
-    """Of many rows, those furthest from balance before or after weighting."""
-    worst = table[["before", "after"]].abs().max(axis=1).to_numpy()
-    kept = table.iloc[np.sort(np.argsort(-worst, kind="stable")[:MOST_LINES])]
+    kept = least_balanced(table)
     title = Message("Standardised difference")
     if len(kept) < len(table):
         title = Message("Standardised difference (the {shown} largest of {all:,})", shown=len(kept), all=len(table))
@@ -33,7 +37,7 @@ def balance_chart(wording: Wording, table: pd.DataFrame, labels: Mapping[str, st
 
     def paint(ax: Axes) -> None:
         places = np.arange(len(kept))
-        ax.axvspan(-_BALANCED, _BALANCED, color=PALE, alpha=0.6, linewidth=0)
+        ax.axvspan(-BALANCED, BALANCED, color=PALE, alpha=0.6, linewidth=0)
         ax.axvline(0, **NULL_LINE)
         lines = ax.plot(kept["before"], places, "o", color=INK, markerfacecolor="white", markersize=5)
         lines += ax.plot(kept["after"], places, "o", color=ACCENT, markersize=5)

@@ -89,7 +89,7 @@ def validate(model: FittedModel, resamples: int = 200, seed: int = 0, threshold:
     `optimism` and `corrected`, which is the first less the second, and never leaves the metric's range. Subjects are
     resampled; under `trials` the rows, under `cluster` the clusters, and in a case-control sample cases and controls
     apart. Knots and centres stay as they were learnt, and any choice of predictors that looked at the outcome is not
-    corrected for.
+    corrected for. A survey with `strata` is refused.
 
     `attrs` holds the `resamples` used, their `unit`, and how many of them were `separated` or `lost_level` (a rare
     level was not drawn; its rows are then predicted at the resample's overall risk). Those that `failed`, by holding

@@ -25,6 +25,7 @@ from analysis.study.balance import (
     standardised_difference,
     summarise,
 )
+from analysis.study.design_errors import errors_of_means
 
 _QUARTILES = {"median": 0.5, "q1": 0.25, "q3": 0.75}
 
@@ -74,6 +75,7 @@ def describe(model: Model, by: str | None = None) -> Description:
     largest between any two. Under `weights` the counts are unweighted and the rest is weighted. For a Dask DataFrame
     the quartiles come from a sample of 200,000 rows, and `attrs["approximate"]` says so.
 
+    Under `strata=` each `percent` and `mean` is followed by its `std_error`, from the survey's design.
     Under `time=` the table ends with the time at risk and its `total`, and then the outcome's `events` and `rate`.
 
     >>> from analysis import fit
@@ -91,7 +93,8 @@ def describe(model: Model, by: str | None = None) -> Description:
     values = [[*subjects.round(), design.dropped_rows.dropped, np.nan]]
     for column, summary in _summaries(model, grouping):
         missing = _count_missing(model, column.name)
-        for statistic in _statistics(column, summary, sampled, sampled_members):
+        errors = _design_errors(model, grouping, column, summary)
+        for statistic in _statistics(column, summary, sampled, sampled_members, errors):
             labels.append((column.name, statistic.level, statistic.name))
             values.append([*statistic.values, missing, statistic.standardised_difference])
 
@@ -173,17 +176,41 @@ def _count_missing(model: Model, name: str) -> float:
     return sum(design.dropped_rows.missing.get(key, 0) for key in {name, *own_factors, *sources})
 
 
-def _statistics(column: Column, summary: GroupSummary, rows: Rows, members: Array) -> Iterator[_Statistic]:
+def _design_errors(model: Model, grouping: _Grouping, column: Column, summary: GroupSummary) -> Array | None:
+    """In a survey, the standard errors of a column's means or shares."""
+    survey = model.design.survey
+    if survey is None:
+        return None
+
+    def of_number(rows: Rows) -> Array:
+        return column.values(rows)[None]
+
+    def of_levels(rows: Rows) -> Array:
+        return column.values(rows) == np.arange(len(column.levels))[:, None]
+
+    values = of_levels if column.levels else of_number
+    if column.name == model.outcome.name and model.outcome.is_binary:
+        values = by_binary_outcome
+    return errors_of_means(survey, model.design.rows, grouping.with_everyone, values, summary.mean)
+
+
+def _statistics(
+    column: Column, summary: GroupSummary, rows: Rows, members: Array, errors: Array | None = None
+) -> Iterator[_Statistic]:
     differences = standardised_difference(summary.mean[1:], summary.variance[1:])
     if column.levels:
         for code, level in enumerate(column.levels):
             yield _Statistic(level, "n", summary.count[:, code].round())
             yield _Statistic(level, "percent", 100 * summary.mean[:, code], differences[code])
+            if errors is not None:
+                yield _Statistic(level, "std_error", 100 * errors[:, code])
         return
     quartiles = np.array([_quartiles(column.values(rows), rows, membership) for membership in members])
     for name, values in zip(_QUARTILES, quartiles.T):
         yield _Statistic("", name, values)
     yield _Statistic("", "mean", summary.mean[:, 0], differences[0])
+    if errors is not None:
+        yield _Statistic("", "std_error", errors[:, 0])
     yield _Statistic("", "sd", np.sqrt(summary.variance[:, 0]))
 
 

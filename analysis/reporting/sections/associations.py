@@ -123,6 +123,10 @@ def _adjustment(words: Words) -> Text:
         return Message(
             "Each variable is adjusted for {others}; crude estimates use the same rows, unshrunk.", others=others
         )
+    if words.model.options.row_weights is not None:
+        return Message(
+            "Each variable is adjusted for {others}; both columns use the same rows and weights.", others=others
+        )
     return Message("Each variable is adjusted for {others}; crude estimates use the same rows.", others=others)
 
 

@@ -175,6 +175,8 @@ def _crude_against_adjusted(results: Results, compared: Compared) -> Text | None
     others = words.others(means.variable)
     is_logistic = model.family.is_binary and model.link.effect_scale is EffectScale.LOG_ODDS
     is_penalised = model.options.firth or words.is_shrunk
+    if model.options.row_weights is not None:  # The weights have adjusted the crude estimate already.
+        return None
     if not others or not is_logistic or is_penalised or results.partners or not results.exposure_blocks:
         return None
     lines = {line.row.value: line for line in results.exposure_blocks[0].compared}

@@ -15,7 +15,7 @@ from analysis.presentation.reading_order import rarer_levels, shown_levels
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Bold, Italic, Page, TableRow
 from analysis.reporting.results import MOST_GROUPS, Results
-from analysis.reporting.sections import matched_sets
+from analysis.reporting.sections import matched_sets, sampling_design, weighting
 from analysis.reporting.sections.estimate_tables import VARIABLE
 from analysis.study import Description
 
@@ -28,9 +28,15 @@ _Statistics = Mapping[tuple[Any, str], Mapping[str, float]]
 def data(page: Page, results: Results) -> None:
     words = results.words
     page.heading(Message("Data"))
-    page.say(_flow(words), *_structure(words), *matched_sets.in_data(words.model))
+    page.say(
+        sampling_design.domain_in_data(words.model),
+        _flow(words),
+        *_structure(words),
+        *matched_sets.in_data(words.model),
+    )
     if words.variables:
         _TableOne(words, results.description).add_to(page)
+    weighting.balance(page, words)
 
 
 def _flow(words: Words) -> Text:
@@ -75,7 +81,9 @@ def _structure(words: Words) -> list[Text]:
         sentences.append(
             Plural("{they} come in {count:,} row.", "{they} come in {count:,} rows.", count=design.size, they=they)
         )
-    if options.cluster:
+    if of_survey := sampling_design.units_in_data(words.model):
+        sentences.append(of_survey)
+    elif options.cluster:
         sentences.append(
             Message(
                 "{they} form {count:,} clusters by {name}.",
@@ -214,7 +222,12 @@ class _TableOne:
             for key in self.keys:
                 size = sum(statistics[level, "n"][key] for level in among)
                 share = sum(statistics[level, "percent"][key] for level in among) / 100
-                cells.append(Message("{n} ({share})", n=count(size), share=formats.share_phrase(share)))
+                fields = {"n": count(size), "share": formats.share_phrase(share)}
+                if len(among) == 1 and (among[0], "std_error") in statistics and size:
+                    error = percent(statistics[among[0], "std_error"][key] / 100)
+                    cells.append(Message("{n} ({share}; {error})", error=error, **fields))
+                else:
+                    cells.append(Message("{n} ({share})", **fields))
             return cells
 
         missing = statistics[levels[0], "n"]["missing"]
@@ -246,6 +259,8 @@ class _TableOne:
             notes.append(Message("Values are n (%)."))
         elif "median" in statistics:
             notes.append(Message("Values are median (quartiles)."))
+        if "percent" in statistics and "std_error" in statistics:
+            notes.append(Message("After each percentage stands its standard error, from the survey's design."))
         if self.words.model.options.weights and "rate" in statistics:
             notes.append(Message("Counts and totals are unweighted; percentages, quartiles and rates are weighted."))
         elif self.words.model.options.weights:

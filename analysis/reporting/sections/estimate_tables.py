@@ -124,11 +124,13 @@ def effects_table(page: Page, results: Results, blocks: Sequence[Block]) -> None
 
 
 def _crude_title(words: Words) -> Text:
-    """A crude estimate is what the counts give, which one under Firth's penalty is not."""
+    """A crude estimate is what the counts give, which one under Firth's penalty or propensity weights is not."""
     measure = words.effect
     name = Message("crude {measure}", measure=measure.name)
     if words.model.options.firth:
         name = Message("unadjusted {measure}", measure=measure.name)
+    elif words.model.options.row_weights is not None:
+        name = Message("{measure} by weighting alone", measure=measure.name)
     return Message("{title} (95% CI)", title=Capitalised(measure.titled(name)))
 
 

@@ -13,6 +13,7 @@ from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Page
 from analysis.reporting.performance_results import Performance
 from analysis.reporting.results import Results
+from analysis.reporting.sections import sampling_design, weighting
 
 _MOST_NAMED = 20
 _TEST_NAMES = {
@@ -116,11 +117,15 @@ def _rows(words: Words) -> list[Text]:
     model = words.model
     options = model.options
     sentences: list[Text] = []
+    if domain := sampling_design.domain_in_methods(model):
+        sentences.append(domain)
     if options.counts:
         sentences.append(Message("Each row stood for the number of observations in {name}.", name=Name(options.counts)))
     if options.trials:
         sentences.append(Message("Each row gave the number of events out of {name}.", name=Name(options.trials)))
-    if options.weights:
+    if of_propensity := weighting.in_methods(model):
+        sentences += of_propensity
+    elif options.weights:
         sentences.append(Message("Rows were weighted by {name}.", name=Name(options.weights)))
     if options.offset:
         sentences.append(Message("The offset was {name}.", name=Name(options.offset)))
@@ -199,6 +204,8 @@ def _errors(words: Words) -> list[Text]:
     covariance = model.covariance
     if words.is_shrunk:
         return []
+    if of_survey := sampling_design.errors_in_methods(model):
+        return of_survey
     label = covariance.estimator.label
     if covariance.switch is not None:
         return [Message("Standard errors were {kind}, because the data contradicted the model's variance.", kind=label)]

@@ -13,12 +13,14 @@ import pandas as pd
 from analysis.arrays import Array
 from analysis.messages import Message
 from analysis.model.model import Model
+from analysis.model.options import Options
 from analysis.presentation.labels import series
 from analysis.reporting.output.markdown import code_block
 from analysis.reporting.page import Markdown, Page
 from analysis.reporting.request import Request
 from analysis.rows.columns import Coded, Values
 from analysis.rows.rows import Rows
+from analysis.study import Propensity
 from analysis.terminal import CONTROL_CHARACTER
 from analysis.version import VERSION
 
@@ -69,8 +71,7 @@ def _shell_word(word: str) -> str:
 def _python(request: Request) -> str:
     """The calls that fit the model, correct it if it was corrected, and write the report."""
     model = request.model
-    fit_options = {name: _literal(value) for name, value in model.options.given().items()}
-    lines = ["model = " + _call("fit", [repr(model.formula), "data"], fit_options)]
+    lines = _fitting("model", model.formula, model.options)
     if model.correction is not None:
         prevalence = model.correction.prevalence
         if prevalence is None:
@@ -82,6 +83,18 @@ def _python(request: Request) -> str:
         report_options["test_data"] = "test_data"
     lines.append(_call("report", ["model"], report_options))
     return "\n".join(lines)
+
+
+def _fitting(name: str, formula: str, options: Options) -> list[str]:
+    """The call that gives a fit this name, after those that compute its weights."""
+    lines = []
+    literals = {option: _literal(value) for option, value in options.given().items()}
+    weights = options.row_weights
+    if isinstance(weights, Propensity):
+        lines += _fitting("treatment", weights.treatment_model.formula, weights.treatment_model.options)
+        lines.append("weights = " + _call("propensity", ["treatment"], {"estimand": _literal(weights.estimand)}))
+        literals["weights"] = "weights"
+    return [*lines, f"{name} = " + _call("fit", [repr(formula), "data"], literals)]
 
 
 def _call(function: str, positional: list[str], options: Mapping[str, str]) -> str:

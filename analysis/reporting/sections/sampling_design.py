@@ -1,0 +1,64 @@
+"""What the sections say of a survey's design, and of the condition that chose the rows. Other fits get no sentence."""
+
+from analysis.messages import Message, Name, Plural, Text
+from analysis.model.model import Model
+
+
+def domain_in_data(model: Model) -> Text | None:
+    if model.options.where is None:
+        return None
+    return Message("Only the rows where {query} are counted here.", query=model.options.where)
+
+
+def units_in_data(model: Model) -> Text | None:
+    survey = model.design.survey
+    if survey is None:
+        return None
+    strata = Plural("{count:,} stratum", "{count:,} strata", count=len(survey.strata))
+    if not model.options.cluster:
+        return Message("Those analysed come from {strata}.", strata=strata)
+    return Message("Those analysed come from {units:,} primary units in {strata}.", units=survey.units, strata=strata)
+
+
+def domain_in_methods(model: Model) -> Text | None:
+    query = model.options.where
+    if query is None:
+        return None
+    if model.design.survey is None:
+        return Message("We kept only the rows where {query}.", query=query)
+    return Message("We analysed the domain where {query}, and kept the other rows in the design.", query=query)
+
+
+def errors_in_methods(model: Model) -> list[Text]:
+    survey = model.design.survey
+    if survey is None:
+        return []
+    options = model.options
+    units: Text = Message("each observation as a primary unit")
+    if options.cluster:
+        units = Message("primary units by {name} within them", name=Name(options.cluster))
+    sentences: list[Text] = [
+        Message(
+            "Standard errors were by Taylor linearisation, for sampling with replacement, with strata by {name} and "
+            "{units}.",
+            name=Name(str(options.strata)),
+            units=units,
+        ),
+        Message(
+            "The rows analysed lay in {units:,.0f} units and {strata}, which leave {df}.",
+            units=survey.units,
+            strata=Plural("{count:,} stratum", "{count:,} strata", count=len(survey.strata)),
+            df=Plural("{count:,.0f} degree of freedom", "{count:,.0f} degrees of freedom", count=survey.df),
+        ),
+    ]
+    if model.design.dropped_rows.dropped:
+        sentences.append(Message("Incomplete rows stayed in the design."))
+    if survey.lonely_strata:
+        sentences.append(
+            Plural(
+                "In {count:,} stratum with a single unit, that unit was centred on the whole sample.",
+                "In {count:,} strata with a single unit, that unit was centred on the whole sample.",
+                count=len(survey.lonely_strata),
+            )
+        )
+    return sentences

@@ -1,0 +1,151 @@
+"""What the sections say of propensity weights: the estimand, the confounders, and the balance that was reached."""
+
+import math
+from typing import NamedTuple
+
+from analysis.messages import Level, Message, Name, Plural, Text
+from analysis.model.model import Model
+from analysis.plot.intervals import MOST_LINES
+from analysis.plot.love_plot import BALANCED, balance_chart, least_balanced
+from analysis.presentation.formats import count, fixed
+from analysis.presentation.labels import Capitalised, names, series
+from analysis.presentation.vocabulary import Words
+from analysis.reporting.page import Page, TableRow
+from analysis.reporting.sections.estimate_tables import VARIABLE
+from analysis.study import Propensity
+
+_MOST_NAMED = 20
+
+
+class _Estimand(NamedTuple):
+    name: Message
+    population: Message  # whom the weights make each group resemble
+    weights: Message
+
+
+_ESTIMANDS = {
+    "ATE": _Estimand(
+        Message("the average treatment effect (ATE)"),
+        Message("the whole sample"),
+        Message("With a score e, the treated had the weight 1/e and the untreated 1/(1 − e)."),
+    ),
+    "ATT": _Estimand(
+        Message("the average effect in the treated (ATT)"),
+        Message("the treated"),
+        Message("With a score e, the treated had the weight 1 and the untreated e/(1 − e)."),
+    ),
+    "overlap": _Estimand(
+        Message("the average effect in the overlap population"),
+        Message("those who might have been in either"),
+        Message("With a score e, the treated had the weight 1 − e and the untreated e."),
+    ),
+}
+
+
+def propensity_of(model: Model) -> Propensity | None:
+    weights = model.options.row_weights
+    return weights if isinstance(weights, Propensity) else None
+
+
+def in_summary(model: Model, room: int) -> Text | None:
+    """The less `room`, the fewer confounders are named."""
+    result = propensity_of(model)
+    if result is None or not result.treatment_model.confounders:
+        return None
+    return Message(
+        "The groups of {treatment} are propensity-weighted to resemble {population} in {confounders}.",
+        treatment=Name(result.treatment_model.treatment),
+        population=_ESTIMANDS[result.estimand].population,
+        confounders=names(result.treatment_model.confounders, max(room, 1)),
+    )
+
+
+def in_methods(model: Model) -> list[Text]:
+    result = propensity_of(model)
+    if result is None:
+        return []
+    fitted = result.treatment_model
+    estimand = _ESTIMANDS[result.estimand]
+    sentences: list[Text] = [
+        Message("Rows had propensity weights for {estimand}.", estimand=estimand.name),
+        Message(
+            "The score was the probability of treatment ({treated}), from {regression} on {confounders}.",
+            treated=Level(fitted.treatment, fitted.treated),
+            regression=fitted.regression,
+            confounders=names(fitted.confounders, _MOST_NAMED) if fitted.confounders else Message("no predictors"),
+        ),
+        estimand.weights,
+    ]
+    if fitted.options.weights:
+        sentences.append(Message("These were multiplied by {name}.", name=Name(fitted.options.weights)))
+    return [*sentences, Message("The standard errors take the weights as known.")]
+
+
+def balance(page: Page, words: Words) -> None:
+    """Add the part of the section Data on the weights, if the fit has propensity weights."""
+    result = propensity_of(words.model)
+    if result is None:
+        return
+    fitted = result.treatment_model
+    page.heading(Message("Propensity weights"), 3)
+    page.say(
+        Message(
+            "The weights are for {estimand}: they make each group resemble {population}. The treated are those with "
+            "{treated}.",
+            estimand=_ESTIMANDS[result.estimand].name,
+            population=_ESTIMANDS[result.estimand].population,
+            treated=Level(fitted.treatment, fitted.treated),
+        ),
+        Message(
+            "The effective sample size is {treated} treated and {untreated} untreated.",
+            treated=count(result.effective_size["treated"]),
+            untreated=count(result.effective_size["untreated"]),
+        ),
+        _other_rows(words.model, result),
+    )
+    if result.balance.empty:
+        return
+    subject = Message("Standardised differences, the treated less the untreated, before and after weighting.")
+    page.table(subject, [VARIABLE, Message("Before"), Message("After")], _rows(words, result))
+    page.say(_shortened(result), _verdict(result), Message("Weights balance only the variables that were measured."))
+    caption = [subject, Message("The grey range is within {bound:g}.", bound=BALANCED)]
+    page.figure("balance", balance_chart(words, result.balance, words.labels), caption, subject)
+
+
+def _other_rows(model: Model, result: Propensity) -> Text | None:
+    if result.treatment_model.subjects == model.nobs:
+        return None
+    return Message(
+        "Those sizes and the balance are of the {weighted} that got a weight, and may differ among the {analysed} "
+        "analysed.",
+        weighted=count(result.treatment_model.subjects),
+        analysed=count(model.nobs),
+    )
+
+
+def _rows(words: Words, result: Propensity) -> list[TableRow]:
+    rows: list[TableRow] = []
+    for (variable, level), *differences in least_balanced(result.balance).itertuples(name=None):
+        name = words.heading(variable) if level == "" else Capitalised(Level(variable, level))
+        rows.append([name, *("" if math.isnan(each) else fixed(each, decimals=2) for each in differences)])
+    return rows
+
+
+def _shortened(result: Propensity) -> Text | None:
+    if len(result.balance) <= MOST_LINES:
+        return None
+    return Message("These are the {shown} largest of {all:,}.", shown=MOST_LINES, all=len(result.balance))
+
+
+def _verdict(result: Propensity) -> Text:
+    is_unbalanced = result.balance["after"].abs() > BALANCED
+    unbalanced = list(dict.fromkeys(result.balance.index[is_unbalanced].get_level_values("variable")))
+    if not unbalanced:
+        return Message("After weighting, every difference is within {bound:g}, the usual bound.", bound=BALANCED)
+    return Plural(
+        "After weighting, {names} still differs by more than {bound:g}, the usual bound, and may confound the answer.",
+        "After weighting, {names} still differ by more than {bound:g}, the usual bound, and may confound the answer.",
+        count=len(unbalanced),
+        names=series(map(Name, unbalanced), _MOST_NAMED),
+        bound=BALANCED,
+    )
