@@ -11,7 +11,6 @@ from analysis.presentation.labels import names, series
 from analysis.presentation.term_names import transformed_numbers
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Page
-from analysis.reporting.performance_results import Performance
 from analysis.reporting.results import Results
 from analysis.reporting.sections import sampling_design, weighting
 
@@ -37,7 +36,7 @@ def methods(page: Page, results: Results, *, gives_answer: bool) -> None:
         *_errors(words),
     ]
     if gives_answer:
-        sentences += [*_inference(results), *_validation(results.performance)]
+        sentences += [*_inference(results), *_validation(results)]
     page.heading(Message("Methods"))
     page.say(*sentences)
 
@@ -353,10 +352,14 @@ def _averages(results: Results) -> list[Text]:
     return sentences
 
 
-def _validation(performance: Performance) -> list[Text]:
+def _validation(results: Results) -> list[Text]:
+    performance = results.performance
     sentences: list[Text] = []
     if any(metrics is not None and "auc" in metrics for metrics in (performance.apparent, performance.new)):
-        sentences.append(Message("The interval of the AUC is DeLong's, on the logit scale."))
+        if results.model.design.survey is None:
+            sentences.append(Message("The interval of the AUC is DeLong's, on the logit scale."))
+        else:
+            sentences.append(Message("The interval of the AUC is linearised too, on the logit scale."))
     validation = performance.validation
     if validation is not None:
         sentences.append(

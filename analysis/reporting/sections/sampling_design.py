@@ -7,7 +7,7 @@ from analysis.model.model import Model
 def domain_in_data(model: Model) -> Text | None:
     if model.options.where is None:
         return None
-    return Message("Only the rows where {query} are counted here.", query=model.options.where)
+    return Message("These figures are for the rows where {query}.", query=model.options.where)
 
 
 def units_in_data(model: Model) -> Text | None:

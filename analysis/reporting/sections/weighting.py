@@ -8,7 +8,7 @@ from analysis.model.model import Model
 from analysis.plot.intervals import MOST_LINES
 from analysis.plot.love_plot import BALANCED, balance_chart, least_balanced
 from analysis.presentation.formats import count, fixed
-from analysis.presentation.labels import Capitalised, names, series
+from analysis.presentation.labels import names, series, shown
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Page, TableRow
 from analysis.reporting.sections.estimate_tables import VARIABLE
@@ -126,7 +126,9 @@ def _other_rows(model: Model, result: Propensity) -> Text | None:
 def _rows(words: Words, result: Propensity) -> list[TableRow]:
     rows: list[TableRow] = []
     for (variable, level), *differences in least_balanced(result.balance).itertuples(name=None):
-        name = words.heading(variable) if level == "" else Capitalised(Level(variable, level))
+        name: Text = words.heading(variable)
+        if level != "":
+            name = Message("{name} = {level}", name=name, level=shown(level))
         rows.append([name, *("" if math.isnan(each) else fixed(each, decimals=2) for each in differences)])
     return rows
 
