@@ -74,6 +74,9 @@ def report(
     - `per`: the step in which a number's effect is given; by default a round one.
     - `threshold`, `test_data`: the risk from which an event is predicted; new data on which to judge predictions.
 
+    Where proportional odds clearly and materially fails for the `exposure`, the report is of the model that gives it
+    a slope for each threshold, and says so.
+
     The same input gives the same bytes. If the cross-check disagrees or the fit did not converge, the report says so
     and gives no estimates.
 
@@ -98,7 +101,8 @@ def compose(model: Fit, *, command: Sequence[str] | None = None, **options: Any)
 
 
 def _compose(request: Request) -> Report:
-    results = Results(request.checked())
+    request = request.checked()
+    results = Results.of(request)
     check = check_claims(results.model, claims_of(results))
     gives_answer = check.status != "disagrees" and results.model.maximum.converged
     page = Page(_title(results.request), results.words)
@@ -115,7 +119,7 @@ def _compose(request: Request) -> Report:
         appendix.statistics(page, results)
     cross_check(page, results.model, check)
     validation = results.performance.validation if gives_answer else None
-    reproduction(page, results.request, None if validation is None else validation.seed)
+    reproduction(page, request, None if validation is None else validation.seed)
     return Report(check.status, page.document)
 
 

@@ -3,7 +3,7 @@
 import enum
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from analysis import diagnostics, effects, inference, study
 from analysis.diagnostics.assumptions import Assumptions, check_assumptions
 from analysis.diagnostics.leverage import ResidualTable
 from analysis.diagnostics.overlap import Overlap, find_overlap, redundant_variables
+from analysis.diagnostics.unequal_slopes import UnequalSlopes, find_unequal_slopes
 from analysis.effects import Curve
 from analysis.errors import AnalysisError
 from analysis.families.links import EffectScale
@@ -61,7 +62,18 @@ class CurveResult(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Results:
     request: Request
+    unequal_slopes: UnequalSlopes | None = None  # of the exposure, in the fit that the report was asked about
     _compared: dict[str, Compared] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, request: Request) -> "Results":
+        """Where one slope for all thresholds misstates the exposure, the results are of the model with one for each."""
+        if request.exposure is None or request.predicts:
+            return cls(request)
+        found = find_unequal_slopes(request.model, request.exposure)
+        if found is None or found.relaxed is None:
+            return cls(request, found)
+        return cls(replace(request, model=found.relaxed), found)
 
     @property
     def model(self) -> Model:
@@ -235,7 +247,7 @@ class Results:
 
         def needs_test(name: str) -> bool:
             own = [block for block in (*self.blocks, *self.exposure_blocks) if block.variable == name]
-            if any(len(block.compared) > 1 and not block.where for block in own):
+            if any((len(block.compared) > 1 or block.threshold is not None) and not block.where for block in own):
                 return True
             return name in summarised and (self.model.outcome.is_multiclass or any(block.where for block in own))
 

@@ -141,6 +141,10 @@ def _tests(results: Results) -> list[Text]:
     across_outcomes = _p_values((Name(name), results.variable_p(name)) for name in words.variables[:MOST_TESTED])
     if across_outcomes and results.model.equations:
         sentences.append(Message("Across all outcomes: {tests}.", tests=across_outcomes))
+    by_threshold = dict.fromkeys(block.variable for block in results.blocks if block.threshold is not None)
+    across_thresholds = _p_values((Name(name), results.variable_p(name)) for name in by_threshold)
+    if across_thresholds:
+        sentences.append(Message("Across all thresholds: {tests}.", tests=across_thresholds))
     return sentences
 
 

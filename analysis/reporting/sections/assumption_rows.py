@@ -11,7 +11,7 @@ from analysis.presentation.formats import number, p_phrase
 from analysis.presentation.labels import Capitalised, names, series
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.results import MOST_LINEARITY_TESTS, Results
-from analysis.reporting.sections import cautions
+from analysis.reporting.sections import cautions, own_slopes
 
 _MOST_NAMED = 4
 _CHANCE = Message("Among this many tests, such a p-value can be chance.")
@@ -141,9 +141,10 @@ def overdispersion_rows(results: Results) -> list[CheckRow]:
 def equal_slopes_rows(results: Results) -> list[CheckRow]:
     words = results.words
     found = results.assumptions.equal_slopes
-    is_about_odds = results.model.link.effect_scale is EffectScale.LOG_ODDS
-    assumption = Message("proportional odds") if is_about_odds else Message("equal slopes")
-    check = Capitalised(assumption)
+    assumption = own_slopes.assumption(results)
+    check: Text = Capitalised(assumption)
+    if results.model.options.nonproportional:
+        check = Message("{assumption}, of the other terms", assumption=check)
     if found is None:
         return []
     if isinstance(found, AnalysisError):

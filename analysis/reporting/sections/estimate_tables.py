@@ -110,7 +110,7 @@ def effects_table(page: Page, results: Results, blocks: Sequence[Block]) -> None
         return cells
 
     def overall_test(block: Block) -> TableRow:
-        is_whole_variable = not block.where and not block.has_other_reference and block.outcome is None
+        is_whole_variable = block.qualifier(words) is None and block.outcome is None
         if not has_tests or not is_whole_variable or len(block.compared) < 2:
             return []
         empty_cells: TableRow = ["" for _ in header[1:-1]]

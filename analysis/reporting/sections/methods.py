@@ -12,7 +12,7 @@ from analysis.presentation.term_names import transformed_numbers
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Page
 from analysis.reporting.results import Results
-from analysis.reporting.sections import sampling_design, weighting
+from analysis.reporting.sections import own_slopes, sampling_design, weighting
 
 _MOST_NAMED = 20
 _TEST_NAMES = {
@@ -29,6 +29,7 @@ def methods(page: Page, results: Results, *, gives_answer: bool) -> None:
     words = results.words
     sentences = [
         _regression(words),
+        *own_slopes.in_methods(results),
         *_terms(words),
         *_rows(words),
         *_estimation(words),

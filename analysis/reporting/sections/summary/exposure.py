@@ -174,6 +174,8 @@ def _estimates(results: Results, lines: Sequence[Line]) -> list[Text]:
             phrase = Message("{value} against {reference}", value=phrase, reference=_reference(results, line))
         if row.where:
             phrase = Message("{comparison} where {settings}", comparison=phrase, settings=settings(row.where))
+        if row.threshold is not None:
+            phrase = Message("{comparison} ({outcome})", comparison=phrase, outcome=words.above(row.threshold))
         if outcomes[line] is not None:
             phrase = Message("{comparison} ({outcome})", comparison=phrase, outcome=words.equation(outcomes[line]))
         phrases.append(phrase)

@@ -94,6 +94,8 @@ def _item(results: Results, comparisons: _Comparisons, measure: Measure) -> Text
         item = Message("{estimates} for {category}", estimates=item, category=words.category(block.outcome))
     if is_range and block.where:
         item = Message("{estimates}, depending on {partners}", estimates=item, partners=names(block.where))
+    if is_range and block.threshold is not None:
+        item = Message("{estimates}, across the thresholds", estimates=item)
     p = results.variable_p(block.variable)
     if (is_range or block.outcome is not None) and not math.isnan(p):
         item = Message("{estimates} (overall {p})", estimates=item, p=formats.p_phrase(p))
@@ -108,6 +110,8 @@ def _each(results: Results, lines: list[Line], measure: Measure) -> Text:
             comparison = Message(
                 "{comparison} where {settings}", comparison=comparison, settings=settings(line.row.where)
             )
+        if line.row.threshold is not None:
+            comparison = Joined([comparison, results.words.above(line.row.threshold)], " ")
         estimate = adjusted_estimate(results, line, measure)
         entries.append(Message("{comparison}: {estimate}", comparison=comparison, estimate=estimate))
     return Joined(entries, "; ")

@@ -4,14 +4,15 @@ import math
 from collections.abc import Sequence
 
 from analysis.families.links import EffectScale
-from analysis.messages import Message, Name, Text
+from analysis.messages import Joined, Message, Name, Text
 from analysis.presentation import formats
 from analysis.presentation.labels import names, series
 from analysis.presentation.measures import Measure
-from analysis.presentation.reading_order import Estimate, has_limits, spans
+from analysis.presentation.reading_order import Estimate, Line, has_limits, spans
 from analysis.presentation.standardised import Compared
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.results import Results
+from analysis.reporting.sections.estimate_tables import adjusted_estimate
 from analysis.reporting.sections.summary.headline import BOTH_WAYS, Headline, can_be_stated, leading_outcome, size_of
 
 MOST_VALUES = 4  # of an exposure or an outcome, that a sentence can hold
@@ -217,10 +218,15 @@ def _ratio(words: Words, ratio: Estimate) -> Text | None:
 
 
 def _odds_ratio(results: Results, variable: str, room: int) -> Text | None:
-    """The conditional odds ratio, where the model has just one for the exposure."""
+    """The conditional odds ratio, where the model has just one for the exposure, or one at each threshold."""
     words = results.words
     lines = [line for block in results.exposure_blocks for line in block.compared]
     has_odds = results.model.link.effect_scale is EffectScale.LOG_ODDS and not words.is_of_fraction
+    if lines and lines[0].row.threshold is not None:
+        has_one_for_each = len(lines) == len(results.model.thresholds)
+        if has_odds and has_one_for_each and len(lines) <= room:
+            return _odds_ratio_at_each_threshold(results, variable, lines)
+        return overall_test(results, variable)  # The top category alone may hide a difference lower on the scale.
     if len(lines) != 1 or not has_odds or not room:
         return None
     if not formats.is_estimable(lines[0].adjusted["estimate"], words.effect.style):
@@ -238,6 +244,17 @@ def _odds_ratio(results: Results, variable: str, room: int) -> Text | None:
     return Message(
         "The {measure} adjusted for {others} was {estimate}.", measure=measure, others=adjustment, estimate=estimate
     )
+
+
+def _odds_ratio_at_each_threshold(results: Results, variable: str, lines: Sequence[Line]) -> Text:
+    words = results.words
+    estimates = series(
+        Joined([adjusted_estimate(results, line, words.effect), words.above(threshold)], " ")
+        for threshold, line in enumerate(lines)
+    )
+    if words.others(variable):
+        return Message("The odds ratio, adjusted for the same variables, was {estimates}.", estimates=estimates)
+    return Message("The odds ratio was {estimates}.", estimates=estimates)
 
 
 def _in_subgroups(results: Results, outcome: int) -> Text | None:

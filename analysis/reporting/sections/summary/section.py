@@ -9,7 +9,7 @@ from analysis.presentation.labels import names, series
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Bold, Page
 from analysis.reporting.results import MOST_SUMMARISED, Results
-from analysis.reporting.sections import cautions, checks, matched_sets, performance, weighting
+from analysis.reporting.sections import cautions, checks, matched_sets, own_slopes, performance, weighting
 from analysis.reporting.sections.summary.exposure import about_exposure, inestimable
 from analysis.reporting.sections.summary.headline import Headline
 from analysis.reporting.sections.summary.overview import about_each_variable
@@ -41,7 +41,8 @@ def summary(page: Page, results: Results, check: CrossCheck) -> None:
     words = results.words
     for room in range(MOST_SUMMARISED, -1, -1):
         headline = _headline(results, room)
-        details = Joined([_shrinkage(results), weighting.in_summary(words.model, room), *headline.details])
+        of_the_model = [_shrinkage(results), own_slopes.in_summary(results), weighting.in_summary(words.model, room)]
+        details = Joined([*of_the_model, *headline.details])
         facts = Joined([*_facts(words, check), checks.doubts(results) if room else None])
         bullet_marks = len(headline.items)
         if page.count_words([headline.lead, *headline.items, details, facts]) + bullet_marks < MOST_WORDS:
