@@ -12,8 +12,9 @@ import numpy as np
 
 from analysis.arrays import Array
 from analysis.messages import ByInterface, Message, Option, Text
+from analysis.rows.columns import as_coded
 from analysis.rows.rows import Rows
-from analysis.rows.summaries import Getter
+from analysis.rows.summaries import Getter, tally
 from analysis.rows.table import Table
 
 _NINES = re.compile(r"-?9{2,}(\.9+)?")  # 99, 999.9, −9999
@@ -82,15 +83,16 @@ def find_missing_codes(table: Table, values: Getter, low: float, high: float) ->
 def _distinct_values(table: Table, values: Getter) -> tuple[Array, Array]:
     """The sorted distinct values, and the subjects at each."""
 
-    def tally(numbers: Array, subjects: Array) -> tuple[Array, Array]:
-        distinct, places = np.unique(numbers, return_inverse=True)
-        return distinct.astype(float), np.bincount(places, subjects, len(distinct))
-
     def of_part(part: Rows) -> tuple[Array, Array]:
-        return tally(values(part), part.subjects) if len(part) else (np.empty(0), np.empty(0))
+        if not len(part):
+            return np.empty(0), np.empty(0)
+        coded = as_coded(values(part))
+        subjects = tally(coded.codes, part.subjects, len(coded.levels))
+        return np.array(coded.levels, dtype=float)[subjects > 0], subjects[subjects > 0]
 
-    numbers, subjects = zip(*table.gather(of_part))
-    return tally(np.concatenate(numbers), np.concatenate(subjects))
+    numbers, subjects = map(np.concatenate, zip(*table.gather(of_part)))
+    distinct, places = np.unique(numbers, return_inverse=True)
+    return distinct, np.bincount(places, subjects)
 
 
 def _runs_at_the_ends(distinct: Array) -> tuple[int, int]:

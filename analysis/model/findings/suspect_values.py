@@ -4,12 +4,13 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
+from analysis import limits
 from analysis.arrays import Array
 from analysis.families.base import OutcomeType
 from analysis.families.links import EffectScale
@@ -163,6 +164,7 @@ def similar_levels(model: FittedModel) -> Iterator[Finding]:
             )
 
 
+@lru_cache(maxsize=limits.PARAMETERS)  # Every fit of a table asks about the same levels.
 def _plain_spelling(level: str) -> str:
     """A level in lower case, without extra spaces, or the spaces, hyphens and underscores between its words."""
     plain = " ".join(unicodedata.normalize("NFKC", level).casefold().split())
