@@ -15,7 +15,7 @@ from analysis.design.model_frame import SpecialColumns, read_model_frame
 from analysis.design.survey import Survey, code_survey, design_columns, refuse_unplaced_rows
 from analysis.design.tables import as_table
 from analysis.errors import AnalysisError, warn
-from analysis.families.base import weighted_sum
+from analysis.families.base import OutcomeType, weighted_sum
 from analysis.families.links import FAR, EffectScale, Link
 from analysis.messages import Joined, Message, listing
 from analysis.model.model import Model
@@ -110,6 +110,7 @@ def score_rows(model: Model, data: Any, question: str) -> ScoredRows:
     if data is None:
         Requirements(f"{question} without data=", (_OWN_ROWS_IN_ONE_PLACE,), ALSO_CORRECTED).check(model)
         can_merge = not (model.options.weights or model.design.clusters or survey or trials_together)
+        can_merge &= model.family.outcome_type is not OutcomeType.NUMBER  # A merged row has only the mean number.
         rows = all_rows(model.design.distinct if can_merge else model.design.rows, "Apparent performance")
         eta = _linear_predictors(model, rows, fitted=True)
     else:

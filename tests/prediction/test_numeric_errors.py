@@ -59,3 +59,10 @@ def test_refusal_on_partitions_names_the_function_called(births, name):
     model = analysis.fit("low ~ age", dd.from_pandas(births, npartitions=2))
     with pytest.raises(analysis.AnalysisError, match=f"^{name} without data= .* as data="):
         getattr(analysis, name)(model)
+
+
+def test_rows_with_the_same_predictors_keep_their_own_errors():
+    """So many rows are merged for the fit. Each lies 1 from the mean of its group, and the means are 2 apart."""
+    data = pd.DataFrame({"x": [0, 0, 1, 1] * 2000, "y": [-1.0, 1, 1, 3] * 2000})
+    found = prediction_errors(analysis.fit("y ~ x", data))["estimate"]
+    assert_allclose(found[["r2", "rmse"]], [0.5, 1])
