@@ -39,6 +39,8 @@ from .inference import wald_test as wald_test
 from .model.fitting import fit as fit
 from .model.public import Fit as Fit
 from .prediction import calibration_curve as calibration_curve
+from .prediction import decision_curve as decision_curve
+from .prediction import gains as gains
 from .prediction import performance as performance
 from .prediction import recalibrate as recalibrate
 from .prediction import roc_curve as roc_curve

@@ -150,20 +150,24 @@ class Replicator:
 
     def maximise(self, totals: Array, weights: Array, tolerance: float, start: Array | None = None) -> Run:
         """Fit each member. One that is separated walks towards its limit until the gain is spent."""
+        return self._maximise(mean_outcomes(totals, weights), weights, tolerance, start)
+
+    def _maximise(self, y: Array, weights: Array, tolerance: float, start: Array | None = None) -> Run:
+        """`y` is each member's outcomes, or one vector that they share."""
         problem = self.problem
-        y = mean_outcomes(totals, weights)
 
         def objective(theta: Array, members: Array) -> State:
-            chosen = slice(None) if len(members) == len(y) else members  # A slice makes no copy.
+            chosen = slice(None) if len(members) == len(weights) else members  # A slice makes no copy.
+            outcomes = y if y.ndim == 1 else y[chosen]
             chunks = [
-                (block, replace(rows, y=y[chosen, place], weight=weights[chosen, place]))
+                (block, replace(rows, y=outcomes[..., place], weight=weights[chosen, place]))
                 for block, rows, place in self._chunks
             ]
             matrix = _BatchMatrix(problem.matrix.table, problem.matrix.layout, problem.matrix.size, chunks=chunks)
             return replace(problem, matrix=matrix).objective(theta)
 
         if start is None:
-            start = np.tile(self.theta, (len(y), 1))
+            start = np.tile(self.theta, (len(weights), 1))
         return maximise(objective, start, unit=problem.target.loglik_scale, tolerance=tolerance)
 
     def diverging(self, run: Run) -> Array:
@@ -180,9 +184,9 @@ class Replicator:
         unsettled = ~run.converged
 
         lost_column = np.zeros(len(theta), bool)
-        doubtful = unsettled | self._lacks_information(run.state.information)
+        doubtful = unsettled | _lacks_information(run.state.information, self.information)
         if doubtful.any():
-            lost_column[doubtful] = self._lacks_information(self._information(weights[doubtful]))
+            lost_column[doubtful] = _lacks_information(self._information(weights[doubtful]), self.information)
 
         # A long last step means either separation or a tolerance that stopped too soon. Going on tells which.
         again = np.flatnonzero(diverging.any(axis=1) & ~lost_column)
@@ -203,6 +207,25 @@ class Replicator:
             eta[member] = 0.0 if own_eta is None else own_eta
             diverging[member] = np.abs(eta[member]) == FAR
         return ReplicateFits(eta, diverging, lost_column, failed)
+
+    def fit_reweighted(self, weights: Array) -> tuple[Array, Array]:
+        """Fit a batch of any family to the patterns' own outcomes.
+
+        The result is η, (K, batch, patterns), and whether each member has an ordinary maximum, without which its η
+        means nothing.
+        """
+        run = self._maximise(self.patterns.y, weights, NEGLIGIBLE_GAIN)
+        is_ordinary = run.converged & ~_lacks_information(run.state.information, self._observed_information)
+        if irls.can_diverge(self.problem):
+            is_ordinary &= np.abs(self._every_predictor(run.step)).max(axis=(0, 2)) <= _DIVERGING_STEP
+        eta = self._every_predictor(run.best)
+        if self.patterns.offset is not None:
+            eta[0] += self.patterns.offset
+        return eta, is_ordinary
+
+    @cached_property
+    def _observed_information(self) -> Array:
+        return self.problem.objective(self.theta[None]).information[0]
 
     def _fit_alone(self, totals: Array, weights: Array) -> Array | None:
         """One replicate's η, or None if it fails. A pattern of which it says nothing gets its overall mean."""
@@ -234,8 +257,12 @@ class Replicator:
         return chunks
 
     def _without_offset(self, theta: Array) -> Array:
-        parts = [self.problem.likelihood.linear(chunk.block, theta)[0] for chunk in self._chunks]
-        return parts[0] if len(parts) == 1 else np.hstack(parts)
+        return self._every_predictor(theta)[0]
+
+    def _every_predictor(self, theta: Array) -> Array:
+        """(K, batch, patterns), without the offset."""
+        parts = [self.problem.likelihood.linear(chunk.block, theta) for chunk in self._chunks]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
     @cached_property
     def _unit_information(self) -> Array:
@@ -256,13 +283,14 @@ class Replicator:
         information = problem.likelihood.assemble(problem.matrix.layout, summed, pairs)
         return information if problem.ridge_matrix is None else information + problem.ridge_matrix
 
-    def _lacks_information(self, information: Array) -> Array:
-        """Whether each of a batch has almost none of the original information in some direction."""
-        positive_definite = information + _LOST_INFORMATION / 10 * self.information
-        try:
-            original_factor = np.linalg.cholesky(self.information)
-            factors = np.linalg.cholesky(positive_definite)
-        except np.linalg.LinAlgError:
-            return np.ones(len(information), bool)
-        shares = (factors.diagonal(axis1=1, axis2=2) / original_factor.diagonal()) ** 2
-        return ~(shares.min(axis=1) > _LOST_INFORMATION)
+
+def _lacks_information(information: Array, original: Array) -> Array:
+    """Whether each of a batch has almost none of the original information in some direction."""
+    positive_definite = information + _LOST_INFORMATION / 10 * original
+    try:
+        original_factor = np.linalg.cholesky(original)
+        factors = np.linalg.cholesky(positive_definite)
+    except np.linalg.LinAlgError:
+        return np.ones(len(information), bool)
+    shares = (factors.diagonal(axis1=1, axis2=2) / original_factor.diagonal()) ** 2
+    return ~(shares.min(axis=1) > _LOST_INFORMATION)

@@ -1,4 +1,7 @@
-"""Bootstrap resamples of a binary fit, as the events and the weight that each gives every pattern of predictors."""
+"""Bootstrap resamples, as weights.
+
+That of a binary fit gives every pattern of predictors its events and its weight. Any other gives every row a weight.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -15,21 +18,27 @@ from analysis.rows.rows import Rows, is_ones
 from analysis.rows.table import all_rows
 
 
-@dataclass(frozen=True, eq=False)
-class Bootstrap:
-    """What is resampled: `counts` copies of each kind of unit, within `strata`.
+class Resamples(NamedTuple):
+    """What became of the resamples that did not fail."""
 
-    One copy adds `events` and `weights` to the patterns. Each is a sparse (patterns, kinds) matrix, or a vector where
-    each kind is a pattern.
-    """
+    optimism: Array  # (resamples, metrics)
+    lost_level: Array
+    separated: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Resampling:
+    """What is resampled: `counts` copies of each kind of unit, within `strata`."""
 
     unit_name: str
-    patterns: Rows
-    original: OutcomeWeights  # of each pattern
     counts: Array
     strata: list[Any]
-    events: Any
-    weights: Any
+
+    def __post_init__(self) -> None:
+        if self.counts.sum() < 2:
+            raise AnalysisError(
+                f"validate resamples the {self.unit_name}, and there is only one.", "Give it a row for each subject."
+            )
 
     def copies(self, rng: np.random.Generator, size: int) -> Array:
         """How often each kind of unit is drawn, (resamples, kinds)."""
@@ -43,6 +52,45 @@ class Bootstrap:
             else:
                 copies[:, stratum] = rng.multinomial(total, counts / total, size)
         return copies
+
+
+@dataclass(frozen=True, eq=False)
+class RowBootstrap(Resampling):
+    """Each of the `rows` is a kind of unit, or belongs to the one that `clusters` gives."""
+
+    rows: Rows
+    clusters: Array | None
+
+    @classmethod
+    def of(cls, model: Model) -> "RowBootstrap":
+        """Resample the fit's clusters, or else its subjects."""
+        # Merged rows keep their category, but of a number only the mean.
+        can_merge = model.outcome.is_multiclass and not (model.options.weights or model.options.cluster)
+        rows = all_rows(model.design.distinct if can_merge else model.design.rows, "validate")
+        clusters = model.covariance.estimator.units.codes(rows)
+        if clusters is None:
+            return cls("subjects", rows.count, [slice(None)], rows, None)
+        return cls("clusters", np.ones(model.design.clusters), [slice(None)], rows, clusters)
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        """The weight of each row in some resamples, (resamples, rows)."""
+        copies = self.copies(rng, size)
+        if self.clusters is None:
+            return copies * (self.rows.weight / self.rows.count)
+        return copies[:, self.clusters] * self.rows.weight
+
+
+@dataclass(frozen=True, eq=False)
+class Bootstrap(Resampling):
+    """One copy of a unit adds `events` and `weights` to the patterns of a binary fit.
+
+    Each is a sparse (patterns, kinds) matrix, or a vector where each kind is a pattern.
+    """
+
+    patterns: Rows
+    original: OutcomeWeights  # of each pattern
+    events: Any
+    weights: Any
 
     def draw(self, rng: np.random.Generator, size: int) -> tuple[Array, Array]:
         """The events and the weight of each pattern in some resamples, each (resamples, patterns)."""
@@ -83,10 +131,6 @@ def bootstrap_of(model: Model) -> Bootstrap:
         unit_name = "rows" if options.trials else "subjects"
         counts = rows.count
         pieces = _Pieces(pattern_of_row, None, rows.y, rows.weight / rows.count)
-    if counts.sum() < 2:
-        raise AnalysisError(
-            f"validate resamples the {unit_name}, and there is only one.", "Give it a row for each subject."
-        )
 
     strata: list[Any] = [slice(None)]
     if options.case_control and unit_name == "subjects":
@@ -94,10 +138,10 @@ def bootstrap_of(model: Model) -> Bootstrap:
     shape = (len(patterns), len(counts))
     return Bootstrap(
         unit_name,
-        replace(patterns, weight=original.events + original.others),
-        original,
         counts,
         strata,
+        patterns=replace(patterns, weight=original.events + original.others),
+        original=original,
         events=_by_pattern_and_kind(pieces.weight * pieces.y, pieces, shape),
         weights=_by_pattern_and_kind(pieces.weight, pieces, shape),
     )

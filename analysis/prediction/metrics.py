@@ -12,7 +12,7 @@ from analysis.families.links import LOGIT
 from analysis.model.estimates import Estimates, Inference
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ALSO_CORRECTED, CATEGORICAL_FAMILY
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, BINARY_FAMILY, CATEGORICAL_FAMILY
 from analysis.prediction.auc import measure_auc
 from analysis.prediction.calibration import ScoreFactors, calibration_lines, is_contradicted, regression_error
 from analysis.prediction.classification import classification_measures
@@ -90,6 +90,38 @@ def performance(model: Model, data: Any = None, threshold: float = 0.5, level: f
     )
 
 
+@question(BINARY_FAMILY, ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
+def observed_to_expected(model: Model, data: Any = None, level: float = 0.95) -> Estimates:
+    """The events observed over the sum of the predicted risks. Above 1, the risks are too low on average.
+
+    The one row has the standard columns. The limits come from the delta method on the logarithm, and take the
+    predictions as fixed. `data` is as in `performance`.
+
+    >>> import analysis
+    >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
+    >>> later = table.assign(n=[35, 15, 5, 45])
+    >>> observed_to_expected(analysis.fit("ill ~ smoke", table, counts="n"), later)["estimate"].round(2).tolist()
+    [1.5]
+    """
+    check_fraction("level", level, 0.95)
+    scored = score_rows(model, data, "observed_to_expected")
+    events, others = scored.weights
+    risk = LOGIT.mean(log_odds_of(model.link, scored.eta[0]))
+    observed = events.sum()
+    expected = (events + others) @ risk
+    error = scored.sampling.error(
+        Contribution(events, (1 / observed - risk / expected)[None]), Contribution(others, -risk[None] / expected)
+    )
+    return Estimates(
+        index=pd.Index(["observed_to_expected"], name="metric"),
+        values=np.array([np.log(observed / expected)]),
+        errors=np.array([standard_error(error.variance)]),
+        df=error.df,
+        level=level,
+        is_ratio=True,
+    )
+
+
 def _binary_measures(scored: ScoredRows, log_odds: Array, threshold: float) -> dict[str, Measure]:
     intercept, slope = _calibration(scored, log_odds)
     return {
@@ -128,14 +160,20 @@ def _calibration(scored: ScoredRows, log_odds: Array) -> tuple[Measure, Measure]
     )
 
 
+def multiclass_scores(probabilities: Array, categories: Array) -> tuple[Array, Array]:
+    """Whether each row's likeliest outcome is its own, and its Brier score."""
+    y = categories.astype(np.intp)
+    likeliest = (probabilities >= probabilities.max(axis=0) - TIE).argmax(axis=0)
+    return likeliest == y, (probabilities**2).sum(axis=0) - 2 * probabilities[y, np.arange(len(y))] + 1
+
+
 def _multiclass_measures(scored: ScoredRows, probabilities: Array) -> dict[str, Measure]:
     weight = np.array(scored.rows.weight)
     y = scored.rows.y.astype(np.intp)
-    likeliest = (probabilities >= probabilities.max(axis=0) - TIE).argmax(axis=0)
+    is_right, loss = multiclass_scores(probabilities, y)
     commonest = np.bincount(y, weight).argmax()
-    loss = (probabilities**2).sum(axis=0) - 2 * probabilities[y, np.arange(len(y))] + 1
 
-    values = np.array([likeliest == y, commonest == y, loss])
+    values = np.array([is_right, commonest == y, loss])
     means = values @ weight / weight.sum()
     error = scored.sampling.error(Contribution(weight, (values - means[:, None]) / weight.sum()))
     errors = [standard_error(variance) for variance in error.covariance.diagonal()]

@@ -4,8 +4,8 @@ Each resample is refitted and judged twice: on itself, and on the original rows.
 of this size flatters itself.
 """
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,18 +13,21 @@ import pandas as pd
 from analysis.arrays import Array
 from analysis.engines.boundary import interior_point
 from analysis.engines.penalties import with_flic_shifts
+from analysis.errors import AnalysisError, check_fraction
 from analysis.families.links import FAR, LOGIT, EffectScale
 from analysis.inference.replicates import Replicator, check_repeats
 from analysis.model.estimates import Answer
 from analysis.model.findings.sample_size import events_per_parameter
 from analysis.model.model import FittedModel, Model
 from analysis.model.question import question
-from analysis.model.requirements import BINARY_FAMILY, NO_STRATA, ROWS_IN_ONE_PLACE
+from analysis.model.requirements import NO_STRATA, ROWS_IN_ONE_PLACE
 from analysis.prediction.auc import auc_of_batch
-from analysis.prediction.bootstrap import bootstrap_of
+from analysis.prediction.bootstrap import Resamples, RowBootstrap, bootstrap_of
 from analysis.prediction.calibration import calibration_lines
 from analysis.prediction.classification import classification_ratios, is_called
 from analysis.prediction.metrics import performance
+from analysis.prediction.numeric_errors import prediction_errors
+from analysis.prediction.reweighting import Reweighter
 from analysis.prediction.scored_rows import CERTAIN, TIE, OutcomeWeights, has_risks, log_odds_of
 
 # A Newton decrement, for each subject with the rarer outcome, at which the last step moves η by about 0.01. The error
@@ -32,7 +35,14 @@ from analysis.prediction.scored_rows import CERTAIN, TIE, OutcomeWeights, has_ri
 _TOLERANCE_PER_EVENT = 2e-5
 _LOOSEST_TOLERANCE = 0.1
 _RARER = 10  # A risk that tends to 0 is judged as 1 / (this × subjects), or as the most extreme finite one.
-_UNBOUNDED_METRICS = ("calibration_intercept", "calibration_slope")  # All others lie between 0 and 1.
+_RANGES = {  # All other metrics lie between 0 and 1.
+    "calibration_intercept": (-np.inf, np.inf),
+    "calibration_slope": (-np.inf, np.inf),
+    "mean_error": (-np.inf, np.inf),
+    "r2": (-np.inf, 1.0),
+    "rmse": (0.0, np.inf),
+}
+_RANGES_OF_SEVERAL_OUTCOMES = {"brier": (0.0, 2.0)}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,6 +53,7 @@ class Validation(Answer[pd.DataFrame]):
     apparent: Array
     optimism: Array
     monte_carlo_error: Array
+    ranges: Mapping[str, tuple[float, float]]
     unit: str  # what was resampled
     resamples: int  # that were used
     lost_level: int
@@ -54,8 +65,8 @@ class Validation(Answer[pd.DataFrame]):
     @property
     def corrected(self) -> Array:
         """The apparent value less the optimism, but no further than the end of the metric's range."""
-        corrected = self.apparent - self.optimism
-        return np.where(self.index.isin(_UNBOUNDED_METRICS), corrected, corrected.clip(0, 1))
+        low, high = np.transpose([self.ranges.get(metric, (0.0, 1.0)) for metric in self.index])
+        return np.clip(self.apparent - self.optimism, low, high)
 
     def table(self) -> pd.DataFrame:
         columns = {"apparent": self.apparent, "optimism": self.apparent - self.corrected, "corrected": self.corrected}
@@ -73,27 +84,20 @@ class Validation(Answer[pd.DataFrame]):
         return table
 
 
-class _Resamples(NamedTuple):
-    """What became of the resamples that did not fail."""
-
-    optimism: Array  # (resamples, metrics)
-    lost_level: Array
-    separated: Array
-
-
-@question(BINARY_FAMILY, NO_STRATA, ROWS_IN_ONE_PLACE)
+@question(NO_STRATA, ROWS_IN_ONE_PLACE)
 def validate(model: FittedModel, resamples: int = 200, seed: int = 0, threshold: float = 0.5) -> Validation:
     """The performance to expect on new subjects from the same population, as R's `rms::validate`.
 
-    The index is `metric`, as in `performance`, whose `threshold` this takes too. The columns are `apparent`,
+    The index is `metric`. For a categorical outcome it is as in `performance`, whose `threshold` this takes too. For a
+    number or a count it is `r2`, `rmse` and `mean_error` (observed less predicted). The columns are `apparent`,
     `optimism` and `corrected`, which is the first less the second, and never leaves the metric's range. Subjects are
     resampled; under `trials` the rows, under `cluster` the clusters, and in a case-control sample cases and controls
     apart. Knots and centres stay as they were learnt, and any choice of predictors that looked at the outcome is not
     corrected for. A survey with `strata` is refused.
 
     `attrs` holds the `resamples` used, their `unit`, and how many of them were `separated` or `lost_level` (a rare
-    level was not drawn; its rows are then predicted at the resample's overall risk). Those that `failed`, by holding
-    a single outcome, are left out. `attrs["monte_carlo_error"]` is the standard error of each optimism.
+    level was not drawn; its rows are then predicted at the resample's overall risk or mean). Those that `failed`, as by
+    holding a single outcome, are left out. `attrs["monte_carlo_error"]` is the standard error of each optimism.
 
     >>> import analysis
     >>> rng = np.random.default_rng(1)
@@ -103,7 +107,21 @@ def validate(model: FittedModel, resamples: int = 200, seed: int = 0, threshold:
     True
     """
     check_repeats("resamples", resamples, seed)
-    apparent = performance.answer(model, threshold=threshold)
+    check_fraction("threshold", threshold, 0.5)
+    if model.family.is_binary:
+        return validate_at_thresholds(model, resamples, seed, [threshold])[0]
+    measure = performance if model.family.is_multiclass else prediction_errors
+    reweighter = Reweighter(model, RowBootstrap.of(model))
+    found = _joined(reweighter.replicator.batches(resamples, seed, "Resampling", reweighter.resample))
+    apparent = measure(model)["estimate"]
+    return _summary(model, apparent, found, reweighter.bootstrap.unit_name, int(resamples), seed, threshold)
+
+
+def validate_at_thresholds(
+    model: FittedModel, resamples: int, seed: int, thresholds: Sequence[float]
+) -> list[Validation]:
+    """`validate` of a binary fit at each threshold, from one set of refits."""
+    apparent = [performance(model, threshold=threshold)["estimate"] for threshold in thresholds]
     bootstrap = bootstrap_of(model)
     problem = model.problem.with_likelihood(separation=None)
     replicator = Replicator(model.design, problem, bootstrap.patterns, _finite_start(model))
@@ -112,9 +130,9 @@ def validate(model: FittedModel, resamples: int = 200, seed: int = 0, threshold:
     fit_tolerance = _TOLERANCE_PER_EVENT if model.options.firth else tolerance
     mean_weight = problem.target.loglik_scale
     original = OutcomeWeights(bootstrap.original.events / mean_weight, bootstrap.original.others / mean_weight)
-    judge = _Judge(model, original, threshold, tolerance)
+    judge = _Judge(model, original, thresholds, tolerance)
 
-    def resample(rng: np.random.Generator, size: int) -> _Resamples:
+    def resample(rng: np.random.Generator, size: int) -> Resamples:
         events, weights = bootstrap.draw(rng, size)
         fits = replicator.fit(events, weights, fit_tolerance)
         has_one_outcome = (events.sum(axis=1) == 0) | (events == weights).all(axis=1)
@@ -123,25 +141,43 @@ def validate(model: FittedModel, resamples: int = 200, seed: int = 0, threshold:
         eta = fits.eta
         if model.intercept_shift:  # Each resample predicts as the fit does.
             eta = with_flic_shifts(model.family, eta, events / np.where(weights > 0, weights, 1), weights)
-        by_metric = judge.optimism(log_odds_of(model.link, eta), fits.diverging, drawn)
-        optimism = np.column_stack([by_metric[metric] for metric in apparent.index])
-        return _Resamples(optimism[used], fits.lost_column[used], fits.diverging[used].any(axis=1))
+        by_threshold = judge.optimism(log_odds_of(model.link, eta), fits.diverging, drawn)
+        optimism = np.column_stack([by_metric[metric] for by_metric in by_threshold for metric in apparent[0].index])
+        return Resamples(optimism[used], fits.lost_column[used], fits.diverging[used].any(axis=1))
 
-    batches = replicator.batches(resamples, seed, "Resampling", resample)
-    found = _Resamples(*(np.concatenate(field) for field in zip(*batches)))
+    found = _joined(replicator.batches(resamples, seed, "Resampling", resample))
+    return [
+        _summary(model, values, found._replace(optimism=optimism), bootstrap.unit_name, int(resamples), seed, threshold)
+        for threshold, values, optimism in zip(thresholds, apparent, np.hsplit(found.optimism, len(thresholds)))
+    ]
+
+
+def _joined(batches: Iterable[Resamples]) -> Resamples:
+    return Resamples(*(np.concatenate(field) for field in zip(*batches)))
+
+
+def _summary(
+    model: Model, apparent: pd.Series, found: Resamples, unit: str, drawn: int, seed: int, threshold: float
+) -> Validation:
+    """The mean optimism over those of the `drawn` resamples that could be fitted."""
+    if not len(found.optimism):
+        raise AnalysisError(
+            f"None of the {drawn:,} resamples could be fitted.", "Simplify the model, or merge its rare outcomes."
+        )
     count = np.isfinite(found.optimism).sum(axis=0)
     optimism = np.nansum(found.optimism, axis=0) / count
     variance = np.nansum((found.optimism - optimism) ** 2, axis=0) / (count - 1)
     return Validation(
         index=apparent.index,
-        apparent=apparent.values,
+        apparent=apparent.to_numpy(),
         optimism=optimism,
         monte_carlo_error=np.sqrt(variance / count),
-        unit=bootstrap.unit_name,
+        ranges=_RANGES_OF_SEVERAL_OUTCOMES if model.family.is_multiclass else _RANGES,
+        unit=unit,
         resamples=len(found.optimism),
         lost_level=int(found.lost_level.sum()),
         separated=int(found.separated.sum()),
-        failed=int(resamples) - len(found.optimism),
+        failed=drawn - len(found.optimism),
         seed=seed,
         threshold=threshold,
     )
@@ -162,20 +198,26 @@ class _Judge:
 
     model: Model
     original: OutcomeWeights
-    threshold: float
+    thresholds: Sequence[float]
     tolerance: float
 
-    def optimism(self, log_odds: Array, diverging: Array, drawn: OutcomeWeights) -> dict[str, Array]:
-        optimism = {"auc": self._of_auc(log_odds, drawn)}
+    def optimism(self, log_odds: Array, diverging: Array, drawn: OutcomeWeights) -> list[dict[str, Array]]:
+        """That of each metric, at each of the thresholds."""
+        shared = {"auc": self._of_auc(log_odds, drawn)}
         if not has_risks(self.model, None):
-            return optimism
-        called = is_called(log_odds, self.threshold).astype(float)
+            return [shared for _ in self.thresholds]
         risk = LOGIT.mean(log_odds)
-        on_original = _classification_and_brier(called, risk, self.original)
-        for metric, on_drawn in _classification_and_brier(called, risk, drawn).items():
-            optimism[metric] = on_drawn - on_original[metric]
-        optimism["baseline_accuracy"] = np.zeros(len(log_odds))  # It fits nothing.
-        return optimism | self._of_calibration(log_odds, diverging, drawn)
+        shared["brier"] = _brier_scores(risk, drawn) - _brier_scores(risk, self.original)
+        shared |= self._of_calibration(log_odds, diverging, drawn)
+        return [shared | self._of_classification(is_called(log_odds, each), drawn) for each in self.thresholds]
+
+    def _of_classification(self, is_positive: Array, drawn: OutcomeWeights) -> dict[str, Array]:
+        called = is_positive.astype(float)
+        on_original = _classification(called, self.original)
+        optimism = {
+            metric: on_drawn - on_original[metric] for metric, on_drawn in _classification(called, drawn).items()
+        }
+        return optimism | {"baseline_accuracy": np.zeros(len(called))}  # It fits nothing.
 
     def _of_auc(self, log_odds: Array, drawn: OutcomeWeights) -> Array:
         order = np.argsort(log_odds, axis=1)
@@ -216,8 +258,8 @@ class _Judge:
         return model.link.effect_scale is EffectScale.LOG_ODDS and model.problem.constant is not None
 
 
-def _classification_and_brier(called: Array, risk: Array, weights: OutcomeWeights) -> dict[str, Array]:
-    """Those metrics for a batch of predictions. The weights may be shared by the batch."""
+def _classification(called: Array, weights: OutcomeWeights) -> dict[str, Array]:
+    """The metrics of a batch of calls. The weights may be shared by the batch."""
     events = weights.events.sum(axis=-1)
     others = weights.others.sum(axis=-1)
     true_positives = np.vecdot(called, weights.events)
@@ -225,9 +267,13 @@ def _classification_and_brier(called: Array, risk: Array, weights: OutcomeWeight
     ratios = classification_ratios(
         true_positives, events - true_positives, false_positives, others - false_positives, events > others
     )
-    metrics = {
+    return {
         name: np.where(ratio.denominator > TIE * (events + others), ratio.numerator / ratio.denominator, np.nan)
         for name, ratio in ratios.items()
     }
+
+
+def _brier_scores(risk: Array, weights: OutcomeWeights) -> Array:
+    events = weights.events.sum(axis=-1)
     squared_errors = events + np.vecdot(risk, risk * (weights.events + weights.others) - 2 * weights.events)
-    return metrics | {"brier": squared_errors / (events + others)}
+    return squared_errors / (events + weights.others.sum(axis=-1))

@@ -214,6 +214,10 @@ ANSWERED = {
         lambda r, d: np.exp(reference("visits ~ x", d).params["x"]),
     ),
     "describe": equals(lambda m, d: analysis.describe(m).overall["visits", "", "mean"], lambda r, d: d.visits.mean()),
+    "validate": equals(
+        lambda m, d: analysis.validate(m, resamples=5).apparent["rmse"],
+        lambda r, d: np.sqrt(np.mean((d.visits - r.predict()) ** 2)),
+    ),
     "collinearity": equals(
         lambda m, d: analysis.collinearity(m).gvif["x"],
         lambda r, d: (lambda v: v[-1, -1] * np.linalg.inv(v)[-1, -1])(r.cov_params().to_numpy()[1:, 1:]),
@@ -224,7 +228,9 @@ REFUSED = {
     "calibration_curve": (),
     "compare_links": (),
     "correct_for_prevalence": (0.1,),
+    "decision_curve": (),
     "explain_adjustment": ("g",),
+    "gains": (),
     "performance": (),
     "propensity": (),
     "proportional_odds_test": (),
@@ -232,7 +238,6 @@ REFUSED = {
     "risk_effects": ("g",),
     "roc_curve": (),
     "simulate_bias": (),
-    "validate": (),
 }
 
 

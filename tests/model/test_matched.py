@@ -239,6 +239,8 @@ class TestBadInput:
             "predictions",
             "performance",
             "roc_curve",
+            "gains",
+            "decision_curve",
             "validate",
             "calibration_curve",
             "recalibrate",

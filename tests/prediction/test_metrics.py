@@ -172,3 +172,9 @@ def test_limits_cover_under_weights_and_clusters():
     tables = [analysis.performance(model, draw(rng, 150), 0.7) for _ in range(600)]
     coverage = np.mean([truth.between(each["conf_low"], each["conf_high"]) for each in tables], axis=0)
     assert_allclose(coverage, 0.95, atol=0.03)
+
+
+def test_observed_to_expected_of_equal_risks_has_the_error_of_a_log_proportion():
+    model = analysis.fit("y ~ 1", pd.DataFrame({"y": [0, 0, 0, 1]}))
+    found = analysis.prediction.observed_to_expected(model, pd.DataFrame({"y": [0] * 60 + [1] * 40})).iloc[0]
+    assert_allclose(found[["estimate", "std_error"]], [0.4 / 0.25, np.sqrt(0.6 / 40)])
