@@ -211,6 +211,16 @@ class Family(ABC):
         A GLM gives the `expected` information instead where that is asked for.
         """
 
+    def expected_weights(self, eta: Array, y: Array, w: Array) -> Array:
+        """The `weights` of the expected information. With several outcomes, they average the observed ones."""
+        if not self.is_multiclass:
+            return self.derivatives(eta, y, w, expected=True).weights
+        weights = np.zeros((len(self.pairs), *eta.shape[1:]))
+        for category, probability in enumerate(self.mean(eta)):
+            if_observed = self.derivatives(eta, np.full_like(y, category), w).weights
+            weights += np.where(probability > 0, probability * if_observed, 0)
+        return weights
+
     def likelihood_constant(self, y: Array, w: Array) -> float:
         """The terms of these rows' log-likelihood that hold no parameter, which `derivatives` leaves out."""
         return 0.0

@@ -29,6 +29,8 @@ from analysis.families.links import FAR, LOGIT, EffectScale, Link
 from analysis.families.parameters import SlopesAndThresholds
 from analysis.messages import Message
 
+_IMPOSSIBLE = 1e-150  # A probability below this adds no information, and its reciprocal could overflow.
+
 
 class _OwnCategory(NamedTuple):
     """The cuts around each row's category, and its probability P.
@@ -142,6 +144,19 @@ class Ordinal(Family):
             is_lower[:-1] * information_across,
         ]
         return Derivatives(weighted_sum(np.log(probability), w), np.concatenate(score), np.concatenate(information))
+
+    def expected_weights(self, eta: Array, y: Array, w: Array) -> Array:
+        """In the cuts, each category with the probability P adds ∇P ∇Pᵀ / P, which involves only the two around it."""
+        cuts = self._cuts(eta)
+        probability = self._probability_between(cuts[:-1], cuts[1:])
+        per_probability = np.divide(w, probability, out=np.zeros_like(probability), where=probability > _IMPOSSIBLE)
+        density = self.link.slope(cuts[1:-1])
+        with_itself = density**2 * (per_probability[:-1] + per_probability[1:])
+        with_next = -density[:-1] * density[1:] * per_probability[1:-1]
+        with_all = with_itself.copy()  # The slopes lower every cut.
+        with_all[:-1] += with_next
+        with_all[1:] += with_next
+        return np.concatenate([with_all.sum(axis=0)[None], -with_all, with_itself, with_next])
 
     def null_predictors(self, means: Array) -> Array:
         return np.concatenate([[0.0], self.link.function(np.cumsum(means)[:-1])])

@@ -10,9 +10,12 @@ from scipy.special import expit, logit
 
 import analysis
 from analysis.errors import AnalysisError, AnalysisWarning
+from analysis.families.base import Family
+from analysis.families.links import LOGIT, PROBIT
 from analysis.families.ordinal import Ordinal
 from analysis.families.parameters import SlopesByThreshold
 from analysis.families.partial_odds import PartialOdds
+from analysis.rows.threads import computing
 
 GRADES = ["low", "mid", "high"]
 
@@ -188,3 +191,24 @@ def test_a_fault_in_the_likelihood_or_the_signs_makes_the_cross_check_disagree(t
         assert status() == "disagrees"
     monkeypatch.setattr(SlopesByThreshold, "signs", lambda layout, width: 1.0)
     assert status() == "disagrees"
+
+
+@pytest.mark.parametrize("link", [LOGIT, PROBIT])
+def test_the_expected_information_is_the_mean_of_the_observed(link):
+    rng = np.random.default_rng(0)
+    family = Ordinal(6, link)
+    eta = np.concatenate([rng.normal(size=(1, 1, 20)), np.sort(rng.normal(size=(5, 1, 20)), axis=0)])
+    arguments = (eta, np.zeros(20), rng.uniform(1, 2, 20))
+    with computing():
+        assert_allclose(family.expected_weights(*arguments), Family.expected_weights(family, *arguments), atol=1e-9)
+
+
+def test_many_outcomes_get_a_score_test_that_is_near_the_likelihood_ratio():
+    sizes = 1000 + np.random.default_rng(0).integers(60, size=40)
+    table = pd.DataFrame({"arm": np.repeat(["a", "b"], 20), "y": np.tile(np.arange(20), 2), "n": sizes})
+    common, by_arm = (
+        analysis.fit("y ~ arm", table, family="ordinal", counts="n", nonproportional=names) for names in ([], ["arm"])
+    )
+    tests = analysis.proportional_odds_test(common)
+    assert tests.attrs["test"] == "score"
+    assert_allclose(tests.loc["arm"], analysis.lr_test(common, by_arm), rtol=1e-3)

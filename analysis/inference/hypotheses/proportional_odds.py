@@ -30,6 +30,10 @@ from analysis.model.refitting import refit, restrict_problem
 from analysis.model.requirements import ALSO_CORRECTED, NO_RIDGE, ORDERED_CATEGORIES
 from analysis.progress import progress
 
+# With so many thresholds the larger model's curves nearly always cross. Its maximum then lies on a boundary, where the
+# likelihood ratio is not chi-squared and takes hundreds of fits to find. The score test needs no larger fit.
+MANY_OUTCOMES = 20
+
 
 @question(ORDERED_CATEGORIES, NO_RIDGE, serves=ALSO_CORRECTED)
 def proportional_odds_test(model: Model) -> TermTests:
@@ -38,8 +42,8 @@ def proportional_odds_test(model: Model) -> TermTests:
     The index is `term`, with a last row `overall`, and the columns are `statistic, df, p_value`. Each row is a
     likelihood-ratio test against the model in which that term's slopes, or all of them, vary by threshold, as
     `nominal_test` in R's package ordinal. With a robust covariance or weights it is a Wald test in that model, and
-    for a sparse factor a score test; `attrs` are as in `anova`. The test serves the probit link too. A term that
-    already has a slope for each threshold has no row.
+    for a sparse factor or 20 or more outcomes a score test; `attrs` are as in `anova`. The test serves the probit link
+    too. A term that already has a slope for each threshold has no row.
 
     >>> import pandas as pd
     >>> from analysis import fit
@@ -101,7 +105,7 @@ def _test(model: Model, terms: list[Term], columns: Array) -> HypothesisTest:
             return untested
         added = np.eye(larger.size)[~np.isin(larger.basis.places, model.problem.basis.places)]
         return replace(wald_of(refitted, added @ refitted.theta, added), compared=compared)
-    if is_sparse(model, model.design, terms, every_category=True):
+    if len(model.outcome.levels) >= MANY_OUTCOMES or is_sparse(model, model.design, terms, every_category=True):
         statistic, score_df = score_statistic(model.problem, model.theta, larger)
         if score_df > 0 and np.isfinite(statistic):
             return HypothesisTest(method=Method.SCORE, statistic=statistic, df=score_df, compared=compared)

@@ -19,7 +19,7 @@ from analysis.design.model_design import Design
 from analysis.engines.cholesky import invert
 from analysis.engines.groups.summed import GroupedProblem
 from analysis.engines.problem import Problem
-from analysis.families.base import Family, MeanKind
+from analysis.families.base import MeanKind
 from analysis.model.model import Model
 from analysis.rows.rows import Rows
 
@@ -97,20 +97,9 @@ def _score_and_information(smaller: Problem, theta: Array, larger: Problem) -> t
 
     def sums(block: Block, rows: Rows) -> tuple[Array, Any]:
         eta = null_likelihood.linear_predictors(null_layout.block(rows), rows, theta[None])
-        scores, weights = _scores_and_expected_weights(family, eta, rows)
+        scores = family.derivatives(eta, rows.y, rows.weight).score
+        weights = family.expected_weights(eta, rows.y, rows.weight)
         return likelihood.score(block, scores), likelihood.information(block, weights, family.pairs)
 
     score, summed_information = larger.matrix.total(sums)
     return score[0], likelihood.assemble(larger.matrix.layout, summed_information, family.pairs)[0]
-
-
-def _scores_and_expected_weights(family: Family, eta: Array, rows: Rows) -> tuple[Array, Array]:
-    found = family.derivatives(eta, rows.y, rows.weight, expected=True)
-    if not family.is_multiclass:
-        return found.score, found.weights
-    # A family of several outcomes gives the observed information, so average that over the outcomes.
-    weights = np.zeros_like(found.weights)
-    for category, probability in enumerate(family.mean(eta)[:, 0]):
-        if_observed = family.derivatives(eta, np.full_like(rows.y, category), rows.weight).weights
-        weights += np.where(probability > 0, probability * if_observed, 0)
-    return found.score, weights
