@@ -17,7 +17,7 @@ from analysis.design.tables import as_table
 from analysis.errors import AnalysisError, warn
 from analysis.families.base import OutcomeType, weighted_sum
 from analysis.families.links import FAR, EffectScale, Link
-from analysis.messages import Joined, Message, listing
+from analysis.messages import Joined, Message, Plural, listing
 from analysis.model.model import Model
 from analysis.model.outcome import Outcome
 from analysis.model.requirements import ALSO_CORRECTED, ROWS_IN_ONE_PLACE, Requirements
@@ -117,6 +117,7 @@ def score_rows(model: Model, data: Any, question: str) -> ScoredRows:
         data = as_table(data)
         rows = _test_rows(model, data)
         rows, eta = _without_unpredictable(rows, _linear_predictors(model, rows, fitted=False))
+        _refuse_rows_without_mean(model, eta)
         _check_outcome_varies(model.outcome, rows.y)
         _warn_of_impossible_risks(model, eta)
         dropped = len(data) - len(rows)
@@ -193,6 +194,17 @@ def _without_unpredictable(rows: Rows, eta: Array) -> tuple[Rows, Array]:
         "prediction open. The figures describe the other rows."
     )
     return rows[np.flatnonzero(~unknown)], eta[:, ~unknown]
+
+
+def _refuse_rows_without_mean(model: Model, eta: Array) -> None:
+    """To leave out the rows at which the model breaks down would flatter it."""
+    reason = model.family.why_no_mean
+    if reason is None:
+        return
+    count = int(np.isnan(model.family.mean(eta)[0]).sum())
+    if count:
+        cause = Plural("{count:,} test row has no prediction.", "{count:,} test rows have no prediction.", count=count)
+        raise AnalysisError(cause, reason)
 
 
 def _check_outcome_varies(outcome: Outcome, y: Array) -> None:

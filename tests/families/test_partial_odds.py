@@ -147,6 +147,8 @@ def test_curves_that_cross_give_no_probability(trial):
     assert means["estimate"].isna().tolist() == [False, True] * 3
     assert sum("thresholds cross" in str(each.message) for each in caught) == 2
     far = pd.DataFrame({"y": grades([2]), "x": [3 * crossing], "z": 0.0})
+    with pytest.raises(AnalysisError, match="1 test row has no prediction"):
+        analysis.performance(model, pd.concat([trial, far]))
     with pytest.raises(AnalysisError, match="negative probability in 1 of 901 rows"):
         analysis.fit("y ~ x + z", pd.concat([trial, far]), nonproportional=["x"])
 
