@@ -16,6 +16,7 @@ from benchmarks.timing import Case
 
 ROWS = 300_000
 CLUSTERS = 2_000
+STRATA = 500
 SHAPES = [((4, 4), 3), ((10, 6, 4), 12), ((), 19), ((120,), 5)]  # the levels of each factor, and the numbers
 MOST_COLUMNS_WITH_TARGET = 30
 
@@ -37,6 +38,8 @@ def _cases(levels: tuple[int, ...], numbers: int) -> Iterator[Case]:
         overdispersed=rng.poisson(np.exp(x / 2) * rng.gamma(1, 1, ROWS)),
         equal_clusters=rng.integers(0, CLUSTERS, ROWS),
         unequal_clusters=rng.choice(CLUSTERS, ROWS, p=sizes / sizes.sum()),
+        stratum=rng.integers(0, STRATA, ROWS),
+        unit=rng.integers(0, CLUSTERS // STRATA, ROWS),
     )
     columns = 1 + numbers + sum(levels) - len(levels)
     has_target = columns <= MOST_COLUMNS_WITH_TARGET
@@ -57,6 +60,10 @@ def _cases(levels: tuple[int, ...], numbers: int) -> Iterator[Case]:
     for outcome, family in [("latent", "gaussian"), ("y", "binomial")]:
         for kind in ("equal", "unequal"):
             yield case(f"{CLUSTERS:,} {kind} clusters", outcome, family, "CR2", 0.2, cluster=f"{kind}_clusters")
+    yield case(
+        f"{CLUSTERS:,} units in {STRATA} strata", "y", "binomial", "survey", 0.2, strata="stratum", cluster="unit"
+    )
+    yield case(f"rows in {STRATA} strata", "y", "binomial", "survey", 0.2, strata="stratum")
 
 
 def cases() -> Iterator[Case]:

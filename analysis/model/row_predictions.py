@@ -58,7 +58,7 @@ def new_rows(design: Design, data: Any, *, outcome: bool = False) -> tuple[Rows,
 
 def for_each_row(model: Model, data: Any, values: Callable[[Rows, bool], Array], frame: Callable[..., Any]) -> Any:
     """`frame(array, index)` of `values(rows, fitted)`, with NaN for incomplete rows; lazy for Dask data."""
-    design = replace(model.design, rows=Local([]), distinct=Local([]))  # the coding alone travels to the workers
+    design = replace(model.design, rows=Local([]), distinct=Local([]), index_read=None)  # Workers get only the coding.
     ranges = model.totals.ranges
     predictor = model.predictor
 

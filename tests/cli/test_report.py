@@ -48,7 +48,7 @@ def test_flag_means_what_its_keyword_means(run, clinic, words, options):
 def test_where_chooses_the_test_rows_unless_they_have_their_own_query(run, clinic, words, tested):
     clinic[100:].to_parquet("later.parquet")
     result = run(*REPORT, "--purpose", "predict", "--where", "age < 50", "--test-data", "later.parquet", *words)
-    model = analysis.fit(FORMULA, clinic.query("age < 50"))
+    model = analysis.fit(FORMULA, clinic, where="age < 50")
     expected = analysis.report(model, purpose="predict", test_data=clinic[100:].query(tested))
     assert findings_of(result.out) == findings_of(expected)
 
