@@ -25,11 +25,6 @@ def with_own_slopes(outcome: Outcome, design: Design, variables: Sequence[str]) 
         raise AnalysisError(
             f"{outcome.name!r} has two values, and so only one threshold.", Message("Leave out {nonproportional=}.")
         )
-    if design.grouping is not None:  # A likelihood over groups shifts one linear predictor, under plain thresholds.
-        raise AnalysisError(
-            Message("{nonproportional=} does not go with a random intercept."),
-            Message("Keep one of them, or allow for the groups with {cluster=}."),
-        )
     own_factors = {code for term in terms_made_of(design, variables) for code in term}
     for name in variables:
         factors = design.variable(name).factors
