@@ -4,13 +4,26 @@ Without `ax=` it draws on a new pyplot figure, which a notebook or `plt.show()` 
 """
 
 from analysis.plot.canvas import new_axes, plain
-from analysis.plot.figures import balance, calibration, effect_curve, forest, influence, level_means, residuals, roc
+from analysis.plot.figures import (
+    balance,
+    calibration,
+    decision_curve,
+    effect_curve,
+    forest,
+    gains,
+    influence,
+    level_means,
+    residuals,
+    roc,
+)
 
 __all__ = [
     "balance",
     "calibration",
+    "decision_curve",
     "effect_curve",
     "forest",
+    "gains",
     "influence",
     "level_means",
     "new_axes",

@@ -112,6 +112,42 @@ def roc(model: Fit, data: pd.DataFrame | None = None, *, labels: Labels = None, 
     return prediction_charts.roc_chart(words, prediction.roc_curve.answer(words.model, data)).draw(ax)
 
 
+def gains(
+    model: Fit, data: pd.DataFrame | None = None, bins: int = 10, *, labels: Labels = None, ax: Axes | None = None
+) -> Axes:
+    """The share of the events found by taking the highest risks first: apparent, or on new `data`.
+
+    >>> from analysis import fit, plot
+    >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
+    >>> gains(fit("ill ~ smoke", table, counts="n"), bins=2, ax=plot.new_axes()).lines[1].get_ydata().tolist()
+    [0.0, 75.0, 100.0]
+    """
+    words = _words(model, labels, "gains")
+    return prediction_charts.gains_chart(words, prediction.gains.answer(words.model, data, bins)).draw(ax)
+
+
+def decision_curve(
+    model: Fit,
+    data: pd.DataFrame | None = None,
+    thresholds: Any = None,
+    *,
+    labels: Labels = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The net benefit of the model, of treating all and of treating none: apparent, or on new `data`.
+
+    Without `thresholds` the curve ends where the model selects almost no one. See `analysis.decision_curve`.
+
+    >>> from analysis import fit, plot
+    >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
+    >>> decision_curve(fit("ill ~ smoke", table, counts="n"), ax=plot.new_axes()).get_ylabel()
+    'Net benefit, events per 100 observations'
+    """
+    words = _words(model, labels, "decision_curve")
+    curve = prediction.decision_curve.answer(words.model, data, thresholds)
+    return prediction_charts.decision_chart(words, curve, whole=thresholds is not None).draw(ax)
+
+
 def residuals(model: Fit, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
     """Residuals against fitted values; for a categorical outcome, their means in bins, with the range of chance.
 

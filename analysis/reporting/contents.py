@@ -73,6 +73,7 @@ def report(
     - `labels`: the words that a reader sees for each column, as in mid-sentence: `{"age": "age (years)"}`.
     - `per`: the step in which a number's effect is given; by default a round one.
     - `threshold`, `test_data`: the risk from which an event is predicted; new data on which to judge predictions.
+      Left at 0.5, a report under "predict" adds a second threshold at the share of events.
 
     Where proportional odds clearly and materially fails for the `exposure`, the report is of the model that gives it
     a slope for each threshold, and says so.

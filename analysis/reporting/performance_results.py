@@ -1,22 +1,27 @@
 """How well a model predicts: apparently, after correction by the bootstrap, and on new data."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from analysis import diagnostics, prediction
 from analysis.errors import AnalysisError
-from analysis.messages import Message, Text
+from analysis.messages import Text
+from analysis.model.model import Model
+from analysis.prediction.decisions import DecisionCurve, Gains
 from analysis.prediction.performance_curves import CalibrationCurve, RocCurve
 from analysis.prediction.scored_rows import JudgedSample
-from analysis.prediction.validation import Validation
+from analysis.prediction.validation import Validation, validate_at_thresholds
 from analysis.presentation.reading_order import Estimate
 from analysis.reporting.request import Request
+from analysis.rows.threads import computing
 
 SEED = 0
 _RESAMPLES = 200
 _FEW_RESAMPLES = 20
 _MANY_ROWS = 50_000  # Optimism and its Monte Carlo error are then far below the last digit shown.
+_NEAR_A_HALF = 0.45  # share of the rarer outcome from which a second threshold would add nothing
+_SUBJECTS_FOR_TENTHS = 100
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class Performance:
     new: Metrics | None
     validation: Validation | None = None
     why_uncorrected: Text | None = None  # a sentence
+    at_event_rate: "Performance | None" = None  # the same, with the share of events for its threshold
 
     @classmethod
     def of(cls, request: Request) -> "Performance":
@@ -55,13 +61,18 @@ class Performance:
         apparent = _measure(request, on_new_data=False) if is_wanted and not model.design.rows.partitioned else None
         if not request.predicts:
             return cls(request, apparent, new)
-        if not model.family.is_binary:
-            return cls(request, apparent, new, why_uncorrected=Message("It is for binomial models only."))
-        resamples = _RESAMPLES if model.design.size <= _MANY_ROWS else _FEW_RESAMPLES
+        found = [cls(request, apparent, new)]
+        threshold = _threshold_at_event_rate(request)
+        if threshold is not None and found[0]._has("sensitivity"):
+            other = replace(request, threshold=threshold)
+            other_apparent = None if apparent is None else _measure(other, on_new_data=False)
+            found.append(cls(other, other_apparent, None if new is None else _measure(other, on_new_data=True)))
         try:
-            return cls(request, apparent, new, prediction.validate.answer(model, resamples, SEED, request.threshold))
+            validations = _validate(model, [each.request.threshold for each in found])
+            found = [replace(each, validation=validation) for each, validation in zip(found, validations)]
         except AnalysisError as error:
-            return cls(request, apparent, new, why_uncorrected=error.cause)
+            found[0] = replace(found[0], why_uncorrected=error.cause)
+        return replace(found[0], at_event_rate=found[1]) if len(found) > 1 else found[0]
 
     @cached_property
     def corrected(self) -> Metrics | None:
@@ -86,6 +97,39 @@ class Performance:
             return None
         return prediction.calibration_curve.answer(model, self.request.test_data)
 
+    @cached_property
+    def gains(self) -> Gains | None:
+        """In tenths, or in fifths of a small sample."""
+        metrics = self.new or self.apparent
+        if (
+            metrics is None
+            or metrics.sample is None
+            or not self._has("sensitivity")
+            or not self.request.words.variables
+        ):
+            return None
+        bins = 10 if metrics.sample.subjects >= _SUBJECTS_FOR_TENTHS else 5
+        if metrics.sample.subjects < bins:
+            return None
+        return prediction.gains.answer(self.request.model, self.request.test_data, bins)
+
+    @cached_property
+    def decision_curve(self) -> DecisionCurve | None:
+        if self.gains is None:
+            return None
+        return prediction.decision_curve.answer(self.request.model, self.request.test_data)
+
+    @property
+    def by_threshold(self) -> list["Performance"]:
+        """The performance at each threshold that the report shows, the most useful first."""
+        return [self] if self.at_event_rate is None else [self.at_event_rate, self]
+
+    @cached_property
+    def at_thresholds(self) -> DecisionCurve:
+        """The net benefit at those thresholds."""
+        thresholds = [each.request.threshold for each in self.by_threshold]
+        return prediction.decision_curve.answer(self.request.model, self.request.test_data, thresholds)
+
     def _has(self, metric: str) -> bool:
         metrics = self.new or self.apparent
         return metrics is not None and metric in metrics
@@ -98,4 +142,37 @@ def _measure(request: Request, *, on_new_data: bool) -> Metrics:
         errors = diagnostics.prediction_errors.answer(model, data)
         return Metrics(errors.table().to_dict("index"), errors.sample)
     measures = prediction.performance.answer(model, data, request.threshold)
-    return Metrics(measures.table().to_dict("index"), measures.sample)
+    estimates = measures.table().to_dict("index")
+    if request.predicts and "calibration_intercept" in estimates:
+        estimates |= prediction.observed_to_expected(model, data).to_dict("index")
+    return Metrics(estimates, measures.sample)
+
+
+def _threshold_at_event_rate(request: Request) -> float | None:
+    """The share of events, rounded, where the threshold was left at a half and that share is not near it.
+
+    For calibrated risks this threshold gives the greatest sum of sensitivity and specificity. It is not tuned on the
+    predictions, so it adds no optimism of its own.
+    """
+    model = request.model
+    if not model.family.is_binary or "threshold" in request.given():
+        return None
+    rate = float(model.totals.means[0])
+    if model.options.case_control:
+        if model.correction is None or model.correction.prevalence is None:
+            return None
+        rate = model.correction.prevalence
+    rarer = float(f"{min(rate, 1 - rate):.2g}")
+    if rarer >= _NEAR_A_HALF:
+        return None
+    return rarer if rate < 0.5 else 1 - rarer
+
+
+def _validate(model: Model, thresholds: list[float]) -> list[Validation]:
+    resamples = _RESAMPLES if model.design.size <= _MANY_ROWS else _FEW_RESAMPLES
+    if len(thresholds) == 1:
+        return [prediction.validate.answer(model, resamples, SEED, thresholds[0])]
+    if refusal := prediction.validate.refusal(model):
+        raise refusal.error()
+    with computing():
+        return validate_at_thresholds(model.source, resamples, SEED, thresholds)

@@ -23,12 +23,15 @@ from analysis.inference.linear_combinations import LinearEstimates
 from analysis.inference.statistics import FitStatistics
 from analysis.model.model import Model
 from analysis.plot.canvas import SERIES
+from analysis.prediction.scored_rows import score_rows
 from analysis.presentation import reading_order
 from analysis.presentation.reading_order import Block, Estimate, Line
 from analysis.presentation.standardised import Compared, marginal_blocks
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.performance_results import Performance
 from analysis.reporting.request import Request
+from analysis.rows.threads import computing
+from analysis.study.new_rows import describe_beside
 
 MOST_SUMMARISED = 5  # variables in a summary without an exposure
 MOST_TESTED = 20  # variables that are tested across several outcomes
@@ -302,6 +305,14 @@ class Results:
         has_few_levels = exposure is not None and 0 < len(self.words.levels(exposure)) <= MOST_GROUPS
         by_exposure = has_few_levels and not self.model.options.case_control
         return study.describe.answer(self.model, exposure if by_exposure else None)
+
+    @cached_property
+    def beside_new_data(self) -> study.Description | None:
+        """Table 1 of the fitted rows beside the test rows on which the predictions were judged."""
+        if self.request.test_data is None:
+            return None
+        with computing():
+            return describe_beside(self.model, score_rows(self.model, self.request.test_data, "report").rows)
 
     @cached_property
     def statistics(self) -> FitStatistics:

@@ -85,6 +85,10 @@ def _first_values(table: Table, columns: Sequence[Column]) -> list[float]:
 
 
 def _by_level(codes: Array, weights: Array, column: Column) -> Array:
+    """New rows may hold a value that is none of the levels. Its code is negative, and it is counted under none."""
+    if codes.min(initial=0) < 0:
+        weights = weights[:, codes >= 0]
+        codes = codes[codes >= 0]
     return np.array([tally(codes, of_group, len(column.levels)) for of_group in weights])
 
 

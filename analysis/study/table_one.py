@@ -16,7 +16,7 @@ from analysis.model.question import question
 from analysis.model.requirements import ALSO_CORRECTED, MATCHED
 from analysis.rows.columns import level_text
 from analysis.rows.rows import Rows, is_ones, ones
-from analysis.rows.table import SAMPLE_ROWS, all_rows_or_sample
+from analysis.rows.table import SAMPLE_ROWS, Table, all_rows_or_sample
 from analysis.study.balance import (
     Column,
     GroupSummary,
@@ -91,7 +91,7 @@ def describe(model: Model, by: str | None = None) -> Description:
 
     labels = [("", "", "n")]
     values = [[*subjects.round(), design.dropped_rows.dropped, np.nan]]
-    for column, summary in _summaries(model, grouping):
+    for column, summary in _summaries(model, design.rows, grouping):
         missing = _count_missing(model, column.name)
         errors = _design_errors(model, grouping, column, summary)
         for statistic in _statistics(column, summary, sampled, sampled_members, errors):
@@ -99,7 +99,7 @@ def describe(model: Model, by: str | None = None) -> Description:
             values.append([*statistic.values, missing, statistic.standardised_difference])
 
     if model.outcome.is_rate:
-        for name, statistic in _rate_statistics(model, grouping, sampled, sampled_members):
+        for name, statistic in _rate_statistics(model, design.rows, grouping, sampled, sampled_members):
             labels.append((name, statistic.level, statistic.name))
             values.append([*statistic.values, _count_missing(model, name), statistic.standardised_difference])
 
@@ -107,6 +107,22 @@ def describe(model: Model, by: str | None = None) -> Description:
     index = labelled(labels, ["variable", "level", "statistic"])
     cells = pd.DataFrame(np.array(values, float), index, ["overall", *groups, "missing", "standardised_difference"])
     return Description(cells, grouping.name, groups, approximate=design.rows.partitioned and design.size > SAMPLE_ROWS)
+
+
+def describe_rows(model: Model, table: Table) -> dict[tuple[str, Any, str], float]:
+    """The column `overall` of `describe`, with the outcome among its rows, for any rows that are coded as the fit's."""
+    no_groups = _Grouping(None, (), lambda rows: np.empty((0, len(rows))))
+    sampled = all_rows_or_sample(table)
+    everyone = no_groups.with_everyone(sampled)
+    statistics = [
+        (column.name, statistic)
+        for column, summary in _summaries(model, table, no_groups)
+        for statistic in _statistics(column, summary, sampled, everyone)
+    ]
+    if model.outcome.is_rate:
+        statistics += _rate_statistics(model, table, no_groups, sampled, everyone)
+    size = {("", "", "n"): float(table.total(lambda rows: rows.subjects.sum()))}
+    return size | {(name, each.level, each.name): each.values[0] for name, each in statistics}
 
 
 def _outcome_levels(model: Model) -> Sequence[Any]:
@@ -128,10 +144,9 @@ def _grouping(model: Model, by: str | None) -> _Grouping:
     return _Grouping(outcome.name if levels else None, levels, lambda rows: rows.y == categories)
 
 
-def _summaries(model: Model, grouping: _Grouping) -> list[tuple[Column, GroupSummary]]:
+def _summaries(model: Model, table: Table, grouping: _Grouping) -> list[tuple[Column, GroupSummary]]:
     """The predictors and then the outcome, apart from the one that makes the groups."""
     outcome = model.outcome
-    table = model.design.rows
     columns = [Column.of(variable) for variable in measured(model) if variable.name != grouping.name]
     describes_outcome = grouping.name != outcome.name and not outcome.is_rate
     if describes_outcome:
@@ -147,10 +162,9 @@ def _summaries(model: Model, grouping: _Grouping) -> list[tuple[Column, GroupSum
 
 
 def _rate_statistics(
-    model: Model, grouping: _Grouping, sampled: Rows, members: Array
+    model: Model, table: Table, grouping: _Grouping, sampled: Rows, members: Array
 ) -> Iterator[tuple[str, _Statistic]]:
     """The time at risk, the events and their rate, each with the name of its variable."""
-    table = model.design.rows
     name = str(model.options.time)
     time = Column(name, (), lambda rows: np.asarray(rows.variables[name], float))
     (summary,) = summarise(table, [time], grouping.with_everyone)

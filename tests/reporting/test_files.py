@@ -38,7 +38,7 @@ def test_every_figure_is_linked_numbered_and_described(model, tmp_path):
     figures = re.findall(
         r"!\[.+\]\(my%20%28first%29%20[%\w]+-figures/(\d)-(\w+)\.svg\)\n\n\*\*Figure \1\.\*\* \w", text
     )
-    names = ["comparison", "calibration", "roc", "forest", "curve", "residuals", "influence"]
+    names = ["comparison", "calibration", "roc", "gains", "decision", "forest", "curve", "residuals", "influence"]
     assert [name for _, name in figures] == names
     assert sorted(contents(path.with_name(f"{path.stem}-figures"))) == [f"{n}-{name}.svg" for n, name in figures]
     assert str(tmp_path) not in text

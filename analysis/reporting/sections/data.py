@@ -35,8 +35,19 @@ def data(page: Page, results: Results) -> None:
         *matched_sets.in_data(words.model),
     )
     if words.variables:
-        _TableOne(words, results.description).add_to(page)
+        _describe(page, results)
     weighting.balance(page, words)
+
+
+def _describe(page: Page, results: Results) -> None:
+    """Table 1. In a report on predictions that were tested, it is the one that compares the two samples."""
+    request = results.request
+    beside_new_data = results.beside_new_data
+    has_own_groups = request.exposure is not None or results.model.options.case_control
+    if beside_new_data is None or has_own_groups or not request.predicts:
+        _TableOne(results.words, results.description).add_to(page)
+    if beside_new_data is not None:
+        _BesideNewData(results.words, beside_new_data).add_to(page)
 
 
 def _flow(words: Words) -> Text:
@@ -128,14 +139,22 @@ class _TableOne:
             rows += self._variable_rows(name, statistics)
         if by == words.model.outcome.name and not self.groups:
             rows += self._outcome_rows()
-        caption = Message("The {subjects} analysed.", subjects=words.subjects)
-        if by is not None and self.groups:
-            caption = Message("The {subjects} analysed, by {name}.", subjects=words.subjects, name=Name(by))
-        page.table(caption, self._header(sizes), rows)
+        page.table(self._caption(), self._header(sizes), rows)
         page.say(*self._notes())
 
+    def _caption(self) -> Text:
+        subjects = self.words.subjects
+        by = self.description.by
+        if by is None or not self.groups:
+            return Message("The {subjects} analysed.", subjects=subjects)
+        return Message("The {subjects} analysed, by {name}.", subjects=subjects, name=Name(by))
+
+    def _titles(self) -> list[Text]:
+        """That of each of the `keys`."""
+        return [Message("All"), *map(self._group_title, self.groups.values())]
+
     def _header(self, sizes: Mapping[str, float]) -> TableRow:
-        titles = [Message("All"), *map(self._group_title, self.groups.values())]
+        titles = self._titles()
         header: TableRow = [VARIABLE]
         header += [
             Message("{group} (n = {n})", group=title, n=count(sizes[key])) for title, key in zip(titles, self.keys)
@@ -280,6 +299,20 @@ class _TableOne:
                 Message("A standardised difference is the largest between two groups, in standard deviations.")
             )
         return notes
+
+
+class _BesideNewData(_TableOne):
+    @property
+    def keys(self) -> list[str]:
+        return list(self.groups)
+
+    def _caption(self) -> Text:
+        return Message(
+            "The {subjects} that the model was fitted to, beside the new data.", subjects=self.words.subjects
+        )
+
+    def _titles(self) -> list[Text]:
+        return [Message("Fitted"), Message("New data")]
 
 
 def _medians_with_quartiles(groups: list[dict[str, float]]) -> TableRow:

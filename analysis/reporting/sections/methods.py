@@ -13,6 +13,7 @@ from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Page
 from analysis.reporting.results import Results
 from analysis.reporting.sections import own_slopes, sampling_design, weighting
+from analysis.reporting.sections.targeting import as_threshold
 
 _MOST_NAMED = 20
 _TEST_NAMES = {
@@ -370,6 +371,17 @@ def _validation(results: Results) -> list[Text]:
                 count=validation.resamples,
                 units=Message("clusters") if validation.unit == "clusters" else Message("data"),
             )
+        )
+    if performance.at_event_rate is not None:
+        sentences.append(
+            Message(
+                "Classification is given at a threshold of 50%, and at the overall risk of {threshold}.",
+                threshold=as_threshold(performance.at_event_rate.request.threshold),
+            )
+        )
+    if performance.request.predicts and performance.gains is not None:
+        sentences.append(
+            Message("Usefulness was assessed by gains and by a decision curve, which are not corrected for optimism.")
         )
     if performance.new is not None and performance.new.sample is not None:
         sentences.append(

@@ -13,8 +13,9 @@ from analysis.presentation.formats import Style, Writer, count, fixed, number, p
 from analysis.presentation.labels import series
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Bold, Page, TableRow
-from analysis.reporting.performance_results import Metrics
+from analysis.reporting.performance_results import Metrics, Performance
 from analysis.reporting.results import Results
+from analysis.reporting.sections import targeting
 
 
 class _Metric(NamedTuple):
@@ -30,6 +31,7 @@ _METRICS = {
     "mean_error": _Metric(Message("Mean error (observed − predicted)"), "number"),
     "auc": _Metric(Message("AUC"), "auc"),
     "brier": _Metric(Message("Brier score"), "number"),
+    "observed_to_expected": _Metric(Message("Observed over expected events"), "ratio"),
     "calibration_intercept": _Metric(Message("Calibration intercept"), "auc"),
     "calibration_slope": _Metric(Message("Calibration slope"), "auc"),
     "sensitivity": _Metric(Message("Sensitivity, %"), "percent"),
@@ -39,11 +41,18 @@ _METRICS = {
     "accuracy": _Metric(Message("Accuracy, %"), "percent"),
     "baseline_accuracy": _Metric(Message("Accuracy of always predicting the commonest outcome, %"), "percent"),
 }
-_WITHOUT_LIMITS: dict[Style, Writer] = {"auc": partial(fixed, decimals=2), "percent": percent, "number": number}
+_AT_THRESHOLD = ("sensitivity", "specificity", "ppv", "npv", "accuracy", "baseline_accuracy")
+_WITHOUT_LIMITS: dict[Style, Writer] = {
+    "auc": partial(fixed, decimals=2),
+    "ratio": formats.ratio,
+    "percent": percent,
+    "number": number,
+}
 _HOW_TO_READ = {
     "r2": Message("An R² of 1 is perfect, and one of 0 is no better than always predicting the mean of those rows."),
     "auc": Message("An AUC of 0.5 is chance and 1 is perfect ranking."),
     "brier": Message("A lower Brier score is better."),
+    "observed_to_expected": Message("Observed over expected events should be 1; above that, the risks are too low."),
     "calibration_slope": Message(
         "Good calibration has an intercept of 0 and a slope of 1; a slope under 1 means that predictions are too "
         "extreme."
@@ -68,7 +77,7 @@ def lead(results: Results) -> list[Text]:
         figures = _headline_figures(words, found.corrected)
         return [
             Message("Corrected for optimism, the model of {target} had {figures}.", target=target, figures=figures),
-            Message("The apparent AUC was {auc}.", auc=_figure(found.apparent, "auc", named=True)),
+            _before_correction(found.apparent),
         ]
     apparent = _apparent(results)
     if apparent is not None:
@@ -79,12 +88,21 @@ def lead(results: Results) -> list[Text]:
     ]
 
 
+def _before_correction(apparent: Metrics) -> Text:
+    if "auc" in apparent:
+        return Message("The apparent AUC was {auc}.", auc=_figure(apparent, "auc", named=True))
+    if "r2" in apparent:
+        return Message("The apparent R² was {r2}.", r2=_figure(apparent, "r2"))
+    return Message("The apparent accuracy was {accuracy}%.", accuracy=percent(apparent.value("accuracy")))
+
+
 def performance(page: Page, results: Results) -> None:
     found = results.performance
     if results.request.predicts and (found.apparent is not None or found.new is not None):
         page.heading(_HEADING)
         _table(page, results)
         _curves(page, results)
+        targeting.whom_to_act_on(page, results.words, found)
         return
     if not results.words.variables:
         return
@@ -110,10 +128,6 @@ def _figure(metrics: Metrics, metric: str, *, named: bool = False) -> Text:
     if is_maximised or math.isnan(row["conf_low"]):
         return formats.finite_phrase(row["estimate"], _WITHOUT_LIMITS[style])
     return formats.estimate_phrase(row, style, named=named)
-
-
-def _threshold(results: Results) -> str:
-    return f"{formats.value(100 * results.request.threshold)}%"
 
 
 def _rmse(words: Words, metrics: Metrics) -> Text:
@@ -170,7 +184,7 @@ def _in_brief(results: Results, metrics: Metrics) -> Text:
         "AUC was {auc} and the Brier score {brier}; at a threshold of {threshold}, accuracy was {accuracy}",
         auc=auc,
         brier=number(metrics.value("brier")),
-        threshold=_threshold(results),
+        threshold=targeting.as_threshold(results.request.threshold),
         accuracy=_accuracy(words, metrics),
     )
 
@@ -220,24 +234,34 @@ def _why_uncorrected(results: Results) -> Text | None:
     return Message("The bootstrap gives no corrected figures: {reason}", reason=AfterColon(reason))
 
 
-def _table(page: Page, results: Results) -> None:
-    words = results.words
-    found = results.performance
+def _columns(found: Performance) -> dict[Message, Metrics]:
     candidates = {
         Message("Apparent (95% CI)"): found.apparent,
         Message("Corrected"): found.corrected,
         Message("On new data (95% CI)"): found.new,
     }
-    columns = {title: metrics for title, metrics in candidates.items() if metrics is not None}
+    return {title: metrics for title, metrics in candidates.items() if metrics is not None}
+
+
+def _row(words: Words, found: Performance, metric: str) -> TableRow:
+    title: Text = _METRICS[metric].title
+    if metric == "rmse":
+        title = words.with_unit_of(words.model.outcome.name, title)
+    return [title, *(_figure(metrics, metric) for metrics in _columns(found).values())]
+
+
+def _table(page: Page, results: Results) -> None:
+    words = results.words
+    found = results.performance
+    columns = _columns(found)
     shown = [metric for metric in _METRICS if any(metric in metrics for metrics in columns.values())]
-    rows: list[TableRow] = []
-    for metric in shown:
-        if metric == "sensitivity":
-            rows.append([Bold(Message("At a threshold of {threshold}", threshold=_threshold(results)))])
-        title: Text = _METRICS[metric].title
-        if metric == "rmse":
-            title = words.with_unit_of(results.model.outcome.name, title)
-        rows.append([title, *(_figure(metrics, metric) for metrics in columns.values())])
+    thresholds = found.by_threshold if "sensitivity" in shown else []
+    by_threshold = _AT_THRESHOLD if thresholds else ()
+    rows = [_row(words, found, metric) for metric in shown if metric not in by_threshold]
+    for at_threshold in thresholds:
+        threshold = targeting.as_threshold(at_threshold.request.threshold)
+        rows.append([Bold(Message("At a threshold of {threshold}", threshold=threshold))])
+        rows += [_row(words, at_threshold, metric) for metric in by_threshold]
     caption = Message("How well the model predicts {outcome}.", outcome=words.outcome)
     page.table(caption, [Message("Measure"), *columns], rows)
 
@@ -252,6 +276,20 @@ def _table(page: Page, results: Results) -> None:
     if found.new is not None and found.new.sample is not None:
         notes.append(_new_data(words, found.new.sample))
     page.say(*notes, *(_HOW_TO_READ.get(metric) for metric in shown), _why_uncorrected(results))
+    if found.at_event_rate is not None:
+        page.say(_choice_of_threshold(words, found.at_event_rate.request.threshold))
+
+
+def _choice_of_threshold(words: Words, threshold: float) -> Text:
+    return Message(
+        "The threshold of {threshold} is {rate}, rounded, so it selects those whose risk is above the average. For "
+        "calibrated risks that gives the greatest sum of sensitivity and specificity; it was not tuned on the results, "
+        "and takes no account of costs. One of 50% selects those for whom the event is more likely than not.",
+        threshold=targeting.as_threshold(threshold),
+        rate=Message("the assumed prevalence")
+        if words.model.options.case_control
+        else Message("the share of events in the fitted data"),
+    )
 
 
 def _new_data(words: Words, sample: JudgedSample) -> Text:
@@ -280,12 +318,11 @@ def _troubles(validation: Validation) -> Text | None:
 def _curves(page: Page, results: Results) -> None:
     words = results.words
     found = results.performance
-    basis = Message("apparent, on the fitted rows") if found.new is None else Message("on new data")
     if found.calibration is not None:
         caption = Message(
             "Calibration ({basis}): the observed risk of {event} against the predicted risk, with 95% limits. The "
             "dashed line is perfect calibration; the bars below show where the predictions lie.",
-            basis=basis,
+            basis=targeting.basis(found.calibration.sample),
             event=words.event,
         )
         alt = Message("Calibration curve, with the distribution of predicted risks")
@@ -294,7 +331,7 @@ def _curves(page: Page, results: Results) -> None:
         caption = Message(
             "ROC curve for {event} ({basis}), over all thresholds. The dashed line is chance.",
             event=words.event,
-            basis=basis,
+            basis=targeting.basis(found.roc.sample),
         )
         alt = Message("ROC curve: sensitivity against specificity")
         page.figure("roc", charts.roc_chart(words, found.roc), [caption], alt)

@@ -9,7 +9,7 @@ from analysis.presentation.labels import names, series
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Bold, Page
 from analysis.reporting.results import MOST_SUMMARISED, Results
-from analysis.reporting.sections import cautions, checks, matched_sets, own_slopes, performance, weighting
+from analysis.reporting.sections import cautions, checks, matched_sets, own_slopes, performance, targeting, weighting
 from analysis.reporting.sections.summary.exposure import about_exposure, inestimable
 from analysis.reporting.sections.summary.headline import Headline
 from analysis.reporting.sections.summary.overview import about_each_variable
@@ -69,7 +69,8 @@ def _headline(results: Results, room: int) -> Headline:
         return refusal
     if results.request.predicts:
         lead, *details = performance.lead(results)
-        return Headline(lead, [*details, _predictors(results.words, room)])
+        gains = targeting.in_summary(results.performance) if room else None
+        return Headline(lead, [*details, gains, _predictors(results.words, room)])
     return about_each_variable(results, room) if exposure is None else about_exposure(results, exposure, room)
 
 
