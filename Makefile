@@ -10,14 +10,16 @@ STUDIES = $(patsubst reports/%.py,%,$(wildcard reports/*.py))
 # What the user typed goes through the environment, so that neither make nor the shell expands a $ or a backtick.
 override DATA := $(value DATA)
 override FORMULA := $(value FORMULA)
+override MODEL := $(value MODEL)
 override OUT := $(value OUT)
 override ARGS := $(value ARGS)
-export DATA FORMULA OUT ARGS
+export DATA FORMULA MODEL OUT ARGS
 MAKEOVERRIDES =
 SPLIT = import os, shlex, sys; sys.tracebacklimit = 0; print(shlex.join(shlex.split(os.environ["ARGS"])))
 WITH_ARGS = words=$$($(RUN) -c '$(SPLIT)') && eval "set -- $$words" &&
+NAME_OF_DATA = name=$$(basename -- "$$DATA" | tr -d '*?' | sed 's/\.[^.]*$$//') &&
 
-.PHONY: help reports report test test-slow lint bench constraints $(STUDIES:%=reports/%)
+.PHONY: help reports report predict test test-slow lint bench constraints $(STUDIES:%=reports/%)
 
 help: ## this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -30,8 +32,14 @@ $(STUDIES:%=reports/%): reports/%: $(VENV)/has-base
 report: $(VENV)/has-base ## DATA=FILE FORMULA='y ~ x' [OUT=reports/local/FILE.md] [ARGS='--link log']
 	@test -n "$$DATA" && test -n "$$FORMULA" || \
 		{ echo "Name the file and the formula: make report DATA=births.csv FORMULA='low ~ smoke'" >&2; exit 2; }
-	@name=$$(basename -- "$$DATA" | tr -d '*?' | sed 's/\.[^.]*$$//') && $(WITH_ARGS) \
+	@$(NAME_OF_DATA) $(WITH_ARGS) \
 		$(RUN) -m analysis report "$$DATA" "$$FORMULA" -o "$${OUT:-reports/local/$${name:-report}.md}" "$$@"
+
+predict: $(VENV)/has-base ## MODEL=FILE.json DATA=FILE [OUT=reports/local/FILE-scored.csv] [ARGS='--keep id']
+	@test -n "$$MODEL" && test -n "$$DATA" || \
+		{ echo "Name the model and the file: make predict MODEL=churn.json DATA=customers.csv" >&2; exit 2; }
+	@$(NAME_OF_DATA) $(WITH_ARGS) \
+		$(RUN) -m analysis predict "$$MODEL" "$$DATA" -o "$${OUT:-reports/local/$${name:-data}-scored.csv}" "$$@"
 
 test: $(VENV)/has-dev ## run the quick tests and the examples in the docs [ARGS='-k ordinal']
 	@$(WITH_ARGS) $(RUN) -m pytest -q -n auto --maxprocesses 4 "$$@"

@@ -47,6 +47,9 @@ from .prediction import roc_curve as roc_curve
 from .prediction import validate as validate
 from .reading import read_table as read_table
 from .reporting import report as report
+from .saving import equation as equation
+from .saving import load as load
+from .saving import save as save
 from .study import Propensity as Propensity
 from .study import correct_for_prevalence as correct_for_prevalence
 from .study import describe as describe

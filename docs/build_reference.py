@@ -25,6 +25,7 @@ SECTIONS = {
     "Effects": ("effects", "study"),
     "Estimates and tests": ("inference",),
     "Checks and performance": ("diagnostics", "prediction", "crosscheck"),
+    "Saving a model": ("saving",),
     "Figures": ("plot",),
     "Errors and findings": ("errors", "findings"),
 }

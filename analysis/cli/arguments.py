@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from analysis.cli.flags import COMMANDS, FLAGS, NEGATIVE_NUMBER, Flag, Group
+from analysis.cli.flags import COMMANDS, FITTING, FLAGS, NEGATIVE_NUMBER, Flag, Group
 from analysis.errors import AnalysisError, suggestion
 from analysis.messages import listing
 from analysis.version import VERSION
@@ -14,14 +14,17 @@ _TITLES: dict[Group, str] = {
     "output": "output",
     "model": "the model",
     "report": "the report",
+    "scoring": "the predictions",
     "rows": "the rows",
     "reading": "reading the file",
 }
 _FILE_HELP = "CSV, TSV, Excel, ODS, Parquet, Stata, SPSS or SAS; or a folder or quoted glob of Parquet files"
 _FORMULA_HELP = 'a patsy formula in quotes, such as "y ~ city + age"'
+_MODEL_HELP = "a model that analysis fit --save wrote"
 _EPILOG = """examples:
   analysis fit births.csv "low ~ smoke + race + age" --reference race=white
   analysis report births.csv "low ~ smoke + race + age" --exposure smoke -o births.md
+  analysis predict births.json next_month.csv --keep id -o scored.csv
 
 exit status: 0 on success, 2 for bad input, 3 when the cross-check disagrees"""
 
@@ -35,6 +38,7 @@ class Arguments:
     formula: str
     words: dict[str, Any]
     options: dict[str, Any]
+    model: str = ""  # the file of a saved model, which `analysis predict` takes in place of a formula
 
     def of(self, group: Group) -> dict[str, Any]:
         """The given options of one group, as keyword arguments."""
@@ -63,7 +67,7 @@ def parse_arguments(argv: list[str]) -> Arguments:
             given = [_decoded(word) for word in given]
         words[flag.keyword] = given
         options[flag.keyword] = given if flag.is_switch else flag.value(given)
-    return Arguments(parsed.command, parsed.file, _decoded(parsed.formula), words, options)
+    return Arguments(parsed.command, parsed.file, _decoded(parsed.formula), words, options, parsed.model)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -105,9 +109,8 @@ def _build_parser(*, greedy: bool) -> _Parser:
     parser.add_argument("--version", action="version", version=f"analysis {VERSION}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True, prog="analysis")
     for name, about in COMMANDS.items():
-        command = commands.add_parser(name, help=about, description=about, usage='%(prog)s FILE "FORMULA" [options]')
-        command.add_argument("file", metavar="FILE", help=_FILE_HELP)
-        command.add_argument("formula", metavar="FORMULA", help=_FORMULA_HELP)
+        command = commands.add_parser(name, help=about, description=about)
+        _add_operands(command, name)
         groups = {group: command.add_argument_group(title) for group, title in _TITLES.items()}
         for flag in _flags_of(name):
             settings = {"dest": flag.keyword, "default": None, **_how_to_parse(flag, greedy=greedy)}
@@ -118,6 +121,18 @@ def _build_parser(*, greedy: bool) -> _Parser:
             if flag.keyword_name not in names:
                 command.add_argument(flag.keyword_name, help=argparse.SUPPRESS, **settings)
     return parser
+
+
+def _add_operands(command: _Parser, name: str) -> None:
+    command.set_defaults(model="", formula="")
+    if name in FITTING:
+        command.usage = '%(prog)s FILE "FORMULA" [options]'
+        command.add_argument("file", metavar="FILE", help=_FILE_HELP)
+        command.add_argument("formula", metavar="FORMULA", help=_FORMULA_HELP)
+    else:
+        command.usage = "%(prog)s MODEL FILE -o OUT [options]"
+        command.add_argument("model", metavar="MODEL", help=_MODEL_HELP)
+        command.add_argument("file", metavar="FILE", help=_FILE_HELP)
 
 
 def _how_to_parse(flag: Flag, *, greedy: bool) -> dict[str, Any]:
@@ -136,10 +151,10 @@ def _refusal_of(unexpected: list[str], command: str) -> AnalysisError:
     long_flags = [word.partition("=")[0] for word in unexpected if word.startswith("--")]
     short_flags = [word for word in unexpected if re.fullmatch(r"-[A-Za-z]", word)]
     if not long_flags and not short_flags:
+        operands = '"sales/*.parquet" "y ~ a + b"' if command in FITTING else 'model.json "sales/*.parquet"'
         return AnalysisError(
             f"Too many arguments: {listing(unexpected)}.",
-            "Put quotes around the formula, a glob, and any value with spaces, "
-            f'as in: analysis {command} "sales/*.parquet" "y ~ a + b"',
+            f"Put quotes around the formula, a glob, and any value with spaces, as in: analysis {command} {operands}",
         )
     name = (long_flags + short_flags)[0]
     for other in COMMANDS:

@@ -1,4 +1,4 @@
-"""`analysis fit` and `analysis report`."""
+"""`analysis fit` and `analysis report`, and the way to `analysis predict`."""
 
 import contextlib
 import re
@@ -9,6 +9,7 @@ from typing import Any
 
 import analysis
 from analysis.cli.arguments import Arguments
+from analysis.cli.flags import FITTING
 from analysis.cli.json import as_json
 from analysis.cli.loading import load, source_files
 from analysis.cli.recording import recorded_command
@@ -38,6 +39,10 @@ def run(arguments: Arguments, printed_warnings: list[str]) -> Result:
     _check(arguments)
     scheduler = arguments.options.get("scheduler")
     with contextlib.nullcontext() if scheduler is None else connect(scheduler):
+        if arguments.command not in FITTING:
+            from analysis.cli.scoring import score_file
+
+            return Result(score_file(arguments))
         model = _fit(arguments)
         result = _PRESENTERS[arguments.command](model, arguments)
         if "json" in arguments.options:
@@ -49,7 +54,7 @@ def _check(arguments: Arguments) -> None:
     """Refuse what is plainly wrong before a large file is read."""
     options = arguments.options
     file_looks_like_formula = "~" in arguments.file[1:]  # at the start of a path it is a home folder
-    if file_looks_like_formula and "~" not in arguments.formula:
+    if arguments.command in FITTING and file_looks_like_formula and "~" not in arguments.formula:
         raise AnalysisError(f'The file comes first, then the formula: analysis {arguments.command} FILE "y ~ x".')
     if "prevalence" in options:
         check_fraction("prevalence", options["prevalence"], example=0.05)
@@ -60,7 +65,12 @@ def _check(arguments: Arguments) -> None:
         raise AnalysisError("--test-where chooses rows of the test data.", "Name that file with --test-data.")
     if arguments.command == "report" and "json" in options and "output" not in options:
         raise AnalysisError("--json takes the place of the printed report.", "Name a file for the report with -o.")
-    if "output" in options:
+    if "save" in options:
+        from analysis.saving.storage import SUFFIXES
+        from analysis.writing import check_destination
+
+        check_destination(options["save"], SUFFIXES, sources=source_files(arguments))
+    if arguments.command == "report" and "output" in options:
         from analysis.reporting import check_path
 
         check_path(options["output"], sources=source_files(arguments))
@@ -100,10 +110,15 @@ def _fit(arguments: Arguments) -> Fit:
 
 def _summary(model: Fit, arguments: Arguments) -> Result:
     text = as_text(model_of(model, "fit"), COMMAND_LINE) + "\n"
-    if "cross_check" not in arguments.options:
-        return Result(text)
-    check = analysis.cross_check(model)
-    return Result(f"{text}\nCross-check: {check.status}. {check.method}\n", check.status)
+    result = Result(text)
+    if "cross_check" in arguments.options:
+        check = analysis.cross_check(model)
+        result = Result(f"{text}\nCross-check: {check.status}. {check.method}\n", check.status)
+    path = arguments.options.get("save")
+    if path is None or result.disagrees:
+        return result
+    analysis.save(model, path)
+    return replace(result, text=f"{result.text}\nWrote {path}.\n")
 
 
 def _report(model: Fit, arguments: Arguments) -> Result:

@@ -12,12 +12,15 @@ from typing import Any, Literal
 from analysis.cli import flag_values
 from analysis.errors import AnalysisError
 
-Group = Literal["model", "rows", "reading", "report", "output"]
+Group = Literal["model", "rows", "reading", "report", "scoring", "output"]
 
 COMMANDS = {
     "fit": "Fit a model and print its coefficients and findings.",
     "report": "Fit a model, cross-check it, and write a report with figures.",
+    "predict": "Write a saved model's prediction for each row of a file.",
 }
+FITTING = ("fit", "report")
+_COMMANDS_OF_GROUP: dict[Group, tuple[str, ...]] = {"model": FITTING, "report": ("report",), "scoring": ("predict",)}
 NEGATIVE_NUMBER = re.compile(r"-\.?\d")  # a word that begins so is a value, although it begins with a dash
 
 
@@ -26,8 +29,8 @@ class Flag:
     """One option, by the `keyword` that the library has for it.
 
     Without a `metavar` it is a switch, and a `negatable` one also has a form with `--no-`. With `several` it takes many
-    words, and may be repeated. `usual_name` replaces the keyword in help and messages. The flags of the report's group
-    belong to `analysis report`, and the others to every command unless `only_for` names one.
+    words, and may be repeated. `usual_name` replaces the keyword in help and messages. A flag belongs to the commands
+    that `only_for` names, or else to those that its group serves.
     """
 
     keyword: str
@@ -39,7 +42,7 @@ class Flag:
     negatable: bool = False
     is_path: bool = False
     usual_name: str | None = None
-    only_for: str | None = None
+    only_for: tuple[str, ...] = ()
 
     @property
     def is_switch(self) -> bool:
@@ -55,9 +58,7 @@ class Flag:
         return self.usual_name or self.keyword_name
 
     def belongs_to(self, command: str) -> bool:
-        if self.group == "report":
-            return command == "report"
-        return self.only_for in (None, command)
+        return command in (self.only_for or _COMMANDS_OF_GROUP.get(self.group, tuple(COMMANDS)))
 
     def value(self, words: list[str]) -> Any:
         """The keyword's value, from the words that were typed after the flag."""
@@ -114,7 +115,7 @@ _FLAGS = (
     Flag("missing", "model", "NAME", "what to do with incomplete rows"),
     Flag("engine", "model", "NAME", "what computes the fit"),
     Flag("where", "model", "QUERY", "use only these rows, such as \"age >= 18 and city == 'Seoul'\""),
-    Flag("scheduler", "rows", "ADDRESS", "fit Parquet files on this Dask cluster"),
+    Flag("scheduler", "rows", "ADDRESS", "read Parquet files on this Dask cluster"),
     Flag(
         "na_values",
         "reading",
@@ -139,6 +140,7 @@ _FLAGS = (
         "read only these (default: those that the job names)",
         flag_values.texts,
         several=True,
+        only_for=FITTING,
     ),
     Flag("exposure", "report", "COLUMN", "the variable that the report is about"),
     Flag("purpose", "report", "NAME", "explain (default) or predict"),
@@ -175,18 +177,23 @@ _FLAGS = (
         "output",
         "output",
         "OUT",
-        "the report, OUT.md or OUT.html (default: print the markdown)",
+        "the report, OUT.md or OUT.html (default: print the markdown); the predictions, OUT.csv, .xlsx or .parquet",
         is_path=True,
         usual_name="-o",
-        only_for="report",
+        only_for=("report", "predict"),
     ),
-    Flag("json", "output", None, "print the fit as JSON"),
+    Flag("keep", "scoring", "COLUMN", "copy these columns, such as an identifier", flag_values.texts, several=True),
+    Flag("unseen", "scoring", "NAME", "for a level that the fit never saw: error (default), missing or average"),
+    Flag(
+        "save", "output", "MODEL", "save the model as MODEL.json, for analysis predict", is_path=True, only_for=("fit",)
+    ),
+    Flag("json", "output", None, "print the fit as JSON", only_for=FITTING),
     Flag(
         "cross_check",
         "output",
         None,
         "check the fit against a second computation, as a report always does",
-        only_for="fit",
+        only_for=("fit",),
     ),
 )
 FLAGS = {flag.keyword: flag for flag in _FLAGS}

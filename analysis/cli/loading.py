@@ -25,11 +25,15 @@ def load(path: str, arguments: Arguments, query: str | None, *, on_cluster: bool
     in_query = [] if query is None else query_names(query)
     read_header = partial(_header, path, options=options, lazily=lazily)
     names = columns_to_read(arguments.formula, arguments.options, in_query, read_header)
+    return load_columns(path, names, options, lazily=lazily)
+
+
+def load_columns(path: str, names: list[str], options: dict[str, Any], *, lazily: bool = False) -> Any:
+    """Those of the named columns that the file has, under the `options` for reading."""
     if lazily:
-        data = _read_lazily(path, options.pop("columns", names), options)
-    else:
-        data = _read_file(path, names, options)
-        data.index += 1  # so that a message's "row 1" is the first
+        return _read_lazily(path, options.pop("columns", names), options)
+    data = _read_file(path, names, options)
+    data.index += 1  # so that a message's "row 1" is the first
     return data
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import patsy
 
 from analysis import limits
@@ -28,6 +29,16 @@ _FEWER_PARAMETERS = Message(
 
 CONVERT_TO_NUMBERS = ByInterface("Convert it with pd.to_numeric.", "Correct its values in the file.")
 SCHEMES: dict[str, Any] = {"Treatment": partial(Scheme, "Treatment"), "Sum": Scheme("Sum")}
+
+
+def text_for_numbers(name: str, values: Coded) -> AnalysisError:
+    """The error for new data with text in a column of numbers. It shows the values that are no numbers, if any."""
+    is_word = pd.to_numeric(pd.Series(values.levels, dtype=object), errors="coerce").isna()
+    words = [level for level, word in zip(values.levels, is_word) if word]
+    return AnalysisError(
+        f"{name!r} held numbers in the fitted data, but here it holds {listing(words or values.levels, 3)}.",
+        CONVERT_TO_NUMBERS,
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,23 +69,26 @@ class Factor:
         chosen = getattr(self.contrast, "reference", None)
         return self.levels[0] if chosen is None else chosen
 
-    def code(self, values: Values) -> Array:
-        """Evaluated values as the matrix holds them: numbers as they are, levels as their positions."""
+    def code(self, values: Values, *, keep_unseen: bool = False) -> Array:
+        """Evaluated values as the matrix holds them: numbers as they are, levels as their positions.
+
+        A level that the fit never saw is an error, or with `keep_unseen` has the code UNSEEN.
+        """
         if not self.is_categorical:
             if isinstance(values, Coded):
-                raise AnalysisError(
-                    f"{self.name!r} held numbers in the fitted data, but here it holds {listing(values.levels, 3)}.",
-                    CONVERT_TO_NUMBERS,
-                )
+                raise text_for_numbers(self.name, values)
             return values
         codes = encode(values, self.levels)
-        if len(codes) and codes.min() == UNSEEN:
+        if len(codes) and codes.min() == UNSEEN and not keep_unseen:
             coded = as_coded(values)
             unseen = [coded.levels[code] for code in np.unique(coded.codes[codes == UNSEEN])]
             raise AnalysisError(
                 f"{self.name!r} has {listing(unseen)}, which the fitted data did not have. The levels are "
                 f"{listing(self.levels)}.",
-                "Recode or drop those rows, or refit with them.",
+                Message(
+                    'Recode or drop those rows, or refit with them. Predictions also take {unseen="missing"} or '
+                    '{unseen="average"}.'
+                ),
             )
         return codes
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.arrays import Array
-from analysis.design.contrasts import Coding, Factor, code_some_terms, code_terms
+from analysis.design.contrasts import Coding, Factor, code_some_terms, code_terms, text_for_numbers
 from analysis.design.formula.expansion import Term
 from analysis.design.formula.expressions import Expression
 from analysis.design.formula.parser import Formula
@@ -20,7 +20,7 @@ from analysis.design.variables import Variable, find_variables
 from analysis.errors import AnalysisError, suggestion
 from analysis.messages import listing
 from analysis.rows.collapse import collapse
-from analysis.rows.columns import MISSING, UNSEEN, Coded, Values, as_coded, encode, is_missing, time_zone
+from analysis.rows.columns import MISSING, UNSEEN, Coded, Values, as_coded, encode, is_missing, level_text, time_zone
 from analysis.rows.groups import sort_by_group
 from analysis.rows.rows import Rows
 from analysis.rows.summaries import level_counts
@@ -147,7 +147,9 @@ class Design:
         return replace(self, rows=rows, distinct=distinct)._with_sizes(size, distinct_size)
 
 
-def evaluate_factors(factors: Mapping[str, Factor], variables: Mapping[str, Values]) -> dict[str, Array]:
+def evaluate_factors(
+    factors: Mapping[str, Factor], variables: Mapping[str, Values], *, keep_unseen: bool = False
+) -> dict[str, Array]:
     """The factors at new values of their variables."""
     for code, factor in factors.items():
         if not factor.expression.by_row:
@@ -155,10 +157,15 @@ def evaluate_factors(factors: Mapping[str, Factor], variables: Mapping[str, Valu
                 f"The value of {code} in one row depends on the other rows, so it cannot be computed at new values.",
                 "Compute it as a column first, or use center(), standardize() or fixed cut points.",
             )
-    return {code: factor.code(factor.expression.evaluate(variables)) for code, factor in factors.items()}
+    return {
+        code: factor.code(factor.expression.evaluate(variables), keep_unseen=keep_unseen)
+        for code, factor in factors.items()
+    }
 
 
-def prepare(design: Design, data: Any, special_columns: SpecialColumns, *, outcome: bool = False) -> tuple[Rows, Array]:
+def prepare(
+    design: Design, data: Any, special_columns: SpecialColumns, *, outcome: bool = False, keep_unseen: bool = False
+) -> tuple[Rows, Array]:
     """New data coded as the fitted data were: the complete rows, and their positions in the table."""
     frame = as_table(data)
     expressions = [factor.expression for factor in design.factors.values()]
@@ -174,7 +181,9 @@ def prepare(design: Design, data: Any, special_columns: SpecialColumns, *, outco
     for expression in expressions:
         if expression.column is None:
             rows = replace(rows, variables=rows.variables | _as_fitted(design, expression, frame, rows))
-    factors: dict[str, Any] = evaluate_factors(design.factors, rows.variables)
+    if keep_unseen:
+        _check_types_of_levels(design, rows)
+    factors: dict[str, Any] = evaluate_factors(design.factors, rows.variables, keep_unseen=keep_unseen)
     undefined = _undefined_rows(design, factors, rows)
     if outcome:
         factors[design.outcome.code] = design.outcome.evaluate(rows.variables)
@@ -183,6 +192,23 @@ def prepare(design: Design, data: Any, special_columns: SpecialColumns, *, outco
     if undefined.any():
         return rows[np.flatnonzero(~undefined)], positions[~undefined]
     return rows, positions
+
+
+def _check_types_of_levels(design: Design, rows: Rows) -> None:
+    """Refuse codes that have become text, or the reverse. Every row would otherwise be taken for a new level."""
+    for factor in design.factors.values():
+        name = factor.expression.column
+        if name is None or not factor.is_categorical:
+            continue
+        known = set(factor.levels)
+        known_by_text = {level_text(level): level for level in known}
+        for level in as_coded(rows.variables[name]).levels:
+            if level not in known and level_text(level) in known_by_text:
+                raise AnalysisError(
+                    f"{name!r} has {level!r} where the fitted data had {known_by_text[level_text(level)]!r}, so that "
+                    "level would be taken for a new one.",
+                    "Give the column the same type in both.",
+                )
 
 
 def _as_fitted(design: Design, expression: Expression, frame: pd.DataFrame, rows: Rows) -> dict[str, Values]:
@@ -197,6 +223,8 @@ def _as_fitted(design: Design, expression: Expression, frame: pd.DataFrame, rows
         if isinstance(fitted, Coded):
             if fitted.dtype is not None:
                 values = _with_categories(name, values, fitted.dtype)
+        elif isinstance(values, Coded) and fitted.dtype.kind in "iuf":
+            raise text_for_numbers(name, values)
         elif fitted.dtype.kind == "M" and (time_zone(frame[name]) is None) == (name in expression.zones):
             raise AnalysisError(
                 f"{name!r} has a time zone in the fitted data or in these, but not in both, so its times are unclear.",

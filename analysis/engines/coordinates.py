@@ -29,7 +29,7 @@ class OutOfScale(ArithmeticError):
     """The column at position `args[0]` is too large or too small to be squared."""
 
 
-class _PredictorColumns(NamedTuple):
+class PredictorColumns(NamedTuple):
     """The columns that one linear predictor uses, and the directions that replace the ill-conditioned ones."""
 
     used: Array
@@ -58,8 +58,8 @@ def build_problem(
     if family.parameters.own_columns and (len(rank.aliased) or rank.orthogonalised_columns):
         rank = _rank_in_order(matrix, _intercept_first(family.parameters.own_columns, np.arange(layout.columns)))
     used = np.arange(layout.columns) if target.ridge else rank.kept  # A ridge identifies aliased columns too.
-    predictors = _columns_of_predictors(matrix, family, _PredictorColumns(used, rank.orthogonalised_columns), varying)
-    likelihood, basis, added_columns = _coordinates(family, predictors, layout.columns)
+    predictors = _columns_of_predictors(matrix, family, PredictorColumns(used, rank.orthogonalised_columns), varying)
+    likelihood, basis, added_columns = coordinates_of(family, predictors, layout.columns)
     column_sizes = rank.scale
     if len(added_columns):
         _, products = _cross_products(matrix)(added_columns)
@@ -173,27 +173,27 @@ def _pilot_and_rank(matrix: Matrix) -> tuple[Matrix | None, Rank]:
 
 
 def _columns_of_predictors(
-    matrix: Matrix, family: Family, columns: _PredictorColumns, varying: Array | None
-) -> list[_PredictorColumns]:
+    matrix: Matrix, family: Family, columns: PredictorColumns, varying: Array | None
+) -> list[PredictorColumns]:
     thresholds = family.parameters.thresholds
     if not thresholds:
         return [columns] * family.n_predictors
     own_columns = family.parameters.own_columns
     is_in_thresholds = np.isin(columns.used, [0, *own_columns])
-    slopes = _PredictorColumns(columns.used[~is_in_thresholds], columns.orthogonalised)
-    first_threshold = _PredictorColumns(columns.used[is_in_thresholds], columns.orthogonalised)
+    slopes = PredictorColumns(columns.used[~is_in_thresholds], columns.orthogonalised)
+    first_threshold = PredictorColumns(columns.used[is_in_thresholds], columns.orthogonalised)
     later_threshold = first_threshold
     if varying is not None:  # The common slopes serve the first threshold, and each later one has its own difference.
         among = _intercept_first(own_columns, np.sort(varying))
         rank = rank_of(matrix, among)
         embedding = np.eye(matrix.layout.columns)[among]
         orthogonalised = {int(among[j]): each @ embedding for j, each in rank.orthogonalised_columns.items()}
-        later_threshold = _PredictorColumns(among[rank.kept], orthogonalised)
+        later_threshold = PredictorColumns(among[rank.kept], orthogonalised)
     return [slopes, first_threshold] + [later_threshold] * (thresholds - 1)
 
 
-def _coordinates(
-    family: Family, predictors: list[_PredictorColumns], width: int
+def coordinates_of(
+    family: Family, predictors: list[PredictorColumns], width: int
 ) -> tuple[BlockLikelihood, Basis, Array]:
     """The likelihood, the basis, and the orthogonalised columns that each block must carry after its own `width`."""
     has_thresholds = family.parameters.thresholds > 0

@@ -66,6 +66,7 @@ class Link:
     logs: Callable[[Array], Logs]
     regression: str  # what a binomial model under this link is called
     formula: str  # the mean in terms of η, as a report prints it
+    python: str | None = None  # the same as a template of Python, for an η in brackets
     effect_scale: EffectScale = EffectScale.LATENT
     bounds: tuple[float, float] = (-np.inf, np.inf)  # the η between which the mean is a probability
     symmetric_distribution: str | None = None  # the distribution whose function μ is, where μ(−η) = 1 − μ(η)
@@ -127,6 +128,7 @@ LOGIT = Link(
     logs=_logistic_logs,
     regression="logistic regression",
     formula="1 / (1 + exp(−η))",
+    python="1 / (1 + np.exp(-{}))",
     effect_scale=EffectScale.LOG_ODDS,
     symmetric_distribution="logistic",
     steepness=1.0,
@@ -165,6 +167,7 @@ PROBIT = Link(
     logs=_normal_logs,
     regression="probit regression",
     formula="Φ(η)",
+    python="scipy.special.ndtr{}",
     symmetric_distribution="standard normal",
 )
 
@@ -209,6 +212,7 @@ CLOGLOG = Link(
     logs=_cloglog_logs,
     regression="complementary log-log regression",
     formula="1 − exp(−exp(η))",
+    python="-np.expm1(-np.exp{})",
     effect_scale=EffectScale.LOG_HAZARD,
 )
 
@@ -227,6 +231,7 @@ LOG = Link(
     logs=_exponential_logs,
     regression="log-binomial regression",
     formula="exp(η)",
+    python="np.exp{}",
     effect_scale=EffectScale.LOG_MEAN,
     bounds=(-np.inf, 0.0),
     steepness=1.0,
@@ -251,6 +256,7 @@ IDENTITY = Link(
     logs=_identity_logs,
     regression="binomial regression with the identity link",
     formula="η",
+    python="{}",
     effect_scale=EffectScale.MEAN,
     bounds=(0.0, 1.0),
     steepness=1.0,

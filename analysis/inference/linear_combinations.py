@@ -21,9 +21,10 @@ from analysis.inference.profile_likelihood import profile
 from analysis.inference.wald import diverges
 from analysis.messages import AfterColon, Message, listing
 from analysis.model.estimates import Estimates, Inference, critical_value, two_sided
+from analysis.model.loaded import LoadedModel
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ALSO_CORRECTED, MATCHED, PROFILE_INTERVALS
+from analysis.model.requirements import ALSO_CORRECTED, LOADED, MATCHED, PROFILE_INTERVALS
 
 _NATURAL_LOGARITHMS = (np.log, np.log1p)
 _PROFILE_AFTER_SWITCH = Message(
@@ -138,7 +139,7 @@ def _no_rows(model: Model) -> dict[str, Array]:
     return {name: np.empty(0) for name in model.design.outcome.variables}
 
 
-@question(serves=ALSO_CORRECTED + MATCHED)
+@question(serves=ALSO_CORRECTED + MATCHED + LOADED)
 def coefficients(
     model: Model, exponentiate: bool = False, interval: str | None = None, level: float = 0.95
 ) -> LinearEstimates:
@@ -162,6 +163,8 @@ def coefficients(
     [6.0, 2.45, 14.68]
     """
     _check_exponentiate(model, exponentiate)
+    if isinstance(model, LoadedModel) and model.profile is not None and interval in (None, "profile"):
+        return _stored_profile(model, exponentiate, level)
     if choose_interval(model, interval) == "wald":
         wald = model.coefficients
         return LinearEstimates(
@@ -179,6 +182,17 @@ def coefficients(
         constants=nan_if_aliased,
         as_coded=True,
     )
+
+
+def _stored_profile(model: LoadedModel, exponentiate: bool, level: float) -> LinearEstimates:
+    wald = model.coefficients
+    if level != wald.level:
+        raise AnalysisError(
+            Message("A saved model holds its profile limits only at {level=0.95}, since others need the rows."),
+            Message('Use that level or {interval="wald"}, or fit the model again.'),
+        )
+    fields: dict[str, Any] = vars(wald) | {"is_ratio": exponentiate, "given_inference": model.profile}
+    return LinearEstimates(**fields, interval="profile")
 
 
 def _estimable_constraints(model: Model, text: str | list[str]) -> Constraints:

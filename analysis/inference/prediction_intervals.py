@@ -23,8 +23,9 @@ from analysis.model.estimates import Estimates, Inference, critical_value, two_s
 from analysis.model.model import Model
 from analysis.model.predictor import Predictor
 from analysis.model.question import question
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, LOADED
 from analysis.model.row_predictions import for_each_row, over_chunks
+from analysis.model.unseen_levels import Averaging
 from analysis.rows.rows import Rows
 from analysis.rows.table import CHUNK_ROWS
 from analysis.rows.threads import in_parallel
@@ -155,14 +156,15 @@ class _RowPredictor:
         return np.maximum(np.einsum("ojn,ojn->on", np.einsum("okn,jkn->ojn", slopes, between), slopes), 0)
 
 
-@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
-def predictions(model: Model, data: Any = None, level: float = 0.95) -> Any:
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + LOADED)
+def predictions(model: Model, data: Any = None, level: float = 0.95, unseen: str = "error") -> Any:
     """`model.predict(data)` as a table of estimates: the mean or probability of each row, with its uncertainty.
 
     The limits are for the mean, not for a new observation. They are Wald limits on the scale of the link, carried
     over to the response; with several outcomes, on the logit of each probability. So those of a probability stay
     inside [0, 1]. A prediction that separation or a boundary puts at exactly 0 or 1 has no error. In a level without
     events, or with nothing else, it has exact limits if the model has one outcome and model-based errors.
+    `unseen` is as in `predict`. An average over levels has the average of their errors, which is at least its own.
 
     The index is that of `data`, or without it that of the rows used; with several outcomes, `outcome` comes before
     it. For a Dask DataFrame the result is a lazy one, in which `outcome` is a column.
@@ -206,7 +208,24 @@ def predictions(model: Model, data: Any = None, level: float = 0.95) -> Any:
         return table
 
     is_lazy = is_dask(data) or (data is None and model.design.rows.partitioned)
-    return for_each_row(model, data, on_link_scale, partition_table if is_lazy else answer)
+    return for_each_row(model, data, on_link_scale, partition_table if is_lazy else answer, unseen, _averaging(link))
+
+
+def _averaging(link: Link) -> Averaging:
+    """What is averaged is the mean, its error, and the reciprocal of its degrees of freedom."""
+    n_fields = len(_OnLinkScale._fields)
+
+    def there(fields: Array) -> Array:
+        eta, errors, df, finite_limit = np.split(fields, n_fields)
+        return np.vstack([link.mean(eta), link.slope(eta) * errors, 1 / df, np.full_like(finite_limit, np.nan)])
+
+    def back(averages: Array) -> Array:
+        mean, errors, reciprocal_df, no_limit = np.split(averages, n_fields)
+        eta = link.function(mean)
+        eta = np.where(np.isinf(eta), np.copysign(FAR, eta), eta)
+        return np.vstack([eta, errors / link.slope(eta), 1 / reciprocal_df, no_limit])
+
+    return Averaging(there, back)
 
 
 def _for_each_outcome(outcomes: tuple[Any, ...], index: pd.Index) -> pd.MultiIndex:

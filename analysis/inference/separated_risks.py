@@ -10,7 +10,6 @@ their slopes widens the limit: the two distances add in squares, as in Newcombe'
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,22 +19,18 @@ from analysis.design.matrix.rank import NEGLIGIBLE
 from analysis.engines.likelihood import BlockLikelihood
 from analysis.families.base import Family
 from analysis.families.links import FAR
+from analysis.model.diverging_groups import DivergingGroup, DivergingGroups, smooth_scale
 from analysis.model.estimates import critical_value
+from analysis.model.loaded import LoadedModel
 from analysis.model.model import Model
 from analysis.rows.rows import Rows
 
 _MOST_GROUPS = 200  # Under separation by a number, every row is a group of its own and tells next to nothing.
 _DECIMALS = 7  # to which the signatures of one group agree
 _HALVINGS = 50  # of the range of η, which give a shift to twelve decimals
-
-
-class _Group(NamedTuple):
-    signature: float
-    side: float  # +1 if the finite limit is the upper one, and −1 if it is the lower
-    median_shift: float  # at which the run of outcomes has an even chance
-    limit_shift: float
-    centre_covariances: Array  # of θ with the linear predictor at the group's mean covariates
-    centre_variance: float
+_LEAST_RECORDED_CHANCE = 1e-7  # A saved model has limits up to a level of 1 less twice this.
+_RECORDED_CHANCES = 24  # between which a polynomial gives the shift to about eight digits
+_LEAST_RECORDED_SUBJECTS = 2  # The centre of a smaller group is one subject's row.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,27 +39,48 @@ class SeparatedGroups:
 
     likelihood: BlockLikelihood
     theta: Array
-    mixture: Array  # of the diverging directions, along which rows move equally only if they diverge alike
-    groups: list[_Group]
+    found: DivergingGroups  # with the shifts at an even chance and at the limit's
     critical: float
 
     def limits(self, block: Block, rows: Rows, variances: Array) -> Array:
         """The finite limit of each row's η, whose finite part has these variances. It is NaN outside the groups."""
-        signatures = _signatures(self.likelihood, block, self.mixture)
+        signatures = _signatures(self.likelihood, block, self.found.mixture)
         finite_part = _finite_part(self.likelihood, block, rows, self.theta)
         limits = np.full(len(rows), np.nan)
-        for group in self.groups:
+        for group in self.found.groups:
             member = signatures == group.signature
             if not member.any():
                 continue
             covariances = self.likelihood.linear(block, group.centre_covariances[None])[0, 0]
             of_slopes = np.maximum(variances - 2 * covariances + group.centre_variance, 0)
-            distance = np.sqrt((group.limit_shift - group.median_shift) ** 2 + self.critical**2 * of_slopes)
-            limits[member] = (finite_part + group.median_shift + group.side * distance)[member]
+            median_shift, limit_shift = group.shifts
+            distance = np.sqrt((limit_shift - median_shift) ** 2 + self.critical**2 * of_slopes)
+            limits[member] = (finite_part + median_shift + group.side * distance)[member]
         return limits
 
 
 def separated_groups(model: Model, level: float) -> SeparatedGroups | None:
+    """What gives the limits at this level, for a model that has such limits."""
+    chances = np.array([0.5, (1 - level) / 2])
+    if isinstance(model, LoadedModel):
+        found = model.diverging_groups and model.diverging_groups.at(chances)
+    else:
+        found = _find_groups(model, chances)
+    if found is None:
+        return None
+    return SeparatedGroups(model.problem.likelihood, model.theta, found, critical_value(level))
+
+
+def recorded_groups(model: Model) -> DivergingGroups | None:
+    """The groups as a saved model holds them: with their shifts at Chebyshev's points, to interpolate between."""
+    if isinstance(model, LoadedModel):
+        return model.diverging_groups
+    first, last = smooth_scale(np.array([0.5, _LEAST_RECORDED_CHANCE]))
+    shares = (np.polynomial.chebyshev.chebpts2(_RECORDED_CHANCES) + 1) / 2
+    return _find_groups(model, np.exp(-np.exp(first + shares * (last - first))), _LEAST_RECORDED_SUBJECTS)
+
+
+def _find_groups(model: Model, chances: Array, least_subjects: int = 0) -> DivergingGroups | None:
     """The groups, or None unless the fit is separated and its likelihood is the chance of a single outcome."""
     separation = model.maximum.separation
     if separation is None or model.covariance.is_robust or model.outcome.is_multiclass or model.correction:
@@ -85,13 +101,14 @@ def separated_groups(model: Model, level: float) -> SeparatedGroups | None:
     groups = []
     for signature in distinct:
         member = signatures == signature
+        if weight[member].sum() < least_subjects:
+            continue
         side = 1.0 if y[member][0] == 0 else -1.0
-        chances = np.array([0.5, (1 - level) / 2])
-        median, limit = _shifts(model.family, finite_part[member], y[member], weight[member], side, chances)
-        centre = _centre(model, mixture, signature, median)
+        shifts = _shifts(model.family, finite_part[member], y[member], weight[member], side, chances)
+        centre = _centre(model, mixture, signature, shifts[0])
         covariances = model.covariance.matrix @ centre
-        groups.append(_Group(signature, side, median, limit, covariances, centre @ covariances))
-    return SeparatedGroups(likelihood, theta, mixture, groups, critical_value(level))
+        groups.append(DivergingGroup(signature, side, shifts, covariances, centre @ covariances))
+    return DivergingGroups(mixture, chances, groups)
 
 
 def _signatures(likelihood: BlockLikelihood, block: Block, mixture: Array) -> Array:

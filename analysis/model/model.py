@@ -89,6 +89,12 @@ class Model(ABC):
         return self.design.formula.text
 
     @property
+    def input_columns(self) -> list[str]:
+        """The columns of new data that a prediction uses."""
+        special = self.design.special_columns
+        return list(dict.fromkeys([*self.design.columns, *filter(None, [special.offset, special.time])]))
+
+    @property
     def family(self) -> Family:
         return self.outcome.family
 

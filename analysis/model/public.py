@@ -26,7 +26,7 @@ class Fit:
     """A fitted model. Ask questions of it with the package's functions, such as `coefficients(model)`.
 
     It is an immutable value, and holds its own copy of the columns that it uses. A pickled `Fit` is for passing between
-    processes that run the same version of the package, not for storage.
+    processes that run the same version of the package, not for storage: `save` is for that.
     """
 
     __slots__ = ("__weakref__", "_model")
@@ -50,14 +50,18 @@ class Fit:
         labels = self._model.labels
         return pd.DataFrame(self._model.coefficient_covariance(), labels.copy(), labels.copy())
 
-    def predict(self, data: Any = None, scale: str = "response") -> Any:
+    def predict(self, data: Any = None, scale: str = "response", unseen: str = "error") -> Any:
         """The predicted mean or probability for each row, or with `scale="link"` the linear predictor.
 
         The result has the index of `data`, or without it that of the rows used, and one column for each outcome
         where there are several. It is NaN for a row with a missing predictor, or about which the data say nothing.
         Under `time=` it is the count expected in the row's time. For a Dask DataFrame it is a lazy Dask collection.
+
+        `unseen` says what a level that the fit never saw gives: an "error", NaN for "missing", or for "average" the
+        mean of the predictions at the known levels, weighted by their shares of the fitted subjects. One warning
+        counts, by column, the rows without a prediction, those averaged, and those far outside a number's fitted range.
         """
-        return row_predictions.predict(self._model, data, scale)
+        return row_predictions.predict(self._model, data, scale, unseen)
 
     @property
     def findings(self) -> tuple[Finding, ...]:

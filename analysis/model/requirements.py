@@ -13,6 +13,7 @@ from analysis.families.base import MeanKind, OutcomeType
 from analysis.families.links import EffectScale
 from analysis.messages import AfterColon, ByInterface, Message, Text
 from analysis.model.corrections import PrevalenceCorrected, Recalibrated
+from analysis.model.loaded import LoadedModel
 from analysis.model.matched import MatchedModel
 from analysis.model.model import FittedModel, Model
 
@@ -23,6 +24,7 @@ ALSO_PREVALENCE_CORRECTED: Kinds = (FittedModel, PrevalenceCorrected)
 ALSO_CORRECTED: Kinds = (FittedModel, PrevalenceCorrected, Recalibrated)
 # These are added to the above, as in `serves=ALSO_CORRECTED + MATCHED`.
 MATCHED: Kinds = (MatchedModel,)
+LOADED: Kinds = (LoadedModel,)
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,12 @@ NO_STRATA = Need(
     lambda model: model.design.survey is None,
     Message("Its resamples would not follow the design of a survey."),
     Message("Judge the predictions on other data instead."),
+)
+OWN_ROWS = Need(
+    "own-rows",
+    lambda model: not isinstance(model, LoadedModel),
+    Message("A saved model holds none of the rows that it was fitted to."),
+    Message("Give it rows as {data=}."),
 )
 ROWS_IN_ONE_PLACE = Need(
     "rows-in-one-place",

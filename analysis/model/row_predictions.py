@@ -1,5 +1,6 @@
 """A value for each row of the fitted data or of new data, aligned on the caller's index."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -12,23 +13,24 @@ from analysis.dask_frames import empty_frame, is_dask
 from analysis.design.matrix.blocks import Block
 from analysis.design.matrix.layout import Layout, lay_out
 from analysis.design.model_design import Design, prepare
-from analysis.design.model_frame import SpecialColumns
+from analysis.design.model_frame import SpecialColumns, read_model_frame
 from analysis.design.tables import as_table
 from analysis.errors import check_choice, warn
 from analysis.families.links import FAR
-from analysis.messages import Joined, Plural
-from analysis.model.extrapolation import warn_of_extrapolation
+from analysis.messages import Joined, Message, Text
 from analysis.model.model import Model
 from analysis.model.predictor import Predictor
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, Requirements
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, LOADED, OWN_ROWS, Requirements
+from analysis.model.scoring_notes import ScoringNotes, far_values
+from analysis.model.unseen_levels import AS_THEY_ARE, UNSEEN_CHOICES, Averaging, with_unseen_levels
 from analysis.rows.partitions import Partitions, lazily
 from analysis.rows.rows import Rows
 from analysis.rows.table import CHUNK_ROWS, Local, all_rows
 from analysis.rows.threads import computing, in_parallel
 
 _ROUNDING = 1e-4  # by which a fitted risk on the boundary can miss it when the columns are nearly collinear
-_RESPONSE_SCALE = Requirements("predict", (ABSOLUTE_RISKS,), ALSO_CORRECTED)
-_LINK_SCALE = Requirements("predict", serves=ALSO_CORRECTED)
+_RESPONSE_SCALE = Requirements("predict", (ABSOLUTE_RISKS,), ALSO_CORRECTED + LOADED)
+_LINK_SCALE = Requirements("predict", serves=ALSO_CORRECTED + LOADED)
 
 
 def linear_predictors_of(predictor: Predictor, block: Block, rows: Rows, *, fitted: bool) -> Array:
@@ -43,33 +45,59 @@ def over_chunks(rows: Rows, layout: Layout, function: Callable[[Block, Rows], Ar
     return np.concatenate(parts, axis=-1) if parts else np.empty((width, 0))
 
 
-def new_rows(design: Design, data: Any, *, outcome: bool = False) -> tuple[Rows, Array]:
-    """New data under a fit's coding, and the positions of its complete rows.
+def _offset_columns(design: Design) -> SpecialColumns:
+    """All that a prediction needs of the special columns."""
+    return SpecialColumns(offset=design.special_columns.offset, time=design.special_columns.time)
 
-    With the `outcome` come the counts, trials and weights; without it only the offset or the time is read.
+
+def _on_incomplete_rows(design: Design, table: pd.DataFrame, complete: Array) -> ScoringNotes:
+    """Why the rows other than those at the `complete` positions could not be coded."""
+    if len(complete) == len(table):
+        return ScoringNotes()
+    others = table.iloc[np.delete(np.arange(len(table)), complete)]
+    lacking = read_model_frame(others, design.columns, _offset_columns(design)).dropped_rows
+    missing = Counter({name: round(count) for name, count in lacking.missing.items()})
+    return ScoringNotes(unscored=len(others), missing=missing, undefined=len(others) - round(lacking.dropped))
+
+
+def _why_undetermined(predictor: Predictor) -> Text | None:
+    reasons: list[Text | None] = [predictor.family.why_no_mean]
+    if predictor.aliased is not None or predictor.separation is not None:
+        reasons.append(Message("The fit is aliased or separated, and its data say nothing about such rows."))
+    if predictor.family.is_bounded:
+        reasons.append(Message("Its link can give a risk outside 0 to 1, which is no prediction."))
+    return Joined(reasons)
+
+
+def for_each_row(
+    model: Model,
+    data: Any,
+    values: Callable[[Rows, bool], Array],
+    frame: Callable[..., Any],
+    unseen: str = "error",
+    averaging: Averaging = AS_THEY_ARE,
+) -> Any:
+    """`frame(array, index)` of `values(rows, fitted)`, with NaN for incomplete rows; lazy for Dask data.
+
+    The first of a row's values is NaN where it has no prediction.
     """
-    special_columns = (
-        replace(design.special_columns, cluster=None, strata=None)
-        if outcome
-        else SpecialColumns(offset=design.special_columns.offset, time=design.special_columns.time)
-    )
-    return prepare(design, data, special_columns, outcome=outcome)
-
-
-def for_each_row(model: Model, data: Any, values: Callable[[Rows, bool], Array], frame: Callable[..., Any]) -> Any:
-    """`frame(array, index)` of `values(rows, fitted)`, with NaN for incomplete rows; lazy for Dask data."""
+    check_choice("unseen", unseen, UNSEEN_CHOICES)
+    if data is None:
+        Requirements("A prediction without data=", (OWN_ROWS,), (type(model),)).check(model)
     design = replace(model.design, rows=Local([]), distinct=Local([]), index_read=None)  # Workers get only the coding.
     ranges = model.totals.ranges
-    predictor = model.predictor
+    why_undetermined = _why_undetermined(model.predictor)
 
     def of_fitted(rows: Rows) -> Any:
         return frame(values(rows, True), rows.index.copy())  # type: ignore[union-attr]
 
     def of_new(table: pd.DataFrame) -> Any:
-        rows, positions = new_rows(design, table)
-        warn_of_extrapolation(rows, ranges)
-        _warn_of_rows_without_mean(predictor, design, rows)
-        found = values(rows, False)
+        rows, positions = prepare(design, table, _offset_columns(design), keep_unseen=unseen != "error")
+        found, notes = with_unseen_levels(design.factors, rows, lambda known: values(known, False), unseen, averaging)
+        notes += _on_incomplete_rows(design, table, positions)
+        notes += ScoringNotes(why_undetermined=why_undetermined, far=far_values(rows, ranges))
+        if notes:
+            warn(notes)
         full = np.full((len(found), len(table)), np.nan)
         full[:, positions] = found
         return frame(full, table.index.copy())
@@ -86,7 +114,7 @@ def for_each_row(model: Model, data: Any, values: Callable[[Rows, bool], Array],
         return of_fitted(all_rows(model.design.rows, "predict"))
 
 
-def predict(model: Model, data: Any, scale: str) -> Any:
+def predict(model: Model, data: Any, scale: str, unseen: str = "error") -> Any:
     check_choice("scale", scale, ("response", "link"))
     (_RESPONSE_SCALE if scale == "response" else _LINK_SCALE).check(model)
     predictor, layout, outcome = model.predictor, lay_out(model.design.coding.subterms), model.outcome
@@ -114,7 +142,7 @@ def predict(model: Model, data: Any, scale: str) -> Any:
             pd.Series(found[0], index, name=outcome.name) if columns is None else pd.DataFrame(found.T, index, columns)
         )
 
-    return for_each_row(model, data, values, frame)
+    return for_each_row(model, data, values, frame, unseen)
 
 
 def _link_scale(predictor: Predictor, block: Block, rows: Rows, fitted: bool) -> Array:
@@ -127,19 +155,3 @@ def _link_scale(predictor: Predictor, block: Block, rows: Rows, fitted: bool) ->
     if predictor.separation is not None:
         eta = np.where(np.abs(eta) == FAR, eta * np.inf, eta)
     return eta if rows.offset is None else eta + rows.offset * predictor.offset_scale
-
-
-def _warn_of_rows_without_mean(predictor: Predictor, design: Design, rows: Rows) -> None:
-    """Count the new rows that have linear predictors and yet no mean, in a family where that can happen."""
-    reason = predictor.family.why_no_mean
-    if reason is None:
-        return
-
-    def has_no_mean(block: Block, chunk: Rows) -> Array:
-        eta = linear_predictors_of(predictor, block, chunk, fitted=False)
-        return np.isnan(predictor.family.mean(eta)[:1]) & ~np.isnan(eta).any(axis=0)
-
-    count = int(over_chunks(rows, lay_out(design.coding.subterms), has_no_mean, 1).sum())
-    if count:
-        lost = Plural("{count:,} row has no prediction.", "{count:,} rows have no prediction.", count=count)
-        warn(Joined([lost, reason]))

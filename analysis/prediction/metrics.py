@@ -12,7 +12,7 @@ from analysis.families.links import LOGIT
 from analysis.model.estimates import Estimates, Inference
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, BINARY_FAMILY, CATEGORICAL_FAMILY
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, BINARY_FAMILY, CATEGORICAL_FAMILY, LOADED
 from analysis.prediction.auc import measure_auc
 from analysis.prediction.calibration import ScoreFactors, calibration_lines, is_contradicted, regression_error
 from analysis.prediction.classification import classification_measures
@@ -40,7 +40,7 @@ class Performance(Estimates):
         return self.sample.attrs() | {"threshold": self.threshold}
 
 
-@question(CATEGORICAL_FAMILY, serves=ALSO_CORRECTED)
+@question(CATEGORICAL_FAMILY, serves=ALSO_CORRECTED + LOADED)
 def performance(model: Model, data: Any = None, threshold: float = 0.5, level: float = 0.95) -> Performance:
     """How well the fit predicts the outcomes of `data`; without `data` its own, which flatters it (see `validate`).
 

@@ -10,14 +10,15 @@ from analysis.errors import AnalysisError
 from analysis.families.links import Link
 from analysis.messages import Message
 from analysis.model.corrections import Recalibrated
+from analysis.model.loaded import LoadedModel
 from analysis.model.model import Correction, Model
 from analysis.model.question import question
-from analysis.model.requirements import ALSO_CORRECTED, BINARY_FAMILY, UNBOUNDED_LINK
+from analysis.model.requirements import ALSO_CORRECTED, BINARY_FAMILY, LOADED, UNBOUNDED_LINK
 from analysis.prediction.calibration import ScoreFactors, is_contradicted, outcomes_overlap, regress, regression_error
 from analysis.prediction.scored_rows import CERTAIN, OutcomeWeights, score_rows
 
 
-@question(BINARY_FAMILY, UNBOUNDED_LINK, serves=ALSO_CORRECTED)
+@question(BINARY_FAMILY, UNBOUNDED_LINK, serves=ALSO_CORRECTED + LOADED)
 def recalibrate(model: Model, data: Any) -> Model:
     """A new fit whose risks suit `data`: the intercept is moved, and every other coefficient scaled by one factor.
 
@@ -64,7 +65,10 @@ def recalibrate(model: Model, data: Any) -> Model:
     covariance = replace(model.covariance, matrix=from_old_sample + from_new_sample)
 
     earlier_slope = model.correction.slope if model.correction else 1.0
-    return Recalibrated.of(model, directions @ line, covariance, Correction(slope=float(slope * earlier_slope)))
+    correction = Correction(slope=float(slope * earlier_slope))
+    if isinstance(model, LoadedModel):
+        return model.corrected(directions @ line, covariance, correction)
+    return Recalibrated.of(model, directions @ line, covariance, correction)
 
 
 def _fit_line(x: Array, weights: OutcomeWeights, link: Link) -> Array:

@@ -20,7 +20,7 @@ from analysis.families.links import FAR, EffectScale, Link
 from analysis.messages import Joined, Message, Plural, listing
 from analysis.model.model import Model
 from analysis.model.outcome import Outcome
-from analysis.model.requirements import ALSO_CORRECTED, ROWS_IN_ONE_PLACE, Requirements
+from analysis.model.requirements import ALSO_CORRECTED, LOADED, OWN_ROWS, ROWS_IN_ONE_PLACE, Requirements
 from analysis.model.row_predictions import linear_predictors_of, over_chunks
 from analysis.prediction.sampling_error import Sampling
 from analysis.rows.columns import as_coded
@@ -108,7 +108,8 @@ def score_rows(model: Model, data: Any, question: str) -> ScoredRows:
     dropped = 0
     survey = model.design.survey
     if data is None:
-        Requirements(f"{question} without data=", (_OWN_ROWS_IN_ONE_PLACE,), ALSO_CORRECTED).check(model)
+        needs = (OWN_ROWS, _OWN_ROWS_IN_ONE_PLACE)
+        Requirements(f"{question} without data=", needs, ALSO_CORRECTED + LOADED).check(model)
         can_merge = not (model.options.weights or model.design.clusters or survey or trials_together)
         can_merge &= model.family.outcome_type is not OutcomeType.NUMBER  # A merged row has only the mean number.
         rows = all_rows(model.design.distinct if can_merge else model.design.rows, "Apparent performance")

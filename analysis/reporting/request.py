@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from analysis import effects
+from analysis.crosscheck import cross_check
 from analysis.errors import AnalysisError, check_choice, check_fraction, suggestion, warn
 from analysis.messages import Message, Option, listing
 from analysis.model.model import Model
@@ -54,6 +55,8 @@ class Request:
 
     def checked(self) -> "Request":
         """The request once it is known to be sound, with its variables named as tables name them."""
+        if refusal := cross_check.refusal(self.model):
+            raise replace(refusal, question="report").error()
         check_choice("purpose", self.purpose, ("explain", "predict"))
         check_fraction("threshold", self.threshold, 0.2)
         exposure = self._checked_exposure()

@@ -13,13 +13,14 @@ the figures of another version. Meanwhile a lock keeps other writers out, and re
 """
 
 import contextlib
+import io
 import os
 import secrets
 import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from analysis.errors import AnalysisError
 from analysis.writing.destination import PathLike, explaining_failure, real_path
@@ -45,7 +46,7 @@ class Transaction:
         self._removed: list[Path] = []
         self._new_folders: list[Path] = []
 
-    def write(self, file: Path, content: bytes) -> None:
+    def write(self, file: Path, content: bytes | IO[bytes]) -> None:
         """Create or replace a file. One that is replaced keeps its permissions."""
         self._make_folder(file.parent)
         # An ordinary file gets the access that its folder grants. Those of `tempfile` are for their owner alone.
@@ -53,7 +54,7 @@ class Transaction:
         with self._staged[file].open("xb") as stream:
             if file.exists():
                 shutil.copymode(file, self._staged[file])
-            stream.write(content)
+            shutil.copyfileobj(io.BytesIO(content) if isinstance(content, bytes) else content, stream)
             stream.flush()
             os.fsync(stream.fileno())  # or a power cut could leave an empty file under the final name
 

@@ -6,6 +6,7 @@ a model of y is the complementary log-log model of 1 − y with every sign turne
 
 import inspect
 import pickle
+import tempfile
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -169,7 +170,15 @@ def slopes(full, data):
     return np.array([0, full.params["g[T.b]"], full.params["g[T.c]"]])
 
 
+def check_saved(model, full, data):
+    with tempfile.TemporaryDirectory() as folder:
+        analysis.save(model, f"{folder}/model.json")
+        assert_allclose(analysis.load(f"{folder}/model.json").predict(data), full.predict(data), rtol=1e-5)
+
+
 ANSWERED = {
+    "save": check_saved,
+    "equation": equals(lambda m, d: eval(analysis.equation(m), {"np": np, **d}), lambda r, d: r.predict(d)),
     "coefficients": check_coefficients,
     "fit_statistics": check_statistics,
     "anova": check_term_test(lambda m, d: analysis.anova(m).loc["g"]),

@@ -184,7 +184,7 @@ def test_a_prediction_has_the_limits_of_the_same_contrast(cluster):
 def test_predictions_of_a_wide_model_have_nearly_the_exact_limits(family, most_work, monkeypatch):
     model = fit(family, sample(600, 60), cluster="g")
     widths = analysis.predictions(model).eval("conf_high - conf_low")
-    monkeypatch.setattr("analysis.model.covariance.satterthwaite.exact._MOST_FOR_QUARTIC", 0)
+    monkeypatch.setattr("analysis.model.covariance.satterthwaite.exact.MOST_FOR_EVERY_ROW", 0)
     monkeypatch.setattr("analysis.model.covariance.satterthwaite.exact._MOST_WORK_FOR_A_ROW", most_work)
     assert (analysis.predictions(model).eval("conf_high - conf_low") / widths).between(1 - 1e-9, 1.015).all()
 

@@ -1,6 +1,7 @@
 """One Parquet file, and what it shares with a folder of them: Arrow's types as those of a DataFrame."""
 
 import graphlib
+import os
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -48,6 +49,17 @@ def read_parquet(path: Path, options: ReadOptions) -> Contents:
 def parquet_header(schema: pa.Schema) -> list[str]:
     """The names of the columns, without the index that pandas stores unnamed."""
     return [name for name in schema.names if not name.startswith("__index_level_")]
+
+
+def columns_without_text(path: str) -> list[str]:
+    """Those of a file's columns that are stored as numbers, dates or the like. There are none if it cannot be read."""
+    from pyarrow import parquet
+
+    try:
+        schema = parquet.read_schema(os.path.expanduser(path))
+    except (OSError, pa.ArrowException):
+        return []
+    return [field.name for field in schema if pa.types.is_primitive(field.type)]
 
 
 def _named_ranges(schema: pa.Schema) -> dict[str, range]:

@@ -95,6 +95,23 @@ def merge_spellings(values: pa.Array, counts: np.ndarray) -> tuple[pa.Array, str
     return pa.array(spellings, values.type), listing(changes, 5, quote=False) or None
 
 
+def spelt_as_known(values: list[str], known: list[str], *, keep_case: bool) -> list[str | None]:
+    """Distinct words of a new file, read beside the `known` levels of a model: in their spelling, or None if missing.
+
+    >>> spelt_as_known(["SEOUL", "NA", "Busan"], ["Seoul", "Daegu"], keep_case=False)
+    ['Seoul', None, 'Busan']
+    """
+    levels = set(known)
+    strangers = [value for value in values if value not in levels]
+    together = pa.array([*known, *strangers], pa.string())
+    is_missing = missing_words(together)
+    if not keep_case:
+        together, _ = merge_spellings(together, (np.arange(len(together)) < len(known)).astype(int))
+    meanings = np.where(is_missing, np.array(None), np.array(together.to_pylist(), object))
+    meaning_of = dict(zip(strangers, meanings[len(known) :]))
+    return [meaning_of.get(value, value) for value in values]
+
+
 def _without_case(values: pa.Array) -> pa.Array:
     """The values in lower case, and without a final full stop."""
     values = pc.utf8_rtrim(values, ".")

@@ -17,5 +17,5 @@ tr G / ΣG[g, g]o, is a ratio of two quadratic forms in c and so needs no pass o
 For q functions at once each entry of G is a q × q matrix Γ. With the functions scaled so that ΣΓ[g, g] = I, the joint
 test has q(q + 1) / Σ((tr Γ)² + tr Γ²) degrees of freedom, which for q = 1 are the same as above.
 
-`rough` has the bounds, `exact` serves a small fit, and `bounded` a large one.
+`rough` has the bounds, `exact` serves a small fit, `polynomials` its predictions, and `bounded` a large fit.
 """

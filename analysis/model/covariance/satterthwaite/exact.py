@@ -11,6 +11,7 @@ from analysis.engines.likelihood import BlockLikelihood
 from analysis.model.covariance.cluster_information import predictor_rows
 from analysis.model.covariance.degrees import Degrees
 from analysis.model.covariance.leverage_correction import MOST_HELD_VALUES
+from analysis.model.covariance.satterthwaite.polynomials import MOST_FOR_EVERY_ROW, Polynomials
 from analysis.model.covariance.satterthwaite.rough import (
     PLENTY,
     DiagonalSums,
@@ -21,7 +22,6 @@ from analysis.model.covariance.satterthwaite.rough import (
 )
 from analysis.rows.table import add
 
-_MOST_FOR_QUARTIC = 24  # parameters; the work for each row grows with their fourth power
 _UNNOTICED = 1e-8  # an error in 1/df, which moves an interval by about as much
 _HARMLESS = 0.004  # an error in 1/df that moves no interval by 1%
 _MOST_WORK_FOR_A_ROW = 100_000  # values in the components, beyond which a prediction gets only a bound
@@ -59,9 +59,8 @@ class ExactDegrees(RoughDegrees):
         return self._within_range(np.concatenate([np.empty(0), *df]))
 
     def of_rows(self, likelihood: BlockLikelihood, block: Block, slopes: Array) -> Array:
-        if len(self.root) <= _MOST_FOR_QUARTIC:
-            jacobian = np.einsum("fkn,nkp->fnp", slopes, predictor_rows(likelihood, block))
-            return self._by_quartic_form(jacobian.reshape(-1, len(self.root))).reshape(jacobian.shape[:2])
+        if len(self.root) <= MOST_FOR_EVERY_ROW:
+            return self._within_range(self.polynomials.df_of_rows(likelihood, block, slopes))
         df = super().of_rows(likelihood, block, slopes)
         functions, rows = np.nonzero(df < PLENTY)
         are_clusters = self.components.shape[1] > len(likelihood.columns)
@@ -87,19 +86,9 @@ class ExactDegrees(RoughDegrees):
         in_theta = self.components @ self.root.T
         return in_theta.mT @ in_theta
 
-    def _by_quartic_form(self, jacobian: Array) -> Array:
-        """The same as `of_each`, at a cost that does not grow with the units."""
-        first, second = np.triu_indices(len(self.root))
-        df = []
-        for batch in batches(jacobian @ self.root, len(first)):
-            products = batch[:, first] * batch[:, second]
-            trace, squares = self._forms
-            df.append((products @ trace) ** 2 / np.einsum("nj,nj->n", products @ squares, products))
-        return self._within_range(np.concatenate(df))
-
     @cached_property
-    def _forms(self) -> tuple[Array, Array]:
-        """tr G and tr G², as a linear and a quadratic form in the products c̃ⱼc̃ₖ with j ≤ k."""
+    def polynomials(self) -> Polynomials:
+        """They give the same as `of_each`, at a cost that does not grow with the units."""
         size = len(self.root)
         first, second = np.triu_indices(size)
         pairs = np.arange(len(first))
@@ -118,7 +107,8 @@ class ExactDegrees(RoughDegrees):
         length_of_b = of_each_unit(self.leverages / (1 - self.leverages)) @ merge
         moments_of_b = squares(of_each_unit((1 - self.leverages) ** -0.5))
         moments_of_b = moments_of_b.reshape((size,) * 4).swapaxes(1, 2).reshape(size * size, -1) @ merge
-        return self.copies @ diagonal, squares(diagonal) + moments_of_b.T @ moments_of_b - squares(length_of_b)
+        quartic = squares(diagonal) + moments_of_b.T @ moments_of_b - squares(length_of_b)
+        return Polynomials(self.root, self.copies @ diagonal, quartic)
 
     def _along_components(self, jacobian: Array) -> Array:
         """dᵀc̃ for each function and component, as (functions, units, components)."""

@@ -1,0 +1,167 @@
+"""`analysis fit --save` and `analysis predict`. Expected values come from statsmodels, and from the file as it was."""
+
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyreadstat
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+LIMITS = ["predicted", "conf_low", "conf_high"]
+IDENTIFIERS = ["007", "=1+1", "1e5", "NA", "ab12", "AB12", "<r>x</r>", "12345678901234567890", '서울, "a"']
+
+
+@pytest.fixture
+def new(run, clinic):
+    """Next month's rows, as new.csv, beside the saved model ill.json."""
+    assert run("fit", "clinic.csv", "ill ~ ward + dose", "--save", "ill.json").out.endswith("Wrote ill.json.\n")
+    data = clinic[: len(IDENTIFIERS)].assign(id=IDENTIFIERS)[["id", "ward", "dose", "age"]]
+    data.to_csv("new.csv", index=False)
+    return data
+
+
+def expected(clinic, data):
+    fitted = smf.logit("ill ~ ward + dose", clinic).fit(disp=0, tol=1e-12)
+    return fitted.get_prediction(data).summary_frame()[["predicted", "ci_lower", "ci_upper"]]
+
+
+def read(path):
+    if path.endswith(".parquet"):
+        return pd.read_parquet(path)
+    reader = pd.read_csv if path.endswith(".csv") else pd.read_excel
+    return reader(path, dtype={"id": str}, keep_default_na=False, na_values=[""])
+
+
+def write_folder(data, path):
+    Path(path).mkdir()
+    for start in range(0, len(data), 4):
+        data[start : start + 4].astype({"ward": "category"}).to_parquet(f"{path}/part{start}.parquet", index=False)
+
+
+def write_workbook(data, path):
+    with pd.ExcelWriter(path, engine="openpyxl") as writer:
+        data.to_excel(writer, index=False)
+        for (cell,) in writer.book.active["A1:A99"]:
+            cell.data_type = "s" if cell.value else cell.data_type
+
+
+SOURCES = {
+    "new.csv": lambda data, path: None,
+    "new.tsv.gz": lambda data, path: data.to_csv(path, sep="\t", index=False),
+    "new.xlsx": write_workbook,
+    "new.parquet": pd.DataFrame.to_parquet,
+    "new.dta": pyreadstat.write_dta,
+    "new.sav": pyreadstat.write_sav,
+    "folder": write_folder,
+}
+
+
+@pytest.mark.parametrize("output", ["out.csv", "out.xlsx", "out.parquet"])
+@pytest.mark.parametrize("source", SOURCES)
+def test_any_format_is_scored_into_any_with_its_identifiers_intact(run, clinic, new, source, output):
+    SOURCES[source](new, source)
+    done = run("predict", "ill.json", source, "-o", output, "--keep", "id", "age", "ward")
+    assert (done.status, done.err) == (0, "")
+    scored = read(output)
+    assert list(scored) == ["id", "age", "ward", *LIMITS]
+    assert scored[["id", "age", "ward"]].to_dict("list") == new[["id", "age", "ward"]].to_dict("list")
+    assert_allclose(scored[LIMITS], expected(clinic, new), rtol=1e-6)
+
+
+def test_text_is_never_a_formula_in_a_workbook(run, new):
+    run("predict", "ill.json", "new.csv", "-o", "out.xlsx", "--keep", "id", "age")
+    sheet = openpyxl.load_workbook("out.xlsx").active
+    assert [(cell.data_type, cell.value) for cell in sheet["A"][1:]] == [("s", each) for each in IDENTIFIERS]
+    assert {cell.data_type for cell in sheet["B"][1:]} == {"n"}
+
+
+@pytest.mark.parametrize("source", ["new.csv", "folder"])
+def test_one_warning_counts_the_rows_of_all_parts(run, clinic, new, source):
+    new.loc[[0, 8], "ward"] = "south"
+    new.loc[[1, 5], "dose"] = np.nan
+    new.loc[[2, 7], "dose"] = [50, 3000]
+    new.to_csv("new.csv", index=False)
+    SOURCES[source](new, source)
+    assert "--unseen average" in run("predict", "ill.json", source, "-o", "out.csv").refusal
+    assert not Path("out.csv").exists()
+
+    done = run("predict", "ill.json", source, "-o", "out.csv", "--unseen", "missing")
+    assert done.out == "Wrote out.csv: 9 rows, 5 with a prediction.\n"
+    assert done.err.count("warning") == 1
+    for words in ("4 rows have no prediction", "dose (2 rows)", "ward (2 rows)", "reaches 3000, and in 2 rows"):
+        assert words in done.err
+    assert read("out.csv")["predicted"].isna().tolist() == [row in (0, 1, 5, 8) for row in range(9)]
+
+    run("predict", "ill.json", source, "-o", "out.csv", "--unseen", "average")
+    shares = clinic["ward"].value_counts(normalize=True)
+    at_each = expected(clinic, pd.DataFrame({"ward": shares.index, "dose": new["dose"][0]}))
+    first = read("out.csv").loc[0]
+    assert first["predicted"] == pytest.approx(at_each["predicted"].to_numpy() @ shares)
+    assert first["conf_low"] < first["predicted"] < first["conf_high"]
+
+
+def test_levels_are_read_as_the_fit_read_them(run):
+    Path("old.csv").write_text("plan,y\n" + "".join(f"{plan},{y}\n" for y, plan in enumerate(["Gold", "12", "07"] * 4)))
+    run("fit", "old.csv", "y ~ plan", "--text", "plan", "--save", "plan.json")
+    for written, means in [("12\n07\n", [5.5, 6.5]), (" GOLD\nN/A\n", [4.5, np.nan])]:
+        Path("new.csv").write_text("Plan\n" + written)
+        assert run("predict", "plan.json", "new.csv", "-o", "out.csv").status == 0
+        assert_allclose(read("out.csv")["predicted"], means)
+
+
+def test_several_outcomes_get_a_column_each(run, clinic):
+    run("fit", "clinic.csv", "pain ~ ward", "--save", "pain.json")
+    run("predict", "pain.json", "clinic.csv", "-o", "out.csv")
+    shares = pd.crosstab(clinic["ward"], clinic["pain"], normalize="index").add_prefix("predicted_")
+    scored = read("out.csv")
+    assert_allclose(scored, shares.loc[clinic["ward"], scored.columns], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        ("ill.json lacking.csv -o out.csv", "no column 'dose'"),
+        ("ill.json wordy.csv -o out.csv", "'high'"),
+        ("short.json new.csv -o out.csv", "cut short"),
+        ("absent.json new.csv -o out.csv", "no model file"),
+        ("new.csv ill.json -o out.csv", "model comes first"),
+        ("ill.json new.csv", "Name one with -o"),
+        ("ill.json new.csv -o ./new.csv", "overwrite the data"),
+        ("ill.json folder -o folder/part4.parquet", "overwrite the data"),
+        ("ill.json new.csv -o link.csv", "overwrite the model"),
+        ("ill.json new.csv -o out.txt", ".csv, .xlsx and .parquet"),
+        ("ill.json new.csv -o out.csv --keep idd", "Did you mean 'id'"),
+        ("ill.json folder -o out.csv --keep idd", "Did you mean 'id'"),
+        ("ill.json new.csv -o out.csv --keep predicted", "of its own"),
+        ("ill.json new.csv -o out.csv --unseen mean", "average"),
+        ("ill.json new.csv -o out.csv --family poisson", "option of `analysis fit`"),
+        ("ill.json new.csv -o out.csv --where age>3", "option of `analysis fit`"),
+    ],
+)
+def test_bad_input_is_refused_and_nothing_is_written(run, new, words, reason):
+    new.drop(columns="dose").to_csv("lacking.csv", index=False)
+    new.assign(dose=[*new["dose"][:-1], "high"]).to_csv("wordy.csv", index=False)
+    Path("short.json").write_bytes(Path("ill.json").read_bytes()[:-100])
+    Path("link.csv").symlink_to("ill.json")
+    Path("out.csv").write_text("last month's")
+    write_folder(new, "folder")
+    before = {path: path.read_bytes() for path in Path().rglob("*.*")}
+    assert reason in run("predict", *words.split()).refusal
+    assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before
+
+
+def test_a_model_that_cannot_be_saved_leaves_no_file(run, clinic):
+    assert "as a column" in run("fit", "clinic.csv", "ill ~ pd.qcut(age, 3)", "--save", "ill.json").refusal
+    assert "overwrite the data" in run("fit", "clinic.csv", "ill ~ age", "--save", "clinic.csv").refusal
+    assert [path.name for path in Path().iterdir()] == ["clinic.csv"]
+
+
+def test_more_rows_than_a_worksheet_holds_are_refused(run, new, monkeypatch):
+    monkeypatch.setattr("analysis.writing.row_files.SHEET_ROWS", 9)
+    write_folder(new, "folder")
+    for source in ("new.csv", "folder"):
+        assert ".csv or .parquet" in run("predict", "ill.json", source, "-o", "out.xlsx").refusal
+    assert not Path("out.xlsx").exists()
