@@ -129,7 +129,7 @@ class _Writer:
     def binned(self, argument: ast.expr, given: dict[str, ast.expr]) -> Json:
         settings = {name: self.value_of(node) for name, node in given.items()}
         if not settings.keys() <= set(_SETTINGS_OF_CUT) or np.asarray(settings["bins"]).dtype.kind not in "iuf":
-            raise Unfit("pd.cut can be stored only with numbers as its bins, and right=, labels= and include_lowest=")
+            raise Unfit("pd.cut can be stored only with fixed numbers as its bins, their closed side and their labels")
         return self.transformed(Bins(np.array(settings.pop("bins"), dtype=float), **settings), argument)
 
     def converted(self, argument: ast.expr, dtype: Any) -> Json:
