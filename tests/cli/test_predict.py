@@ -1,5 +1,6 @@
 """`analysis fit --save` and `analysis predict`. Expected values come from statsmodels, and from the file as it was."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,7 @@ def expected(clinic, data):
 def read(path):
     if path.endswith(".parquet"):
         return pd.read_parquet(path)
-    reader = pd.read_csv if path.endswith(".csv") else pd.read_excel
+    reader = pd.read_csv if path.endswith(".csv") else partial(pd.read_excel, engine="openpyxl")
     return reader(path, dtype={"id": str}, keep_default_na=False, na_values=[""])
 
 

@@ -17,7 +17,8 @@ def by_hand(model, data, row, names):
     shares = [data.groupby(name)["n"].sum() / data["n"].sum() for name in names]
     total = 0
     for combination in itertools.product(*(each.items() for each in shares)):
-        levels, weights = zip(*combination)
+        levels = [level for level, _ in combination]
+        weights = [weight for _, weight in combination]
         total += np.prod(weights) * model.predict(row.assign(**dict(zip(names, levels)))).to_numpy()
     return total
 

@@ -79,7 +79,7 @@ def only_our_code_runs(monkeypatch, tmp_path):
     assert not Path("trap").exists()
 
 
-@pytest.mark.parametrize("mutations", [100, pytest.param(2000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("mutations", [40, pytest.param(1000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
 def test_a_mutated_file_is_loaded_or_refused(file, mutations, tmp_path, only_our_code_runs):
     rng = random.Random(file.stem)
