@@ -153,7 +153,13 @@ def test_a_loaded_model_is_judged_and_recalibrated_on_new_data(kind, tmp_path):
     fit = KINDS[kind](DATA)
     loaded = reloaded(fit, tmp_path)
     new = table(3, 600)
-    for question in (analysis.performance, analysis.roc_curve, analysis.calibration_curve):
+    for question in (
+        analysis.performance,
+        analysis.roc_curve,
+        analysis.calibration_curve,
+        analysis.gains,
+        analysis.decision_curve,
+    ):
         assert_frame_equal(question(loaded, new), question(fit, new))
     mended = analysis.recalibrate(loaded, new)
     assert_same_model(reloaded(mended, tmp_path), analysis.recalibrate(fit, new), NEW)
