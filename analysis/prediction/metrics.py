@@ -90,7 +90,7 @@ def performance(model: Model, data: Any = None, threshold: float = 0.5, level: f
     )
 
 
-@question(BINARY_FAMILY, ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
+@question(BINARY_FAMILY, ABSOLUTE_RISKS, serves=ALSO_CORRECTED + LOADED)
 def observed_to_expected(model: Model, data: Any = None, level: float = 0.95) -> Estimates:
     """The events observed over the sum of the predicted risks. Above 1, the risks are too low on average.
 

@@ -23,8 +23,7 @@ from analysis.messages import Message
 from analysis.model.model import Model
 from analysis.model.question import question
 from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, LOADED, SINGLE_OUTCOME, Need
-from analysis.rows.columns import Coded
-from analysis.saving.parts.design_part import tree_of
+from analysis.saving.parts.design_part import is_integer, tree_of
 from analysis.saving.terms.binning_and_splines import Bins
 from analysis.saving.terms.listed_functions import Type
 from analysis.saving.terms.trees import Column, Constant, Transformed, Tree
@@ -169,17 +168,13 @@ class _Writer:
             return f"np.digitize({self.code_of(tree.argument)}, {_literal(bins.breaks[1:-1].tolist())}, {bins.right})"
         if not tree.function.is_arithmetic or any(_is_fraction(each) for each in tree.arguments):
             return tree.function.python.format(*map(self.code_of, tree.arguments))
-        if tree.function.name == "power" and isinstance(exponent := tree.arguments[1], Constant):
-            return tree.function.python.format(self.code_of(tree.arguments[0]), _literal(float(exponent.value)))
         return tree.function.python.format(*map(self.as_float, tree.arguments))
 
     def as_float(self, tree: Tree) -> str:
-        """A formula computes in floats. Booleans would not add up, and small integers would overflow."""
-        is_narrow = tree.type is Type.BOOLEAN and not isinstance(tree, Constant)
-        if isinstance(tree, Column):
-            example = self.design.examples[tree.name]
-            is_narrow |= not isinstance(example, Coded) and example.dtype.kind in "iu" and example.dtype != np.int64
-        return f"(1.0 * {self.code_of(tree)})" if is_narrow else self.code_of(tree)
+        """A formula computes in floats. Booleans would not add up, and integers could overflow."""
+        is_boolean = tree.type is Type.BOOLEAN and not isinstance(tree, Constant)
+        is_whole = isinstance(tree, Column) and is_integer(self.design.examples[tree.name])
+        return f"(1.0 * {self.code_of(tree)})" if is_boolean or is_whole else self.code_of(tree)
 
     def spline(self, code: str, weights: Array) -> str:
         """The sum of a spline's columns with these weights."""

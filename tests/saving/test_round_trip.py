@@ -141,6 +141,7 @@ def test_dates_ordered_levels_small_integers_and_awkward_names(tmp_path):
     fit = analysis.fit(formula + " + np + 도시 + flag", data)
     assert_same_model(reloaded(fit, tmp_path), fit, data)
     assert_equation_predicts(fit, data)
+    assert_equation_predicts(reloaded(fit, tmp_path), data)
 
 
 def test_an_equation_of_thousands_of_levels_compiles():

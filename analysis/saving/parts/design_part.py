@@ -25,7 +25,13 @@ from analysis.saving.terms.trees import TermReader, Transformed, Tree, expressio
 
 Ranges = dict[str, tuple[float, float]]
 
-_DTYPES = {"number": "float64", "boolean": "bool", "date": "datetime64[us]", "duration": "timedelta64[us]"}
+_DTYPES = {
+    "number": "float64",
+    "integer": "int64",
+    "boolean": "bool",
+    "date": "datetime64[us]",
+    "duration": "timedelta64[us]",
+}
 _ROLES = [role.name for role in fields(SpecialColumns)]
 _MOST_FACTORS_IN_A_TERM = 32
 
@@ -98,8 +104,12 @@ def read_design(file: Field) -> tuple[Design, Ranges]:
 # The inputs.
 
 
+def is_integer(example: Values) -> bool:
+    return not isinstance(example, Coded) and example.dtype.kind in "iu"
+
+
 def _write_input(name: str, example: Values, ranges: Ranges, is_in_code: bool) -> Json:
-    stored: dict[str, Json] = {"name": name, "type": type_of(example).value}
+    stored: dict[str, Json] = {"name": name, "type": "integer" if is_integer(example) else type_of(example).value}
     if name in ranges:
         stored["range"] = write_array(ranges[name])
     if is_in_code and isinstance(example, Coded) and example.dtype is not None and example.dtype.ordered:
