@@ -1,4 +1,5 @@
 from . import plot as plot
+from . import sklearn as sklearn
 from .crosscheck import CrossCheck as CrossCheck
 from .crosscheck import cross_check as cross_check
 from .diagnostics import binned_residuals as binned_residuals

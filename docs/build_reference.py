@@ -27,6 +27,7 @@ SECTIONS = {
     "Checks and performance": ("diagnostics", "prediction", "crosscheck"),
     "Saving a model": ("saving",),
     "Figures": ("plot",),
+    "scikit-learn": ("sklearn",),
     "Errors and findings": ("errors", "findings"),
 }
 FIT_MEMBERS = [name for name in vars(analysis.Fit) if not name.startswith("_")]
@@ -70,7 +71,8 @@ def link(name, seen):
 
 
 def build():
-    public = {name: getattr(analysis, name) for name in analysis.__all__ if name != "plot"}
+    public = {name: getattr(analysis, name) for name in analysis.__all__ if name not in ("plot", "sklearn")}
+    public["sklearn.Classifier"] = analysis.sklearn.Classifier
     public |= {f"plot.{name}": getattr(analysis.plot, name) for name in analysis.plot.__all__}
     section_of = {layer: title for title, layers in SECTIONS.items() for layer in layers}
     listed = {title: [] for title in SECTIONS}

@@ -83,7 +83,7 @@ def _learn_levels(
     dtype = example.dtype if isinstance(example, Coded) else None  # that of a pandas Categorical
     if len(levels) > _FEW_LEVELS and dtype is None and not expression.categorical:
         check_not_numbers(name, levels, f"write C({expression.written}) if they are codes")
-    _check_levels(name, levels, dropped_rows)
+    _check_levels(name, code, levels, dropped_rows)
     if expression.levels is None and not (dtype is not None and dtype.ordered):
         check_order_is_meant(expression.contrast, code, levels)
     declared = expression.levels or (example.levels if isinstance(example, Coded) else levels)
@@ -101,14 +101,24 @@ def _in_listed_order(sizes: dict[Any, float], listed: tuple[Any, ...], name: str
     return {level: sizes[level] for level in listed if level in sizes}
 
 
-def _check_levels(name: str, levels: tuple[Any, ...], dropped_rows: DroppedRows) -> None:
+class SingleLevel(AnalysisError):
+    """A factor is constant in the rows given, as it may well be in a fold of a cross-validation."""
+
+    code: str  # of the factor
+    name: str  # by which `reference=` knows it
+
+
+def _check_levels(name: str, code: str, levels: tuple[Any, ...], dropped_rows: DroppedRows) -> None:
     if len(levels) == 1:
-        remedy = "Remove it from the formula, or use rows in which it varies."
+        cause = f"{name!r} has the single level {listing(levels)} in the rows used, so there is nothing to compare."
         if name in dropped_rows.missing:
-            remedy = "Rows in which it is blank or missing were left out. If that means 'no', fill them in."
-        raise AnalysisError(
-            f"{name!r} has the single level {listing(levels)} in the rows used, so there is nothing to compare.", remedy
-        )
+            raise AnalysisError(
+                cause, "Rows in which it is blank or missing were left out. If that means 'no', fill them in."
+            )
+        error = SingleLevel(cause, "Remove it from the formula, or use rows in which it varies.")
+        error.code = code
+        error.name = name
+        raise error
     subjects = dropped_rows.read - dropped_rows.dropped
     if len(levels) >= max(_FEW_LEVELS, _IDENTIFIER_SHARE * subjects):
         raise AnalysisError(

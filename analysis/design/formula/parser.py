@@ -32,6 +32,16 @@ class Formula:
     def factors(self) -> list[str]:
         return list(dict.fromkeys(code for term in self.terms for code in term))
 
+    def right_side_without(self, constant: str) -> str:
+        """The right side as text, with a factor that is constant taken out of every term.
+
+        >>> parse("y ~ a + a:b + b:x").right_side_without("b")
+        '1 + a + x'
+        """
+        terms = [":".join(self.python[code] for code in term if code != constant) for term in self.terms]
+        intercept = "1" if "" in terms else "0"
+        return " + ".join([intercept, *dict.fromkeys(filter(None, terms))])
+
 
 def term_name(term: Term) -> str:
     return ":".join(term) or "Intercept"
