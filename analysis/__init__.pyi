@@ -11,6 +11,7 @@ from .effects import compare_links as compare_links
 from .effects import effect_curve as effect_curve
 from .effects import effects_table as effects_table
 from .effects import explain_adjustment as explain_adjustment
+from .effects import group_effects as group_effects
 from .effects import level_contrasts as level_contrasts
 from .effects import level_effects as level_effects
 from .effects import level_means as level_means

@@ -13,9 +13,9 @@ from scipy import special
 
 from analysis.arrays import Array
 from analysis.crosscheck.comparisons import COEFFICIENT_TOLERANCE, Comparison, loglik_tolerance, tolerance_for
-from analysis.crosscheck.handover import specify, specify_other
+from analysis.crosscheck.handover import second_fit, specify, specify_other
 from analysis.crosscheck.reference.predictions import Scenarios, standardised_means
-from analysis.crosscheck.reference.reference_fit import ReferenceFit, fit_reference
+from analysis.crosscheck.reference.reference_fit import ReferenceFit
 from analysis.crosscheck.reference.specification import Unresolved
 from analysis.design.model_design import Design
 from analysis.effects.related.moving_together import follower
@@ -107,7 +107,7 @@ class BothFits:
         problem, solution = solve(design, problem, start=start)
         if not solution.maximum.converged:
             raise Unresolved(Message("One of the two models did not converge."))
-        theirs = fit_reference(specify_other(model, design, problem, solution, merged=merged), may_refit=False)
+        theirs = second_fit(specify_other(model, design, problem, solution, merged=merged), may_refit=False)
         gain_in_shape = 0.0 if theirs.shape is None else theirs.shape.distance**2 / 2
         ours = solution.loglik + change_of_constant(model, problem.family)
         return Maxima(theirs.loglik + gain_in_shape, ours, loglik_tolerance(model, theirs))

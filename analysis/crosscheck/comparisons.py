@@ -13,6 +13,9 @@ from analysis.model.model import FittedModel
 COEFFICIENT_TOLERANCE = 1e-4  # in standard errors: the distance from the maximum at which a fit is accepted
 ERROR_TOLERANCE = 1e-5  # relative
 LIKELIHOOD_TOLERANCE = 1e-6  # absolute, or as below where that is more
+# The integral over a random intercept is only as exact as it needs to be.
+_QUADRATURE_TOLERANCE = 1e-3  # of coefficients and of their errors, in standard errors
+_QUADRATURE_PER_GROUP = 2e-7  # of the log-likelihood
 _SUMMING = 1e-11  # relative error of a summed log-likelihood
 _SAFETY = 10  # A tolerance is at least this many times the estimated rounding error.
 _COMPOUNDING = 10  # A standard error has several sources of rounding, which compound.
@@ -43,13 +46,17 @@ def tolerance_for(least: float, rounding: float) -> float:
     return 10.0 ** math.ceil(math.log10(needed) - _LOGARITHM_ROUNDING)
 
 
+def _least(usual: float, theirs: ReferenceFit) -> float:
+    return _QUADRATURE_TOLERANCE if theirs.integrated_groups else usual
+
+
 def compare_coefficients(ours: Sequence[FittedModel], theirs: ReferenceFit) -> list[Comparison]:
     """`ours` begins with the IRLS fit. Where statsmodels made the reported one, that follows and must agree too."""
     names = ours[0].label_texts
     values = np.array([model.coefficients.values for model in ours])
     gaps = np.abs(values - theirs.params).max(axis=0)
     differences = np.where(gaps == 0, 0.0, gaps / theirs.model_errors)
-    tolerance = tolerance_for(COEFFICIENT_TOLERANCE, theirs.rounding)
+    tolerance = tolerance_for(_least(COEFFICIENT_TOLERANCE, theirs), theirs.rounding)
     return [
         Comparison("coefficient", names[j], theirs.params[j], values[0, j], differences[j], tolerance)
         for j in np.flatnonzero(np.isfinite(values).any(axis=0))
@@ -62,7 +69,8 @@ def compare_errors(ours: Sequence[FittedModel], theirs: ReferenceFit) -> list[Co
     errors = np.array([model.coefficients.errors for model in ours])
     gaps = np.abs(errors**2 - theirs.variances).max(axis=0)
     differences = np.where(gaps == 0, 0.0, gaps / (2 * np.maximum(theirs.variances, theirs.model_errors**2)))
-    tolerance = tolerance_for(ERROR_TOLERANCE, _COMPOUNDING * theirs.rounding) + ours[0].covariance.approximation
+    tolerance = tolerance_for(_least(ERROR_TOLERANCE, theirs), _COMPOUNDING * theirs.rounding)
+    tolerance += ours[0].covariance.approximation
     return [
         Comparison("std_error", names[j], np.sqrt(theirs.variances[j]), errors[0, j], differences[j], tolerance)
         for j in np.flatnonzero(np.isfinite(errors).any(axis=0))
@@ -72,7 +80,7 @@ def compare_errors(ours: Sequence[FittedModel], theirs: ReferenceFit) -> list[Co
 def loglik_tolerance(model: FittedModel, theirs: ReferenceFit) -> float:
     mean_weight = model.totals.weight / model.totals.subjects
     summed = abs(theirs.loglik) + abs(model.likelihood_constant)
-    least = max(LIKELIHOOD_TOLERANCE * mean_weight, _SUMMING * summed)
+    least = max(LIKELIHOOD_TOLERANCE * mean_weight, _SUMMING * summed, _QUADRATURE_PER_GROUP * theirs.integrated_groups)
     if model.options.firth:  # The likelihood is not at its own maximum, so it follows the coefficients.
         least = max(least, COEFFICIENT_TOLERANCE)
     return tolerance_for(least, theirs.rounding * mean_weight * math.sqrt(model.nobs))

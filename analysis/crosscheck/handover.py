@@ -8,10 +8,13 @@ from scipy import sparse
 from analysis.arrays import Array
 from analysis.crosscheck.reference.likelihoods import LIKELIHOODS, RowLikelihood
 from analysis.crosscheck.reference.matched_sets import MatchedSets
+from analysis.crosscheck.reference.mixed_fit import fit_with_intercepts
 from analysis.crosscheck.reference.patsy_matrix import PatsyDesign
+from analysis.crosscheck.reference.reference_fit import ReferenceFit, fit_reference
 from analysis.crosscheck.reference.specification import Columns, Likelihood, OfGroups, Sample, Specification, Unresolved
 from analysis.design.model_design import Design
 from analysis.engines.groups.conditional import ConditionalLogit
+from analysis.engines.groups.intercepts.solution import MixedSolution
 from analysis.engines.groups.summed import GroupedProblem, GroupLikelihood
 from analysis.engines.irls import Solution
 from analysis.engines.problem import Problem
@@ -47,8 +50,9 @@ def specify_other(
     of_rows = row_likelihood_of(family)
     separation = solution.maximum.separation
     totals = model.totals
-    of_groups = _of_groups(design, problem)
-    merged = merged or of_groups is not None  # `distinct` then holds the rows sorted by group.
+    group_sd = solution.posterior.sd if isinstance(solution, MixedSolution) else None
+    of_groups = _of_groups(design, problem) if group_sd is None else None
+    merged = merged or design.grouping is not None  # `distinct` then holds the rows sorted by group.
     sample = Sample(
         table=design.distinct if merged else design.rows,
         size=design.distinct_size if merged else design.size,
@@ -78,7 +82,7 @@ def specify_other(
         of_rows=of_rows,
         bounds=family.link.bounds if family.is_bounded else (-np.inf, np.inf),
         is_on_boundary=solution.maximum.boundary is not None,
-        diverging_direction=None if separation is None else separation.direction,
+        diverging_direction=None if separation is None else separation.direction[: columns.size],
     )
     return Specification(
         sample=sample,
@@ -92,8 +96,16 @@ def specify_other(
         has_constant=problem.constant is not None,
         ignored_leverage=_ignored_leverage(model),
         of_groups=of_groups,
+        group_sd=group_sd,
         unsorted=design.rows,
     )
+
+
+def second_fit(specification: Specification, variance: str = "model", *, may_refit: bool = True) -> ReferenceFit:
+    """The second computation that suits the specification. The options are those of `fit_reference`."""
+    if specification.group_sd is not None:
+        return fit_with_intercepts(specification, specification.group_sd)
+    return fit_reference(specification, variance, may_refit=may_refit)
 
 
 def _of_groups(design: Design, problem: Problem) -> OfGroups | None:

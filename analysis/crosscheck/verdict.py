@@ -15,9 +15,9 @@ import pandas as pd
 from analysis.crosscheck import comparisons
 from analysis.crosscheck.claims import TOO_SLOW, BothFits, Claim, OverBudget, Unchecked
 from analysis.crosscheck.comparisons import COEFFICIENT_TOLERANCE, Comparison, tolerance_for
-from analysis.crosscheck.handover import specify
+from analysis.crosscheck.handover import second_fit, specify
 from analysis.crosscheck.published import default_claims
-from analysis.crosscheck.reference.reference_fit import NO_ROWS, ReferenceFit, fit_reference
+from analysis.crosscheck.reference.reference_fit import NO_ROWS, ReferenceFit
 from analysis.crosscheck.reference.specification import Specification, Unresolved
 from analysis.crosscheck.reference.variances import VARIANCES
 from analysis.messages import AfterColon, Joined, Message, Series, Text
@@ -26,7 +26,7 @@ from analysis.model.matched import MatchedModel
 from analysis.model.model import FittedModel, Model
 from analysis.model.question import question
 from analysis.model.refitting import refit
-from analysis.model.requirements import ALSO_CORRECTED, MATCHED
+from analysis.model.requirements import ALSO_CORRECTED, MATCHED, MIXED
 from analysis.rows.threads import computing
 
 _USELESS = 0.1  # a tolerance in standard errors at which agreement would mean nothing
@@ -73,7 +73,7 @@ class CrossCheck:
         return f"{heading}\n\n{shown.to_string(max_rows=60)}" if len(shown) else heading
 
 
-@question(serves=ALSO_CORRECTED + MATCHED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED)
 def cross_check(model: Model) -> CrossCheck:
     """Compute the fit a second way, and say whether the two agree. That confirms the arithmetic, not the model.
 
@@ -156,7 +156,7 @@ def _second_computation(model: FittedModel, specification: Specification) -> Ref
     variance = model.covariance.estimator.name
     if variance not in VARIANCES:
         raise Unresolved(Message("It has no {name} covariance.", name=variance))
-    theirs = fit_reference(specification, variance)
+    theirs = second_fit(specification, variance)
     if tolerance_for(COEFFICIENT_TOLERANCE, theirs.rounding) >= _USELESS:
         raise Unresolved(Message("Rounding is too coarse for these columns. Centre the predictors and the outcome."))
     return theirs
@@ -166,6 +166,11 @@ def _method(model: FittedModel, theirs: ReferenceFit) -> tuple[Text, ...]:
     circumstances = _circumstances(model)
     if theirs.refitted:
         how = Message("The model was fitted twice: by statsmodels on patsy's design matrix, and by IRLS on ours.")
+    elif theirs.integrated_groups:
+        how = Message(
+            "The likelihood of statsmodels was integrated over each group's intercept by another method, on patsy's "
+            "design matrix, and its maximum was compared with the fit."
+        )
     elif isinstance(model, MatchedModel):
         how = Message(
             "The score and information of the conditional likelihood were evaluated at the IRLS estimate by the "

@@ -29,6 +29,8 @@ def columns_to_read(
     """
     syntax = read_syntax(text)
     names = [name for code in syntax.codes for name in candidate_names(code.python)]
+    if syntax.group is not None:
+        names.append(syntax.group)
     names += [options[role.name] for role in fields(SpecialColumns) if role.name in options]
     names = list(dict.fromkeys([*names, *also]))
     if not syntax.has_dot:
@@ -61,9 +63,9 @@ def bind(text: str, scope: Scope, special_columns: Collection[str]) -> tuple[For
 
 
 def _dot_columns(syntax: Syntax, scope: Scope, special_columns: Collection[str]) -> list[str]:
-    """Every column that the outcome and the options do not name."""
+    """Every column that the outcome, the options and a random intercept do not name."""
     outcome = outcome_code(syntax)
-    named = {*resolve(outcome.shown, outcome.python, scope).variables, *special_columns}
+    named = {*resolve(outcome.shown, outcome.python, scope).variables, *special_columns, syntax.group}
     columns = [name for name in scope.data.columns if name not in named]
     if not columns:
         raise AnalysisError(

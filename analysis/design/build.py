@@ -21,6 +21,7 @@ from analysis.design.formula.learnt_constants import Undefined, learn
 from analysis.design.formula.missing_values import check_missing_values
 from analysis.design.formula.names import Scope
 from analysis.design.formula.row_dependence import follows_row_order
+from analysis.design.formula.syntax import read_syntax
 from analysis.design.model_design import Design
 from analysis.design.model_frame import DroppedRows, ModelFrame, SpecialColumns, check_finite, read_model_frame
 from analysis.design.survey import code_survey, design_columns, refuse_unplaced_rows
@@ -66,6 +67,7 @@ def build(
     data = as_table(data)
     scope = Scope(header_of(data), caller)
     formula, expressions = bind(text, scope, special_columns.named().values())
+    special_columns = replace(special_columns, group=read_syntax(text).group)
     kept = _read_rows(data, scope, expressions, special_columns, where)
     if only_at_risk:
         kept = _keep_at_risk(kept)

@@ -20,7 +20,18 @@ from analysis.design.variables import Variable, find_variables
 from analysis.errors import AnalysisError, suggestion
 from analysis.messages import listing
 from analysis.rows.collapse import collapse
-from analysis.rows.columns import MISSING, UNSEEN, Coded, Values, as_coded, encode, is_missing, level_text, time_zone
+from analysis.rows.columns import (
+    MISSING,
+    UNSEEN,
+    Coded,
+    Values,
+    as_coded,
+    encode,
+    is_missing,
+    level_text,
+    read_column,
+    time_zone,
+)
 from analysis.rows.groups import sort_by_group
 from analysis.rows.rows import Rows
 from analysis.rows.summaries import level_counts
@@ -36,6 +47,23 @@ class Grouping:
     column: str
     levels: tuple[Any, ...]
     sizes: Array
+
+    def codes_in(self, frame: pd.DataFrame) -> Array:
+        """The group of each row of new data. It is −1 where that is new or missing, or the data lack the column."""
+        if self.column not in frame.columns:
+            return np.full(len(frame), -1)
+        check_columns(frame, [self.column])
+        coded = as_coded(read_column(frame[self.column], self.column)[0])
+        known = set(self.levels)
+        strangers = {level_text(level): level for level in coded.levels if level not in known}
+        for level in self.levels if strangers else ():
+            if level_text(level) in strangers:
+                raise AnalysisError(
+                    f"{self.column!r} has {strangers[level_text(level)]!r} where the fitted data had {level!r}, so "
+                    "that group would be taken for a new one.",
+                    "Give the column the same type in both.",
+                )
+        return np.maximum(encode(coded, self.levels), -1)
 
 
 @dataclass(frozen=True, eq=False)

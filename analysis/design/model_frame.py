@@ -16,7 +16,7 @@ from analysis.rows.rows import Rows, is_ones, ones
 from analysis.rows.table import CHUNK_ROWS
 from analysis.rows.threads import in_parallel
 
-_LABELS = ("cluster", "strata", "matched")  # Unlike the other special columns, these need not hold numbers.
+_LABELS = ("cluster", "strata", "matched", "group")  # Unlike the other special columns, these need not hold numbers.
 _NOT_WHOLE = ("weights", "time")  # These columns may hold fractions. Counts and trials may not.
 _CHOOSE_A_UNIT = ByInterface(
     Message("It holds durations. Divide it by a unit, such as pd.Timedelta(days=365.25) for years."),
@@ -26,7 +26,7 @@ _CHOOSE_A_UNIT = ByInterface(
 
 @dataclass(frozen=True)
 class SpecialColumns:
-    """The columns that options name."""
+    """The columns that options name, and the `group` of the formula's random intercept."""
 
     counts: str | None = None
     trials: str | None = None
@@ -36,6 +36,7 @@ class SpecialColumns:
     matched: str | None = None
     time: str | None = None
     strata: str | None = None
+    group: str | None = None
 
     def named(self) -> dict[str, str]:
         return {role: name for role, name in vars(self).items() if name is not None}

@@ -15,7 +15,7 @@ from analysis.design.matrix.rank import Rank
 from analysis.engines.cholesky import invert
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ALSO_PREVALENCE_CORRECTED, MATCHED
+from analysis.model.requirements import ALSO_PREVALENCE_CORRECTED, MATCHED, MIXED
 
 
 class Slopes(NamedTuple):
@@ -26,7 +26,7 @@ class Slopes(NamedTuple):
     covariance: Array
 
 
-@question(serves=ALSO_PREVALENCE_CORRECTED + MATCHED)
+@question(serves=ALSO_PREVALENCE_CORRECTED + MATCHED + MIXED)
 def collinearity(model: Model) -> pd.DataFrame:
     """How much each term's variance is inflated by its correlation with the other terms, as R's `car::vif`.
 
@@ -96,7 +96,8 @@ def _fitted_information(model: Model) -> Array:
     if model.outcome.is_multiclass:
         return _cross_products(model)
     first_slope = _count_intercepts(model)
-    return invert(inverse[first_slope:, first_slope:])
+    slopes = slice(first_slope, model.problem.likelihood.size)
+    return invert(inverse[slopes, slopes])
 
 
 def _cross_products(model: Model) -> Array:

@@ -12,6 +12,7 @@ from analysis.effects.arguments.typical_values import (
 from analysis.effects.arguments.variable_choice import partners, variables
 from analysis.effects.cross_table import two_by_two
 from analysis.effects.curves import effect_curve
+from analysis.effects.groups import GroupEffects, group_effects
 from analysis.effects.levels import level_contrasts, level_effects, level_means
 from analysis.effects.link_comparison import compare_links
 from analysis.effects.marginal import marginal_effects
@@ -25,6 +26,7 @@ __all__ = [
     "Comparisons",
     "Curve",
     "EffectsTable",
+    "GroupEffects",
     "LevelMeans",
     "Row",
     "Standardised",
@@ -34,6 +36,7 @@ __all__ = [
     "effect_curve",
     "effects_table",
     "explain_adjustment",
+    "group_effects",
     "has_distinct_quartiles",
     "level_contrasts",
     "level_effects",

@@ -9,6 +9,7 @@ from analysis.arrays import Array
 from analysis.effects.answers import LevelMeans, Standardised
 from analysis.effects.arguments.value_choice import default_values, values_to_set
 from analysis.effects.arguments.variable_choice import grouping_variable, settable
+from analysis.effects.groups import group_means
 from analysis.effects.related.moving_together import with_related_columns
 from analysis.effects.standardisation.link_scale import (
     at_each_threshold,
@@ -24,9 +25,10 @@ from analysis.families.base import MeanKind
 from analysis.families.links import EffectScale
 from analysis.messages import Joined, Message
 from analysis.model.estimates import Estimates, Inference, IntervalScale, labelled
+from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, MATCHED
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, MATCHED, MIXED
 from analysis.rows.columns import level_text
 
 AnyMeans = TypeVar("AnyMeans", bound=Standardised)
@@ -35,7 +37,7 @@ AnyMeans = TypeVar("AnyMeans", bound=Standardised)
 _INTERVAL_SCALES_OF_RISKS = {EffectScale.LOG_MEAN: IntervalScale.LOG, EffectScale.MEAN: IntervalScale.IDENTITY}
 
 
-@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED)
 def level_means(
     model: Model, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
 ) -> LevelMeans:
@@ -48,6 +50,7 @@ def level_means(
     against zero: `level_contrasts` compares them.
 
     Under `time=` the means are rates: the predicted events over the total time. So is every other average.
+    With a random intercept the means average over the groups. Naming the grouping column gives each group's own.
 
     >>> import pandas as pd
     >>> from analysis import fit
@@ -56,6 +59,8 @@ def level_means(
     {0: 0.2, 1: 0.6}
     """
     model = with_related_columns(model)
+    if isinstance(model, MixedModel) and model.is_grouped_by(variable):
+        return within_range(model, group_means(model, by, values, level))
     chosen = settable(model, variable)
     population = Population(model, grouping_variable(model, by, chosen))
     at = tuple(values_to_set(model, chosen, values))
@@ -85,7 +90,7 @@ def within_range(model: Model, means: AnyMeans) -> AnyMeans:
     return replace(means, values=values, errors=np.where(is_outside, np.nan, means.errors))
 
 
-@question(serves=ALSO_CORRECTED + MATCHED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED)
 def level_effects(model: Model, variable: str, level: float = 0.95) -> Estimates:
     """Each level's deviation from the unweighted mean of the levels, on the link scale.
 
@@ -142,7 +147,7 @@ class LevelContrasts(Standardised):
         return singly._replace(p_value=np.concatenate([_adjust(family, self.adjust) for family in families]))
 
 
-@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED)
 def level_contrasts(
     model: Model, variable: str, adjust: str | None = "holm", by: str | None = None, level: float = 0.95
 ) -> LevelContrasts:

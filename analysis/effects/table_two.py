@@ -31,7 +31,7 @@ from analysis.messages import Message, Option
 from analysis.model.estimates import Estimates, Inference, labelled
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ALSO_PREVALENCE_CORRECTED, MATCHED
+from analysis.model.requirements import ALSO_PREVALENCE_CORRECTED, MATCHED, MIXED
 
 MODELS = ("crude", "adjusted")
 _MOST_REFERENCES = 3  # tried in place of one that is separated
@@ -70,7 +70,7 @@ class EffectsTable(Estimates):
         }
 
 
-@question(serves=ALSO_PREVALENCE_CORRECTED + MATCHED)
+@question(serves=ALSO_PREVALENCE_CORRECTED + MATCHED + MIXED)
 def effects_table(
     model: Model,
     per: Mapping[str, float] | None = None,

@@ -100,7 +100,7 @@ class BlockLikelihood:
             eta[0] += rows.offset
         if self.separation is None:
             return eta
-        return self.family.limit(eta, sign_along(self.linear(block, self.separation.direction[None])))
+        return self.family.limit(eta, sign_along(self.linear(block, self.separation.direction[None, : self.size])))
 
     def score(self, block: Block, values: Array) -> Array:
         """Xᵀv for each predictor: (K, batch, rows) to (batch, size)."""

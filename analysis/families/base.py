@@ -98,6 +98,11 @@ def weighted_sum(values: Array, w: Array) -> Array:
     return np.dot(values, w) if w.ndim == 1 else np.einsum("bn,bn->b", values, w)
 
 
+def times_weight(values: Array, w: Array) -> Array:
+    """Values for each row times its weight. Weights that are all one value in memory, which is 1, cost nothing."""
+    return values if w.strides == (0,) and w.size and w[0] == 1 else values * w
+
+
 class Family(ABC):
     """A family under one link. Subclasses are frozen dataclasses, so that a fit can be pickled."""
 
@@ -220,6 +225,18 @@ class Family(ABC):
             if_observed = self.derivatives(eta, np.full_like(y, category), w).weights
             weights += np.where(probability > 0, probability * if_observed, 0)
         return weights
+
+    @property
+    def takes_random_intercept(self) -> bool:
+        """Whether the log-likelihood is concave over all values of the first predictor, and has no other parameter.
+
+        A family that says so must define `derivatives_by_row`, unless it is fitted by least squares.
+        """
+        return False
+
+    def derivatives_by_row(self, eta: Array, y: Array, w: Array) -> Derivatives:
+        """As `derivatives`, but with each row's own log-likelihood, (batch, rows), in place of their sum."""
+        raise NotImplementedError(f"The {self.name} family takes a random intercept, so it must define this.")
 
     def likelihood_constant(self, y: Array, w: Array) -> float:
         """The terms of these rows' log-likelihood that hold no parameter, which `derivatives` leaves out."""

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from analysis.arrays import Array
-from analysis.families.base import ZERO, Derivatives, Inequality, MeanKind, OutcomeType, weighted_sum
+from analysis.families.base import ZERO, Derivatives, Inequality, MeanKind, OutcomeType, times_weight, weighted_sum
 from analysis.families.glm import GLM, JeffreysTerms, Residuals, scaled_residuals
 from analysis.families.links import LOGIT, EffectScale, Link
 from analysis.messages import Message
@@ -25,14 +25,19 @@ ON_BOUNDARY = 1e-8  # A linear predictor this close to its bound lies on it.
 
 def logistic_derivatives(eta: Array, y: Array, w: Array) -> Derivatives:
     """The logistic likelihood, summed over the K predictors of separate logits if there are several."""
+    loglik, score, information = _logistic_terms(eta, y)
+    total = weighted_sum(loglik[0] if len(loglik) == 1 else loglik.sum(axis=0), w)
+    return Derivatives(total, times_weight(score, w), times_weight(information, w))
+
+
+def _logistic_terms(eta: Array, y: Array) -> tuple[Array, Array, Array]:
+    """The log-likelihood, score and information of each row of weight one."""
     eta = np.minimum(eta, LARGEST_EXPONENT)
     p, q = _logistic_risks(eta)
     loglik = y * eta + np.log(q)
     score = y * q - (1 - y) * p  # This is y − p, without cancellation where p is near 1.
     information = p * q
-    return Derivatives(
-        weighted_sum(loglik[0] if len(loglik) == 1 else loglik.sum(axis=0), w), score * w, information * w
-    )
+    return loglik, score, information
 
 
 def _logistic_risks(eta: Array) -> tuple[Array, Array]:
@@ -123,6 +128,17 @@ class Binomial(GLM):
         else:
             information = w * a * b
         return Derivatives(loglik, rise - fall, information)
+
+    @property
+    def takes_random_intercept(self) -> bool:
+        return self.link.is_log_concave and not self.is_quasi_likelihood
+
+    def derivatives_by_row(self, eta: Array, y: Array, w: Array) -> Derivatives:
+        if self._is_logistic:
+            loglik, score, information = _logistic_terms(eta, y)
+            return Derivatives(times_weight(loglik[0], w), times_weight(score, w), times_weight(information, w))
+        log_p, log_q, _ = self.link.logs(eta[0])
+        return self.derivatives(eta, y, w)._replace(loglik=w * (y * log_p + (1 - y) * log_q))
 
     @property
     def standard_errors_need_expected(self) -> bool:

@@ -47,6 +47,10 @@ class Gaussian(GLM):
         loglik = -0.5 * weighted_sum(residual[0] ** 2, w)
         return Derivatives(loglik, residual * w, np.full(eta.shape, w))
 
+    @property
+    def takes_random_intercept(self) -> bool:
+        return True
+
     def full_loglik(self, loglik: float, constant: float, weight: float) -> float:
         """The variance is set to its own maximum-likelihood estimate."""
         variance = -2 * loglik / weight

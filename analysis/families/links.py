@@ -71,6 +71,8 @@ class Link:
     bounds: tuple[float, float] = (-np.inf, np.inf)  # the η between which the mean is a probability
     symmetric_distribution: str | None = None  # the distribution whose function μ is, where μ(−η) = 1 − μ(η)
     steepness: float = 2.0  # how many times as fast as the logit's the mean can change, at most
+    is_log_concave: bool = False  # whether μ′ is a density on the whole line whose logarithm is concave
+    latent_variance: float = np.nan  # the variance of that density
 
     @property
     def is_bounded(self) -> bool:
@@ -132,6 +134,8 @@ LOGIT = Link(
     effect_scale=EffectScale.LOG_ODDS,
     symmetric_distribution="logistic",
     steepness=1.0,
+    is_log_concave=True,
+    latent_variance=np.pi**2 / 3,
 )
 
 
@@ -169,6 +173,8 @@ PROBIT = Link(
     formula="Φ(η)",
     python="scipy.special.ndtr{}",
     symmetric_distribution="standard normal",
+    is_log_concave=True,
+    latent_variance=1.0,
 )
 
 
@@ -214,6 +220,8 @@ CLOGLOG = Link(
     formula="1 − exp(−exp(η))",
     python="-np.expm1(-np.exp{})",
     effect_scale=EffectScale.LOG_HAZARD,
+    is_log_concave=True,
+    latent_variance=np.pi**2 / 6,
 )
 
 

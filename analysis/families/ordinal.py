@@ -158,6 +158,13 @@ class Ordinal(Family):
         with_all[1:] += with_next
         return np.concatenate([with_all.sum(axis=0)[None], -with_all, with_itself, with_next])
 
+    @property
+    def takes_random_intercept(self) -> bool:
+        return self.link.is_log_concave
+
+    def derivatives_by_row(self, eta: Array, y: Array, w: Array) -> Derivatives:
+        return self._derivatives(eta, y, w)._replace(loglik=w * np.log(self._own_category(eta, y).probability))
+
     def null_predictors(self, means: Array) -> Array:
         return np.concatenate([[0.0], self.link.function(np.cumsum(means)[:-1])])
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from analysis.arrays import Array
-from analysis.families.base import Derivatives, weighted_sum
+from analysis.families.base import Derivatives, times_weight, weighted_sum
 from analysis.families.glm import CountFamily, JeffreysTerms
 from analysis.messages import Message
 
@@ -42,6 +42,14 @@ class Poisson(CountFamily):
         mean = np.exp(eta)
         loglik = y * eta - mean
         return Derivatives(weighted_sum(loglik[0], w), (y - mean) * w, mean * w)
+
+    @property
+    def takes_random_intercept(self) -> bool:
+        return True
+
+    def derivatives_by_row(self, eta: Array, y: Array, w: Array) -> Derivatives:
+        mean = np.exp(eta)
+        return Derivatives(times_weight(y * eta[0] - mean[0], w), times_weight(y - mean, w), times_weight(mean, w))
 
     def _score_factor(self, eta: Array, mean: Array) -> Array:
         return np.ones_like(mean)  # The log is the canonical link, so μ′ = V.

@@ -10,7 +10,7 @@ from analysis.model.estimates import labelled
 from analysis.model.model import Model
 from analysis.model.public import Fit
 from analysis.model.question import question
-from analysis.model.requirements import ALSO_CORRECTED, MATCHED
+from analysis.model.requirements import ALSO_CORRECTED, MATCHED, MIXED
 
 _ROUNDING = NEGLIGIBLE / 10  # an entry of a null direction, times the size of its column, that is taken for zero
 
@@ -24,7 +24,7 @@ def _directions(model: Model) -> Array:
     return directions[:, model.places] * model.signs + 0.0  # Adding zero turns −0 into 0.
 
 
-@question(serves=ALSO_CORRECTED + MATCHED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED)
 def null_space(model: Model) -> pd.DataFrame:
     """The directions in which the coefficients can move without changing any fitted value.
 
@@ -46,7 +46,7 @@ def null_space(model: Model) -> pd.DataFrame:
     return pd.DataFrame(_directions(model).T, model.labels.copy(), columns)
 
 
-@question(serves=ALSO_CORRECTED + MATCHED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED)
 def minimum_norm(model: Model) -> pd.Series:
     """Of all the coefficients that give the fitted values, those with the least sum of squares.
 
@@ -70,7 +70,7 @@ def minimum_norm(model: Model) -> pd.Series:
     return result
 
 
-@question(serves=ALSO_CORRECTED + MATCHED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED)
 def is_estimable(model: Model, expressions: str | list[str] | None = None) -> pd.Series:
     """Whether the data give each combination of coefficients one finite value, despite aliasing and separation.
 

@@ -22,9 +22,10 @@ from analysis.inference.wald import diverges
 from analysis.messages import AfterColon, Message, listing
 from analysis.model.estimates import Estimates, Inference, critical_value, two_sided
 from analysis.model.loaded import LoadedModel
+from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ALSO_CORRECTED, LOADED, MATCHED, PROFILE_INTERVALS
+from analysis.model.requirements import ALSO_CORRECTED, LOADED, MATCHED, MIXED, PROFILE_INTERVALS
 
 _NATURAL_LOGARITHMS = (np.log, np.log1p)
 _PROFILE_AFTER_SWITCH = Message(
@@ -94,10 +95,16 @@ def linear_estimates(
     nulls = np.broadcast_to(constants, values.shape)
     wanted = jacobian.any(axis=1) & (as_coded or model.is_estimable(functions))
     low, high, signed_root = np.full((3, len(values)), np.nan)
-    low[wanted], high[wanted], signed_root[wanted] = profile(
-        model, jacobian[wanted], found.values[wanted], nulls[wanted], critical_value(level)
-    )
-    return replace(estimates, given_inference=Inference(signed_root, two_sided(signed_root), low - nulls, high - nulls))
+    df = np.full(len(values), np.inf)
+    if isinstance(model, MixedModel):  # The signed root is referred to t, since few groups may inform it.
+        df = model.covariance.degrees_of_freedom(jacobian)
+    for own_df in np.unique(df[wanted]):
+        some = wanted & (df == own_df)
+        low[some], high[some], signed_root[some] = profile(
+            model, jacobian[some], found.values[some], nulls[some], critical_value(level, own_df)
+        )
+    p_values = two_sided(signed_root, df)
+    return replace(estimates, given_inference=Inference(signed_root, p_values, low - nulls, high - nulls))
 
 
 def _check_exponentiate(model: Model, exponentiate: object) -> None:
@@ -139,7 +146,7 @@ def _no_rows(model: Model) -> dict[str, Array]:
     return {name: np.empty(0) for name in model.design.outcome.variables}
 
 
-@question(serves=ALSO_CORRECTED + MATCHED + LOADED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED + LOADED)
 def coefficients(
     model: Model, exponentiate: bool = False, interval: str | None = None, level: float = 0.95
 ) -> LinearEstimates:
@@ -209,7 +216,7 @@ def _estimable_constraints(model: Model, text: str | list[str]) -> Constraints:
     return constraints
 
 
-@question(serves=ALSO_CORRECTED + MATCHED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED)
 def contrast(
     model: Model,
     expression: str | list[str],
@@ -249,7 +256,7 @@ def contrast(
     )
 
 
-@question(serves=ALSO_CORRECTED + MATCHED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED)
 def wald_test(model: Model, constraints: str | list[str]) -> HypothesisTest:
     """Test linear constraints on the coefficients jointly, with the fit's covariance.
 

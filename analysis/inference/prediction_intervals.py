@@ -20,10 +20,12 @@ from analysis.inference.separated_risks import SeparatedGroups, separated_groups
 from analysis.model.covariance.matrix import DEGENERATE, Covariance
 from analysis.model.covariance.scores import between_predictors, predictor_covariances
 from analysis.model.estimates import Estimates, Inference, critical_value, two_sided
+from analysis.model.mixed.mixed_model import MixedModel
+from analysis.model.mixed.row_errors import MixedRowPredictor
 from analysis.model.model import Model
 from analysis.model.predictor import Predictor
 from analysis.model.question import question
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, LOADED
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, LOADED, MIXED
 from analysis.model.row_predictions import for_each_row, over_chunks
 from analysis.model.unseen_levels import Averaging
 from analysis.rows.rows import Rows
@@ -156,7 +158,14 @@ class _RowPredictor:
         return np.maximum(np.einsum("ojn,ojn->on", np.einsum("okn,jkn->ojn", slopes, between), slopes), 0)
 
 
-@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + LOADED)
+def _row_predictor(model: Model, level: float) -> _RowPredictor | MixedRowPredictor:
+    if isinstance(model, MixedModel):
+        return MixedRowPredictor.of(model)
+    covariance = model.covariance.without_rows()
+    return _RowPredictor(model.predictor, model.problem.likelihood, covariance, separated_groups(model, level))
+
+
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED + LOADED)
 def predictions(model: Model, data: Any = None, level: float = 0.95, unseen: str = "error") -> Any:
     """`model.predict(data)` as a table of estimates: the mean or probability of each row, with its uncertainty.
 
@@ -165,6 +174,7 @@ def predictions(model: Model, data: Any = None, level: float = 0.95, unseen: str
     inside [0, 1]. A prediction that separation or a boundary puts at exactly 0 or 1 has no error. In a level without
     events, or with nothing else, it has exact limits if the model has one outcome and model-based errors.
     `unseen` is as in `predict`. An average over levels has the average of their errors, which is at least its own.
+    Under a random intercept, the error of a row in a known group includes that of the group's own intercept.
 
     The index is that of `data`, or without it that of the rows used; with several outcomes, `outcome` comes before
     it. For a Dask DataFrame the result is a lazy one, in which `outcome` is a column.
@@ -180,9 +190,7 @@ def predictions(model: Model, data: Any = None, level: float = 0.95, unseen: str
     outcome = model.outcome
     link = LOGIT if outcome.is_multiclass else model.link
     layout = replace(model.problem.matrix.layout, expanded=False)
-    predictor = _RowPredictor(
-        model.predictor, model.problem.likelihood, model.covariance.without_rows(), separated_groups(model, level)
-    )
+    predictor = _row_predictor(model, level)
     n_outcomes = len(outcome.levels) if outcome.is_multiclass else 1
     n_fields = len(_OnLinkScale._fields)
 

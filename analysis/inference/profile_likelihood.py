@@ -19,6 +19,7 @@ from analysis.engines.newton import State, direction
 from analysis.engines.problem import Problem
 from analysis.inference.profile_bracketing import limit_by_bracketing, profile_at
 from analysis.model.covariance.scores import embedded
+from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import Model
 from analysis.progress import progress
 
@@ -70,7 +71,9 @@ def profile(model: Model, functions: Array, estimates: Array, nulls: Array, crit
     fall = critical**2 / 2
 
     found = np.full(len(sides), np.nan)  # a limit, or the profile at the null value
-    regular = np.flatnonzero(np.isfinite(searches.estimates) & (solution.maximum.boundary is None))
+    # A σ of 0 is a boundary too: its score vanishes there, so Newton's steps alone would never move it.
+    has_zero_sd = isinstance(model, MixedModel) and model.group_sd == 0
+    regular = np.flatnonzero(np.isfinite(searches.estimates) & (solution.maximum.boundary is None and not has_zero_sd))
     problem = _in_short_chunks(model.problem, len(regular))
     settled = _settled_length(model)
     for start in progress(range(0, len(regular), problem.batch), "Profiling"):

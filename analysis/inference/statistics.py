@@ -7,15 +7,21 @@ import pandas as pd
 
 from analysis.arrays import Array
 from analysis.design.matrix.blocks import Block
-from analysis.inference.hypotheses.answers import HypothesisTest, NestedDesigns
-from analysis.inference.hypotheses.nested_designs import NestedTester, is_lost_to_rounding, likelihood_test
+from analysis.inference.hypotheses.answers import HypothesisTest, Method, NestedDesigns
+from analysis.inference.hypotheses.nested_designs import (
+    NestedTester,
+    is_lost_to_rounding,
+    likelihood_ratio,
+    likelihood_test,
+)
 from analysis.model.estimates import Answer
 from analysis.model.findings.sample_size import events_per_parameter
 from analysis.model.matched import MatchedModel
+from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import Model
 from analysis.model.question import question
 from analysis.model.refitting import greatest_loglik
-from analysis.model.requirements import ALSO_CORRECTED, INFORMATION_CRITERIA, LIKELIHOOD_TESTS, MATCHED
+from analysis.model.requirements import ALSO_CORRECTED, INFORMATION_CRITERIA, LIKELIHOOD_TESTS, MATCHED, MIXED
 from analysis.rows.rows import Rows
 from analysis.rows.summaries import moments
 
@@ -31,7 +37,7 @@ class FitStatistics(Answer[pd.Series]):
         return pd.Series(list(self.values.values()), pd.Index(list(self.values), name="statistic"), dtype=float)
 
 
-@question(serves=ALSO_CORRECTED + MATCHED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED)
 def fit_statistics(model: Model) -> FitStatistics:
     """The size of the data and of the model, its likelihood, and the share of variation that it explains.
 
@@ -41,6 +47,8 @@ def fit_statistics(model: Model) -> FitStatistics:
     - Binomial: `events, events_per_parameter` (of the rarer outcome), `nagelkerke_r2, tjur_r2`.
     - Matched sets: `events, events_per_parameter` (counted in the informative sets), `sets, informative_sets`.
     - Negative binomial: `theta`, which counts in AIC and BIC. It is `inf` where the counts are not overdispersed.
+    - A random intercept: the likelihood figures, `groups`, `group_sd` on the scale of the link, and `icc`, the
+      correlation within groups. Gaussian fits add `residual_sd`. The model without predictors keeps the groups.
 
     The model without predictors keeps the offset, and has an intercept if the fit's columns span one. What does not
     hold for the fit is NaN: all likelihood figures under sampling weights, of a fraction or after a correction, AIC
@@ -52,6 +60,8 @@ def fit_statistics(model: Model) -> FitStatistics:
     >>> fit_statistics(fit("y ~ city", data))[["nobs", "r2", "rss"]].round(3).to_dict()
     {'nobs': 6.0, 'r2': 0.978, 'rss': 1.5}
     """
+    if isinstance(model, MixedModel):
+        return _with_random_intercept(model)
     has_likelihood = model.has_likelihood and model.correction is None
     llf = model.source.llf if has_likelihood else np.nan
     if model.family.is_least_squares:
@@ -71,15 +81,40 @@ def fit_statistics(model: Model) -> FitStatistics:
     estimated = np.nan
     if INFORMATION_CRITERIA.are_met(model):
         estimated = model.problem.size + len(model.family.extra_parameters)
-    common = {
+    return FitStatistics(_common_statistics(model, llf, llnull, estimated) | own | model.family.extra_estimates, test)
+
+
+def _common_statistics(model: Model, llf: float, llnull: float, estimated: float) -> dict[str, float]:
+    return {
         "nobs": model.nobs,
-        "parameters": model.problem.size,
+        "parameters": model.problem.likelihood.size,
         "llf": llf,
         "llnull": llnull,
         "aic": 2 * estimated - 2 * llf,
         "bic": np.log(model.nobs) * estimated - 2 * llf,
     }
-    return FitStatistics(common | own | model.family.extra_estimates, test)
+
+
+def _with_random_intercept(model: MixedModel) -> FitStatistics:
+    """The null model keeps the random intercept. Every likelihood is at its maximum, under the gaussian family too."""
+    slopes = _count_slopes(model)
+    compared = _against_null(model)
+    llnull = model.llf
+    test = None
+    if slopes:
+        llnull += greatest_loglik(model, compared.smaller)[0] - model.solution.value
+        statistic = likelihood_ratio(model.llf, llnull)
+        test = HypothesisTest(method=Method.LIKELIHOOD_RATIO, statistic=statistic, df=slopes, compared=compared)
+    estimated = model.problem.likelihood.size + 1 + len(model.family.extra_parameters)
+    values = _common_statistics(model, model.llf, llnull, estimated)
+    values |= _likelihood_statistics(model, model.llf, llnull, test)
+    if model.family.is_least_squares:
+        del values["mcfadden_r2"]  # A density has no such ratio.
+        values["residual_sd"] = np.sqrt(model.solution.residual_variance)
+    if model.family.is_binary:
+        values |= _event_statistics(model)
+    values |= {"groups": len(model.grouping.levels), "group_sd": model.group_sd, "icc": model.icc}
+    return FitStatistics(values, test)
 
 
 def column_sizes(model: Model) -> Array:
@@ -108,9 +143,9 @@ def _against_null(model: Model) -> NestedDesigns:
 def _count_slopes(model: Model) -> int:
     """The parameters that the null model lacks."""
     if not _has_constant(model):
-        return model.problem.size
+        return model.problem.likelihood.size
     parameters = model.family.parameters
-    return model.problem.size - (parameters.thresholds or parameters.equations)
+    return model.problem.likelihood.size - (parameters.thresholds or parameters.equations)
 
 
 def _total_sum_of_squares(model: Model) -> float:
@@ -195,13 +230,15 @@ def _matched_statistics(model: MatchedModel) -> dict[str, float]:
     }
 
 
-def _binomial_statistics(model: Model, llf: float, llnull: float) -> dict[str, float]:
+def _event_statistics(model: Model) -> dict[str, float]:
     rarer, slopes = events_per_parameter(model)
+    return {"events": model.totals.outcomes[0].round(), "events_per_parameter": rarer / slopes if slopes else np.nan}
+
+
+def _binomial_statistics(model: Model, llf: float, llnull: float) -> dict[str, float]:
     cox_snell_r2 = -np.expm1(2 * (llnull - llf) / model.nobs)
     greatest_cox_snell_r2 = -np.expm1(2 * llnull / model.nobs)
-    return {
-        "events": model.totals.outcomes[0].round(),
-        "events_per_parameter": rarer / slopes if slopes else np.nan,
+    return _event_statistics(model) | {
         "nagelkerke_r2": cox_snell_r2 / greatest_cox_snell_r2,
         "tjur_r2": _tjur_r2(model),
     }

@@ -9,6 +9,7 @@ import pandas as pd
 from analysis.families.base import MeanKind
 from analysis.messages import ByInterface, Joined, Message, Text, Wording, listing
 from analysis.model.matched import MatchedModel
+from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import FittedModel, Model
 from analysis.terminal import printable
 
@@ -43,12 +44,15 @@ def _size(model: Model) -> str:
         facts.append(f"{model.totals.outcomes[0]:,.0f} events")
     if isinstance(model, MatchedModel):
         facts.append(f"{model.set_counts.sets:,} sets ({model.set_counts.informative:,} informative)")
+    if isinstance(model, MixedModel):
+        facts.append(f"{len(model.grouping.levels):,} groups (SD {model.group_sd:.4g}, ICC {model.icc:.2f})")
     if isinstance(model, FittedModel) and model.has_likelihood and np.isfinite(model.llf):
         facts.append(f"log-likelihood {model.llf:,.2f}")
     facts += [f"{name} {value:,.4g}" for name, value in model.family.extra_estimates.items()]
     survey = model.design.survey
     for option, column in model.design.special_columns.named().items():
-        if option != "cluster" or survey is not None:  # Otherwise it is named with the standard errors.
+        is_named_with_errors = option == "group" or (option == "cluster" and survey is None)
+        if not is_named_with_errors:
             facts.append(f"{option} {column}")
     if survey is not None:
         facts.append(f"degrees of freedom {survey.df:,.0f} (units {survey.units:,.0f}, strata {len(survey.strata):,})")

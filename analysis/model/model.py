@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,7 @@ from analysis.families.links import Link
 from analysis.families.parameters import SlopesAndThresholds
 from analysis.findings import Finding
 from analysis.messages import Message
+from analysis.model.covariance.estimators import Estimator
 from analysis.model.covariance.matrix import Covariance, estimate_covariance
 from analysis.model.covariance.scores import Solved, residual_squares
 from analysis.model.estimates import Estimates, labelled
@@ -47,6 +48,14 @@ class Correction:
 
     prevalence: float | None = None
     slope: float = 1.0
+
+
+class Nudged(NamedTuple):
+    """A `model` whose predictor differs from another's by a small `step` in the entry of θ at this `place`."""
+
+    place: int
+    step: float
+    model: "Model"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -269,6 +278,10 @@ class Model(ABC):
         offset_scale = self.correction.slope if self.correction else 1.0
         return predictor_of(self.problem, self.predicting_theta, self.maximum, offset_scale)
 
+    def nudged(self) -> list[Nudged]:
+        """One for each entry of θ that moves the means but is no coefficient, such as the variation between groups."""
+        return []
+
     def fitted_mean(self, block: Block, rows: Rows) -> Array:
         """The mean of a single outcome, for a block of the problem's own matrix."""
         eta = self.problem.likelihood.linear_predictors(block, rows, self.predicting_theta[None])
@@ -296,6 +309,16 @@ class FittedModel(Model):
     def target(cls, of_independent_rows: Target) -> Target:
         """What this kind of model maximises."""
         return of_independent_rows
+
+    @classmethod
+    def own_solution(cls, design: Design, problem: Problem) -> Solution | None:
+        """The maximum, for a kind that has a solver of its own."""
+        return None
+
+    @classmethod
+    def own_estimator(cls, design: Design) -> Estimator | None:
+        """The estimator of the covariance, for a kind that has no choice of one."""
+        return None
 
     @property
     def theta(self) -> Array:

@@ -12,6 +12,7 @@ from analysis.engines.maximum import Maximum
 from analysis.engines.problem import Problem
 from analysis.engines.separation.directions import FOR_ROWS, ROUNDING, Separation
 from analysis.families.base import Family, limit_of_each
+from analysis.rows.rows import Rows
 
 Dot = Callable[[Array], Array]  # coefficients (K, columns) to linear predictors (K, scenarios, rows)
 
@@ -55,6 +56,14 @@ class Predictor:
         if self.aliased is not None and not fitted:
             eta[:, self.is_unseen(dot)] = np.nan
         return eta
+
+    def with_own_intercepts(self, eta: Array, rows: Rows) -> Array:
+        """η, (K, rows), with the random intercept of each row's group, where the model knows one."""
+        return eta
+
+    def row_means(self, eta: Array, rows: Rows) -> Array:
+        """The prediction of each row, (J, rows)."""
+        return self.family.mean(eta)
 
     def is_loose(self, columns: Array) -> bool:
         """Whether aliasing or separation leaves a coefficient of these columns undetermined."""

@@ -61,6 +61,8 @@ def solve(design: Design, problem: Problem, engine: str = "irls", start: Array |
 
     Only IRLS estimates a shape. Where statsmodels is asked for by name, it then fits the coefficients at that shape.
     """
+    if own := kind_of(design).own_solution(design, problem):
+        return SolvedProblem(problem, own)
     family = problem.family
     if not isinstance(family, ShapedFamily):
         return SolvedProblem(problem, irls.solve(problem, start) if engine == "irls" else choice.solve(problem, engine))
@@ -103,11 +105,14 @@ def make_fit(
         problem = problem.with_likelihood(separation=solution.maximum.separation)
     outcome = replace(outcome, family=problem.family)  # which holds any shape that was estimated
     solved = Solved(design, problem, solution, totals.subjects, totals.units, totals.weight)
-    if like is None:
+    kind = kind_of(design)
+    if estimator := kind.own_estimator(design):
+        covariance = estimate_covariance(solved, estimator)
+    elif like is None:
         covariance = choose_covariance(solved, options, outcome)
     else:
         covariance = replace(estimate_covariance(solved, like.estimator), switch=like.switch)
-    return kind_of(design)(
+    return kind(
         options=options,
         outcome=outcome,
         totals=totals,
@@ -180,6 +185,8 @@ def greatest_loglik(model: Model, design: Design, *, penalised: bool = True) -> 
     """
     target = model.problem.target if penalised else replace(model.problem.target, firth=False, ridge=0.0)
     problem, start = restrict_problem(model, design, target)
+    if own := model.source.own_solution(design, problem):
+        return own.value if own.maximum.converged else np.nan, problem.size
     if isinstance(problem.family, ShapedFamily):
         problem, at_shape = solve_like(model, design, problem, start)
         value = at_shape.value if at_shape.maximum.converged else np.nan

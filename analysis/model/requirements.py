@@ -15,6 +15,7 @@ from analysis.messages import AfterColon, ByInterface, Message, Text
 from analysis.model.corrections import PrevalenceCorrected, Recalibrated
 from analysis.model.loaded import LoadedModel
 from analysis.model.matched import MatchedModel
+from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import FittedModel, Model
 
 Kinds = tuple[type[Model], ...]
@@ -24,6 +25,7 @@ ALSO_PREVALENCE_CORRECTED: Kinds = (FittedModel, PrevalenceCorrected)
 ALSO_CORRECTED: Kinds = (FittedModel, PrevalenceCorrected, Recalibrated)
 # These are added to the above, as in `serves=ALSO_CORRECTED + MATCHED`.
 MATCHED: Kinds = (MatchedModel,)
+MIXED: Kinds = (MixedModel,)
 LOADED: Kinds = (LoadedModel,)
 
 
@@ -136,6 +138,18 @@ MODEL_BASED_ERRORS = Need(
     Message("It rests on the likelihood, which ignores the robust or clustered errors of this fit."),
     Message('Use Wald tests and limits (wald_test, anova), or refit with {cov="model"}.'),
 )
+RANDOM_INTERCEPT = Need(
+    "random-intercept",
+    lambda model: isinstance(model, MixedModel),
+    Message("It needs a random intercept."),
+    Message("Add one to the formula, as in y ~ x + (1 | centre). For an ordinary factor use level_effects."),
+)
+NO_REML = Need(
+    "no-reml",
+    lambda model: not (isinstance(model, MixedModel) and model.family.is_least_squares),
+    Message("The estimates are REML's, which are not at the maximum of the likelihood."),
+    Message("Use the default limits, whose degrees of freedom allow for the number of groups."),
+)
 NO_RIDGE = Need(
     "no-ridge",
     lambda model: not model.options.ridge,
@@ -222,9 +236,11 @@ FIRTH_IS_DEFINED = Need(
 # The parts of inference that several questions share.
 
 TRUE_LIKELIHOOD = (NO_SAMPLING_WEIGHTS, FULL_DISTRIBUTION, NO_RIDGE, JOINT_LIKELIHOOD)
-INFORMATION_CRITERIA = Requirements("AIC", (*TRUE_LIKELIHOOD, NO_FIRTH), AS_FITTED + MATCHED)
-LIKELIHOOD_TESTS = Requirements("lr_test", (*TRUE_LIKELIHOOD, MODEL_BASED_ERRORS), AS_FITTED + MATCHED)
-PROFILE_INTERVALS = Requirements("A profile interval", (*TRUE_LIKELIHOOD, MODEL_BASED_ERRORS), AS_FITTED + MATCHED)
+INFORMATION_CRITERIA = Requirements("AIC", (*TRUE_LIKELIHOOD, NO_FIRTH), AS_FITTED + MATCHED + MIXED)
+LIKELIHOOD_TESTS = Requirements("lr_test", (*TRUE_LIKELIHOOD, MODEL_BASED_ERRORS), AS_FITTED + MATCHED + MIXED)
+PROFILE_INTERVALS = Requirements(
+    "A profile interval", (*TRUE_LIKELIHOOD, MODEL_BASED_ERRORS, NO_REML), AS_FITTED + MATCHED + MIXED
+)
 BIAS_SIMULATION = Requirements(
     "simulate_bias",
     (

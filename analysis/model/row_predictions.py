@@ -20,17 +20,18 @@ from analysis.families.links import FAR
 from analysis.messages import Joined, Message, Text
 from analysis.model.model import Model
 from analysis.model.predictor import Predictor
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, LOADED, OWN_ROWS, Requirements
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, LOADED, MIXED, OWN_ROWS, Requirements
 from analysis.model.scoring_notes import ScoringNotes, far_values
 from analysis.model.unseen_levels import AS_THEY_ARE, UNSEEN_CHOICES, Averaging, with_unseen_levels
+from analysis.rows.columns import encode
 from analysis.rows.partitions import Partitions, lazily
 from analysis.rows.rows import Rows
 from analysis.rows.table import CHUNK_ROWS, Local, all_rows
 from analysis.rows.threads import computing, in_parallel
 
 _ROUNDING = 1e-4  # by which a fitted risk on the boundary can miss it when the columns are nearly collinear
-_RESPONSE_SCALE = Requirements("predict", (ABSOLUTE_RISKS,), ALSO_CORRECTED + LOADED)
-_LINK_SCALE = Requirements("predict", serves=ALSO_CORRECTED + LOADED)
+_RESPONSE_SCALE = Requirements("predict", (ABSOLUTE_RISKS,), ALSO_CORRECTED + MIXED + LOADED)
+_LINK_SCALE = Requirements("predict", serves=ALSO_CORRECTED + MIXED + LOADED)
 
 
 def linear_predictors_of(predictor: Predictor, block: Block, rows: Rows, *, fitted: bool) -> Array:
@@ -87,12 +88,17 @@ def for_each_row(
     design = replace(model.design, rows=Local([]), distinct=Local([]), index_read=None)  # Workers get only the coding.
     ranges = model.totals.ranges
     why_undetermined = _why_undetermined(model.predictor)
+    grouping = design.grouping
 
     def of_fitted(rows: Rows) -> Any:
+        if grouping is not None and len(rows):
+            rows = replace(rows, cluster=encode(rows.variables[grouping.column], grouping.levels))
         return frame(values(rows, True), rows.index.copy())  # type: ignore[union-attr]
 
     def of_new(table: pd.DataFrame) -> Any:
         rows, positions = prepare(design, table, _offset_columns(design), keep_unseen=unseen != "error")
+        if grouping is not None:
+            rows = replace(rows, cluster=grouping.codes_in(table)[positions])
         found, notes = with_unseen_levels(design.factors, rows, lambda known: values(known, False), unseen, averaging)
         notes += _on_incomplete_rows(design, table, positions)
         notes += ScoringNotes(why_undetermined=why_undetermined, far=far_values(rows, ranges))
@@ -126,8 +132,8 @@ def predict(model: Model, data: Any, scale: str, unseen: str = "error") -> Any:
 
     def on_scale(block: Block, rows: Rows, fitted: bool) -> Array:
         if scale == "link":
-            return _link_scale(predictor, block, rows, fitted)
-        mean = predictor.family.mean(linear_predictors_of(predictor, block, rows, fitted=fitted))
+            return predictor.with_own_intercepts(_link_scale(predictor, block, rows, fitted), rows)
+        mean = predictor.row_means(linear_predictors_of(predictor, block, rows, fitted=fitted), rows)
         if not predictor.family.is_binary:
             return mean
         # The log and identity links promise a probability only among the fitted rows.

@@ -13,7 +13,7 @@ from analysis.effects.arguments.variable_choice import grouping_variable, measur
 from analysis.model.estimates import Answer, labelled
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ALSO_CORRECTED, MATCHED
+from analysis.model.requirements import ALSO_CORRECTED, MATCHED, MIXED
 from analysis.rows.columns import level_text
 from analysis.rows.rows import Rows, is_ones, ones
 from analysis.rows.table import SAMPLE_ROWS, Table, all_rows_or_sample
@@ -64,7 +64,7 @@ class _Statistic(NamedTuple):
     standardised_difference: float = np.nan
 
 
-@question(serves=ALSO_CORRECTED + MATCHED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED)
 def describe(model: Model, by: str | None = None) -> Description:
     """Each variable among the rows used, overall and by a categorical outcome, or by the variable `by`.
 

@@ -14,5 +14,6 @@ solver, the compact matrix and the covariances out of this folder.
 | `variances` | The table of variances |
 | `own_fit` | statsmodels' fit from its own start, for small models |
 | `reference_fit` | The estimates, their variances, and the conditions of a maximum |
+| `integration`, `mixed_fit` | The same for a random intercept |
 | `predictions` | Standardised means |
 """

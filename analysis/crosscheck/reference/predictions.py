@@ -13,6 +13,8 @@ from analysis.crosscheck.reference.specification import Specification
 from analysis.rows.columns import Coded, repeat_like
 from analysis.rows.rows import Rows
 
+_STEP = 0.5  # of the intercept, in its standard deviations and on the scale of the link alike
+_TAIL = 6.0  # standard deviations. The mean of a count comes from intercepts that lie about σ of them farther out.
 _LARGEST_SHIFT = 20.0  # of the log odds; Firth's bias towards a half is far smaller
 _SHIFT_TOLERANCE = 1e-9
 
@@ -56,7 +58,7 @@ def standardised_means(
                 changed = rows
                 x = columns.design.sparse_or_dense(rows, fixed={variable: value})
             eta, drift = likelihood.predictors(columns.by_predictor(x), changed, theta)
-            means = likelihood.of_rows.means(eta + shift, drift)
+            means = _means(specification, eta + shift, drift)
             totals.append([means[:, weight > 0] @ weight[weight > 0] for weight in weights])
         return np.stack(totals, axis=-1), weights @ rows.time if is_rate else weights.sum(axis=1)
 
@@ -80,6 +82,21 @@ def _intercept_shift(specification: Specification, theta: Array) -> float:
         return specification.total(of_block)
 
     return brentq(excess_events, -_LARGEST_SHIFT, _LARGEST_SHIFT, xtol=_SHIFT_TOLERANCE)
+
+
+def _means(specification: Specification, eta: Array, drift: Array) -> Array:
+    """Each row's means, averaged over any random intercept by the midpoint rule."""
+    of_rows = specification.likelihood.of_rows
+    sd = specification.group_sd
+    if not sd or of_rows.is_least_squares:
+        return of_rows.means(eta, drift)
+    step = _STEP / max(sd, 1)
+    each_side = np.ceil((_TAIL + min(sd, _TAIL)) / step)
+    first_predictor = np.eye(len(eta), 1)
+    total = np.zeros(1)
+    for z in step * np.arange(0.5 - each_side, each_side):
+        total = total + np.exp(-(z**2) / 2) * of_rows.means(eta + sd * z * first_predictor, drift)
+    return total * step / np.sqrt(2 * np.pi)
 
 
 def _with_value(rows: Rows, variable: str, value: Any) -> Rows:

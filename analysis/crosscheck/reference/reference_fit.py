@@ -53,6 +53,7 @@ class ReferenceFit:
     conditions: list[Condition]
     refitted: bool  # whether the estimates are statsmodels' own
     shape: ShapeScore | None  # of a family that has one
+    integrated_groups: int = 0  # how many random intercepts were integrated out, each with an error of its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +119,7 @@ def _point(specification: Specification, theta: Array, sums: Sums) -> _Point:
     information = sums.information + ridge
     score = sums.score - ridge @ theta
     normals = np.concatenate([np.empty((0, len(theta))), *sums.normals])
-    root = _inverse_root(information + specification.loglik_scale * normals.T @ normals, specification.free)
+    root = inverse_root(information + specification.loglik_scale * normals.T @ normals, specification.free)
     held_root = root
     if len(normals):
         held_root = root @ linalg.null_space(np.linalg.qr(normals @ root, mode="r"), rcond=_DEPENDENT)
@@ -130,7 +131,7 @@ def _point(specification: Specification, theta: Array, sums: Sums) -> _Point:
     return _Point(theta, sums, score, information, normals, root, held_root, inverse, parameters, column_sizes)
 
 
-def _inverse_root(information: Array, free: Array) -> Array:
+def inverse_root(information: Array, free: Array) -> Array:
     """R, such that RRᵀ is the inverse information in the free coordinates and zero in the others."""
     matrix = information[np.ix_(free, free)]
     scale = matrix.diagonal() ** -0.5
@@ -212,17 +213,22 @@ def _amplification(specification: Specification, point: _Point, unit: float) -> 
     return in_eta + in_orthogonalising + in_inverting + in_cancelling
 
 
-def _conditions(specification: Specification, point: _Point, unit: float) -> list[Condition]:
-    sums = point.sums
-    likelihood = specification.likelihood
+def conditions_of_columns(specification: Specification, aliased_squares: float, contradicting: int) -> list[Condition]:
+    """That the columns which are said to be aliased, or to separate the outcomes, do so."""
     conditions = []
     if specification.columns.aliased.any() and not specification.ridge:
-        remainder = np.sqrt(sums.aliased_squares / specification.sample.size)
+        remainder = np.sqrt(aliased_squares / specification.sample.size)
         conditions.append(Condition(Message("remainder of the aliased columns"), remainder, _ALIASED_REMAINDER))
-    if np.isfinite(likelihood.bounds).any():
+    if specification.likelihood.diverging_direction is not None:
+        conditions.append(Condition(Message("rows that contradict the separation"), contradicting, NO_ROWS))
+    return conditions
+
+
+def _conditions(specification: Specification, point: _Point, unit: float) -> list[Condition]:
+    sums = point.sums
+    conditions = conditions_of_columns(specification, sums.aliased_squares, sums.contradicting_rows)
+    if np.isfinite(specification.likelihood.bounds).any():
         conditions.append(Condition(Message("fitted probability outside 0 to 1"), sums.overshoot, _OVERSHOOT))
-    if likelihood.diverging_direction is not None:
-        conditions.append(Condition(Message("rows that contradict the separation"), sums.contradicting_rows, NO_ROWS))
     if specification.can_diverge and not specification.is_penalised:
         in_eta = np.abs(point.step * point.column_sizes).max(initial=0)
         in_errors = np.sqrt(abs(point.score @ point.step) / unit)

@@ -22,6 +22,7 @@ from analysis.rows.table import Table
 
 BLOCK_VALUES = 1_000_000  # numbers in the matrix of one block of rows
 _FEWEST_BLOCK_ROWS = 1024  # below this, patsy's overhead would outweigh the arithmetic
+_NODE_VALUES = 150  # that a row holds while its group's intercept is integrated out
 _WORKING_ARRAYS = 4  # that each linear predictor needs beside the matrix
 
 
@@ -185,6 +186,7 @@ class Specification:
     has_constant: bool  # whether the columns span a column of ones
     ignored_leverage: float  # the total leverage up to which CR2 leaves a unit uncorrected
     of_groups: OfGroups | None = None  # None where the rows are independent
+    group_sd: float | None = None  # our estimate, where the groups have a random intercept
     unsorted: Table | None = None  # the rows before they were sorted by group
 
     @property
@@ -200,4 +202,6 @@ class Specification:
         per_row = self.columns.design.values_per_row() + _WORKING_ARRAYS * self.columns.n_predictors
         if self.of_groups is not None:  # Their matrix is dense.
             per_row = max(per_row, len(self.columns.scale))
+        if self.group_sd is not None:
+            per_row = len(self.columns.scale) + _NODE_VALUES
         return self.sample.table.total(function, max(_FEWEST_BLOCK_ROWS, BLOCK_VALUES // per_row))

@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from analysis.errors import AnalysisError
-from analysis.messages import Message
 
 _ADDING_METHODS = ("add", "radd", "sub", "rsub", "subtract")
 
@@ -33,12 +32,8 @@ def check_operators(code: str, tree: ast.expr) -> None:
             )
     if _is_operation(tree, ast.BitOr) and not _holds_comparison(tree):
         raise AnalysisError(
-            f"The term {code} looks like a random effect, which this package does not fit.",
-            Message(
-                "For rows that share a subject use {cluster=}, or add the group as a factor with C(); for 'or' write "
-                "I({code}).",
-                code=code,
-            ),
+            f"The term {code} looks like a random effect without its brackets.",
+            f"Write (1 | group) for a random intercept; for 'or' write I({code}).",
         )
 
 

@@ -13,6 +13,7 @@ from patsy import PatsyError
 from analysis import limits
 from analysis.design.formula.patsy_internals import Parsed, parse_tree, read_node
 from analysis.design.formula.quoting import mask_backticks, quote_name, respace
+from analysis.design.formula.random_terms import RandomTerm, find_random_intercept, not_a_column
 from analysis.errors import AnalysisError
 from analysis.messages import listing
 
@@ -62,12 +63,16 @@ class Node:
 
 @dataclass(frozen=True, eq=False)
 class Syntax:
-    """The two sides of a formula. Positions count from the start of `text`, which has no space around it."""
+    """The two sides of a formula. Positions count from the start of `text`, which has no space around it.
+
+    `group` is the column of `(1 | group)`, which is no part of the tree.
+    """
 
     text: str
     left: Node
     right: Node
     leaves: tuple[Node, ...]
+    group: str | None = None
 
     @property
     def has_dot(self) -> bool:
@@ -94,11 +99,14 @@ def read_syntax(text: str) -> Syntax:
 @lru_cache(maxsize=256)
 def _read_syntax(text: str) -> Syntax:
     try:
-        root = parse_tree(mask_backticks(text))
+        masked = mask_backticks(text)
+        random_term = find_random_intercept(text, masked)
+        root = parse_tree(masked if random_term is None else _without(masked, random_term))
         if len(root.operands) < 2:
             raise AnalysisError(f"The formula {listing([text])} has no outcome.", 'Write it as "outcome ~ predictors".')
         left, right = (_node(text, read_node(side)) for side in root.operands)
-        return Syntax(text, left, right, (*left.leaves(), *right.leaves()))
+        group = None if random_term is None else _group_column(text, random_term)
+        return Syntax(text, left, right, (*left.leaves(), *right.leaves()), group)
     except PatsyError as error:
         if error.origin is None:
             raise unreadable(text, error.message, 0, len(text)) from None
@@ -107,6 +115,26 @@ def _read_syntax(text: str) -> Syntax:
         raise AnalysisError(
             f"The formula {listing([text])} cannot be read.", "Check its brackets and quotes."
         ) from None
+
+
+def _without(masked: str, term: RandomTerm) -> str:
+    """The text with the term and one sign beside it blanked out, so that all else keeps its position."""
+    before = masked[: term.start].rstrip()
+    after = masked[term.end :]
+    if before.endswith("+"):
+        return before[:-1].ljust(term.end) + after
+    return f"{before}1".ljust(term.end) + after  # It comes first, where a 1 changes nothing.
+
+
+def _group_column(text: str, term: RandomTerm) -> str:
+    typed = text[term.bar + 1 : term.end - 1].strip()
+    try:
+        column = _factor(typed, 0, len(typed)).code
+    except AnalysisError:
+        column = None
+    if column is None or column.column is None:
+        raise not_a_column(text[term.start : term.end])
+    return column.column
 
 
 def _node(text: str, parsed: Parsed) -> Node:

@@ -3,7 +3,8 @@
 The standardised mean of a scenario a is m(a) = Σ w μ(x(a)β) / Σ w, where x(a) is a row with some variables set as in
 a. An average slope is the same with the derivative of μ in place of μ. Either is uncertain in two ways:
 
-- β is estimated. The Jacobian of m in β carries that, by the delta method (`block_sums`).
+- β is estimated. The Jacobian of m in β carries that, by the delta method (`block_sums`). Where the predictor
+  averages over a random intercept, a second pass gives the derivative in its standard deviation.
 - The rows are a sample, so other rows would give another average (`sampling`).
 
 Both need only sums over rows, so one pass gives them for any number of changes.
@@ -56,6 +57,16 @@ class _Plan(NamedTuple):
 
 def standardise(population: Population, changes: Sequence[Counterfactual]) -> list[Averages]:
     """For each change, the mean prediction in each of its scenarios, or its average slope."""
+    results = _standardise(population, changes)
+    for place, step, model in population.model.nudged():
+        of_these_rows = replace(model, options=replace(model.options, covariates="fixed"))
+        for result, moved in zip(results, _standardise(replace(population, model=of_these_rows), changes)):
+            result.given_rows.jacobian[..., place] += (moved.values - result.values) / step
+    return results
+
+
+def _standardise(population: Population, changes: Sequence[Counterfactual]) -> list[Averages]:
+    """The same, with Jacobians in the coefficients alone."""
     model = population.model
     plans = [_plan(model, change) for change in changes]
     computed = list(dict.fromkeys(plan.computed for plan in plans))
@@ -125,7 +136,7 @@ def _average_over_rows(
     centre = None
     if sampling is not None and not population.is_one_block(sampling.table, chunk):
         # Blocks must share their centre, so that of some one row is found beforehand.
-        _, of_one_row = sums_of_block(population.first_row(), None)
+        _, of_one_row = sums_of_block(population.first_row(sampling.table), None)
         assert of_one_row is not None
         centre = np.nan_to_num(of_one_row.centres[0])
 

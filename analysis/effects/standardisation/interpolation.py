@@ -14,7 +14,7 @@ from numpy.polynomial import chebyshev
 from analysis.arrays import Array
 from analysis.design.matrix.rank import ALIASED
 from analysis.effects.standardisation.counterfactuals import Counterfactual
-from analysis.families.links import EffectScale
+from analysis.families.links import EffectScale, Link
 from analysis.model.predictor import Predictor
 
 _FARTHEST_SHIFT = 4.0  # on the logit scale; shifts farther than this from the median are computed directly
@@ -41,6 +41,11 @@ class Interpolation:
         return np.moveaxis(wanted, 0, axis)
 
 
+def count_points(link: Link, half_width: float) -> int:
+    """How many Chebyshev points serve shifts that lie within this half-width, on the scale of the logit."""
+    return 2 if link.effect_scale is EffectScale.MEAN else _LEAST_POINTS + math.ceil(_POINTS_PER_UNIT * half_width)
+
+
 def find_interpolation(predictor: Predictor, change: Counterfactual) -> Interpolation | None:
     """The interpolation for a change, where it applies and saves work."""
     columns = change.constant
@@ -59,7 +64,7 @@ def find_interpolation(predictor: Predictor, change: Counterfactual) -> Interpol
     lowest = interpolated[shifts[interpolated].argmin()]
     highest = interpolated[shifts[interpolated].argmax()]
     half_width = (shifts[highest] - shifts[lowest]) / 2
-    count = 2 if is_linear else _LEAST_POINTS + math.ceil(_POINTS_PER_UNIT * half_width)
+    count = count_points(link, half_width)
     if not half_width > 0 or count >= len(interpolated):
         return None
 

@@ -127,9 +127,9 @@ class Population:
         """Whether `total` shows each group to its function all at once."""
         return not table.partitioned and sum(table.gather(len)) <= chunk
 
-    def first_row(self) -> RowBlock:
-        """A block of just one row."""
-        first_rows = self.model.design.rows.gather(lambda part: part[:1])
+    def first_row(self, table: Table) -> RowBlock:
+        """A block of just one row of a table of the model's rows."""
+        first_rows = table.gather(lambda part: part[:1])
         return _row_block(
             next(rows for rows in first_rows if len(rows)), self.setting, None, self.model.outcome.is_rate
         )

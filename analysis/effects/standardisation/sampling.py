@@ -187,9 +187,8 @@ def sampling_of(population: Population) -> Sampling | None:
         return None
     table = OwnMeans.table(model)
     is_model_based = not model.covariance.is_robust
-    if is_model_based and model.outcome.trials:
+    if is_model_based and model.outcome.trials and isinstance(influence, RowInfluence):
         # The model takes the trials of a row for independent subjects, so each of those is a unit.
-        assert isinstance(influence, RowInfluence)
         influence = replace(influence, units=model.totals.subjects)
         table = table.map(split_by_outcome)
     summand = UnitSummand(

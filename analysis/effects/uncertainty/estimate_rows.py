@@ -171,9 +171,11 @@ class Means:
 
     @cached_property
     def _df(self) -> Array:
-        """A mean at a limit has the freedom that a survey or the clusters allow, if there are any."""
+        """A mean at a limit has the freedom that a survey, the clusters or the groups allow, if there are any."""
         design = self.population.model.design
         df: float = design.clusters - 1 if design.clusters else np.inf
         if design.survey is not None:
             df = design.survey.df
+        if design.grouping is not None:
+            df = len(design.grouping.levels) - 1
         return np.where(self._is_at_limit, df, self._uncertainty.df)

@@ -16,18 +16,22 @@ from analysis.inference.hypotheses.nested_designs import (
     NestedTester,
     fitted_maximum,
     is_lost_to_rounding,
+    likelihood_ratio,
     likelihood_test,
 )
 from analysis.inference.hypotheses.restrictions import has_nested_thresholds, restriction
 from analysis.inference.model_based import before_switch, warn_if_switched
 from analysis.inference.statistics import fit_statistics
 from analysis.messages import Message
+from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import Model
 from analysis.model.public import Fit
 from analysis.model.question import model_of
 from analysis.model.refitting import change_of_constant
 from analysis.model.requirements import LIKELIHOOD_TESTS
 from analysis.rows.threads import computing
+
+_NO_GAIN = 1e-8  # a likelihood ratio that only the rounding of two equal fits leaves
 
 
 def lr_test(smaller: Fit, larger: Fit) -> pd.Series:
@@ -40,6 +44,9 @@ def lr_test(smaller: Fit, larger: Fit) -> pd.Series:
 
     Each negative binomial fit has its own θ. A Poisson fit is nested in a negative binomial one, at the boundary
     θ = ∞: `df` then counts θ, and the p-value is the mean of the chi-squared tails on `df` and `df` − 1.
+
+    With a random intercept it is chi-squared from maximum likelihood, for gaussian fits too. If only the larger model
+    has the intercept, its variance is tested at the boundary 0 in the same way.
 
     Both must be fitted to the very same rows. Nesting is judged by the space that the columns span, not by their
     names: `dose` is nested in `C(dose)`, and a coarse grouping in a finer one.
@@ -69,6 +76,8 @@ def _likelihood_ratio_test(smaller: Model, larger: Model) -> HypothesisTest:
     LIKELIHOOD_TESTS.check(smaller)
     LIKELIHOOD_TESTS.check(larger)
     compared = NestedDesigns(_nested_design(smaller, larger), larger.design)
+    if isinstance(larger, MixedModel):
+        return _with_random_intercept(smaller, larger, compared)
     df = larger.problem.size - smaller.problem.size
     frees_shape = _frees_shape(smaller, larger)
     if larger.options.firth:  # The smaller fit took its own penalty, and the test needs the larger one's.
@@ -90,6 +99,24 @@ def _likelihood_ratio_test(smaller: Model, larger: Model) -> HypothesisTest:
     return test
 
 
+def _with_random_intercept(smaller: Model, larger: MixedModel, compared: NestedDesigns) -> HypothesisTest:
+    """By maximum likelihood under every family. The smaller model may lack the random intercept."""
+    statistic = np.nan
+    if smaller.maximum.converged and larger.maximum.converged:
+        statistic = likelihood_ratio(larger.llf, smaller.source.llf)
+    df = _count_parameters(larger) - _count_parameters(smaller)
+    if isinstance(smaller, MixedModel):
+        return HypothesisTest(method=Method.LIKELIHOOD_RATIO, statistic=statistic, df=df, compared=compared)
+    if df == 1 and statistic < _NO_GAIN:
+        statistic = 0.0
+    return HypothesisTest(method=Method.BOUNDARY_LIKELIHOOD_RATIO, statistic=statistic, df=df)
+
+
+def _count_parameters(model: Model) -> int:
+    """The coefficients, and one more for a random intercept."""
+    return model.problem.likelihood.size + int(isinstance(model, MixedModel))
+
+
 def _nested_design(smaller: Model, larger: Model) -> Design:
     """The smaller model's design on the larger one's rows. It is an error if the two are not strictly nested."""
     pairs = pair_rows(smaller, larger, ("The smaller model", "the larger"))
@@ -108,19 +135,24 @@ def _nested_design(smaller: Model, larger: Model) -> Design:
         raise AnalysisError(
             "The models are not nested.", Message("Give both the same {time=}, {offset=}, {event=} and {order=}.")
         )
+    if smaller.design.special_columns.group not in (None, larger.design.special_columns.group):
+        raise AnalysisError(
+            "The models are not nested: the first has a random intercept that the second lacks.",
+            "Give the smaller model first; for models that are not nested, use compare_models.",
+        )
     design = transplant(smaller.design, larger.design, pairs)
     if not has_nested_thresholds(larger, design, smaller.family.own_terms(design)):
         raise AnalysisError(
             "The models are not nested: the first has a slope for each threshold where the second has not.",
             "Give the smaller model first; for models that are not nested, use compare_models.",
         )
-    if larger.problem.size < smaller.problem.size or restriction(larger, design) is None:
+    if _count_parameters(larger) < _count_parameters(smaller) or restriction(larger, design) is None:
         raise AnalysisError(
             f"{smaller.formula!r} is not nested in {larger.formula!r}: it has columns that those of the second do "
             "not span.",
             "Give the smaller model first; for models that are not nested, use compare_models.",
         )
-    if larger.problem.size == smaller.problem.size and not frees_shape:
+    if _count_parameters(larger) == _count_parameters(smaller) and not frees_shape:
         raise AnalysisError(
             f"{smaller.formula!r} and {larger.formula!r} are the same model, since their columns span the same "
             "space, so there is nothing to test.",

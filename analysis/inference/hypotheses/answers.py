@@ -50,9 +50,13 @@ class HypothesisTest(Answer[pd.Series]):
     df_resid: float | None = None
     compared: NestedDesigns | None = None  # None for constraints on the coefficients
     why_missing: Text | None = None
+    # Chi-squared is a poor guide where few groups inform a test. Its statistic / df is then referred to F on these.
+    reference_df: float | None = None
 
     @property
     def p_value(self) -> float:
+        if self.reference_df is not None:
+            return p_value(self.statistic / self.df, self.df, self.reference_df)
         tail = p_value(self.statistic, self.df, self.df_resid)
         if self.method is not Method.BOUNDARY_LIKELIHOOD_RATIO or self.statistic == 0:
             return tail

@@ -17,7 +17,7 @@ from analysis.messages import Message, listing
 from analysis.model.model import FittedModel
 from analysis.model.question import question
 from analysis.model.refitting import refit
-from analysis.model.requirements import AS_FITTED, MATCHED
+from analysis.model.requirements import AS_FITTED, MATCHED, MIXED
 from analysis.rows.columns import Coded
 from analysis.rows.summaries import level_counts
 
@@ -52,7 +52,7 @@ class _LineAndCurve(NamedTuple):
     knots: list[float] | None = None
 
 
-@question(serves=AS_FITTED + MATCHED)
+@question(serves=AS_FITTED + MATCHED + MIXED)
 def linearity_test(
     model: FittedModel, variable: str, scores: Mapping[Any, float] | Sequence[float] | None = None
 ) -> LinearityTest:

@@ -20,9 +20,10 @@ from analysis.inference.hypotheses.restrictions import restriction
 from analysis.inference.hypotheses.score_test import is_sparse, score_statistic
 from analysis.inference.hypotheses.wald_tests import wald_between
 from analysis.messages import Message
+from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import Model
 from analysis.model.refitting import greatest_loglik, restrict_problem, solve_like
-from analysis.model.requirements import LIKELIHOOD_TESTS
+from analysis.model.requirements import LIKELIHOOD_TESTS, NO_REML
 
 # A likelihood ratio that is negative by more than the sum of these shows that a fit missed its maximum.
 _SOLVER_ERROR = 1e-6
@@ -60,7 +61,7 @@ def likelihood_method(model: Model) -> Method:
 
 def usual_method(model: Model) -> Method:
     """The test that compares nested designs under this fit, unless the terms tested are sparse."""
-    return likelihood_method(model) if LIKELIHOOD_TESTS.are_met(model) else Method.WALD
+    return likelihood_method(model) if LIKELIHOOD_TESTS.are_met(model) and NO_REML.is_met(model) else Method.WALD
 
 
 def fitted_maximum(model: Model) -> float:
@@ -94,15 +95,27 @@ class NestedTester:
 
     def test(self, smaller: Design, larger: Design, added: Iterable[Term] = ()) -> HypothesisTest:
         """The test that suits the fit, and the terms by which the larger design is `added` to the smaller."""
-        model = self.model
         compared = NestedDesigns(smaller, larger)
+        test = self._test(compared, added)
+        if not isinstance(self.model, MixedModel) or test.df_resid is not None or np.isnan(test.statistic):
+            return test
+        return replace(test, reference_df=self._reference_df(compared))
+
+    def _reference_df(self, compared: NestedDesigns) -> float:
+        """Those of Wald's test. Where a coefficient diverges there is none, and the number of groups stands in."""
+        df = self._by_wald(compared).df_resid
+        assert self.model.design.grouping is not None
+        return len(self.model.design.grouping.levels) - 1 if df is None or np.isnan(df) else df
+
+    def _test(self, compared: NestedDesigns, added: Iterable[Term]) -> HypothesisTest:
+        model = self.model
         method = usual_method(model)
         if method is Method.WALD:
             return self._by_wald(compared)
         if method is Method.F and not self._can_refit_by_statsmodels():
             # Under least squares Wald's F is the same number, and needs no pass over the rows.
             return replace(self._by_wald(compared), method=Method.F)
-        if method is Method.LIKELIHOOD_RATIO and is_sparse(model, larger, added):
+        if method is Method.LIKELIHOOD_RATIO and is_sparse(model, compared.larger, added):
             return self._by_score(compared) or self.by_likelihood(compared)
         test = self.by_likelihood(compared)
         if is_lost_to_rounding(model, test.statistic):

@@ -40,8 +40,10 @@ def restriction(model: Model, design: Design) -> Array | None:
     if isinstance(parameters, SlopesAndThresholds):  # Those move all thresholds together, and each is free besides.
         directions = np.vstack([directions, parameters.later_thresholds(_in_each_threshold(model, design))])
     # L is the orthogonal complement of those directions, taken among columns of unit size.
-    axes = np.linalg.qr((problem.basis.contract(directions) * problem.scale).T, mode="complete").Q
-    return axes[:, len(directions) :].T * problem.scale
+    # Entries of θ after the coefficients, such as a variance, are free in every design.
+    coefficients = slice(problem.likelihood.size)
+    axes = np.linalg.qr((problem.basis.contract(directions) * problem.scale)[:, coefficients].T, mode="complete").Q
+    return np.pad(axes[:, len(directions) :].T, [(0, 0), (0, problem.size - len(axes))]) * problem.scale
 
 
 def _in_each_threshold(model: Model, design: Design) -> Array:

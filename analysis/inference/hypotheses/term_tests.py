@@ -16,7 +16,7 @@ from analysis.messages import Message, listing
 from analysis.model.model import FittedModel, Model
 from analysis.model.question import question
 from analysis.model.refitting import refit
-from analysis.model.requirements import AS_FITTED, MATCHED
+from analysis.model.requirements import AS_FITTED, MATCHED, MIXED
 from analysis.progress import progress
 from analysis.rows.threads import computing
 
@@ -77,7 +77,7 @@ def _type_two_tests(model: Model, groups: list[list[Term]]) -> list[HypothesisTe
     return tests
 
 
-@question(serves=AS_FITTED + MATCHED)
+@question(serves=AS_FITTED + MATCHED + MIXED)
 def anova(model: FittedModel, terms: str | Sequence[str] | None = None) -> TermTests:
     """Whether each term matters: type II tests, which do not depend on the coding or the order of the terms.
 
@@ -91,6 +91,8 @@ def anova(model: FittedModel, terms: str | Sequence[str] | None = None) -> TermT
     - "F" for a gaussian fit;
     - "penalised likelihood ratio" under Firth's penalty, which stays that of the full model;
     - "Wald" with a robust covariance, weights or one-vs-rest. A ridge has no tests.
+
+    Under a random intercept, p-values allow for the number of groups: `statistic / df` is referred to F.
 
     `attrs["test_by_term"]` names each term's own. Where the statistic is F, `attrs["df_resid_by_term"]` holds its
     second degrees of freedom, and `attrs["df_resid"]` does too if all terms share them.
@@ -109,7 +111,7 @@ def anova(model: FittedModel, terms: str | Sequence[str] | None = None) -> TermT
     return TermTests([term_name(term) for term in chosen], tests, usual_method(model))
 
 
-@question(serves=AS_FITTED + MATCHED)
+@question(serves=AS_FITTED + MATCHED + MIXED)
 def joint_test(model: FittedModel, terms: str | Sequence[str | Term]) -> HypothesisTest:
     """Whether several terms matter, taken together: a variable with all its interactions, or a block of predictors.
 

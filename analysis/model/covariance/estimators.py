@@ -59,6 +59,10 @@ class Estimator(ABC):
             return Message("clustered by {column} ({name})", column=self.units.name, name=self.name)
         return Message("robust ({name})", name=self.name)
 
+    def dispersion(self, solved: Solved) -> float:
+        """What turns the inverse information into the model's own covariance."""
+        return solved.dispersion
+
     @abstractmethod
     def sandwich(self, solved: Solved) -> Sandwich:
         """What the estimator learns from a fit."""

@@ -126,7 +126,8 @@ def estimate_covariance(solved: Solved, estimator: Estimator) -> Covariance:
     """The covariance of a fit, as one estimator gives it."""
     inverse = solved.solution.inverse
     sandwich = estimator.sandwich(solved)
-    matrix = solved.dispersion * inverse if sandwich.meat is None else inverse @ sandwich.meat @ inverse
+    dispersion = estimator.dispersion(solved)
+    matrix = dispersion * inverse if sandwich.meat is None else inverse @ sandwich.meat @ inverse
     if estimator.is_robust and solved.residual_df <= 0:  # A saturated model leaves no residuals to learn from.
         matrix = np.full_like(matrix, np.nan)
     unknown = None if sandwich.unknown is None else np.sqrt(solved.variance_scale) * sandwich.unknown[None] @ inverse
@@ -134,7 +135,7 @@ def estimate_covariance(solved: Solved, estimator: Estimator) -> Covariance:
         matrix=matrix,
         estimator=estimator,
         degrees=ShrunkDegrees() if solved.problem.target.ridge else sandwich.degrees,
-        dispersion=float(solved.dispersion),
+        dispersion=float(dispersion),
         influence=sandwich.influence,
         unknown=unknown,
         boundary=solved.solution.maximum.boundary,

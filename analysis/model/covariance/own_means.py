@@ -52,7 +52,7 @@ class OwnMeans:
         keeps_units = not (
             columns.cluster or columns.strata or columns.weights or columns.trials or model.population_weights
         )
-        return model.design.distinct if keeps_units else model.design.rows
+        return model.design.distinct if keeps_units or model.design.grouping is not None else model.design.rows
 
     def sums(self, rows: Rows, contributions: Array, block: Block | None = None) -> Any:
         """The part of some rows of the `table`, as the fit saw them. Parts add up by `rows.table.add`, in any order.

@@ -8,6 +8,7 @@ from analysis.model.findings import (
     estimation,
     integer_codes,
     matched_sets,
+    random_intercept,
     sample_size,
     separation,
     small_groups,
@@ -16,6 +17,7 @@ from analysis.model.findings import (
     variance,
 )
 from analysis.model.matched import MatchedModel
+from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import FittedModel
 
 
@@ -63,9 +65,25 @@ _OF_MATCHED_SETS = (
     sample_size.sparse_levels,
     integer_codes.integer_coded,
 )
+_OF_RANDOM_INTERCEPTS = (
+    suspect_values.missing_codes,
+    suspect_values.unlogged_offset,
+    estimation.not_converged,
+    separation.separated,
+    estimation.aliased,
+    sample_size.rows_dropped,
+    sample_size.few_events,
+    random_intercept.overdispersed,
+    random_intercept.few_groups,
+    random_intercept.zero_variance,
+    suspect_values.similar_levels,
+    sample_size.sparse_levels,
+    integer_codes.integer_coded,
+)
 _CHECKS: dict[type[FittedModel], tuple[Callable[[Any], Iterator[Finding]], ...]] = {
     FittedModel: _OF_INDEPENDENT_ROWS,
     MatchedModel: _OF_MATCHED_SETS,
+    MixedModel: _OF_RANDOM_INTERCEPTS,
 }
 
 

@@ -34,6 +34,8 @@ class PureCell(NamedTuple):
 def suitable_penalty(model: Model) -> Message:
     """The penalty that this kind of fit allows, as the option to write."""
     family = model.family
+    if model.design.special_columns.group is not None:
+        return Message("{ridge=} and {cluster=} in place of the random intercept")
     if "penalty" in family.options and not family.is_bounded and not model.options.weights:
         return Message('{penalty="firth"}')
     if family.parameters.own_columns:

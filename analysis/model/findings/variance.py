@@ -6,7 +6,7 @@ import numpy as np
 
 from analysis.families.glm import GLM
 from analysis.findings import Finding, Topic
-from analysis.messages import Coefficient, Joined, Message, Series
+from analysis.messages import Coefficient, Joined, Message, Series, Text
 from analysis.model.covariance.variance_tests import Dispersion, pearson_test
 from analysis.model.model import FittedModel, Model
 
@@ -30,6 +30,11 @@ def dispersion(model: Model) -> Dispersion | None:
 
 def overdispersed(model: FittedModel) -> Iterator[Finding]:
     found = None if model.covariance.is_robust or model.covariance.passed_test else dispersion(model)
+    remedy = Message('Refit with {cov="CR2"}, or with {cluster=} if rows share a subject.')
+    yield from overdispersion_finding(model, found, Joined([remedy, _wider_family(model)]))
+
+
+def overdispersion_finding(model: FittedModel, found: Dispersion | None, remedy: Text) -> Iterator[Finding]:
     if found is None or not found.is_clearly_too_large:
         return
     yield OVERDISPERSION.found(
@@ -40,7 +45,7 @@ def overdispersed(model: FittedModel) -> Iterator[Finding]:
             family=model.family.name,
             factor=found.ratio**0.5,
         ),
-        Joined([Message('Refit with {cov="CR2"}, or with {cluster=} if rows share a subject.'), _wider_family(model)]),
+        remedy,
         serious=found.ratio > _MUCH_OVERDISPERSED,
     )
 

@@ -1,0 +1,1 @@
+"""Fits with a random intercept. `engines.groups.intercepts` has their likelihood."""
