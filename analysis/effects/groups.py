@@ -6,16 +6,17 @@ Both rest on the group's conditional mode. Its error has two parts: what its own
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.polynomial import chebyshev
+from scipy import special
 
 from analysis.arrays import Array
 from analysis.effects.answers import LevelMeans
 from analysis.effects.arguments.variable_choice import grouping_variable
-from analysis.effects.standardisation.averages import standardise
+from analysis.effects.standardisation.averages import Averages, standardise
 from analysis.effects.standardisation.counterfactuals import Counterfactual, Part
 from analysis.effects.standardisation.interpolation import count_points
 from analysis.effects.standardisation.population import Population
@@ -29,6 +30,7 @@ from analysis.model.question import question
 from analysis.model.requirements import AS_FITTED, MATCHED, MIXED, RANDOM_INTERCEPT
 from analysis.rows.columns import find_level
 from analysis.rows.rows import Rows
+from analysis.rows.threads import computing
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -94,10 +96,7 @@ def _means_in_groups(model: MixedModel, population: Population, codes: Array) ->
     weights = chebyshev.chebval((modes - centre) / half_width, to_series)  # (points, groups)
     slope_weights = chebyshev.chebval((modes - centre) / half_width, chebyshev.chebder(to_series)) / half_width
 
-    alters = [partial(_with_intercept, intercept) for intercept in centre + half_width * points]
-    change = Counterfactual(Part.of([]), np.empty((len(points), 0)), alters, moves_offset=True)
-    (at_points,) = standardise(population, [change])
-
+    at_points = _at_intercepts(population, centre + half_width * points)
     slopes = at_points.values @ slope_weights
     jacobian = weights.T @ at_points.given_rows.jacobian
     jacobian += slopes[..., None] * posterior.jacobian(model.problem.size)[codes]
@@ -106,6 +105,29 @@ def _means_in_groups(model: MixedModel, population: Population, codes: Array) ->
     if at_points.sampling is not None:
         own_variance += ((at_points.sampling.variance @ weights) * weights).sum(axis=-2)
     return EstimateRows(means.values, *with_own_variance(means, own_variance))
+
+
+class RangeOfGroups(NamedTuple):
+    """The standardised mean in the groups at the first and the last decile; of several, that of the last `outcome`."""
+
+    low: float
+    high: float
+    outcome: Any
+
+
+def range_of_groups(model: MixedModel) -> RangeOfGroups:
+    """From the fitted distribution of intercepts, which is wider than that of their shrunken estimates."""
+    population = Population(model.averaged_over(0.0))
+    with computing():
+        low, high = _at_intercepts(population, model.group_sd * special.ndtri([0.1, 0.9])).values[0, -1]
+    return RangeOfGroups(low, high, population.outcomes[-1])
+
+
+def _at_intercepts(population: Population, intercepts: Array) -> Averages:
+    """The mean prediction with each intercept in turn. The population's model must not average over them."""
+    alters = [partial(_with_intercept, intercept) for intercept in intercepts]
+    change = Counterfactual(Part.of([]), np.empty((len(intercepts), 0)), alters, moves_offset=True)
+    return standardise(population, [change])[0]
 
 
 def _with_intercept(intercept: float, rows: Rows) -> Rows:

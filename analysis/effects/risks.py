@@ -29,7 +29,7 @@ def comparisons(
     return _against_first(Means.of(population, chosen, at), population, at, level)
 
 
-@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED)
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED)
 def means_and_comparisons(
     model: Model, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
 ) -> tuple[LevelMeans, Comparisons]:

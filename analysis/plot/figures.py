@@ -9,10 +9,11 @@ import pandas as pd
 
 from analysis import diagnostics, effects, prediction, study
 from analysis.errors import AnalysisError
-from analysis.messages import Wording
+from analysis.messages import Message, Wording
+from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.public import Fit
 from analysis.model.question import model_of
-from analysis.plot import diagnostic_charts, estimate_charts, love_plot, prediction_charts
+from analysis.plot import diagnostic_charts, estimate_charts, group_chart, love_plot, prediction_charts
 from analysis.presentation import reading_order
 from analysis.presentation.labels import check_labels
 from analysis.presentation.standardised import Means
@@ -48,7 +49,30 @@ def level_means(
     'Risk of illness, % (95% CI)'
     """
     words = _words(model, labels, "level_means")
+    if isinstance(words.model, MixedModel) and words.model.is_grouped_by(variable):
+        if by is not None:
+            raise AnalysisError(
+                Message("The figure of the groups' means takes no {by=}."), "Use level_means for a table."
+            )
+        return group_chart.group_means_chart(
+            words, effects.level_means.answer(words.model, variable, None, values)
+        ).draw(ax)
     return estimate_charts.means_chart(words, Means.of(words.model, variable, by, values)).draw(ax)
+
+
+def group_effects(model: Fit, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
+    """Each group's random intercept with 95% limits, from lowest to highest; see `analysis.group_effects`.
+
+    They are ratios against a typical group where the model's effects are ratios. Up to 30 groups are named.
+
+    >>> from analysis import fit, plot
+    >>> table = pd.DataFrame({"city": list("aabbccddee"), "y": [1, 3, 4, 6, 7, 9, 3, 5, 5, 7]})
+    >>> ax = group_effects(fit("y ~ 1 + (1 | city)", table), ax=plot.new_axes())
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['City', 'a', 'd', 'b', 'e', 'c']
+    """
+    words = _words(model, labels, "group_effects")
+    return group_chart.group_effects_chart(words, effects.group_effects.answer(words.model)).draw(ax)
 
 
 def forest(

@@ -7,6 +7,7 @@ from analysis.crosscheck.claims import LIKELIHOOD_RATIO, Claim, Unchecked
 from analysis.crosscheck.published import NO_SEPARATE_SLOPES, OVERALL, claims_of_means, claims_of_test
 from analysis.diagnostics.assumptions import EqualSlopes, Linearity
 from analysis.messages import Message, Name
+from analysis.model.mixed.mixed_model import MixedModel
 from analysis.reporting.results import Results
 
 
@@ -17,6 +18,10 @@ def claims_of(results: Results) -> Iterator[Claim | Unchecked]:
         means = compared.means
         yield from claims_of_means(model, means.answer, means.variable, means.by)
         yield from claims_of_means(model, compared.answer, means.variable, means.by)
+
+    if isinstance(model, MixedModel) and model.group_sd > 0:
+        reason = Message("Of the groups, only their standard deviation is computed a second way.")
+        yield Unchecked("groups", Message("the estimates for low, high and single groups"), reason)
 
     statistics = results.statistics
     if not math.isnan(statistics.values.get("lr_p_value", 0.0)):  # The appendix leaves out one that is no test.

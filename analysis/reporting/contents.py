@@ -17,7 +17,7 @@ from analysis.reporting.output.file_formats import check_path
 from analysis.reporting.page import Page
 from analysis.reporting.request import Request
 from analysis.reporting.results import Results
-from analysis.reporting.sections import appendix
+from analysis.reporting.sections import appendix, random_intercept
 from analysis.reporting.sections.associations import associations
 from analysis.reporting.sections.cautions import cautions
 from analysis.reporting.sections.checks import checks
@@ -134,6 +134,7 @@ def _answer_and_evidence(page: Page, results: Results, check: CrossCheck) -> Non
         associations(page, results)
     else:
         associations(page, results)
+        random_intercept.variation(page, results)
         performance(page, results)
     checks(page, results)
 

@@ -12,12 +12,12 @@ from analysis.crosscheck import cross_check
 from analysis.errors import AnalysisError, check_choice, check_fraction, suggestion, warn
 from analysis.messages import Message, Option, listing
 from analysis.model.model import Model
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, Requirements
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, MIXED, Requirements
 from analysis.presentation.labels import check_labels
 from analysis.presentation.vocabulary import Words
 
 _NOT_OPTIONS = ("model", "command")
-_SUBGROUP_MEANS = Requirements("level_means", (ABSOLUTE_RISKS,), ALSO_CORRECTED)
+_SUBGROUP_MEANS = Requirements("level_means", (ABSOLUTE_RISKS,), ALSO_CORRECTED + MIXED)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,12 +15,14 @@ from analysis.diagnostics.leverage import ResidualTable
 from analysis.diagnostics.overlap import Overlap, find_overlap, redundant_variables
 from analysis.diagnostics.unequal_slopes import UnequalSlopes, find_unequal_slopes
 from analysis.effects import Curve
+from analysis.effects.groups import RangeOfGroups, range_of_groups
 from analysis.errors import AnalysisError
 from analysis.families.links import EffectScale
 from analysis.inference.hypotheses.answers import HypothesisTest
 from analysis.inference.hypotheses.term_tests import interaction_test, variable_test
 from analysis.inference.linear_combinations import LinearEstimates
 from analysis.inference.statistics import FitStatistics
+from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import Model
 from analysis.plot.canvas import SERIES
 from analysis.prediction.scored_rows import score_rows
@@ -232,6 +234,17 @@ class Results:
             return self.request.by
         factors = [name for name in effects.partners(self.model, number) if self.words.levels(name)]
         return next((name for name in factors if len(self.words.levels(name)) <= len(SERIES)), None)
+
+    # The groups of a random intercept.
+
+    @cached_property
+    def group_effects(self) -> effects.GroupEffects:
+        return effects.group_effects.answer(self.model)
+
+    @cached_property
+    def range_of_groups(self) -> RangeOfGroups:
+        assert isinstance(self.model, MixedModel)
+        return range_of_groups(self.model)
 
     # Tests. A ridge has none.
 

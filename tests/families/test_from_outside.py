@@ -241,6 +241,7 @@ REFUSED = {
     "explain_adjustment": ("g",),
     "gains": (),
     "performance": (),
+    "group_effects": (),
     "propensity": (),
     "proportional_odds_test": (),
     "recalibrate": (None,),

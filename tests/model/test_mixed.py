@@ -140,6 +140,7 @@ def test_the_term_leaves_the_intercept_and_other_bars_alone():
         (FORMULA, {"link": "log"}, "no random intercept"),
         (FORMULA, {"family": "poisson"}, "two values"),
         (FORMULA, {"weights": "years"}, "weights=.*cluster="),
+        (FORMULA, {"strata": "job"}, "strata="),
         (FORMULA, {"penalty": "firth"}, "penalty"),
         (FORMULA, {"ridge": 1.0}, "ridge"),
         (FORMULA, {"cluster": "job"}, "outer level"),
@@ -334,6 +335,11 @@ def test_counts_are_repeated_rows(kind):
     repeated = data.loc[data.index.repeat(data.n)]
     options = FAMILIES[kind]
     assert_same_answers(analysis.fit(FORMULA, data, counts="n", **options), analysis.fit(FORMULA, repeated, **options))
+
+
+def test_where_chooses_the_rows():
+    data = centres()
+    assert_same_answers(analysis.fit(FORMULA, data, where="x > -1"), analysis.fit(FORMULA, data[data.x > -1]))
 
 
 def test_trials_are_rows_of_one_trial():

@@ -2,13 +2,9 @@
 
 from collections.abc import Iterator
 
-from scipy import special
-
-from analysis.families.base import MeanKind
 from analysis.findings import Finding, Topic
 from analysis.messages import Message, Name
-from analysis.model.covariance.variance_tests import Dispersion
-from analysis.model.findings.variance import overdispersion_finding
+from analysis.model.findings.variance import dispersion, overdispersion_finding
 from analysis.model.mixed.mixed_model import MixedModel
 
 ZERO_VARIANCE = Topic("zero-variance", Message("No variation between groups"))
@@ -42,18 +38,6 @@ def few_groups(model: MixedModel) -> Iterator[Finding]:
         yield FEW_GROUPS.found(statement, remedy, terms=(model.grouping.column,), serious=groups < _TOO_FEW_GROUPS)
 
 
-def dispersion_within_groups(model: MixedModel) -> Dispersion | None:
-    """As `variance.dispersion`, about each group's own mean. A group spends the share of its mean that it keeps."""
-    has_several_trials = model.totals.subjects > model.totals.units
-    if not has_several_trials and model.outcome.mean_kind is not MeanKind.COUNT:
-        return None
-    posterior = model.posterior
-    df = model.totals.units - model.problem.likelihood.size - (1 - posterior.shrinkage).sum()
-    if df <= 0:
-        return None
-    return Dispersion(posterior.pearson / df, df, float(special.chdtrc(df, posterior.pearson)), posterior.pearson)
-
-
 def overdispersed(model: MixedModel) -> Iterator[Finding]:
     remedy = Message("For comparisons within groups, leave the random intercept out and use {cluster=}.")
-    yield from overdispersion_finding(model, dispersion_within_groups(model), remedy)
+    yield from overdispersion_finding(model, dispersion(model), remedy)

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import special
 
 from analysis.families.glm import GLM
 from analysis.findings import Finding, Topic
 from analysis.messages import Coefficient, Joined, Message, Series, Text
 from analysis.model.covariance.variance_tests import Dispersion, pearson_test
+from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import FittedModel, Model
 
 OVERDISPERSION = Topic("overdispersion", Message("Overdispersion"))
@@ -25,7 +27,14 @@ def dispersion(model: Model) -> Dispersion | None:
     is_counted = has_several_trials or model.outcome.is_count
     if not isinstance(model.family, GLM) or not is_counted or not has_residuals or model.options.weights:
         return None
-    return pearson_test(model.source.solved)
+    return _within_groups(model) if isinstance(model, MixedModel) else pearson_test(model.source.solved)
+
+
+def _within_groups(model: MixedModel) -> Dispersion | None:
+    """About each group's own mean. A group spends the share of a parameter by which its intercept is not shrunk."""
+    statistic = model.posterior.pearson
+    df = model.totals.units - model.problem.likelihood.size - (1 - model.posterior.shrinkage).sum()
+    return Dispersion(statistic / df, df, float(special.chdtrc(df, statistic)), statistic) if df > 0 else None
 
 
 def overdispersed(model: FittedModel) -> Iterator[Finding]:

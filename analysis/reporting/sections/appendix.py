@@ -16,6 +16,7 @@ from analysis.presentation.reading_order import Estimate, records
 from analysis.reporting.output.markdown import code, escape
 from analysis.reporting.page import Markdown, Page, TableRow
 from analysis.reporting.results import Results
+from analysis.reporting.sections import random_intercept
 from analysis.reporting.sections.estimate_tables import P_VALUE
 
 
@@ -31,6 +32,10 @@ _STATISTICS = {
     "events": _Statistic(Message("Events"), count),
     "sets": _Statistic(Message("Matched sets"), count),
     "informative_sets": _Statistic(Message("Sets that carry information"), count),
+    "groups": _Statistic(Message("Groups"), count),
+    "group_sd": _Statistic(Message("Standard deviation between groups"), number),
+    "residual_sd": _Statistic(Message("Standard deviation within groups"), number),
+    "icc": _Statistic(Message("Intraclass correlation"), partial(fixed, decimals=3)),
     "parameters": _Statistic(Message("Parameters"), count),
     "theta": _Statistic(Message("θ of the variance μ + μ²/θ"), number),
     "llf": _Statistic(Message("Log-likelihood"), partial(fixed, decimals=2)),
@@ -74,7 +79,7 @@ def coefficients(page: Page, results: Results) -> None:
         caption = Message("Coefficients of {formula}, on the outcome's own scale.", formula=formula)
     page.heading(Message("Coefficients"), 3)
     page.table(Markdown(caption), header, rows, left=len(name_titles))
-    page.say(*_recipe(model))
+    page.say(*_recipe(model), random_intercept.in_appendix(model))
     page.bullets(
         Markdown(f"{code(name)}: {escape(_constants(factor.expression.learnt))}")
         for name, factor in model.design.factors.items()

@@ -15,6 +15,7 @@ from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Bold, Page, TableRow
 from analysis.reporting.results import MOST_INTERACTIONS, MOST_TESTED, CurveResult, Results
 from analysis.reporting.sections import estimate_tables as tables
+from analysis.reporting.sections import random_intercept
 from analysis.reporting.sections.methods import table_methods
 
 _MOST_NAMED = 5
@@ -30,6 +31,7 @@ def associations(page: Page, results: Results) -> None:
     tables.effects_table(page, results, results.blocks)
     page.say(
         *_how_to_read(results),
+        random_intercept.in_associations(results.words),
         *_tests(results),
         table_methods(results) if _has_any_estimate(results) else None,
         *_limits_of_table(results),

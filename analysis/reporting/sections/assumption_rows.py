@@ -7,6 +7,7 @@ from analysis.errors import AnalysisError
 from analysis.families.links import EffectScale
 from analysis.inference.hypotheses.linearity import Alternative
 from analysis.messages import Joined, Message, Name, Text
+from analysis.model.mixed.mixed_model import MixedModel
 from analysis.presentation.formats import number, p_phrase
 from analysis.presentation.labels import Capitalised, names, series
 from analysis.presentation.vocabulary import Words
@@ -131,7 +132,9 @@ def overdispersion_rows(results: Results) -> list[CheckRow]:
     result = Message("{ratio} ({p})", ratio=number(found.dispersion.ratio), p=p_phrase(found.dispersion.p_value))
     definition = Message("Pearson's χ² per degree of freedom.")
     alternative = None
-    if results.model.family.extra_parameters:
+    if isinstance(results.model, MixedModel):
+        definition = Message("Pearson's χ² per degree of freedom, about each group's own mean.")
+    elif results.model.family.extra_parameters:
         definition = Message("Pearson's χ² per degree of freedom, under the variance that was estimated.")
     elif results.model.outcome.is_count and found.verdict is Verdict.DOUBTED:
         alternative = Message("A negative binomial model would describe the extra variation.")

@@ -5,6 +5,7 @@ import math
 from analysis import effects
 from analysis.families.links import EffectScale
 from analysis.messages import Joined, Level, Message, Name, Plural, Text
+from analysis.model.mixed.mixed_model import MixedModel
 from analysis.plot import estimate_charts as charts
 from analysis.presentation import formats
 from analysis.presentation.labels import Capitalised, names
@@ -15,7 +16,7 @@ from analysis.presentation.vocabulary import REFERENCE, Words
 from analysis.reporting.page import Bold, Italic, Page, TableRow
 from analysis.reporting.results import Results
 from analysis.reporting.sections import estimate_tables as tables
-from analysis.reporting.sections import matched_sets
+from analysis.reporting.sections import matched_sets, random_intercept
 
 _MOST_PARTS = 24  # groups and outcomes in one table
 _MOST_NAMED = 10
@@ -152,7 +153,8 @@ def _how_to_read(words: Words, means: Means) -> list[Text | None]:
             subjects=words.subjects,
             name=Name(means.variable),
         )
-    return [definition, tables.at_offsets(words), tables.why_means_lack_limits(words, means.estimates.ravel())]
+    lacking_limits = tables.why_means_lack_limits(words, means.estimates.ravel())
+    return [definition, random_intercept.in_comparison(words), tables.at_offsets(words), lacking_limits]
 
 
 def _sparse_data(words: Words, compared: Compared) -> Text | None:
@@ -167,9 +169,12 @@ def _sparse_data(words: Words, compared: Compared) -> Text | None:
 def _crude_against_adjusted(results: Results, compared: Compared) -> Text | None:
     """Why the crude and the adjusted odds ratio differ, for the first comparison that has both.
 
-    The gap is confounding and noncollapsibility only where nothing else adds to it. An interaction or a penalty would.
+    The gap is confounding and noncollapsibility only where nothing else adds to it. An interaction, a penalty or a
+    random intercept would.
     """
     model = results.model
+    if isinstance(model, MixedModel):
+        return None
     words = results.words
     means = compared.means
     others = words.others(means.variable)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from analysis.crosscheck import CrossCheck
-from analysis.crosscheck.claims import F_STATISTIC, LIKELIHOOD_RATIO, OTHER_TEST, STANDARDISED_MEAN, Unchecked
+from analysis.crosscheck.claims import F_STATISTIC, LIKELIHOOD_RATIO, OTHER_TEST, Unchecked
 from analysis.crosscheck.comparisons import Comparison
 from analysis.crosscheck.published import OVERALL
 from analysis.crosscheck.reference.reference_fit import NO_ROWS
@@ -14,6 +14,7 @@ from analysis.presentation.formats import fixed, number
 from analysis.presentation.labels import Capitalised
 from analysis.reporting.page import Bold, Cell, Page, TableRow
 
+_TESTS = (LIKELIHOOD_RATIO, F_STATISTIC, OTHER_TEST)
 _MOST_ROWS = 8  # of each quantity
 _SMALLEST_BOUND = 1e-8  # that is printed
 _NEGLIGIBLE_DECIMALS = 10  # A standard error below this decimal place is only rounding.
@@ -71,19 +72,18 @@ def cross_check(page: Page, model: Model, check: CrossCheck) -> None:
 
 
 def _term(quantity: str, term: Text) -> Text:
-    is_test = quantity in (LIKELIHOOD_RATIO, F_STATISTIC, OTHER_TEST)
-    return Message("all predictors") if is_test and term == OVERALL else term
+    return Message("all predictors") if quantity in _TESTS and term == OVERALL else term
 
 
 def _unchecked(page: Page, check: CrossCheck) -> None:
     """Say which printed tests and means were computed only once, and why."""
     by_reason: dict[tuple[bool, str], list[Unchecked]] = {}
     for each in check.unchecked:
-        by_reason.setdefault((each.quantity == STANDARDISED_MEAN, page.wording.text(each.reason)), []).append(each)
+        by_reason.setdefault((each.quantity in _TESTS, page.wording.text(each.reason)), []).append(each)
     for alike in by_reason.values():
         labels = dict.fromkeys(page.wording.text(_term(each.quantity, each.label)) for each in alike)
         values = {"labels": Series(list(labels)), "reason": alike[0].reason}
-        if alike[0].quantity == STANDARDISED_MEAN:
+        if alike[0].quantity not in _TESTS:
             page.say(Message("Not checked: {labels}. {reason}", **values))
         else:
             page.say(

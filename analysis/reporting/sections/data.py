@@ -15,7 +15,7 @@ from analysis.presentation.reading_order import rarer_levels, shown_levels
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Bold, Italic, Page, TableRow
 from analysis.reporting.results import MOST_GROUPS, Results
-from analysis.reporting.sections import matched_sets, sampling_design, weighting
+from analysis.reporting.sections import matched_sets, random_intercept, sampling_design, weighting
 from analysis.reporting.sections.estimate_tables import VARIABLE
 from analysis.study import Description
 
@@ -33,6 +33,7 @@ def data(page: Page, results: Results) -> None:
         _flow(words),
         *_structure(words),
         *matched_sets.in_data(words.model),
+        random_intercept.in_data(words.model),
     )
     if words.variables:
         _describe(page, results)

@@ -6,13 +6,14 @@ from analysis.families.base import MeanKind
 from analysis.inference.hypotheses.answers import HypothesisTest, Method
 from analysis.inference.linear_combinations import choose_interval
 from analysis.messages import Level, Message, Name, Plural, Text
+from analysis.model.mixed.mixed_model import MixedModel
 from analysis.presentation.formats import count, number
 from analysis.presentation.labels import names, series
 from analysis.presentation.term_names import transformed_numbers
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Page
 from analysis.reporting.results import Results
-from analysis.reporting.sections import own_slopes, sampling_design, weighting
+from analysis.reporting.sections import own_slopes, random_intercept, sampling_design, weighting
 from analysis.reporting.sections.targeting import as_threshold
 
 _MOST_NAMED = 20
@@ -163,6 +164,8 @@ def _rows(words: Words) -> list[Text]:
 def _estimation(words: Words) -> list[Text]:
     model = words.model
     options = model.options
+    if isinstance(model, MixedModel):
+        return random_intercept.in_methods(model)
     if options.matched:
         return [Message("Estimation was by the exact conditional likelihood.")]
     if options.firth:
@@ -222,6 +225,8 @@ def _errors(words: Words) -> list[Text]:
 def _distribution(words: Words) -> Text | None:
     """The distribution behind Wald's limits, unless it is the normal."""
     covariance = words.model.covariance
+    if isinstance(words.model, MixedModel):
+        return Message("the t distribution, with Satterthwaite's degrees of freedom for each estimate")
     if covariance.degrees.varies:
         return Message("the t distribution, with Bell and McCaffrey's degrees of freedom for each estimate")
     if math.isinf(covariance.df):
@@ -236,6 +241,8 @@ def _distribution(words: Words) -> Text | None:
 def _test_name(test: HypothesisTest) -> Text:
     if test.method is Method.WALD and test.df_resid is not None:
         return Message("Wald F tests")
+    if test.method is Method.LIKELIHOOD_RATIO and test.reference_df is not None:
+        return Message("likelihood-ratio tests, referred to F to allow for the number of groups")
     return _TEST_NAMES[test.method]
 
 

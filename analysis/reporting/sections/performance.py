@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from analysis.messages import AfterColon, Message, Plural, Text
+from analysis.model.mixed.mixed_model import MixedModel
 from analysis.plot import prediction_charts as charts
 from analysis.prediction.scored_rows import JudgedSample
 from analysis.prediction.validation import Validation
@@ -104,7 +105,7 @@ def performance(page: Page, results: Results) -> None:
         _curves(page, results)
         targeting.whom_to_act_on(page, results.words, found)
         return
-    if not results.words.variables:
+    if not results.words.variables or isinstance(results.model, MixedModel):  # The latter has a section of its own.
         return
     apparent = _apparent(results)
     new = None if found.new is None else Message("On new data, the {figures}.", figures=_in_brief(results, found.new))

@@ -9,7 +9,16 @@ from analysis.presentation.labels import names, series
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Bold, Page
 from analysis.reporting.results import MOST_SUMMARISED, Results
-from analysis.reporting.sections import cautions, checks, matched_sets, own_slopes, performance, targeting, weighting
+from analysis.reporting.sections import (
+    cautions,
+    checks,
+    matched_sets,
+    own_slopes,
+    performance,
+    random_intercept,
+    targeting,
+    weighting,
+)
 from analysis.reporting.sections.summary.exposure import about_exposure, inestimable
 from analysis.reporting.sections.summary.headline import Headline
 from analysis.reporting.sections.summary.overview import about_each_variable
@@ -84,7 +93,7 @@ def _predictors(words: Words, room: int) -> Text:
 
 
 def _facts(words: Words, check: CrossCheck) -> list[Text | None]:
-    facts = [_rows_and_events(words), matched_sets.in_summary(words.model)]
+    facts = [_rows_and_events(words), matched_sets.in_summary(words.model), *random_intercept.in_summary(words)]
     if words.prevalence:
         facts.append(Message("Risks assume a prevalence of {prevalence}.", prevalence=words.prevalence))
     return [*facts, _what_was_checked(words, check), _pointer_to_cautions(words)]
