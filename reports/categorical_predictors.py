@@ -27,6 +27,7 @@ def write(path):
         section(study, people)
     ordered_levels(study)
     many_levels(study)
+    pooled_levels(study)
     study.heading("What to take away")
     study.prose("""
         - Give categories to the model as text or inside `C(…)`, never as bare integer codes.
@@ -34,6 +35,7 @@ def write(path):
         - Ask whether a factor matters with `anova`, and which levels differ with `level_contrasts`. Neither depends on
           the coding.
         - Every level costs a parameter. Merge levels that have few rows, by their meaning and not by their outcomes.
+          Where there are many such levels, pool them with `(1 | g)`.
     """)
     study.write(path)
 
@@ -248,6 +250,38 @@ def many_levels(study):
     caption = "Fits to noise. The typical coefficient is the root mean square. Of the 400 levels, one drew no rows."
     study.rows(caption, header, rows, decimals=[0, 0, 2, 2, 3, 2], left=0)
     study.prose("R² and the coefficients are fooled. The F test, which counts the parameters, is not.")
+
+
+def pooled_levels(study):
+    noise = draws.noise_by_levels()[400]
+    standard_effects = np.random.default_rng(4).normal(size=400)
+    rows = []
+    for true_sd in (0, 1.5):
+        true_means = true_sd * standard_effects
+        data = noise.assign(y=noise["y"] + true_means[noise["g"]])
+        levels = pd.DataFrame({"g": np.unique(data["g"])})
+        pooled = analysis.fit("y ~ 1 + (1 | g)", data)
+        errors = [model.predict(levels) - true_means[levels["g"]] for model in (analysis.fit("y ~ C(g)", data), pooled)]
+        rows.append(
+            [true_sd, analysis.fit_statistics(pooled)["group_sd"], *np.sqrt(np.mean(np.square(errors), axis=1))]
+        )
+    study.heading("Pooling many levels")
+    study.prose("""
+        Merging is not the only cure. `y ~ 1 + (1 | g)` takes the levels' means for a sample from one normal
+        distribution, and estimates its standard deviation. Each level's mean is then drawn towards the overall one, as
+        far as its few rows leave it in doubt. This is **partial pooling**. Here are the 400 levels again, first as they
+        were, and then with real differences added.
+    """)
+    header = ["True SD of the levels", "Estimated SD", "Error of `C(g)`", "Error of the pooled fit"]
+    caption = (
+        "The same 2,000 rows, pooled. An error is the root mean square distance of the levels' means from the truth."
+    )
+    study.rows(caption, header, rows, decimals=[1, 2, 2, 2], left=0)
+    of_noise, of_real = (100 * (1 - pooled_error / own_error) for _, _, own_error, pooled_error in rows)
+    study.prose(f"""
+        Pooling removes {of_noise:.0f}% of the error where the levels are alike, and {of_real:.0f}% where they truly differ. The
+        data choose how much to pool.
+    """)
 
 
 if __name__ == "__main__":

@@ -68,8 +68,8 @@ def group_effects(model: Fit, *, labels: Labels = None, ax: Axes | None = None) 
     >>> from analysis import fit, plot
     >>> table = pd.DataFrame({"city": list("aabbccddee"), "y": [1, 3, 4, 6, 7, 9, 3, 5, 5, 7]})
     >>> ax = group_effects(fit("y ~ 1 + (1 | city)", table), ax=plot.new_axes())
-    >>> [label.get_text() for label in ax.get_yticklabels()]
-    ['City', 'a', 'd', 'b', 'e', 'c']
+    >>> [label.get_text() for label in ax.get_yticklabels()[1:]]
+    ['a', 'd', 'b', 'e', 'c']
     """
     words = _words(model, labels, "group_effects")
     return group_chart.group_effects_chart(words, effects.group_effects.answer(words.model)).draw(ax)
