@@ -279,8 +279,8 @@ def pooled_levels(study):
     study.rows(caption, header, rows, decimals=[1, 2, 2, 2], left=0)
     of_noise, of_real = (100 * (1 - pooled_error / own_error) for _, _, own_error, pooled_error in rows)
     study.prose(f"""
-        Pooling removes {of_noise:.0f}% of the error where the levels are alike, and {of_real:.0f}% where they truly differ. The
-        data choose how much to pool.
+        Pooling removes {of_noise:.0f}% of the error where the levels are alike, and {of_real:.0f}% where they truly
+        differ. The data choose how much to pool.
     """)
 
 

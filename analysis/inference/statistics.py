@@ -110,11 +110,9 @@ def _with_random_intercept(model: MixedModel) -> FitStatistics:
     values |= _likelihood_statistics(model, model.llf, llnull, test)
     if model.family.is_least_squares:
         del values["mcfadden_r2"]  # A density has no such ratio.
-        values["residual_sd"] = np.sqrt(model.solution.residual_variance)
     if model.family.is_binary:
         values |= _event_statistics(model)
-    values |= {"groups": len(model.grouping.levels), "group_sd": model.group_sd, "icc": model.icc}
-    return FitStatistics(values, test)
+    return FitStatistics(values | model.variation, test)
 
 
 def column_sizes(model: Model) -> Array:

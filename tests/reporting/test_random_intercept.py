@@ -64,4 +64,4 @@ def test_the_command_line_reads_the_column_of_the_groups(tmp_path):
     result = run(tmp_path, "fit", "centres.csv", "y ~ x + (1 | centre)", "--json")
     assert result.returncode == 0, result.stderr
     expected = analysis.fit_statistics(analysis.fit("y ~ x + (1 | centre)", data))["group_sd"]
-    assert json.loads(result.stdout)["fit_statistics"]["group_sd"] == pytest.approx(expected)
+    assert json.loads(result.stdout)["group_sd"] == pytest.approx(expected)

@@ -112,6 +112,14 @@ class MixedModel(FittedModel):
         return between / (between + within)
 
     @property
+    def variation(self) -> dict[str, float]:
+        """The figures on the groups, by the names that users see."""
+        figures = {"groups": len(self.grouping.levels), "group_sd": self.group_sd, "icc": self.icc}
+        if self.family.is_least_squares:
+            figures["residual_sd"] = self.solution.residual_variance**0.5
+        return figures
+
+    @property
     def df_resid(self) -> int:
         return self.nobs - self.problem.likelihood.size
 
