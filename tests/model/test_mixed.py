@@ -255,6 +255,24 @@ def test_a_level_without_events_diverges_and_leaves_the_rest_alone():
     assert analysis.cross_check(model).status == "agrees"
 
 
+def test_complete_separation_leaves_no_estimate():
+    data = centres().dropna()
+    model = analysis.fit("y ~ x + (1 | centre)", data.assign(y=data.x > 0))
+    assert "separation" in codes(model)
+    assert model.params["x"] == np.inf
+
+
+@pytest.mark.parametrize("size", [1e6, 1e9])
+def test_vast_counts_are_compared_as_the_logarithms_of_their_groups_means(size):
+    rng = np.random.default_rng(0)
+    centre = np.repeat(np.arange(20), 10)
+    data = pd.DataFrame({"centre": centre, "arm": centre % 2})
+    data["y"] = rng.poisson(size * np.exp(rng.normal(size=20))[centre])
+    model = analysis.fit("y ~ arm + (1 | centre)", data, family="poisson")
+    of_means = analysis.fit("np.log(y) ~ arm", data.groupby("centre").mean(), cov="model")
+    assert_allclose([model.params, model.bse], [of_means.params, of_means.bse * np.sqrt(18 / 20)], rtol=2e-3)
+
+
 def test_counts_that_vary_too_much_within_groups_are_noticed():
     data = centres("poisson")
     assert "overdispersion" not in codes(analysis.fit(FORMULA, data, family="poisson"))

@@ -181,7 +181,7 @@ def _describe(model: Model, cell: PureCell) -> Message:
 
 def _describe_combination(model: Model, variables: list[str]) -> Message:
     likelihood = model.problem.likelihood
-    theta = model.theta[None]
+    theta = model.theta[None, : likelihood.size]
 
     def at_a_limit(block: Block, rows: Rows) -> Array:
         eta = likelihood.linear_predictors(block, rows, theta)[:, 0]

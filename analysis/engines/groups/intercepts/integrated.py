@@ -61,6 +61,15 @@ def information_of_rows(by_row: BlockLikelihood, columns: Sequence[Array], weigh
     return information
 
 
+def totals_of_columns(by_row: BlockLikelihood, columns: Sequence[Array], groups: Groups, weights: Array) -> Array:
+    """XᵀW1 in each group, (groups, coefficients): the information between its intercept and each coefficient."""
+    totals = np.zeros((len(groups), by_row.size))
+    for (j, k), weight in zip(by_row.family.pairs, weights):
+        if j == 0:
+            totals[:, by_row.slots[k]] = groups.sum(columns[k] * weight).T
+    return totals
+
+
 def sums_within(groups: Groups, values: Array, columns: Array) -> Array:
     """Xᵀv within each group, (batch, groups, columns), for a batch of values v, (batch, rows)."""
     batch, rows = values.shape
@@ -108,31 +117,44 @@ def _sums_by_rules(
     is_done = integrals.is_accurate | (not later_rules)
     if not is_done.any():
         return _sums_by_rules(by_row, columns, integrand, modes, later_rules)
-    sums = _sums(by_row, columns, integrand.groups, integrals, is_done)
+    sums = _sums(by_row, columns, integrand, integrals, is_done)
     return sums if is_done.all() else add(sums, of_some(~is_done, later_rules))
 
 
 def _sums(
-    by_row: BlockLikelihood, columns: Sequence[Array], groups: Groups, integrals: Integrals, is_counted: Array
+    by_row: BlockLikelihood, columns: Sequence[Array], integrand: Integrand, integrals: Integrals, is_counted: Array
 ) -> Sums:
     """The log-likelihood, E[s] and E[I] − Var[s] of the groups that are counted."""
+    groups = integrand.groups
+    sd = integrand.sd
     z = integrals.z
     posterior = integrals.posterior * is_counted
+    weights = integrals.by_row.weights
+    mean_weights = np.einsum("qn,pqn->pn", groups.repeat(posterior), weights)
+    weighted_by_z = np.einsum("qn,pqn->pn", groups.repeat(posterior * z), weights)
+    group_weights = groups.sum(weights[0])
+
+    # E[I], in which z is one more column of the first predictor.
+    information = np.zeros((by_row.size + 1, by_row.size + 1))
+    information[:-1, :-1] = information_of_rows(by_row, columns, mean_weights)
+    information[-1, :-1] = information[:-1, -1] = totals_of_columns(by_row, columns, groups, weighted_by_z).sum(axis=0)
+    information[-1, -1] = (posterior * z**2 * group_weights).sum()
+
+    # In a large group E[I] and Var[s] nearly cancel, and rounding would swamp what is left. The integral is the same
+    # if z is measured from an origin that moves with θ as the mode does, and s then hardly varies.
+    mean_weight = groups.sum(mean_weights[0])
+    curvature = 1 + sd**2 * mean_weight
+    steady_score = (integrals.score + sd * mean_weight * z) / curvature  # It has the score's mean, since E[h′] = 0.
+    with_sd = (posterior * (sd * z * group_weights - steady_score)).sum(axis=0)
+    with_z = np.column_stack([sd * totals_of_columns(by_row, columns, groups, mean_weights), with_sd])
+    mode_slopes = -with_z / curvature[:, None]
+    information += np.dot(with_z.T, mode_slopes)
+
     of_coefficients = [sums_within(groups, score, x) for score, x in zip(integrals.by_row.score, columns)]
     scores = np.concatenate([*of_coefficients, (z * integrals.score)[..., None]], axis=2)  # (nodes, groups, θ)
+    scores += (sd * integrals.score - z)[..., None] * mode_slopes
     mean_scores = np.einsum("qg,qgj->gj", posterior, scores)
     deviations = ((scores - mean_scores) * np.sqrt(posterior)[..., None]).reshape(z.size, -1)
-
-    weights = integrals.by_row.weights
-    information = np.zeros((by_row.size + 1, by_row.size + 1))
-    mean_weights = np.einsum("qn,pqn->pn", groups.repeat(posterior), weights)
-    information[:-1, :-1] = information_of_rows(by_row, columns, mean_weights)
-    posterior_times_z = groups.repeat(posterior * z)
-    for (j, k), weight in zip(by_row.family.pairs, weights):
-        if j == 0:  # z is one more column of the first predictor.
-            information[-1, by_row.slots[k]] = np.dot(columns[k], np.einsum("qn,qn->n", posterior_times_z, weight))
-    information[:, -1] = information[-1]
-    information[-1, -1] = (posterior * z**2 * groups.sum(weights[0])).sum()
     information -= np.dot(deviations.T, deviations)
     return integrals.loglik[is_counted].sum(), mean_scores.sum(axis=0), information
 

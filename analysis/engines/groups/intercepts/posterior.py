@@ -13,7 +13,7 @@ import numpy as np
 from analysis.arrays import Array
 from analysis.design.matrix.blocks import Block
 from analysis.engines.groups.intercepts.integrand import Integrand
-from analysis.engines.groups.intercepts.integrated import columns_of, information_of_rows
+from analysis.engines.groups.intercepts.integrated import columns_of, information_of_rows, totals_of_columns
 from analysis.engines.problem import Problem
 from analysis.families.glm import GLM
 from analysis.rows.groups import Groups
@@ -68,10 +68,7 @@ def find_posterior(problem: Problem, theta: Array) -> Posterior:
         at_modes = integrand.predictors(z[None])
         weights = family.derivatives(at_modes, rows.y, rows.weight).weights[:, 0]
         columns = columns_of(likelihood, block)
-        totals = np.zeros((len(groups), likelihood.size))
-        for (j, k), weight in zip(family.pairs, weights):
-            if j == 0:
-                totals[:, likelihood.slots[k]] = groups.sum(columns[k] * weight).T
+        totals = totals_of_columns(likelihood, columns, groups, weights)
         pearson = 0.0
         if isinstance(family, GLM):
             mean = family.mean(at_modes)[0, 0]
