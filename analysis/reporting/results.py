@@ -33,6 +33,7 @@ from analysis.presentation.vocabulary import Words
 from analysis.reporting.performance_results import Performance
 from analysis.reporting.request import Request
 from analysis.rows.threads import computing
+from analysis.saving import equation
 from analysis.study.new_rows import describe_beside
 
 MOST_SUMMARISED = 5  # variables in a summary without an exposure
@@ -111,6 +112,14 @@ class Results:
             values = [quartiles[0], quartiles[-1]]
         table = effects.effects_table.answer(self.model, variable=exposure, values=values)
         return reading_order.link_blocks(self.model, table)
+
+    @cached_property
+    def equation(self) -> str | None:
+        """The prediction in Python, unless the model has none, or a term is the user's own code."""
+        try:
+            return equation.answer(self.model)
+        except AnalysisError:
+            return None
 
     @cached_property
     def coefficients(self) -> LinearEstimates:

@@ -30,6 +30,8 @@ from analysis.saving.terms.trees import Column, Constant, Transformed, Tree
 
 _RESERVED = ("np", "scipy", "Q")
 _LONGEST_SUM = 200  # Python's compiler fails on a sum of some thousand terms, unless they are bracketed.
+_DIGITS = 12  # of a coefficient; the later ones differ between processors
+_ALL_DIGITS = 17  # for columns that nearly cancel
 _NEW_LINE = "\n    "
 _NOT_FINITE = {"inf": "np.inf", "-inf": "-np.inf", "nan": "np.nan"}
 _LINK_IN_PYTHON = Need(
@@ -43,8 +45,8 @@ _LINK_IN_PYTHON = Need(
 def equation(model: Model) -> str:
     """A Python expression in the columns and `np` that gives `predict`'s value, for a model of one outcome.
 
-    Centres, knots, the offset or the time at risk, and any correction of the intercept are all in it, to the last
-    digit. A probit needs `scipy.special` too. A column whose name is no Python name is written `Q('monthly fee')`.
+    Centres, knots, the offset or the time at risk, and any correction of the intercept are all in it. A probit needs
+    `scipy.special` too. A column whose name is no Python name is written `Q('monthly fee')`.
     The expression checks nothing: its value means nothing for a row that `predict` leaves without a number, or that
     has a level which the fit never saw. It takes the same terms as `save`.
 
@@ -56,13 +58,15 @@ def equation(model: Model) -> str:
     """
     design = model.design
     predictor = model.predictor
-    writer = _Writer(design, {code: tree_of(each.expression, design.examples) for code, each in design.factors.items()})
+    trees = {code: tree_of(factor.expression, design.examples) for code, factor in design.factors.items()}
+    writer = _Writer(design, trees, _ALL_DIGITS if len(model.problem.basis.orthogonalised) else _DIGITS)
     parts = writer.products(predictor.beta[0])
     columns = design.special_columns
     if columns.time is not None:
         parts.append(f"np.log(1.0 * {_column_name(columns.time)})")
     if columns.offset is not None:
-        parts.append(f"{_literal(predictor.offset_scale)} * {_column_name(columns.offset)}")
+        offset = _column_name(columns.offset)
+        parts.append(offset if predictor.offset_scale == 1 else f"{_literal(predictor.offset_scale)} * {offset}")
     if predictor.separation is not None:
         drift = np.tensordot(predictor.separation.inside, predictor.diverging, 1)[0]
         parts.append(_limit(writer.products(np.where(np.abs(drift) * model.rank.scale > NEGLIGIBLE / 100, drift, 0))))
@@ -106,6 +110,10 @@ def _literal(value: Any) -> str:
 class _Writer:
     design: Design
     trees: Mapping[str, Tree]
+    digits: int
+
+    def rounded(self, coefficient: Any) -> float:
+        return float(f"{coefficient:.{self.digits}g}")
 
     def products(self, beta: Array) -> list[str]:
         """The terms of Xβ that are not zero."""
@@ -131,7 +139,7 @@ class _Writer:
         parts = []
         for cell in np.ndindex(table.shape[: len(codes)]):
             if table[cell].any():
-                leading = self.spline(splines[-1], table[cell]) if splines else _literal(float(table[cell]))
+                leading = self.spline(splines[-1], table[cell]) if splines else _literal(self.rounded(table[cell]))
                 parts.append(" * ".join([leading, *map(self.column_of, codes, cell)]))
         return parts
 
@@ -192,8 +200,10 @@ class _Writer:
             """That which passes through the spline at enough points between these two, in powers of x − start."""
             shares = (np.polynomial.chebyshev.chebpts1(power + 1) + 1) / 2
             values = tree.function(start + shares * (end - start)) @ weights
-            coefficients = np.linalg.solve(np.vander(shares), values) / (end - start) ** np.arange(power, -1, -1)
-            return f"np.polyval({_literal(coefficients.tolist())}, {_sum([x, _literal(-start)])})"
+            in_shares = np.linalg.solve(np.vander(shares), values)
+            in_shares[np.abs(in_shares) < np.abs(in_shares).max() / 10.0**_DIGITS] = 0
+            coefficients = list(map(self.rounded, in_shares / (end - start) ** np.arange(power, -1, -1)))
+            return f"np.polyval({_literal(coefficients)}, {_sum([x, _literal(-start)])})"
 
         below = above = "np.nan"
         if beyond == "straight":

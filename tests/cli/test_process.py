@@ -69,8 +69,8 @@ class TestMakeReport:
         (tmp_path / ".venv/bin/python").symlink_to(os.path.realpath(sys.executable))
         for stamp in ("has-pip", "has-base"):
             (tmp_path / ".venv" / stamp).touch()
-        return lambda *words: subprocess.run(
-            ["make", "report", *words], cwd=tmp_path, env={"PATH": os.environ["PATH"]}, capture_output=True, text=True
+        return lambda *words, target="report": subprocess.run(
+            ["make", target, *words], cwd=tmp_path, env={"PATH": os.environ["PATH"]}, capture_output=True, text=True
         )
 
     def test_everything_arrives_as_typed(self, make):
@@ -81,6 +81,12 @@ class TestMakeReport:
             *("report", "my $data's.csv", formula, "-o", "out dir/$a.md"),
             *("--where", "`a b` > 1 and c == '$5'", "--label", "x=Cost, $(US)"),
         ]
+
+    def test_predict_takes_its_files_as_typed(self, make):
+        result = make("MODEL=my $model.json", "DATA=in/`june`.xlsx", "ARGS=--keep 'customer id'", target="predict")
+        expected = ["predict", "my $model.json", "in/`june`.xlsx", "-o", "reports/local/`june`-scored.csv"]
+        assert json.loads(result.stdout) == [*expected, "--keep", "customer id"]
+        assert "make predict MODEL=" in make("DATA=a.csv", target="predict").stderr
 
     def test_default_output_leaves_the_committed_reports_alone(self, make):
         assert json.loads(make("DATA=data/indo_rct.csv", "FORMULA=y ~ x").stdout)[-1] == "reports/local/indo_rct.md"

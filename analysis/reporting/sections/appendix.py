@@ -13,7 +13,7 @@ from analysis.model.model import Model
 from analysis.presentation import formats
 from analysis.presentation.formats import Writer, count, fixed, number, p_value
 from analysis.presentation.reading_order import Estimate, records
-from analysis.reporting.output.markdown import code, escape
+from analysis.reporting.output.markdown import code, code_block, escape
 from analysis.reporting.page import Markdown, Page, TableRow
 from analysis.reporting.results import Results
 from analysis.reporting.sections import random_intercept
@@ -27,6 +27,7 @@ class _Statistic(NamedTuple):
 
 _PREDICTOR_DECIMALS = 5  # to which each term of a linear predictor can be recomputed
 _ERROR_DECIMALS = 3  # A standard error that begins this far beyond its coefficient's last digit is only rounding.
+_LONGEST_EQUATION = 100  # lines
 _STATISTICS = {
     "nobs": _Statistic(Message("Observations"), count),
     "events": _Statistic(Message("Events"), count),
@@ -85,6 +86,17 @@ def coefficients(page: Page, results: Results) -> None:
         for name, factor in model.design.factors.items()
         if factor.expression.learnt
     )
+    _equation(page, results.equation)
+
+
+def _equation(page: Page, equation: str | None) -> None:
+    if equation is None:
+        return
+    if equation.count("\n") > _LONGEST_EQUATION:
+        page.say(Message("The whole equation is too long to print here; analysis.equation gives it."))
+        return
+    page.say(Message("Written out in Python, with every constant that was learnt from the data, the prediction is:"))
+    page.add(Markdown(code_block(equation)))
 
 
 def _coefficient(estimate: Estimate, decimals: int, *, is_aliased: bool) -> Text:
