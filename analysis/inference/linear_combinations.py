@@ -25,7 +25,7 @@ from analysis.model.loaded import LoadedModel
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ALSO_CORRECTED, LOADED, MATCHED, MIXED, PROFILE_INTERVALS
+from analysis.model.requirements import ALSO_CORRECTED, LOADED, LOADED_MIXED, MATCHED, MIXED, PROFILE_INTERVALS
 
 _NATURAL_LOGARITHMS = (np.log, np.log1p)
 _PROFILE_AFTER_SWITCH = Message(
@@ -146,7 +146,7 @@ def _no_rows(model: Model) -> dict[str, Array]:
     return {name: np.empty(0) for name in model.design.outcome.variables}
 
 
-@question(serves=ALSO_CORRECTED + MATCHED + MIXED + LOADED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED + LOADED + LOADED_MIXED)
 def coefficients(
     model: Model, exponentiate: bool = False, interval: str | None = None, level: float = 0.95
 ) -> LinearEstimates:

@@ -20,12 +20,13 @@ from analysis.inference.separated_risks import SeparatedGroups, separated_groups
 from analysis.model.covariance.matrix import DEGENERATE, Covariance
 from analysis.model.covariance.scores import between_predictors, predictor_covariances
 from analysis.model.estimates import Estimates, Inference, critical_value, two_sided
+from analysis.model.loaded import LoadedMixedModel
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.mixed.row_errors import MixedRowPredictor
 from analysis.model.model import Model
 from analysis.model.predictor import Predictor
 from analysis.model.question import question
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, LOADED, MIXED
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, LOADED, LOADED_MIXED, MIXED
 from analysis.model.row_predictions import for_each_row, over_chunks
 from analysis.model.unseen_levels import Averaging
 from analysis.rows.rows import Rows
@@ -159,13 +160,13 @@ class _RowPredictor:
 
 
 def _row_predictor(model: Model, level: float) -> _RowPredictor | MixedRowPredictor:
-    if isinstance(model, MixedModel):
+    if isinstance(model, MixedModel | LoadedMixedModel):
         return MixedRowPredictor.of(model)
     covariance = model.covariance.without_rows()
     return _RowPredictor(model.predictor, model.problem.likelihood, covariance, separated_groups(model, level))
 
 
-@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED + LOADED)
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED + LOADED + LOADED_MIXED)
 def predictions(model: Model, data: Any = None, level: float = 0.95, unseen: str = "error") -> Any:
     """`model.predict(data)` as a table of estimates: the mean or probability of each row, with its uncertainty.
 

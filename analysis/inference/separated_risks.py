@@ -85,6 +85,8 @@ def _find_groups(model: Model, chances: Array, least_subjects: int = 0) -> Diver
     separation = model.maximum.separation
     if separation is None or model.covariance.is_robust or model.outcome.is_multiclass or model.correction:
         return None
+    if model.design.grouping is not None:  # These limits take the rows to be independent.
+        return None
     likelihood = model.problem.likelihood
     theta = model.theta
     mixture = np.random.default_rng(0).uniform(1, 2, len(separation.null)) @ separation.null

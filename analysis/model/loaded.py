@@ -5,13 +5,16 @@ from functools import cached_property
 from typing import Self
 
 from analysis.arrays import Array
+from analysis.engines.groups.intercepts.posterior import Posterior
 from analysis.engines.maximum import Maximum
 from analysis.errors import AnalysisError
 from analysis.messages import Message
 from analysis.model.covariance.matrix import Covariance
 from analysis.model.diverging_groups import DivergingGroups
 from analysis.model.estimates import Estimates, Inference
+from analysis.model.mixed.mixed_model import MixedPredictor
 from analysis.model.model import Correction, FittedModel, Model
+from analysis.model.predictor import predictor_of
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -77,3 +80,20 @@ class LoadedModel(Model):
             table=None,
             profile=None,
         )
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LoadedMixedModel(LoadedModel):
+    """One with a random intercept."""
+
+    unserved_reason = Message("Of a saved model with a random intercept, only the coefficients and predictions remain.")
+
+    posterior: Posterior
+
+    @property
+    def df_resid(self) -> int:
+        return self.nobs - self.problem.likelihood.size
+
+    @cached_property
+    def predictor(self) -> MixedPredictor:
+        return MixedPredictor.of(predictor_of(self.problem, self.theta, self.maximum), self.posterior)

@@ -13,7 +13,7 @@ from analysis.families.base import MeanKind, OutcomeType
 from analysis.families.links import EffectScale
 from analysis.messages import AfterColon, ByInterface, Message, Text
 from analysis.model.corrections import PrevalenceCorrected, Recalibrated
-from analysis.model.loaded import LoadedModel
+from analysis.model.loaded import LoadedMixedModel, LoadedModel
 from analysis.model.matched import MatchedModel
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import FittedModel, Model
@@ -27,6 +27,7 @@ ALSO_CORRECTED: Kinds = (FittedModel, PrevalenceCorrected, Recalibrated)
 MATCHED: Kinds = (MatchedModel,)
 MIXED: Kinds = (MixedModel,)
 LOADED: Kinds = (LoadedModel,)
+LOADED_MIXED: Kinds = (LoadedMixedModel,)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,15 @@ from analysis.families.links import FAR
 from analysis.messages import Joined, Message, Text
 from analysis.model.model import Model
 from analysis.model.predictor import Predictor
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, LOADED, MIXED, OWN_ROWS, Requirements
+from analysis.model.requirements import (
+    ABSOLUTE_RISKS,
+    ALSO_CORRECTED,
+    LOADED,
+    LOADED_MIXED,
+    MIXED,
+    OWN_ROWS,
+    Requirements,
+)
 from analysis.model.scoring_notes import ScoringNotes, far_values
 from analysis.model.unseen_levels import AS_THEY_ARE, UNSEEN_CHOICES, Averaging, with_unseen_levels
 from analysis.rows.columns import encode
@@ -30,8 +38,8 @@ from analysis.rows.table import CHUNK_ROWS, Local, all_rows
 from analysis.rows.threads import computing, in_parallel
 
 _ROUNDING = 1e-4  # by which a fitted risk on the boundary can miss it when the columns are nearly collinear
-_RESPONSE_SCALE = Requirements("predict", (ABSOLUTE_RISKS,), ALSO_CORRECTED + MIXED + LOADED)
-_LINK_SCALE = Requirements("predict", serves=ALSO_CORRECTED + MIXED + LOADED)
+_RESPONSE_SCALE = Requirements("predict", (ABSOLUTE_RISKS,), ALSO_CORRECTED + MIXED + LOADED + LOADED_MIXED)
+_LINK_SCALE = Requirements("predict", serves=ALSO_CORRECTED + MIXED + LOADED + LOADED_MIXED)
 
 
 def linear_predictors_of(predictor: Predictor, block: Block, rows: Rows, *, fitted: bool) -> Array:

@@ -78,6 +78,10 @@ KINDS = {
     "clusters": _fit("y ~ g + x", cluster="site"),
     "weights": _fit("y ~ g + x", weights="w"),
     "survey": _fit("y ~ g + rcs(x, 4)", strata="h", cluster="site", weights="w"),
+    "random-intercept": _fit("falls ~ g + x + (1 | site)", time="z"),
+    "random-intercept-gaussian": _fit("amount ~ g + x + (1 | site)"),
+    "random-intercept-ordinal": _fit("grade ~ g + x + (1 | site)", family="ordinal"),
+    "random-intercept-separated": _fit("never_in_c ~ g + x + (1 | site)"),
     "prevalence-corrected": _corrected,
     "recalibrated": _recalibrated,
 }

@@ -104,7 +104,7 @@ def test_every_kind_of_fit_comes_back_the_same(kind, tmp_path):
     assert fit.formula in repr(loaded)
     assert_same_model(pickle.loads(pickle.dumps(loaded)), fit, NEW)
     assert_same_model(reloaded(loaded, tmp_path), fit, NEW)
-    if kind not in SEVERAL_OUTCOMES:
+    if kind not in SEVERAL_OUTCOMES and "|" not in fit.formula:  # An average over groups has no such expression.
         assert_equation_predicts(fit, NEW)
         assert_equation_predicts(loaded, NEW)
 

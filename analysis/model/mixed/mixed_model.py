@@ -39,6 +39,12 @@ class MixedPredictor(Predictor):
     within_groups: Family
     modes: Array
 
+    @classmethod
+    def of(cls, within: Predictor, posterior: Posterior) -> "MixedPredictor":
+        """From the predictor for a group whose intercept is 0."""
+        averaged = replace(within, family=averaged_over_groups(within.family, posterior.sd))
+        return cls(**vars(averaged), within_groups=within.family, modes=posterior.modes)
+
     def with_own_intercepts(self, eta: Array, rows: Rows) -> Array:
         assert rows.cluster is not None
         eta = eta.copy()
@@ -149,9 +155,7 @@ class MixedModel(FittedModel):
 
     @cached_property
     def predictor(self) -> MixedPredictor:
-        within = predictor_of(self.problem, self.theta, self.maximum)
-        averaged = replace(within, family=averaged_over_groups(self.family, self.group_sd))
-        return MixedPredictor(**vars(averaged), within_groups=self.family, modes=self.posterior.modes)
+        return MixedPredictor.of(predictor_of(self.problem, self.theta, self.maximum), self.posterior)
 
     def averaged_over(self, sd: float) -> "MixedModel":
         """The same fit, with means that average over intercepts of another standard deviation."""

@@ -18,6 +18,7 @@ from analysis.families.base import MeanKind
 from analysis.families.links import FAR, LOGIT
 from analysis.model.covariance.matrix import Covariance
 from analysis.model.linearised import Linearised
+from analysis.model.loaded import LoadedMixedModel
 from analysis.model.mixed.between_groups import with_own_variance
 from analysis.model.mixed.mixed_model import MixedModel, MixedPredictor
 from analysis.rows.rows import Rows
@@ -34,7 +35,7 @@ class MixedRowPredictor:
     covariance: Covariance
 
     @classmethod
-    def of(cls, model: MixedModel) -> Self:
+    def of(cls, model: MixedModel | LoadedMixedModel) -> Self:
         jacobian = model.posterior.jacobian(model.problem.size)
         covariance = model.covariance.without_rows()
         return cls(model.predictor, model.problem.likelihood, model.posterior, jacobian, covariance)
