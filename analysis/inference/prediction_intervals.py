@@ -119,8 +119,8 @@ class _RowPredictor:
         variance = np.maximum(between_predictors(likelihood, block, covariance.matrix, 0, 0), 0)
         diverges = (np.abs(eta[0]) == FAR) & (self.predictor.separation is not None)
         unknown = diverges.copy()
-        if covariance.unknown is not None:
-            unknown |= covariance.rests_on_one_row(likelihood.linear(block, covariance.unknown)[0, 0], variance)
+        if covariance.leverage_excess is not None:
+            unknown |= between_predictors(likelihood, block, covariance.leverage_excess, 0, 0) > 0
         if covariance.model_based is not None:
             unknown |= variance < DEGENERATE * between_predictors(likelihood, block, covariance.model_based, 0, 0)
         if covariance.boundary is not None:
@@ -142,9 +142,8 @@ class _RowPredictor:
         variance = self._variances(block, slopes, covariance.matrix)
         if covariance.model_based is not None:
             variance[variance < DEGENERATE * self._variances(block, slopes, covariance.model_based)] = np.nan
-        if covariance.unknown is not None:
-            along = np.einsum("okn,kn->on", slopes, self.likelihood.linear(block, covariance.unknown)[:, 0])
-            variance[covariance.rests_on_one_row(along, variance)] = np.nan
+        if covariance.leverage_excess is not None:
+            variance[self._variances(block, slopes, covariance.leverage_excess) > 0] = np.nan
         # The sum of the other probabilities keeps its digits where one less this one would not.
         complement = (1 - np.eye(len(probability))) @ probability
         if self.predictor.separation is not None:

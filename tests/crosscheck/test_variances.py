@@ -22,16 +22,24 @@ def cr2(formula, data, **options):
         return fit_reference(specify(model), "CR2").variances
 
 
-def by_definition(x, residuals, units):
-    """The diagonal of M (Σ XᵀA e eᵀA X) M, where A is the generalised inverse root of each unit's I − H."""
+def by_definition(x, residuals, units, dispersion=1.0):
+    """The diagonal of M (Σ XᵀA e eᵀA X) M, where A is the generalised inverse root of each unit's I − H.
+
+    The null space of I − H gets the mean variance of the other directions, or the model's `dispersion` if that is more.
+    """
     bread = np.linalg.inv(x.T @ x)
     scores = []
+    fitted_exactly = []
     for unit in np.unique(units):
         own = x[units == unit]
         sizes, axes = np.linalg.eigh(np.eye(len(own)) - own @ bread @ own.T)
         adjustment = axes * np.where(sizes > 1e-9, np.maximum(sizes, 1e-9) ** -0.5, 0) @ axes.T
         scores.append(own.T @ adjustment @ residuals[units == unit])
-    return ((np.array(scores) @ bread) ** 2).sum(axis=0)
+        fitted_exactly.append(axes[:, sizes <= 1e-9].T @ own)
+    scores = np.array(scores)
+    exact = np.vstack(fitted_exactly)
+    dispersion = max(dispersion, np.trace(scores @ bread @ scores.T) / (len(bread) - len(exact)))
+    return ((scores @ bread) ** 2).sum(axis=0) + dispersion * ((exact @ bread) ** 2).sum(axis=0)
 
 
 @pytest.mark.parametrize("cluster", [None, "site", "many", "g"])
@@ -42,7 +50,7 @@ def test_a_weighted_poisson_model(study, terms, cluster):
     root = np.sqrt(study["w"].to_numpy() * mean)
     x = np.asarray(patsy.dmatrix(terms, study)) * root[:, None]
     units = np.arange(len(study)) if cluster is None else study[cluster].to_numpy()
-    expected = by_definition(x, root * (study["count"].to_numpy() - mean) / mean, units)
+    expected = by_definition(x, root * (study["count"].to_numpy() - mean) / mean, units, study["w"].mean())
     assert_allclose(cr2(f"count ~ {terms}", study, **options), expected, rtol=1e-6)
 
 

@@ -154,7 +154,8 @@ def _conclude(specification: Specification, point: _Point, variance: str, *, ref
     if meat_of is None:
         variances = _diagonal(to_params, point.inverse * scale.dispersion)
     else:
-        meat = meat_of(AtMaximum(specification, point.theta, point.held_root, point.inverse, point.parameters))
+        fit = AtMaximum(specification, point.theta, point.held_root, point.inverse, point.parameters, scale.unit)
+        meat = meat_of(fit)
         variances = _diagonal(to_params, point.inverse @ meat @ point.inverse)
         cancelling = np.abs(to_params @ point.inverse) @ np.sqrt(meat.diagonal())
         amplification += np.nan_to_num(cancelling**2 / np.maximum(variances, model_errors**2)).max(initial=0)

@@ -8,7 +8,8 @@ and CR2, and 1 for HC3. Writing (I − H)^(−power) as I + H·g(H), the correct
     s + X̃ᵀ g(H) X̃ M s,    with g(h) = ((1 − h)^(−power) − 1) / h,
 
 which needs no residuals, and so serves the families with several linear predictors too. A large fit leaves a unit
-as it is if its leverages add up to very little, and the specification then says how little.
+as it is if its leverages add up to very little, and the specification then says how little. CR2 adds the information
+along each eigenvector of H whose eigenvalue is 1, times a dispersion, since no residual shows that variance.
 
 A new covariance needs an entry in `VARIANCES`, under the name that `Fit.cov` gives it.
 """
@@ -43,6 +44,7 @@ class AtMaximum:
     root: Array  # of the inverse information, which is root·rootᵀ
     inverse: Array
     parameters: float  # spent, which a ridge makes fewer than the coordinates
+    model_dispersion: float  # the factor that makes the inverse information the model's own covariance
 
     def total(self, function: Callable[[EvaluatedRows], Any]) -> Any:
         return total_at(self.specification, self.theta, function)
@@ -61,6 +63,16 @@ def _g_times(hat: Array, vectors: Array, power: float) -> Array:
     leverages, axes = np.linalg.eigh(np.nan_to_num(hat))
     along_axes = np.einsum("bij,bi->bj", axes, vectors)
     return np.einsum("bij,bj->bi", axes, _g(leverages, power) * along_axes)
+
+
+def _full_leverage_information(hat: Array, x: Array) -> Array:
+    """X̃ᵀΠX̃ for a batch of H and X̃, where Π projects on the eigenvectors of H that have full leverage."""
+    information = np.zeros((len(x), x.shape[2], x.shape[2]))
+    possible = np.einsum("bii->b", hat) > _FULL_LEVERAGE
+    leverages, axes = np.linalg.eigh(hat[possible])
+    along_axes = (axes.mT @ x[possible]) * (leverages > _FULL_LEVERAGE)[..., None]
+    information[possible] = along_axes.mT @ along_axes
+    return information
 
 
 def _by_row(block: EvaluatedRows, entry: Callable[[int, int], Array | None]) -> Array:
@@ -97,11 +109,17 @@ def _total_leverages(information: Array, covariances: Array) -> Array:
 
 
 def _row_meat(fit: AtMaximum, power: float = 0.0) -> Array:
+    return _over_rows(fit, power)[0]
+
+
+def _over_rows(fit: AtMaximum, power: float) -> tuple[Array, Array]:
+    """The sum of the squared scores, and the information of full leverage that their correction met."""
     inverse = fit.inverse
     ignored_leverage = fit.specification.ignored_leverage
 
-    def meat(block: EvaluatedRows) -> Array:
+    def sums(block: EvaluatedRows) -> tuple[Array, Array]:
         rows = block.rows
+        full = np.zeros_like(inverse)
         score = (block.terms.score * rows.weight / rows.count).T  # of one copy, in its linear predictors
         if power:
             information = _information_by_row(block)
@@ -112,9 +130,13 @@ def _row_meat(fit: AtMaximum, power: float = 0.0) -> Array:
             hat = weighted @ roots.transpose(0, 2, 1)
             correction = _g_times(hat, np.einsum("nij,nj->ni", weighted, score[corrected]), power)
             score[corrected] += np.einsum("nij,ni->nj", roots, correction)
-        return block.gram(rows.count, lambda j, k: score[:, j] * score[:, k])
+            full_by_row = np.zeros_like(information)
+            full_by_row[corrected] = _full_leverage_information(hat, roots)
+            if full_by_row.any():
+                full = block.gram(rows.count, lambda j, k: full_by_row[:, j, k])
+        return block.gram(rows.count, lambda j, k: score[:, j] * score[:, k]), full
 
-    return fit.total(meat)
+    return fit.total(sums)
 
 
 def _hc1_meat(fit: AtMaximum) -> Array:
@@ -173,10 +195,12 @@ def _shortened(x: Array) -> Array:
     return np.asarray(np.linalg.qr(x, mode="r")) if len(x) > x.shape[1] else x
 
 
-def _cr2_meat(fit: AtMaximum) -> Array:
+def _over_clusters(fit: AtMaximum) -> tuple[Array, Array]:
+    """The sum of the squares of the corrected scores, and the information of full leverage."""
     scores = _cluster_scores(fit)
     is_uncorrected = np.ones(scores.shape[0], bool)
     meat = np.zeros_like(fit.inverse)
+    full = np.zeros_like(fit.inverse)
     for clusters in _batches_to_correct(fit):
         gathered = _gather_weighted_columns(fit, clusters)
         corrected = scores[clusters].toarray()
@@ -185,10 +209,12 @@ def _cr2_meat(fit: AtMaximum) -> Array:
             x = _shortened(gathered[cluster].x[:, touched])
             whitened = x @ fit.root[touched]
             moved = whitened @ (score[touched] @ fit.root[touched])  # X̃ M s
-            score[touched] += _g_times((whitened @ whitened.T)[None], moved[None], power=0.5)[0] @ x
+            hat = (whitened @ whitened.T)[None]
+            score[touched] += _g_times(hat, moved[None], power=0.5)[0] @ x
+            full[np.ix_(touched, touched)] += _full_leverage_information(hat, x[None])[0]
         meat += _squared(sparse.csr_array(corrected))
         is_uncorrected[clusters] = False
-    return meat + _squared(scores[np.flatnonzero(is_uncorrected)])
+    return meat + _squared(scores[np.flatnonzero(is_uncorrected)]), full
 
 
 def _batches_to_correct(fit: AtMaximum) -> list[Array]:
@@ -233,7 +259,12 @@ def _gather_weighted_columns(fit: AtMaximum, clusters: Array) -> dict[int, _Weig
 
 
 def _bell_mccaffrey_meat(fit: AtMaximum) -> Array:
-    return _cr2_meat(fit) if fit.specification.sample.clusters else _row_meat(fit, power=0.5)
+    """The dispersion is the mean ratio of the meat to the information, or the model's own if that is more."""
+    meat, full = _over_clusters(fit) if fit.specification.sample.clusters else _over_rows(fit, power=0.5)
+    if not full.any():
+        return meat
+    with_residuals = max(fit.parameters - round((fit.inverse * full).sum()), 1)
+    return meat + max((fit.inverse * meat).sum() / with_residuals, fit.model_dispersion) * full
 
 
 # The units of a survey.

@@ -17,6 +17,7 @@ from analysis.families.base import Family
 from analysis.families.glm import GLM
 from analysis.messages import Message, Option
 from analysis.model.covariance.degrees import Degrees, HotellingDegrees
+from analysis.model.covariance.full_leverage import SMALL_SHARE
 from analysis.model.covariance.sandwiches import Sandwich, over_clusters, over_rows
 from analysis.model.covariance.scores import Solved, all_pairs
 from analysis.model.covariance.stratified import StratifiedRowInfluence, influence_of_clusters
@@ -201,7 +202,13 @@ class CR2(Estimator):
     def sandwich(self, solved: Solved) -> Sandwich:
         if not np.isfinite(solved.solution.inverse).all():  # A fit that failed has no leverages, and no errors.
             return (CR1(self.units) if isinstance(self.units, Clusters) else HC0()).sandwich(solved)
-        return over_clusters(solved, self.units) if isinstance(self.units, Clusters) else over_rows(solved)
+        sandwich = over_clusters(solved, self.units) if isinstance(self.units, Clusters) else over_rows(solved)
+        full = sandwich.full_leverage
+        if full is None:
+            return sandwich
+        assert sandwich.meat is not None
+        meat = sandwich.meat + full.assumed_meat(solved, sandwich.meat)
+        return sandwich._replace(meat=meat, full_leverage=full._replace(most_share=SMALL_SHARE))
 
 
 class DesignBased(Estimator):

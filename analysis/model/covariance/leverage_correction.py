@@ -5,8 +5,8 @@ be a unit's own information. The eigenvalues λ of P = RᵀBR lie between 0 and 
 corrected score s̃ has Rᵀs̃ = (I − P)^(−1/2) Rᵀs. For a GLM that is Bell and McCaffrey's correction, applied to the last
 weighted least squares, and for a single row it is HC2's s/√(1 − h). No matrix is larger than θ's own.
 
-A direction of full leverage, such as that of a cluster's own dummy, has no residual. It is left out, and any estimate
-that moves along it gets no standard error.
+A direction of full leverage, such as that of a cluster's own dummy, has no residual. It is left out here, and
+`full_leverage` says what takes its place.
 
 The correction is exact for every row of a GLM, and for every unit of a fit that `is_small`. Otherwise a unit is left
 as it is if its leverages add up to no more than `LIGHT`, which can make a standard error too small by at most 1%.
@@ -50,13 +50,20 @@ class Corrected(NamedTuple):
     """Some units after the correction, along the first axis of each array.
 
     A unit's information is Σddᵀ over its `components` d, each of which has one of its `leverages`. Components of full
-    leverage are set to zero there, and `unknown` is a random mixture of them.
+    leverage are set to zero there, and `full` holds them alone, if there are any.
     """
 
     scores: Array  # (units, coordinates)
     leverages: Array  # (units, components)
     components: Array  # (units, components, coordinates)
-    unknown: Array | None  # (units, coordinates)
+    full: Array | None  # (units, components, coordinates)
+
+    def full_information(self) -> Array | None:
+        """The information in the components of full leverage, summed over the units."""
+        if self.full is None:
+            return None
+        components = self.full[self.full.any(axis=2)]
+        return components.T @ components
 
 
 def correct(information: Array, root: Array, scores: Array) -> Corrected:
@@ -72,16 +79,16 @@ def correct(information: Array, root: Array, scores: Array) -> Corrected:
     corrected = scores + (((inflation - 1) * amounts)[:, None] @ components)[:, 0]
     if not is_full.any():
         return Corrected(corrected, leverages, components, None)
-    unknown = (_random_shares(is_full, scores)[:, None] @ components)[:, 0]
-    return Corrected(corrected, leverages * ~is_full, components * ~is_full[..., None], unknown)
+    full = components * is_full[..., None]
+    return Corrected(corrected, leverages * ~is_full, components - full, full)
 
 
 class CorrectedScores(NamedTuple):
-    """What a large fit needs of `Corrected`. `largest_leverages` may be upper bounds, and `unknown` is summed."""
+    """What a large fit needs of `Corrected`. `largest_leverages` may be upper bounds."""
 
     scores: Array
     largest_leverages: Array
-    unknown: Array | None
+    full_information: Array | None
 
 
 def correct_scores(information: Array, inverse: Array, scores: Array) -> CorrectedScores:
@@ -102,7 +109,7 @@ def correct_scores(information: Array, inverse: Array, scores: Array) -> Correct
     exact = correct(information[is_hard], root_of(inverse), scores[is_hard])
     corrected[is_hard] = exact.scores
     largest[is_hard] = exact.leverages.max(axis=1)
-    return CorrectedScores(corrected, largest, None if exact.unknown is None else exact.unknown.sum(axis=0))
+    return CorrectedScores(corrected, largest, exact.full_information())
 
 
 def _bound_on_eigenvalues(matrices: Array) -> Array:
@@ -114,19 +121,13 @@ def _bound_on_eigenvalues(matrices: Array) -> Array:
     return np.where(bounds > _SMALL_LEVERAGE, np.abs(np.einsum("ujk,ukj->u", squares, squares)) ** (1 / 4), bounds)
 
 
-def _random_shares(chosen: Array, seed: Array) -> Array:
-    """A random number for each chosen place. Seeding it by the data keeps the shares of two chunks from cancelling."""
-    rng = np.random.default_rng(np.abs(seed).sum().view(np.uint64))
-    return chosen * rng.uniform(1, 2, chosen.shape)
-
-
 class CorrectedRows(NamedTuple):
     """Rows as units after the correction, in their linear predictors."""
 
     scores: Array  # (K, rows)
     information: Array  # (pairs, rows)
     largest_leverage: Array  # short of a full one; or a bound on it
-    unknown: Array | None  # (K, rows)
+    full_information: Array | None  # the part that has full leverage, (pairs, rows)
     leverages: Array | None  # (rows, K), where the correction is exact for every row
     components: Array | None  # (rows, K, K), likewise
 
@@ -151,13 +152,13 @@ class RowCorrection:
 
     def _with_one_predictor(self, scores: Array, information: Array, leverage: Array) -> CorrectedRows:
         is_full = leverage > FULL_LEVERAGE
-        unknown = None
+        full = None
         if is_full.any():
-            unknown = _random_shares(is_full, scores) * np.sqrt(information)
+            full = is_full * information
             scores, information, leverage = (np.where(is_full, 0, each) for each in (scores, information, leverage))
         scores = scores / (1 - leverage) ** self.power
         components = np.sqrt(information.T)[..., None] if self.is_exact else None
-        return CorrectedRows(scores, information, leverage, unknown, leverage[:, None], components)
+        return CorrectedRows(scores, information, leverage, full, leverage[:, None], components)
 
     def _with_several(self, block: Block, scores: Array, information: Array, leverage: Array) -> CorrectedRows:
         at_estimate = self.at_estimate
@@ -168,10 +169,11 @@ class RowCorrection:
         corrected = correct(at_estimate.as_matrices(information[:, heavy]), root_of(covariances), scores[:, heavy].T)
         scores[:, heavy] = corrected.scores.T
         leverage[heavy] = corrected.leverages.max(axis=1)
-        unknown = None
-        if corrected.unknown is not None:
-            unknown = np.zeros(scores.shape)
-            unknown[:, heavy] = corrected.unknown.T
+        full = None
+        if corrected.full is not None:
+            matrices = corrected.full.mT @ corrected.full
+            full = np.zeros(information.shape)
+            full[:, heavy] = [matrices[:, j, k] for j, k in at_estimate.likelihood.family.pairs]
         if not self.is_exact:
-            return CorrectedRows(scores, information, leverage, unknown, None, None)
-        return CorrectedRows(scores, information, leverage, unknown, corrected.leverages, corrected.components)
+            return CorrectedRows(scores, information, leverage, full, None, None)
+        return CorrectedRows(scores, information, leverage, full, corrected.leverages, corrected.components)

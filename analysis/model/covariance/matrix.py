@@ -6,7 +6,6 @@ import numpy as np
 from scipy import linalg
 
 from analysis.arrays import Array
-from analysis.design.matrix.rank import NEGLIGIBLE
 from analysis.engines.maximum import Boundary
 from analysis.messages import Message
 from analysis.model.covariance.degrees import Degrees, JointTest, ShrunkDegrees
@@ -16,7 +15,7 @@ from analysis.model.covariance.units import Influence
 
 DEGENERATE = 1e-12  # a robust variance, against the model-based one, that rounding can explain
 SINGULAR = 1e-11  # the share of a variance that other functions leave unexplained, below which it is rounding
-_UNMOVED = 100 * NEGLIGIBLE  # a movement along the unknown direction, in standard errors, that is only rounding
+_NO_EXCESS = 1e-8  # an eigenvalue of `leverage_excess`, in functions of unit variance, that is only rounding
 
 
 def quadratic_forms(jacobian: Array, matrix: Array) -> Array:
@@ -27,9 +26,9 @@ def quadratic_forms(jacobian: Array, matrix: Array) -> Array:
 class Covariance:
     """The covariance `matrix` of θ̂, with the `estimator` that gave it. Functions of θ come as the rows of a Jacobian.
 
-    Three kinds of function have no standard error. One moves along the `unknown` direction, and so rests on a unit of
-    full leverage. One is held still by the `boundary`. And one has a robust variance that is only rounding, against
-    the `model_based` one.
+    Three kinds of function have no standard error. One rests on a unit of full leverage, and so has a positive
+    quadratic form in `leverage_excess`. One is held still by the `boundary`. And one has a robust variance that is only
+    rounding, against the `model_based` one.
     """
 
     matrix: Array
@@ -37,7 +36,7 @@ class Covariance:
     degrees: Degrees = field(default_factory=Degrees)
     dispersion: float = 1.0  # the residual variance of a least-squares fit
     influence: Influence | None = None
-    unknown: Array | None = None
+    leverage_excess: Array | None = None
     boundary: Boundary | None = None
     model_based: Array | None = None
     approximation: float = 0.0  # the share by which a large fit's shortcuts may have changed a standard error
@@ -64,9 +63,8 @@ class Covariance:
         """Whether some entry of θ may have no robust error, for want of residuals to learn it from."""
         if self.model_based is None:
             return False
-        return (
-            self.unknown is not None or not (self.matrix.diagonal() >= DEGENERATE * self.model_based.diagonal()).all()
-        )
+        has_variance = self.matrix.diagonal() >= DEGENERATE * self.model_based.diagonal()
+        return self.leverage_excess is not None or not has_variance.all()
 
     def without_rows(self) -> "Covariance":
         """What the predictions of single rows need, which is cheap to send to workers."""
@@ -93,6 +91,8 @@ class Covariance:
         if not len(values) or not np.isfinite(between).all() or self.is_unknown(jacobian, between.diagonal()).any():
             return np.nan
         errors = np.sqrt(between.diagonal())
+        if self._combination_rests_on_one_unit(jacobian / errors[:, None]):
+            return np.nan
         factor, failed = linalg.lapack.dpotrf(between / errors / errors[:, None], lower=1)
         if failed or not factor.diagonal().min() ** 2 > SINGULAR:
             return np.nan
@@ -108,15 +108,18 @@ class Covariance:
             return np.zeros(len(jacobian), bool)
         return np.maximum(variances, 0) < DEGENERATE * quadratic_forms(jacobian, self.model_based)
 
-    def rests_on_one_row(self, along: Array, variances: Array) -> Array:
-        """Whether functions that move this far `along` the `unknown` direction do so by more than rounding."""
-        return np.abs(along) > _UNMOVED * np.sqrt(np.abs(variances))
+    def _combination_rests_on_one_unit(self, standardised: Array) -> bool:
+        """Whether any combination of some functions of unit variance does, so that no coding changes their test."""
+        if self.leverage_excess is None:
+            return False
+        excess = standardised @ self.leverage_excess @ standardised.T
+        return not np.isfinite(excess).all() or bool(np.linalg.eigvalsh(excess)[-1] > _NO_EXCESS)
 
     def is_unknown(self, jacobian: Array, variances: Array) -> Array:
         """Which functions, whose quadratic forms in the matrix are the `variances`, have no standard error."""
         unknown = self._vanishes(jacobian, variances)
-        if self.unknown is not None:
-            unknown |= self.rests_on_one_row(jacobian @ self.unknown[0], variances)
+        if self.leverage_excess is not None:
+            unknown |= quadratic_forms(jacobian, self.leverage_excess) > 0
         if self.boundary is not None:
             unknown |= self.boundary.fixes(jacobian)
         return unknown
@@ -130,14 +133,14 @@ def estimate_covariance(solved: Solved, estimator: Estimator) -> Covariance:
     matrix = dispersion * inverse if sandwich.meat is None else inverse @ sandwich.meat @ inverse
     if estimator.is_robust and solved.residual_df <= 0:  # A saturated model leaves no residuals to learn from.
         matrix = np.full_like(matrix, np.nan)
-    unknown = None if sandwich.unknown is None else np.sqrt(solved.variance_scale) * sandwich.unknown[None] @ inverse
+    full = sandwich.full_leverage
     return Covariance(
         matrix=matrix,
         estimator=estimator,
         degrees=ShrunkDegrees() if solved.problem.target.ridge else sandwich.degrees,
         dispersion=float(dispersion),
         influence=sandwich.influence,
-        unknown=unknown,
+        leverage_excess=None if full is None else full.excess(solved, estimator.units),
         boundary=solved.solution.maximum.boundary,
         approximation=(1 - sandwich.skipped_leverage) ** -0.5 - 1,
         model_based=solved.variance_scale * inverse if estimator.is_robust else None,

@@ -12,6 +12,7 @@ from analysis.design.matrix.blocks import Block
 from analysis.engines.likelihood import BlockLikelihood
 from analysis.model.covariance.cluster_information import information_of, is_sparse, on_own_columns, predictor_rows
 from analysis.model.covariance.degrees import Degrees
+from analysis.model.covariance.full_leverage import FullLeverage
 from analysis.model.covariance.leverage_correction import (
     LIGHT,
     MOST_HELD_VALUES,
@@ -34,7 +35,6 @@ from analysis.model.covariance.units import (
     squared_scores,
 )
 from analysis.rows.rows import Rows, ones
-from analysis.rows.table import add_up
 
 _WORKING_COPIES = 4  # of the information matrices, that the correction makes
 _LEAST_ODDS = 1 / 2000  # So many degrees of freedom are as good as any more.
@@ -44,15 +44,14 @@ _TYPICAL_RANGE = 5  # Few rows have more than so many times the mean leverage.
 class Sandwich(NamedTuple):
     """What an estimator learns from a fit.
 
-    `meat` is None where it is the information itself. `unknown` is a random mixture of the scores that no residual
-    can show, because their unit has full leverage. `skipped_leverage` is the most that a unit has which was left
-    uncorrected.
+    `meat` is None where it is the information itself. `full_leverage` has the directions that leave no residual, if
+    there are any. `skipped_leverage` is the most that a unit has which was left uncorrected.
     """
 
     meat: Array | None
     influence: Influence
     degrees: Degrees
-    unknown: Array | None = None
+    full_leverage: FullLeverage | None = None
     skipped_leverage: float = 0.0
 
 
@@ -67,7 +66,9 @@ def over_rows(solved: Solved, power: float = 0.5, degrees: Degrees | None = None
 
     def sums(block: Block, rows: Rows) -> tuple[Any, ...]:
         corrected = correction.corrected(block, rows)
-        unknown = None if corrected.unknown is None else likelihood.score(block, corrected.unknown[:, None])[0]
+        full = None
+        if corrected.full_information is not None:
+            full = likelihood.information(block, corrected.full_information[:, None], likelihood.family.pairs)
         for_degrees = None
         if correction.is_exact:
             for_degrees = [(corrected.components @ predictor_rows(likelihood, block), corrected.leverages, rows.count)]
@@ -75,9 +76,9 @@ def over_rows(solved: Solved, power: float = 0.5, degrees: Degrees | None = None
             for_degrees = _information_by_odds(
                 likelihood, block, rows, corrected.information, corrected.largest_leverage, least_odds
             )
-        return squared_scores(likelihood, block, rows, corrected.scores), unknown, for_degrees
+        return squared_scores(likelihood, block, rows, corrected.scores), full, for_degrees
 
-    squares, unknown, for_degrees = solved.matrix.total(sums)
+    squares, full, for_degrees = solved.matrix.total(sums)
     if correction.is_exact:
         components, leverages, copies = map(np.concatenate, zip(*for_degrees))
         degrees = ExactDegrees.of(_most_for_rows(solved), root_of(at_estimate.inverse), components, leverages, copies)
@@ -89,7 +90,10 @@ def over_rows(solved: Solved, power: float = 0.5, degrees: Degrees | None = None
     if is_small(solved, solved.observations):
         influence = replace(influence, scores=correction)
     skipped = 0.0 if correction.is_exact or len(likelihood.columns) == 1 else LIGHT
-    return Sandwich(meat, influence, degrees, unknown, skipped)
+    full_leverage = None
+    if full is not None:
+        full_leverage = FullLeverage(likelihood.assemble(layout, full, likelihood.family.pairs)[0])
+    return Sandwich(meat, influence, degrees, full_leverage, skipped)
 
 
 def _most_for_rows(solved: Solved) -> float:
@@ -139,8 +143,8 @@ def over_clusters(solved: Solved, clusters: Clusters) -> Sandwich:
     corrected = correct(information, root, _dense(clusters.scores(solved)))
     influence = ClusterInfluence(clusters, corrected.scores)
     degrees = ExactDegrees.of(count - 1, root, corrected.components, corrected.leverages, ones(count))
-    unknown = None if corrected.unknown is None else corrected.unknown.sum(axis=0)
-    return Sandwich(influence.meat(), influence, degrees, unknown)
+    full = corrected.full_information()
+    return Sandwich(influence.meat(), influence, degrees, None if full is None else FullLeverage(full))
 
 
 def _over_many_clusters(solved: Solved, clusters: Clusters) -> Sandwich:
@@ -160,15 +164,15 @@ def _over_many_clusters(solved: Solved, clusters: Clusters) -> Sandwich:
     leverages = leverages[:, 0]
     skipped = leverages[leverages <= LIGHT].max(initial=0)
     changes = []
-    unknowns = []
+    full = np.zeros_like(at_estimate.inverse)
     for batch in _heavy_batches(solved, np.flatnonzero(leverages > LIGHT), scores):
         corrected = correct_scores(batch.information, batch.inverse, batch.scores)
         leverages[batch.clusters] = corrected.largest_leverages
         rows = np.repeat(batch.clusters, len(batch.coordinates))
         columns = np.tile(batch.coordinates, len(batch.clusters))
         changes.append(((corrected.scores - batch.scores).ravel(), rows, columns))
-        if corrected.unknown is not None:
-            unknowns.append(np.bincount(batch.coordinates, corrected.unknown, scores.shape[1]))
+        if corrected.full_information is not None:
+            full[np.ix_(batch.coordinates, batch.coordinates)] += corrected.full_information
     if changes:
         values, rows, columns = map(np.concatenate, zip(*changes))
         scores = scores + sparse.csr_array((values, (rows, columns)), scores.shape)
@@ -183,7 +187,7 @@ def _over_many_clusters(solved: Solved, clusters: Clusters) -> Sandwich:
 
     influence = ClusterInfluence(clusters, scores)
     degrees = _bounded_degrees(solved, count - 1, solved.matrix.total(by_odds), leverages)
-    return Sandwich(influence.meat(), influence, degrees, add_up(unknowns), skipped)
+    return Sandwich(influence.meat(), influence, degrees, FullLeverage(full) if full.any() else None, skipped)
 
 
 class _Batch(NamedTuple):

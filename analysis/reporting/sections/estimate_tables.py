@@ -221,9 +221,15 @@ def why_means_lack_limits(words: Words, means: Iterable[Estimate | None]) -> Tex
         return Message(
             "An average is not estimable where it needs a combination of values about which the data say nothing."
         )
-    if lacking and not words.is_shrunk:
-        return Message("An estimate at the edge of its range, and any comparison with it, has no limits.")
-    return None
+    if not lacking or words.is_shrunk:
+        return None
+    covariance = words.model.covariance
+    if covariance.is_robust and covariance.boundary is None:
+        return Message(
+            "Robust limits are learnt from residuals. So an estimate has none if much of it rests on a single row or "
+            "cluster, or on an outcome that does not vary."
+        )
+    return Message("An estimate at the edge of its range, and any comparison with it, has no limits.")
 
 
 def mean_title(words: Words, *, standardised: bool) -> Text:
