@@ -33,6 +33,8 @@ def _subject(model: Model) -> str:
     if outcome.is_rate:
         events = outcome.name if outcome.event is None else f"{outcome.name} = {listing([outcome.event])}"
         return f"the rate of {events} for each unit of {model.options.time}"
+    if outcome.is_offset_count:
+        return f"the expected count of {outcome.name} = {listing([outcome.event])}"
     if outcome.mean_kind is MeanKind.FRACTION:
         return f"the mean fraction {outcome.name}"
     return f"the mean of {outcome.name}"
@@ -40,7 +42,7 @@ def _subject(model: Model) -> str:
 
 def _size(model: Model) -> str:
     facts = [f"{model.nobs:,} observations"]
-    if model.outcome.is_binary or model.outcome.is_rate:
+    if model.outcome.is_binary or model.outcome.is_rate or model.outcome.is_offset_count:
         facts.append(f"{model.totals.outcomes[0]:,.0f} events")
     if isinstance(model, MatchedModel):
         facts.append(f"{model.set_counts.sets:,} sets ({model.set_counts.informative:,} informative)")

@@ -15,7 +15,7 @@ from analysis.design.factor_levels import check_not_numbers
 from analysis.design.model_design import Design
 from analysis.design.model_frame import row_label
 from analysis.errors import AnalysisError
-from analysis.families.base import Family, OutcomeType
+from analysis.families.base import Family, MeanKind, OutcomeType
 from analysis.families.binomial import Binomial
 from analysis.families.fractional import Fractional
 from analysis.families.gaussian import Gaussian
@@ -233,7 +233,9 @@ def _single_outcome(design: Design, column: _Column, family: Family, options: Op
     names_an_event = family.is_binary or column.is_text or column.values == (0, 1) or options.event is not None
     is_status_code = is_rate and column.values == (1, 2) and design.size >= _FEWEST_STATUS_ROWS
     if len(column.values) == 2 and (names_an_event or is_status_code):
-        return Outcome(column.name, column.code, family, _event_last(column, options.event), is_rate=is_rate)
+        levels = _event_last(column, options.event)
+        is_offset_count = family.mean_kind is MeanKind.COUNT and options.offset is not None
+        return Outcome(column.name, column.code, family, levels, is_rate=is_rate, is_offset_count=is_offset_count)
     if column.is_text:
         check_not_numbers(column.name, column.values, Message("leave out {family=}"))
     if family.is_binary or column.is_text:

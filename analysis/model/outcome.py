@@ -22,6 +22,7 @@ class Outcome:
     levels: tuple[Any, ...] = ()  # none for a number; for a binary outcome, the other value and then the event
     trials: bool = False  # whether it counts successes out of a total
     is_rate: bool = False  # whether it counts events in a time at risk, even if no row has more than one
+    is_offset_count: bool = False  # whether it is a count with an offset, whose mean is no risk even if it is 0 or 1
 
     @property
     def is_multiclass(self) -> bool:
@@ -30,7 +31,7 @@ class Outcome:
     @property
     def is_binary(self) -> bool:
         """Whether the mean is the risk of one event, as it also is in a linear or Poisson model of a 0/1 outcome."""
-        return self.trials or (self.has_two_values and not self.is_rate)
+        return self.trials or (self.has_two_values and not self.is_rate and not self.is_offset_count)
 
     @property
     def has_two_values(self) -> bool:

@@ -167,3 +167,24 @@ def test_boundary_counts_the_rows_on_it():
 def test_a_fit_that_is_cut_short_says_so(births, monkeypatch):
     monkeypatch.setattr(newton, "MOST_EVALUATIONS", 2)
     assert found("not-converged", "low ~ lwt + smoke", births, engine="irls").severity == "warning"
+
+
+@pytest.mark.parametrize(
+    ("clusters", "weights", "severity"), [(5, None, "note"), (5, "w", "warning"), (2, None, "warning")]
+)
+def test_few_clusters_are_taken_for_a_surveys_units_only_where_they_look_like_them(clusters, weights, severity):
+    row = np.arange(60)
+    data = pd.DataFrame({"y": np.sin(row), "x": row, "g": row % clusters, "w": 1 + row % 4})
+    with warnings.catch_warnings(action="ignore"):
+        assert found("few-clusters", "y ~ x", data, cluster="g", weights=weights).severity == severity
+
+
+def test_an_event_with_an_offset_is_a_count_and_no_risk():
+    """With the other arm's follow-up, the arm that dies fast would have 4 deaths for each row."""
+    data = pd.DataFrame({"arm": np.repeat(["fast", "slow"], 20), "dead": np.tile([1, 1, 1, 1, 0], 8)})
+    data["log_years"] = np.log(np.repeat([1, 9], 20))
+    model = analysis.fit("dead ~ arm", data, family="poisson", offset="log_years")
+    means = analysis.level_means(model, "arm")
+    assert means["estimate"].tolist() == pytest.approx([4, 4 / 9])
+    assert (means["conf_high"] > means["estimate"]).all()
+    assert "risk" not in analysis.report(model, exposure="arm").split("## Data")[0]

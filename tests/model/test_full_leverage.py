@@ -80,3 +80,12 @@ def test_the_report_gives_the_true_reason(rare, tmp_path):
     text = (tmp_path / "report.md").read_text(encoding="utf-8")
     assert "rests on a single row or cluster" in text
     assert "edge of its range" not in text
+
+
+@pytest.mark.parametrize(
+    ("terms", "options", "advice"),
+    [("f", {}, "merge it"), ("f", {"reference": {"f": "d"}}, "reference="), ("C(g)", {"cluster": "g"}, "no remedy")],
+)
+def test_the_advice_suits_the_cause(rare, terms, options, advice):
+    (finding,) = [each for each in fit("gaussian", rare, terms, **options).findings if each.code == "no-residuals"]
+    assert advice in finding.message

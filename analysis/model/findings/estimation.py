@@ -7,7 +7,6 @@ from itertools import islice
 import numpy as np
 
 from analysis.arrays import Array
-from analysis.families.base import MeanKind
 from analysis.findings import Finding, Topic
 from analysis.messages import Coefficient, Joined, Message, Option, Plural, Series
 from analysis.model.model import FittedModel
@@ -140,8 +139,7 @@ def _effect_of_aliasing(model: FittedModel, *, repeats: bool) -> Message:
 
 def risks_out_of_range(model: FittedModel) -> Iterator[Finding]:
     """A 0/1 outcome under a family for numbers or counts, which does not keep its mean between 0 and 1."""
-    is_rate = model.family.mean_kind is MeanKind.COUNT and model.options.has_offset  # An expected count may exceed 1.
-    if not model.outcome.is_binary or model.family.is_binary or is_rate:
+    if not model.outcome.is_binary or model.family.is_binary:
         return
     count = _count_fitted(model, lambda mean: (mean < -_ROUNDING) | (mean > 1 + _ROUNDING))
     if count:

@@ -25,6 +25,7 @@ VERY_FEW_EVENTS = 5  # With fewer for each parameter, bias is common and not jus
 _MANY_DROPPED = 0.2  # the share of rows from which it is a warning
 _FEW_CLUSTERS = 20
 _VERY_FEW_CLUSTERS = 8
+_USUAL_UNITS_IN_STRATUM = 3  # at most; with more clusters, only sampling weights suggest a survey
 _SPARSE_LEVEL = 5  # rows
 _NO_RESIDUALS = 2  # A level with at most so many rows leaves a robust error almost nothing to learn from.
 _MOST_NAMED = 5
@@ -128,7 +129,8 @@ def few_clusters(model: FittedModel) -> Iterator[Finding]:
             enough=_FEW_CLUSTERS,
         )
         remedy = Message('{cov="CR2"} allows for few clusters.')
-    if clusters >= _VERY_FEW_CLUSTERS:
+    may_be_survey = clusters < _VERY_FEW_CLUSTERS if model.options.weights else clusters <= _USUAL_UNITS_IN_STRATUM
+    if not may_be_survey:
         yield FEW_CLUSTERS.found(statement, remedy, terms=terms, serious=False)
         return
     doubt = Message(

@@ -7,7 +7,7 @@ from scipy import special
 
 from analysis.families.glm import GLM
 from analysis.findings import Finding, Topic
-from analysis.messages import Coefficient, Joined, Message, Series, Text
+from analysis.messages import Coefficient, Joined, Level, Message, Series, Text
 from analysis.model.covariance.variance_tests import Dispersion, pearson_test
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import FittedModel, Model
@@ -92,5 +92,20 @@ def without_residuals(model: FittedModel) -> Iterator[Finding]:
         "rests on a single row or cluster, or on an outcome that does not vary.",
         names=Series([Coefficient(name) for name in names], _MOST_NAMED),
     )
-    remedy = Message("To compare such a level with others, merge it with a similar one.")
-    yield NO_RESIDUALS.found(statement, remedy, terms=names, serious=False)
+    yield NO_RESIDUALS.found(statement, _remedy_for_no_residuals(model), terms=names, serious=False)
+
+
+def _remedy_for_no_residuals(model: FittedModel) -> Message:
+    for factor in model.design.factors.values():
+        if not factor.is_categorical:
+            continue
+        if factor.name == model.options.cluster:
+            return Message("The clusters' own coefficients never have one, and that needs no remedy.")
+        variable = model.design.variables.get(factor.name)
+        if variable is not None and factor.level_sizes.get(variable.reference) == 1:
+            return Message(
+                "The reference level, {level}, is a single row, so every comparison with it rests on that row. "
+                "Choose another with {reference=}.",
+                level=Level(variable.name, variable.reference),
+            )
+    return Message("To compare such a level with others, merge it with a similar one.")

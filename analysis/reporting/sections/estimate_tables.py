@@ -223,6 +223,8 @@ def why_means_lack_limits(words: Words, means: Iterable[Estimate | None]) -> Tex
         )
     if not lacking or words.is_shrunk:
         return None
+    if words.model.outcome.is_binary and any(not 0 <= mean["estimate"] <= 1 for mean in lacking):
+        return Message("This model does not keep risks between 0 and 100%, and one outside that range has no limits.")
     covariance = words.model.covariance
     if covariance.is_robust and covariance.boundary is None:
         return Message(
