@@ -22,7 +22,7 @@ class Outcome:
     levels: tuple[Any, ...] = ()  # none for a number; for a binary outcome, the other value and then the event
     trials: bool = False  # whether it counts successes out of a total
     is_rate: bool = False  # whether it counts events in a time at risk, even if no row has more than one
-    is_offset_count: bool = False  # whether it is a count with an offset, whose mean is no risk even if it is 0 or 1
+    is_offset_count: bool = False  # whether it is an event fitted as a count with an offset, whose mean is no risk
 
     @property
     def is_multiclass(self) -> bool:

@@ -89,3 +89,13 @@ def test_the_report_gives_the_true_reason(rare, tmp_path):
 def test_the_advice_suits_the_cause(rare, terms, options, advice):
     (finding,) = [each for each in fit("gaussian", rare, terms, **options).findings if each.code == "no-residuals"]
     assert advice in finding.message
+
+
+@pytest.mark.parametrize(("outcome", "options"), [("z", {}), ("y", {"family": "poisson", "offset": "x"})])
+def test_a_saved_model_lacks_the_same_limits(rare, outcome, options, tmp_path):
+    rare.loc[120, "y"] = 1
+    model = analysis.fit(f"{outcome} ~ f + arm", rare, cov="CR2", **options)
+    analysis.save(model, tmp_path / "model.json")
+    loaded = analysis.predictions(analysis.load(tmp_path / "model.json"), rare)
+    assert loaded["std_error"].isna().sum() == 1
+    assert_allclose(loaded, analysis.predictions(model, rare), rtol=1e-6)

@@ -20,24 +20,25 @@ _MOST_FOR_POLYNOMIALS = 40  # parameters, at which the polynomial of degree 4 ha
 
 
 def write_covariance(covariance: Covariance) -> Json:
+    excess = covariance.leverage_excess
     return {
         "name": covariance.estimator.name,
         "matrix": write_symmetric(covariance.matrix),
         "model_based": None if covariance.model_based is None else write_symmetric(covariance.model_based),
-        "unknown_direction": None if covariance.unknown is None else write_array(covariance.unknown[0]),
+        "leverage_excess": None if excess is None else write_symmetric(excess),
         "dispersion": write_number(covariance.dispersion),
         "degrees_of_freedom": _write_degrees(covariance.degrees),
     }
 
 
 def read_covariance(stored: Field, size: int, columns: SpecialColumns, boundary: Boundary | None) -> Covariance:
-    unknown = stored["unknown_direction"]
+    excess = stored["leverage_excess"]
     return Covariance(
         matrix=stored["matrix"].symmetric(size),
         estimator=_read_estimator(stored["name"], columns),
         degrees=_read_degrees(stored["degrees_of_freedom"], size),
         dispersion=stored["dispersion"].any_number(),
-        unknown=unknown.any_numbers(size)[None] if unknown.is_given else None,
+        leverage_excess=excess.symmetric(size) if excess.is_given else None,
         boundary=boundary,
         model_based=stored["model_based"].symmetric(size) if stored["model_based"].is_given else None,
     )

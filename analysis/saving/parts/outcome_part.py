@@ -2,7 +2,7 @@
 
 from analysis import limits
 from analysis.design.model_design import Design
-from analysis.families.base import Family, OutcomeType
+from analysis.families.base import Family, MeanKind, OutcomeType
 from analysis.families.binomial import Binomial
 from analysis.families.fractional import Fractional
 from analysis.families.links import Link
@@ -37,13 +37,16 @@ def write_outcome(outcome: Outcome) -> Json:
 def read_outcome(stored: Field, design: Design) -> Outcome:
     levels = stored["levels"].levels(limits.OUTCOME_LEVELS)
     expression = design.outcome
+    family = _read_family(stored, len(levels), len(design.coding.names))
+    has_offset = design.special_columns.offset is not None
     return Outcome(
         name=expression.column or expression.code,
         code=expression.code,
-        family=_read_family(stored, len(levels), len(design.coding.names)),
+        family=family,
         levels=levels,
         trials=design.special_columns.trials is not None,
         is_rate=design.special_columns.time is not None,
+        is_offset_count=bool(levels) and has_offset and family.mean_kind is MeanKind.COUNT,
     )
 
 
