@@ -100,18 +100,15 @@ class Performance:
     @cached_property
     def gains(self) -> Gains | None:
         """In tenths, or in fifths of a small sample."""
+        request = self.request
+        if not (self._has("sensitivity") and request.words.variables and prediction.gains.applies_to(request.model)):
+            return None
         metrics = self.new or self.apparent
-        if (
-            metrics is None
-            or metrics.sample is None
-            or not self._has("sensitivity")
-            or not self.request.words.variables
-        ):
-            return None
-        bins = 10 if metrics.sample.subjects >= _SUBJECTS_FOR_TENTHS else 5
-        if metrics.sample.subjects < bins:
-            return None
-        return prediction.gains.answer(self.request.model, self.request.test_data, bins)
+        assert metrics is not None
+        assert metrics.sample is not None
+        subjects = metrics.sample.subjects
+        bins = 10 if subjects >= _SUBJECTS_FOR_TENTHS else 5
+        return prediction.gains.answer(request.model, request.test_data, bins) if subjects >= bins else None
 
     @cached_property
     def decision_curve(self) -> DecisionCurve | None:
@@ -143,7 +140,7 @@ def _measure(request: Request, *, on_new_data: bool) -> Metrics:
         return Metrics(errors.table().to_dict("index"), errors.sample)
     measures = prediction.performance.answer(model, data, request.threshold)
     estimates = measures.table().to_dict("index")
-    if request.predicts and "calibration_intercept" in estimates:
+    if request.predicts and "calibration_intercept" in estimates and prediction.observed_to_expected.applies_to(model):
         estimates |= prediction.observed_to_expected(model, data).to_dict("index")
     return Metrics(estimates, measures.sample)
 
@@ -155,7 +152,7 @@ def _threshold_at_event_rate(request: Request) -> float | None:
     predictions, so it adds no optimism of its own.
     """
     model = request.model
-    if not model.family.is_binary or "threshold" in request.given():
+    if not model.family.is_binary or not request.words.variables or "threshold" in request.given():
         return None
     rate = float(model.totals.means[0])
     if model.options.case_control:

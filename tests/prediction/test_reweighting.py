@@ -66,6 +66,7 @@ def copies():
         ("share", {"family": "binomial"}),
         ("count", {"family": "poisson", "time": "total"}),
         ("count", {"family": "poisson", "cluster": "site"}),
+        ("count", {"family": "poisson", "penalty": "firth"}),
         ("overdispersed", {"family": "negative-binomial"}),
         ("grade", {"family": "multinomial"}),
         ("grade", {"family": "multinomial", "ridge": 5.0, "baseline": 2}),
