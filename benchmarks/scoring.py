@@ -18,8 +18,9 @@ from benchmarks.timing import Case
 
 FORMULA = "churn ~ contract + region + payment + tenure + fee"
 SCRIPT = """
-import pickle, sys, pandas
-fit = pickle.load(open(sys.argv[1], "rb"))
+import sys, pandas
+from statsmodels.iolib.smpickle import load_pickle
+fit = (lambda: load_pickle(sys.argv[1]))()  # patsy needs some frames above it
 data = pandas.read_csv(sys.argv[2], dtype={"id": str})
 found = fit.get_prediction(data)
 low, high = found.conf_int().T

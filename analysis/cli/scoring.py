@@ -130,10 +130,11 @@ def _parts_of_one_file(model: Model, arguments: Arguments, names: list[str], kee
 
 
 def _text_levels(model: Model) -> dict[str, list[str]]:
+    levels = {factor.expression.column: factor.levels for factor in model.design.factors.values() if factor.levels}
+    if model.design.grouping is not None:
+        levels[model.design.grouping.column] = model.design.grouping.levels
     return {
-        factor.expression.column: list(factor.levels)
-        for factor in model.design.factors.values()
-        if factor.expression.column and factor.levels and all(isinstance(level, str) for level in factor.levels)
+        name: list(known) for name, known in levels.items() if name and all(isinstance(each, str) for each in known)
     }
 
 

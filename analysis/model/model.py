@@ -99,9 +99,9 @@ class Model(ABC):
 
     @property
     def input_columns(self) -> list[str]:
-        """The columns of new data that a prediction uses."""
+        """The columns of new data that a prediction uses. That of the groups may be absent."""
         special = self.design.special_columns
-        return list(dict.fromkeys([*self.design.columns, *filter(None, [special.offset, special.time])]))
+        return list(dict.fromkeys([*self.design.columns, *filter(None, [special.offset, special.time, special.group])]))
 
     @property
     def family(self) -> Family:

@@ -88,6 +88,8 @@ def forest(
     'log'
     """
     words = _words(model, labels, "forest")
+    if refusal := effects.effects_table.refusal(words.model):
+        raise refusal.error()
     if not words.variables:
         raise AnalysisError("The model has no predictors, so there is nothing to draw.", "Add one to the formula.")
     table = reading_order.effects_per_step(words.model, per)

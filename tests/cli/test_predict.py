@@ -113,6 +113,16 @@ def test_levels_are_read_as_the_fit_read_them(run):
         assert_allclose(read("out.csv")["predicted"], means)
 
 
+def test_a_known_group_gets_its_own_intercept(run):
+    data = pd.DataFrame({"shop": np.repeat(["007", "12", "A1"], 4), "y": [1, 2, 3, 2, 9, 8, 7, 8, 4, 5, 6, 5]})
+    data.to_csv("old.csv", index=False)
+    run("fit", "old.csv", "y ~ 1 + (1 | shop)", "--text", "shop", "--save", "shop.json")
+    Path("new.csv").write_text("shop\n12\n99\n")
+    assert run("predict", "shop.json", "new.csv", "-o", "out.csv").status == 0
+    shrinkage = (2 / 3) / 36  # in a balanced design, the mean square within the groups over that between them
+    assert_allclose(read("out.csv")["predicted"], [8 - 3 * shrinkage, 5], rtol=1e-6)
+
+
 def test_several_outcomes_get_a_column_each(run, clinic):
     run("fit", "clinic.csv", "pain ~ ward", "--save", "pain.json")
     run("predict", "pain.json", "clinic.csv", "-o", "out.csv")

@@ -166,13 +166,23 @@ def test_a_loaded_model_is_judged_and_recalibrated_on_new_data(kind, tmp_path):
     assert_same_model(reloaded(mended, tmp_path), analysis.recalibrate(fit, new), NEW)
 
 
+def test_a_new_group_gets_the_average_and_a_group_of_one_row_no_limits(tmp_path):
+    fit = KINDS["random-intercept"](DATA.assign(site=["ward 9", *DATA["site"][1:]]))
+    loaded = reloaded(fit, tmp_path)
+    assert_same_model(loaded, fit, NEW.assign(site="new"))
+    assert_same_model(loaded, fit, NEW.drop(columns="site"))
+    alone = analysis.predictions(loaded, NEW.assign(site="ward 9"))
+    assert_allclose(alone["estimate"], fit.predict(NEW.assign(site="ward 9")))
+    assert alone["conf_low"].isna().all()
+
+
 def test_what_needs_the_rows_is_refused(tmp_path):
     loaded = reloaded(KINDS["logit"](DATA), tmp_path)
     without_arguments = [
         *(analysis.anova, analysis.marginal_effects, analysis.fit_statistics, analysis.cross_check, analysis.describe),
         *(analysis.performance, analysis.predictions, analysis.roc_curve, analysis.validate, analysis.influence),
         *(analysis.report, analysis.effects_table, analysis.Fit.predict, analysis.Fit.to_statsmodels),
-        *(getattr(analysis.plot, name) for name in ("roc", "calibration")),
+        *(getattr(analysis.plot, name) for name in ("roc", "calibration", "forest", "residuals")),
         lambda model: analysis.level_means(model, "g"),
         lambda model: analysis.lr_test(model, model),
         lambda model: analysis.compare_models([model, model]),

@@ -55,7 +55,8 @@ class MixedRowPredictor:
         means[:, ~is_known], slopes[..., ~is_known] = predictor.family.mean_and_slope(eta[:, ~is_known])
 
         through_mode = slopes[:, 0] * is_known
-        jacobian = through_mode[..., None] * self.modes_jacobian[rows.cluster]  # (J, rows, θ)
+        of_mode = np.where(is_known[:, None], self.modes_jacobian[rows.cluster], 0)
+        jacobian = through_mode[..., None] * of_mode  # (J, rows, θ)
         for k, (slot, x) in enumerate(zip(likelihood.slots, columns_of(likelihood, block))):
             jacobian[..., slot] += slopes[:, k, :, None] * x.T
         if jacobian.shape[-1] > likelihood.size:

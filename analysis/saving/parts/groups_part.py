@@ -4,6 +4,7 @@ from dataclasses import fields, replace
 
 import numpy as np
 
+from analysis.arrays import Array
 from analysis.design.model_design import Grouping
 from analysis.engines.groups.intercepts.integrated import LARGEST_SD
 from analysis.engines.groups.intercepts.posterior import Posterior
@@ -14,6 +15,8 @@ from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import Model
 from analysis.saving.json_values import Field, Json, write_array, write_number, write_symmetric, write_value
 
+_LEAST_SUBJECTS = 2  # The weighted total of a smaller group's columns is its one row.
+_MOST_TOTALS = 20_000_000  # groups times coefficients
 _MATRICES = ("variance", "variance_slope")
 _NUMBERS = ("variance_of_sd_squared", "variance_of_log_scale", "neutral_slope")
 
@@ -33,10 +36,18 @@ def write_random_intercept(model: Model) -> dict[str, Json]:
         "subjects": write_array(model.design.grouping.sizes),
         "intercepts": write_array(posterior.modes),
         "information": write_array(posterior.weights),
-        "information_with_coefficients": write_array(posterior.totals),
+        "information_with_coefficients": [
+            write_array(totals) if size >= _LEAST_SUBJECTS else None
+            for totals, size in zip(posterior.totals, model.design.grouping.sizes)
+        ],
         "degrees_of_freedom": stored_degrees,
     }
     return {"random_intercept": stored}
+
+
+def _read_totals(stored: Field, groups: int, size: int) -> Array:
+    stored.require(groups * size <= _MOST_TOTALS, f"at most {_MOST_TOTALS:,} numbers")
+    return np.array([row.numbers(size) if row.is_given else np.full(size, np.nan) for row in stored.exactly(groups)])
 
 
 def with_random_intercept(stored: Field, model: LoadedModel, column: str) -> LoadedMixedModel:
@@ -46,7 +57,7 @@ def with_random_intercept(stored: Field, model: LoadedModel, column: str) -> Loa
         sd=stored["sd"].number(least=0),
         modes=stored["intercepts"].numbers(count),
         weights=stored["information"].numbers(count),
-        totals=stored["information_with_coefficients"].matrix(model.problem.likelihood.size, count, least=count),
+        totals=_read_totals(stored["information_with_coefficients"], count, model.problem.likelihood.size),
         information=np.empty((0, 0)),  # Only the fit itself needed these two.
         pearson=np.nan,
     )
