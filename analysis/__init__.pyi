@@ -24,7 +24,6 @@ from .findings import Finding as Finding
 from .inference import anova as anova
 from .inference import coefficients as coefficients
 from .inference import compare_codings as compare_codings
-from .inference import compare_estimates as compare_estimates
 from .inference import compare_models as compare_models
 from .inference import contrast as contrast
 from .inference import fit_statistics as fit_statistics
@@ -47,8 +46,10 @@ from .prediction import performance as performance
 from .prediction import recalibrate as recalibrate
 from .prediction import roc_curve as roc_curve
 from .prediction import validate as validate
+from .presentation.side_by_side import compare_estimates as compare_estimates
 from .reading import read_table as read_table
 from .reporting import report as report
+from .reporting.standalone.table_files import write_table as write_table
 from .saving import equation as equation
 from .saving import load as load
 from .saving import save as save

@@ -9,3 +9,4 @@ SAVED_MODEL_BYTES = 100_000_000  # enough for the covariance of about 2,900 para
 SAVED_TERM_STEPS = 20_000  # the columns, constants, knots and functions in all the terms of a saved formula
 SAVED_TERM_DEPTH = 100
 AVERAGED_PREDICTIONS = 10**9  # the rows with a new level, times the known levels over which each is averaged
+TABLE_CELLS = 50_000  # of a table for a reader, which then fills some 200 pages

@@ -23,7 +23,7 @@ logarithm. A question that does not suit a fit raises an `AnalysisError` with th
 SECTIONS = {
     "Reading, fitting and reporting": ("reading", "model", "reporting"),
     "Effects": ("effects", "study"),
-    "Estimates and tests": ("inference",),
+    "Estimates and tests": ("inference", "presentation"),
     "Checks and performance": ("diagnostics", "prediction", "crosscheck"),
     "Saving a model": ("saving",),
     "Figures": ("plot",),

@@ -3,7 +3,6 @@
 from analysis.inference.aliasing import is_estimable, minimum_norm, null_space
 from analysis.inference.comparison.codings import compare_codings
 from analysis.inference.comparison.model_comparison import compare_models, lr_test
-from analysis.inference.comparison.side_by_side import compare_estimates
 from analysis.inference.hypotheses.linearity import linearity_test
 from analysis.inference.hypotheses.proportional_odds import proportional_odds_test
 from analysis.inference.hypotheses.term_tests import anova, joint_test
@@ -16,7 +15,6 @@ __all__ = [
     "anova",
     "coefficients",
     "compare_codings",
-    "compare_estimates",
     "compare_models",
     "contrast",
     "fit_statistics",

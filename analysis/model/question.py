@@ -6,10 +6,15 @@ makes the table last. Code inside the package calls `.answer(model)` to get the 
 """
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
 
+import pandas as pd
+
 from analysis.errors import AnalysisError
+from analysis.model.captions.meaning import with_meaning
+from analysis.model.captions.of_questions import Asked, meaning_of_answer
 from analysis.model.estimates import Answer
 from analysis.model.model import Model
 from analysis.model.public import Fit
@@ -82,6 +87,7 @@ class question:
 
     def __call__(self, function: Any) -> Any:
         requirements = Requirements(function.__name__, self.needs, self.serves)
+        signature = inspect.signature(function)
 
         def answer(model: Model, *args: Any, **kwargs: Any) -> Any:
             requirements.check(model)
@@ -90,8 +96,15 @@ class question:
 
         @functools.wraps(function)
         def ask(model: Fit | Model, *args: Any, **kwargs: Any) -> Any:
+            inner = model_of(model, function.__name__)
             with computing():
-                return _published(answer(model_of(model, function.__name__), *args, **kwargs))
+                result = answer(inner, *args, **kwargs)
+                published = _published(result)
+            if not isinstance(published, pd.DataFrame | pd.Series):
+                return published
+            call = signature.bind(inner, *args, **kwargs)
+            call.apply_defaults()
+            return with_meaning(published, meaning_of_answer(function.__name__, Asked(inner, call.arguments, result)))
 
         vars(ask).update(answer=answer, refusal=requirements.refusal, applies_to=requirements.are_met)
         return ask

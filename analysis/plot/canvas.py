@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from analysis.errors import AnalysisError, silenced
 from analysis.messages import Message, Text, Wording
+from analysis.plot.fonts import add_missing_fonts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,6 +31,7 @@ _LINE_HEIGHT = 0.19  # inches, of a line with a label and a point
 _AXIS_HEIGHT = 0.75  # inches, of the ticks and title below such lines
 _FEWEST_LINES = 4
 _LEGEND_COLUMNS = 26
+_PRINT_DPI = 300
 
 
 class SeriesStyle(NamedTuple):
@@ -84,7 +86,7 @@ def plain(text: object, most: int | None = None) -> str:
     """
     line = one_line(text)
     if most is not None:
-        fitting = most * len(line) // max(_columns(line), 1)  # Wide letters take two columns each.
+        fitting = most * len(line) // max(text_columns(line), 1)  # Wide letters take two columns each.
         if len(line) > fitting:
             start = line[: fitting // 2]
             end = line[len(line) - (fitting - 1) // 2 :]
@@ -100,19 +102,19 @@ def wrapped(text: object, columns: int) -> str:
     """
     line = one_line(text)
     spaces = [found.start() for found in re.finditer("(?<!=) (?!=)", line)]  # "a = b" stays together.
-    if _columns(line) <= columns or not spaces:
+    if text_columns(line) <= columns or not spaces:
         return plain(line, columns)
 
     def cost(at: int) -> tuple[bool, int]:
         """A break after a comma is best, if both lines then fit; otherwise the most even one."""
-        longer = max(_columns(line[:at]), _columns(line[at + 1 :]))
+        longer = max(text_columns(line[:at]), text_columns(line[at + 1 :]))
         return longer > columns or line[at - 1] != ",", longer
 
     at = min(spaces, key=cost)
     return f"{plain(line[:at], columns)}\n{plain(line[at + 1 :], columns)}"
 
 
-def _columns(text: str) -> int:
+def text_columns(text: str) -> int:
     """The width of a text, in which an East Asian letter counts twice."""
     return sum(2 if unicodedata.east_asian_width(letter) in ("W", "F") else 1 for letter in text)
 
@@ -180,7 +182,17 @@ class Chart:
                 settings.enter_context(plt.rc_context(_STYLE))
                 ax = plt.subplots(figsize=(self.width, self.height))[1]
             self.paint(ax)
+            add_missing_fonts(ax)
         return ax
+
+
+def as_png(drawing: Any) -> bytes:
+    """A Figure, or the figure of some Axes, as a PNG of print quality. Its letters come from this machine's fonts."""
+    stream = io.BytesIO()
+    with house_style():
+        add_missing_fonts(drawing.figure)
+        drawing.figure.savefig(stream, format="png", dpi=_PRINT_DPI, metadata={"Software": None})
+    return stream.getvalue()
 
 
 def as_svg(drawing: Any) -> bytes:

@@ -1,4 +1,4 @@
-"""Tables to a markdown or HTML report. This layer computes no statistics."""
+"""Tables to a report in markdown, HTML or Word. This layer computes no statistics."""
 
 from analysis.presentation import formats
 from analysis.reporting.contents import Report, compose, report

@@ -63,10 +63,10 @@ def report(
     threshold: float = 0.5,
     test_data: pd.DataFrame | None = None,
 ) -> str:
-    """A cross-checked report of a fit, as markdown. With a `path`, the file and its figures are written too.
+    """A cross-checked report of a fit, as markdown that a notebook renders. With a `path`, it is written too.
 
-    - `path`: `NAME.md`, with figures in `NAME-figures/`, or `NAME.html`, which holds its own. A failure leaves an
-      earlier report as it was.
+    - `path`: `NAME.md`, with figures in `NAME-figures/`, or `NAME.html` or `NAME.docx`, which hold their own. A
+      failure leaves an earlier report as it was.
     - `exposure`: the variable that the report is about. `values` names the values to compare, the reference first;
       by default all levels, or a number's quartiles. `by` gives the comparison within each group of another variable.
     - `purpose`: "explain", or "predict" to lead with performance, corrected by the bootstrap.

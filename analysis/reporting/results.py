@@ -34,6 +34,7 @@ from analysis.reporting.performance_results import Performance
 from analysis.reporting.request import Request
 from analysis.rows.threads import computing
 from analysis.saving import equation
+from analysis.study import table_one
 from analysis.study.new_rows import describe_beside
 
 MOST_SUMMARISED = 5  # variables in a summary without an exposure
@@ -326,7 +327,7 @@ class Results:
         exposure = self.request.exposure
         has_few_levels = exposure is not None and 0 < len(self.words.levels(exposure)) <= MOST_GROUPS
         by_exposure = has_few_levels and not self.model.options.case_control
-        return study.describe.answer(self.model, exposure if by_exposure else None)
+        return table_one.describe.answer(self.model, exposure if by_exposure else None)
 
     @cached_property
     def beside_new_data(self) -> study.Description | None:

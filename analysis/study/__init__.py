@@ -1,7 +1,8 @@
 """Who is in the study and how they came to be there: Table 1, balance, propensity scores, case-control samples."""
 
 from analysis.study.case_control import correct_for_prevalence
+from analysis.study.description import describe
 from analysis.study.propensity_scores import Propensity, propensity
-from analysis.study.table_one import Description, describe
+from analysis.study.table_one import Description
 
 __all__ = ["Description", "Propensity", "correct_for_prevalence", "describe", "propensity"]

@@ -1,6 +1,6 @@
 """A paper's Table 1: who is in the analysis."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from analysis.model.question import question
 from analysis.model.requirements import ALSO_CORRECTED, MATCHED, MIXED
 from analysis.rows.columns import level_text
 from analysis.rows.rows import Rows, is_ones, ones
-from analysis.rows.table import SAMPLE_ROWS, Table, all_rows_or_sample
+from analysis.rows.table import SAMPLE_ROWS, Local, Table, all_rows_or_sample
 from analysis.study.balance import (
     Column,
     GroupSummary,
@@ -66,23 +66,7 @@ class _Statistic(NamedTuple):
 
 @question(serves=ALSO_CORRECTED + MATCHED + MIXED)
 def describe(model: Model, by: str | None = None) -> Description:
-    """Each variable among the rows used, overall and by a categorical outcome, or by the variable `by`.
-
-    The index is `(variable, level, statistic)`. The first row counts the subjects. A level has `n` and `percent`; a
-    number has `median`, `q1`, `q3`, `mean` and `sd`. The outcome comes last, unless it makes the groups. The columns
-    are `overall`, one for each group, `missing` (the rows left out that lacked the variable) and
-    `standardised_difference`: the second group less the first in pooled standard deviations, or with more groups the
-    largest between any two. Under `weights` the counts are unweighted and the rest is weighted. For a Dask DataFrame
-    the quartiles come from a sample of 200,000 rows, and `attrs["approximate"]` says so.
-
-    Under `strata=` each `percent` and `mean` is followed by its `std_error`, from the survey's design.
-    Under `time=` the table ends with the time at risk and its `total`, and then the outcome's `events` and `rate`.
-
-    >>> from analysis import fit
-    >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
-    >>> describe(fit("ill ~ smoke", table, counts="n")).loc[("smoke", 1, "percent")].round(1).to_dict()
-    {'overall': 50.0, 'ill = 0': 33.3, 'ill = 1': 75.0, 'missing': 0.0, 'standardised_difference': 0.9}
-    """
+    """Table 1 of a fit, as `analysis.describe` sets out."""
     design = model.design
     grouping = _grouping(model, by)
     sampled = all_rows_or_sample(design.rows)
@@ -103,10 +87,35 @@ def describe(model: Model, by: str | None = None) -> Description:
             labels.append((name, statistic.level, statistic.name))
             values.append([*statistic.values, _count_missing(model, name), statistic.standardised_difference])
 
+    return _description(labels, values, grouping, approximate=design.rows.partitioned and design.size > SAMPLE_ROWS)
+
+
+def describe_columns(
+    columns: Mapping[Column, Rows], everyone: Rows, by: str | None, levels: Sequence[Any], dropped: int
+) -> Description:
+    """Table 1 without a model. Each column comes with the rows that have it, in which `y` is the code of the group."""
+
+    def membership(rows: Rows) -> Array:
+        return rows.y == np.arange(len(levels))[:, None] if levels else np.empty((0, len(rows)))
+
+    grouping = _Grouping(by, levels, membership)
+    labels = [("", "", "n")]
+    values = [[*grouping.with_everyone(everyone).sum(axis=1), dropped, np.nan]]
+    for column, rows in columns.items():
+        (summary,) = summarise(Local([rows]), [column], grouping.with_everyone)
+        for statistic in _statistics(column, summary, rows, grouping.with_everyone(rows)):
+            labels.append((column.name, statistic.level, statistic.name))
+            values.append([*statistic.values, len(everyone) - len(rows), statistic.standardised_difference])
+    return _description(labels, values, grouping, approximate=False)
+
+
+def _description(
+    labels: Sequence[tuple[Any, ...]], values: Sequence[Sequence[float]], grouping: _Grouping, *, approximate: bool
+) -> Description:
     groups = {f"{grouping.name} = {level_text(level)}": level for level in grouping.levels}
     index = labelled(labels, ["variable", "level", "statistic"])
     cells = pd.DataFrame(np.array(values, float), index, ["overall", *groups, "missing", "standardised_difference"])
-    return Description(cells, grouping.name, groups, approximate=design.rows.partitioned and design.size > SAMPLE_ROWS)
+    return Description(cells, grouping.name, groups, approximate)
 
 
 def describe_rows(model: Model, table: Table) -> dict[tuple[str, Any, str], float]:

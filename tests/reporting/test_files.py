@@ -104,7 +104,7 @@ def test_failure_to_draw_writes_nothing(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("", "is a folder"), ("r.docx", r"write \.html"), ("data.csv", r"\.md"), ("data.csv/r.md", "is a file")],
+    [("", "is a folder"), ("r.pdf", r"write \.docx or \.html"), ("data.csv", r"\.md"), ("data.csv/r.md", "is a file")],
 )
 def test_unusable_path_is_refused(model, tmp_path, name, message):
     (tmp_path / "data.csv").write_text("kept")

@@ -7,9 +7,10 @@ from typing import Any
 from urllib.parse import quote
 
 from analysis.messages import Message, Wording
-from analysis.plot.canvas import as_svg, house_style, one_line
+from analysis.plot.canvas import house_style, one_line
 from analysis.reporting.output import markdown as markup
-from analysis.reporting.output.file_formats import Contents, check_path, write_document
+from analysis.reporting.output.file_formats import check_path, write_document
+from analysis.reporting.output.finished import Caption, Contents
 from analysis.reporting.output.markdown import escape
 from analysis.writing import PathLike
 
@@ -21,9 +22,16 @@ class _Figure:
     caption: str
     alt: str
 
-    def svg(self) -> bytes:
+    def drawn(self) -> Any:
         with house_style():
-            return as_svg(self.draw())
+            return self.draw()
+
+
+class MarkdownText(str):
+    """Markdown, which a notebook renders. In every other way it is a `str`."""
+
+    def _repr_markdown_(self) -> str:
+        return str(self)
 
 
 class Document:
@@ -43,6 +51,7 @@ class Document:
         self.title = one_line(title)
         self._blocks: list[str | _Figure] = []
         self._figures: list[_Figure] = []
+        self._captions: dict[str, Caption] = {}
         self._table_count = 0
         self.heading(title, 1)
 
@@ -61,7 +70,9 @@ class Document:
     def table(self, caption: str, header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> None:
         """A numbered table. The first `left` columns hold words, and the rest align to the right."""
         self._table_count += 1
-        self.add(self._numbered(Message("Table {number}.", number=self._table_count), caption))
+        numbered = self._numbered(Message("Table {number}.", number=self._table_count), caption)
+        self._captions[numbered.strip()] = Caption("Table", self._table_count)
+        self.add(numbered)
         self.add(markup.table(header, rows, left=left))
 
     def figure(self, name: str, draw: Callable[[], Any], caption: str, alt: str) -> None:
@@ -69,6 +80,7 @@ class Document:
         number = len(self._figures) + 1
         file = f"{number}-{re.sub('[^a-z0-9]+', '-', name.lower())}.svg"
         figure = _Figure(file, draw, self._numbered(Message("Figure {number}.", number=number), caption), alt)
+        self._captions[figure.caption.strip()] = Caption("Figure", number)
         self._figures.append(figure)
         self._blocks.append(figure)
 
@@ -79,10 +91,10 @@ class Document:
         return self._markdown({figure.file: f"{quote(folder)}/{figure.file}" for figure in self._figures})
 
     def write(self, path: PathLike) -> str:
-        """Write `NAME.md` with its figures in `NAME-figures`, or one `NAME.html`. Returns the markdown."""
+        """Write `NAME.md` with its figures in `NAME-figures`, `NAME.html` or `NAME.docx`. Returns the markdown."""
         checked = check_path(path)
-        figures = {figure.file: figure.svg() for figure in self._figures}
-        return write_document(Contents(self.title, figures, self._markdown), checked)
+        figures = {figure.file: figure.drawn for figure in self._figures}
+        return write_document(Contents(self.title, figures, self._markdown, self._captions), checked)
 
     def _numbered(self, number: Message, caption: str) -> str:
         return f"{markup.strong(self._wording.text(number))} {caption}"
@@ -96,4 +108,4 @@ class Document:
             elif block.file in addresses:
                 parts.append(f"![{escape(block.alt)}]({addresses[block.file]})")
                 parts.append(block.caption)
-        return "\n\n".join(parts) + "\n"
+        return MarkdownText("\n\n".join(parts) + "\n")

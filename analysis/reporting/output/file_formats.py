@@ -1,39 +1,27 @@
 """The forms of a document on disk. The suffix chooses one, so a new form is a function and an entry in `_WRITERS`."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import quote
 
 from analysis.errors import AnalysisError, warn
 from analysis.messages import listing
 from analysis.reporting.output.figure_files import FigureFolder
+from analysis.reporting.output.finished import Contents
 from analysis.reporting.output.html import as_page
 from analysis.writing import PathLike, check_destination, transaction, write_file
 from analysis.writing.destination import explaining_failure, real_path
 
 
-@dataclass(frozen=True)
-class Contents:
-    """A finished document.
-
-    `figures` holds each figure's SVG by its file name. `markdown` gives the text, given the address to which each of
-    those names should link; figures without an address are left out.
-    """
-
-    title: str
-    figures: Mapping[str, bytes]
-    markdown: Callable[[Mapping[str, str]], str]
-
-
 def _write_markdown(contents: Contents, path: Path) -> str:
     """The text, with its figures in a folder beside it."""
     folder = FigureFolder(path)
+    figures = contents.svg_figures()
     with transaction(path) as changes:
         names = {usual: folder.free_name(usual) for usual in contents.figures}
         for usual, name in names.items():
-            changes.write(folder.path / name, folder.sealed(name, contents.figures[usual]))
+            changes.write(folder.path / name, folder.sealed(name, figures[usual]))
         for file in folder.own_files():
             if file.name not in names.values():
                 changes.remove(file)
@@ -53,7 +41,14 @@ def _write_markdown(contents: Contents, path: Path) -> str:
 def _write_html(contents: Contents, path: Path) -> str:
     """One page, with its figures inside it."""
     markdown = contents.markdown({name: name for name in contents.figures})
-    write_file(path, as_page(contents.title, markdown, contents.figures).encode(errors="replace"))
+    write_file(path, as_page(contents.title, markdown, contents.svg_figures()).encode(errors="replace"))
+    return contents.markdown({})
+
+
+def _write_word(contents: Contents, path: Path) -> str:
+    from analysis.reporting.output.word.writer import as_word  # python-docx is slow to import
+
+    write_file(path, as_word(contents))
     return contents.markdown({})
 
 
@@ -63,6 +58,7 @@ _WRITERS = {
     ".txt": _write_markdown,
     ".html": _write_html,
     ".htm": _write_html,
+    ".docx": _write_word,
 }
 
 
@@ -73,7 +69,7 @@ def write_document(contents: Contents, path: Path) -> str:
 
 def check_path(path: PathLike, *, sources: Iterable[PathLike] = ()) -> Path:
     """Refuse a path to which no document should be written, such as one of the `sources` of its data."""
-    advice = "For Word or PDF, write .html, then paste or print it."
+    advice = "For a PDF, write .docx or .html, and print that."
     checked = check_destination(path, list(_WRITERS), sources=sources, other_formats=advice)
     with explaining_failure(path):
         if _may_hold_data(checked):

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+from analysis.reporting.output.markdown import parser
+
 _STYLE = """
 body { font: 11pt/1.5 "Segoe UI", Helvetica, Arial, sans-serif; color: #1a1a1a; background: #fff;
   max-width: 52em; margin: 2em auto; padding: 0 1.2em; overflow-wrap: break-word; }
@@ -25,7 +27,7 @@ tr:has(strong) ~ tr > td:first-child:not(:has(strong)) { padding-left: 1.6em; }
 tr:has(em > strong) { background: #f0f0f0; }
 .wide { font-size: 0.8em; }
 .wide th, .wide td { padding: 0.25em 0.4em; white-space: normal; }
-td:first-child { overflow-wrap: anywhere; min-width: 7em; }
+td:first-child { min-width: 7em; max-width: 26em; }
 li { margin-bottom: 0.4em; }
 img { max-width: 100%; height: auto; margin-top: 0.8em; }
 td p, th p { font-size: 9pt; line-height: 1.15; margin: 0; }
@@ -63,9 +65,7 @@ _HEADING_ROW = re.compile(
 
 def as_page(title: str, markdown: str, images: Mapping[str, bytes]) -> str:
     """The whole HTML file. `images` holds the SVG for each address that the markdown shows as a figure."""
-    from markdown_it import MarkdownIt
-
-    converter: Any = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["autolink"])
+    converter = parser()
     converter.renderer.rules["image"] = partial(_embedded_image, images)
     converter.renderer.rules["table_open"] = _table_tag
     body = _with_line_breaks_controlled(converter.render(markdown))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from analysis.plot.canvas import one_line
 
@@ -16,6 +17,13 @@ _ACTIVE = re.compile(
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?=\s|$)")
 _ENTITY_START = re.compile(r"&(?=\w+;)")
 _TAG_START = re.compile(r"<(?![\d =])")  # "<0.001" and "a < b" open no tag, and stay readable
+
+
+def parser() -> Any:
+    """The markdown-it parser from whose tokens the other forms are made. It takes no HTML, and finds no links."""
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).enable("table").disable(["autolink"])
 
 
 def escape(text: object) -> str:

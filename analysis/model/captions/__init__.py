@@ -1,0 +1,1 @@
+"""What the numbers of a table are, for a notebook and for `write_table`."""

@@ -1,0 +1,169 @@
+"""The meaning of each question's table. One that has no entry here is known by its name and the model's formula."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from analysis.families.base import MeanKind
+from analysis.families.links import EffectScale
+from analysis.messages import Level, Message, Name, Text
+from analysis.model.captions.meaning import Meaning
+from analysis.model.estimates import Estimates
+from analysis.model.model import Model
+
+_MEANS = {
+    MeanKind.RISK: Message("risk"),
+    MeanKind.RATE: Message("rate"),
+    MeanKind.FRACTION: Message("mean fraction"),
+}
+_RATIOS_OF_MEANS = {MeanKind.RISK: Message("risk ratio"), MeanKind.RATE: Message("rate ratio")}
+_OTHER_RATIOS = {
+    EffectScale.LOG_ODDS: Message("odds ratio"),
+    EffectScale.LOG_HAZARD: Message("hazard ratio"),
+    EffectScale.MEAN: Message("ratio of geometric means"),
+}
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A question that has been answered: the model, the arguments by name, and the answer."""
+
+    model: Model
+    arguments: Mapping[str, Any]
+    answer: Any
+
+    @property
+    def is_ratio(self) -> bool:
+        return isinstance(self.answer, Estimates) and bool(np.all(self.answer.is_ratio))
+
+    @property
+    def is_of_shares(self) -> bool:
+        return self.model.outcome.is_binary or self.model.outcome.is_multiclass
+
+    @property
+    def mean(self) -> Text:
+        outcome = self.model.outcome
+        return Message("probability") if outcome.is_multiclass else _MEANS.get(outcome.mean_kind, Message("mean"))
+
+    def says(self, template: Message) -> Message:
+        """A sentence with the fields that it may name filled in."""
+        outcome = self.model.outcome
+        return Message(
+            template.template,
+            outcome=Name(outcome.name) if outcome.event is None else Level(outcome.name, outcome.event),
+            variable=Name(str(self.arguments.get("variable"))),
+            mean=self.mean,
+            link=self.model.link.name,
+            **template.values,
+        )
+
+
+def ratio_name(model: Model) -> Text:
+    """What the exponential of a coefficient is."""
+    if model.link.effect_scale is not EffectScale.LOG_MEAN:
+        return _OTHER_RATIOS[model.link.effect_scale]
+    return _RATIOS_OF_MEANS.get(model.outcome.mean_kind, Message("ratio of means"))
+
+
+def _on_link_scale(asked: Asked, as_ratios: Message, as_they_are: Message) -> Meaning:
+    if not asked.is_ratio:
+        return Meaning(asked.says(as_they_are))
+    measure = ratio_name(asked.model)
+    return Meaning(asked.says(Message(as_ratios.template, measure=measure)), measure, is_ratio=True)
+
+
+def _coefficients(asked: Asked) -> Meaning:
+    return _on_link_scale(
+        asked,
+        Message("The {measure} of each term, for {outcome}. An intercept or a threshold is a baseline, and no ratio."),
+        Message("Coefficients for {outcome}, on the scale of the {link} link."),
+    )
+
+
+def _contrast(asked: Asked) -> Meaning:
+    return _on_link_scale(
+        asked,
+        Message("The {measure} of each contrast, for {outcome}."),
+        Message("Contrasts for {outcome}, on the scale of the {link} link."),
+    )
+
+
+def _effects_table(asked: Asked) -> Meaning:
+    return _on_link_scale(
+        asked,
+        Message("The crude and the adjusted {measure} of each variable, for {outcome}."),
+        Message("Crude and adjusted differences for {outcome}, on the scale of the {link} link."),
+    )
+
+
+def _standardised(asked: Asked) -> Meaning:
+    if asked.is_ratio:  # the curve of a sample that shows no risks
+        caption = Message("The odds ratio for {outcome} along {variable}, against its median.")
+        return Meaning(asked.says(caption), Message("odds ratio"), is_ratio=True)
+    caption = Message("The standardised {mean} of {outcome}, by {variable}.")
+    measure = Message("standardised {mean}", mean=asked.mean)
+    return Meaning(asked.says(caption), measure, is_share=asked.is_of_shares, has_tests=False)
+
+
+def _predictions(asked: Asked) -> Meaning:
+    caption = Message("The prediction of {outcome} for each row.")
+    return Meaning(asked.says(caption), Message("prediction"), is_share=asked.is_of_shares, has_tests=False)
+
+
+def _level_contrasts(asked: Asked) -> Meaning:
+    caption = Message("Differences in the standardised {mean} of {outcome} between the levels of {variable}.")
+    adjust = asked.arguments["adjust"]
+    notes = () if adjust is None else (Message("The p-values are adjusted by the method {name!r}.", name=adjust),)
+    return Meaning(asked.says(caption), Message("difference"), notes=notes)
+
+
+def _describe(asked: Asked) -> Meaning:
+    notes = []
+    if asked.model.options.weights:
+        notes.append(Message("Counts and totals are unweighted; the rest is weighted."))
+    return Meaning(Message("Characteristics of those analysed."), notes=tuple(notes))
+
+
+def _fixed(caption: Message) -> Callable[[Asked], Meaning]:
+    return lambda asked: Meaning(asked.says(caption))
+
+
+MEANINGS: dict[str, Callable[[Asked], Meaning]] = {
+    "coefficients": _coefficients,
+    "contrast": _contrast,
+    "describe": _describe,
+    "effect_curve": _standardised,
+    "effects_table": _effects_table,
+    "level_contrasts": _level_contrasts,
+    "level_means": _standardised,
+    "predictions": _predictions,
+    "anova": _fixed(Message("A test of each term of the model of {outcome}.")),
+    "binned_residuals": _fixed(Message("Mean residuals of {outcome}, in groups of rows with similar fitted values.")),
+    "calibration_curve": _fixed(Message("The observed against the predicted risk of {outcome}.")),
+    "collinearity": _fixed(Message("How far the overlap of the predictors inflates the variance of each term.")),
+    "explain_adjustment": _fixed(Message("Log odds ratios of {variable} for {outcome}, and the gaps between them.")),
+    "fit_statistics": _fixed(Message("The size and fit of the model of {outcome}.")),
+    "influence": _fixed(Message("The influence of each row on the model of {outcome}.")),
+    "level_effects": _fixed(
+        Message("Each level of {variable} less the mean of the levels, for {outcome}, on the scale of the {link} link.")
+    ),
+    "marginal_effects": _fixed(
+        Message("Marginal effects: differences in the {mean} of {outcome}. A slope is the difference per unit.")
+    ),
+    "performance": _fixed(Message("How well the model predicts {outcome}.")),
+    "residuals": _fixed(Message("Each row's fitted value and residuals in the model of {outcome}.")),
+    "risk_effects": _fixed(Message("Comparisons of the standardised {mean} of {outcome}, by {variable}.")),
+    "roc_curve": _fixed(Message("Sensitivity and specificity for {outcome}, at each threshold of the predicted risk.")),
+    "validate": _fixed(Message("How well the model predicts {outcome}: apparent, and corrected for optimism.")),
+}
+
+
+def meaning_of_answer(question: str, asked: Asked) -> Meaning:
+    find = MEANINGS.get(question, _fixed(Message("The {question} of the model of {outcome}.", question=question)))
+    meaning = find(asked)
+    notes = [*meaning.notes, Message("Model: {formula}.", formula=asked.model.formula)]
+    if not isinstance(asked.answer, Estimates):
+        return replace(meaning, notes=tuple(notes))
+    return replace(meaning, notes=tuple(notes), level=asked.answer.level)

@@ -1,0 +1,1 @@
+"""A document's markdown as a Word file, written with python-docx."""
