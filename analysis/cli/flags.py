@@ -177,7 +177,7 @@ _FLAGS = (
         "output",
         "output",
         "OUT",
-        "the report, OUT.md, OUT.html or OUT.docx (default: print the markdown); the predictions, OUT.csv, .xlsx or .parquet",
+        "the report, OUT.md, .html or .docx (default: print the markdown); the predictions, OUT.csv, .xlsx or .parquet",
         is_path=True,
         usual_name="-o",
         only_for=("report", "predict"),

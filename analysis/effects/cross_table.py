@@ -11,7 +11,8 @@ from analysis.effects.uncertainty.delta_method import SCALES
 from analysis.effects.uncertainty.score_limits import SCORE_METHODS, Sample, newcombe_inference
 from analysis.errors import AnalysisError, warn
 from analysis.families.base import MeanKind
-from analysis.messages import listing
+from analysis.messages import Level, Message, Name, listing
+from analysis.model.captions.meaning import Meaning, with_meaning
 from analysis.model.estimates import Estimates, Inference
 from analysis.model.family_choice import NotBinary
 from analysis.model.fitting import fit_quietly
@@ -63,7 +64,14 @@ def two_by_two(
         for finding in model.findings:
             if finding.code == "rows-dropped" and finding.severity == "warning":
                 warn(finding.text)
-        return _compare_risks(model, exposure, level).table()
+        compared = _compare_risks(model, exposure, level)
+    caption = Message(
+        "Crude comparisons of the risk of {event} by {exposure}: {contrast}.",
+        event=Level(outcome, model.outcome.event),
+        exposure=Name(exposure),
+        contrast=compared.contrast,
+    )
+    return with_meaning(compared.table(), Meaning(caption, level=level))
 
 
 def _compare_risks(model: Model, exposure: str, level: float) -> CrossTable:

@@ -18,12 +18,13 @@ from analysis.model.estimates import Answer
 from analysis.model.findings.sample_size import events_per_parameter
 from analysis.model.matched import MatchedModel
 from analysis.model.mixed.mixed_model import MixedModel
-from analysis.model.model import Model
+from analysis.model.model import FittedModel, Model
 from analysis.model.question import question
 from analysis.model.refitting import greatest_loglik
 from analysis.model.requirements import ALSO_CORRECTED, INFORMATION_CRITERIA, LIKELIHOOD_TESTS, MATCHED, MIXED
 from analysis.rows.rows import Rows
 from analysis.rows.summaries import moments
+from analysis.rows.threads import computing
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,18 @@ def fit_statistics(model: Model) -> FitStatistics:
     >>> fit_statistics(fit("y ~ city", data))[["nobs", "r2", "rss"]].round(3).to_dict()
     {'nobs': 6.0, 'r2': 0.978, 'rss': 1.5}
     """
+    return _statistics(model, with_f_test=True)
+
+
+def untested_statistics(model: Model) -> dict[str, float]:
+    """The values of `fit_statistics`, without the F test, which is slow under CR2 in a model of many columns."""
+    if isinstance(model, FittedModel) and fit_statistics.applies_to(model):
+        with computing():
+            return _statistics(model, with_f_test=False).values
+    return fit_statistics.answer(model).values
+
+
+def _statistics(model: Model, *, with_f_test: bool) -> FitStatistics:
     if isinstance(model, MixedModel):
         return _with_random_intercept(model)
     has_likelihood = model.has_likelihood and model.correction is None
@@ -67,7 +80,7 @@ def fit_statistics(model: Model) -> FitStatistics:
     if model.family.is_least_squares:
         tss = _total_sum_of_squares(model)
         llnull = model.family.full_loglik(-tss / 2, 0.0, model.totals.weight) if has_likelihood else np.nan
-        test = _f_test(model, tss)
+        test = _f_test(model, tss) if with_f_test else None
         own = _least_squares_statistics(model, tss, test)
     else:
         llnull = _null_loglik(model) if has_likelihood else np.nan

@@ -65,9 +65,12 @@ class RowOptions:
                 )
         return options
 
+    def words(self, model: Model) -> ReportWording:
+        return ReportWording(model, self.labels or {})
+
     def rows_of(self, model: Model) -> list[JournalRow]:
         """The row of each of a model's coefficients."""
-        words = ReportWording(model, self.labels or {})
+        words = self.words(model)
         coding = model.design.coding
         term_of = {column: term for term, place in coding.terms.items() for column in coding.names[place]}
         rows = []
@@ -89,7 +92,7 @@ class RowOptions:
 
     def references(self, model: Model) -> dict[str, str]:
         """The level with which each factor's rows are compared, such as "race = white"."""
-        words = ReportWording(model, self.labels or {})
+        words = self.words(model)
         columns = model.design.coding.names
         return {
             factor.name: words.text(Level(factor.name, factor.reference))

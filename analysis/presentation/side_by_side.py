@@ -12,10 +12,10 @@ from analysis.errors import AnalysisError, check_choice
 from analysis.families.links import EffectScale
 from analysis.inference.comparison.model_comparison import models_by_name
 from analysis.inference.linear_combinations import coefficients
-from analysis.inference.statistics import fit_statistics
+from analysis.inference.statistics import untested_statistics
 from analysis.messages import Joined, Message, Text
 from analysis.model.captions.meaning import Meaning, with_meaning
-from analysis.model.captions.of_questions import ratio_name
+from analysis.model.captions.of_questions import ratio_name, target_of
 from analysis.model.estimates import Estimates
 from analysis.model.model import Model
 from analysis.model.public import Fit
@@ -96,7 +96,9 @@ def compare_estimates(
     result = pd.DataFrame(body, pd.Index([*row_names.values(), *statistics], name="term"), columns)
     notes = [str(note) for note in _notes(named, options, exponentiate, level, show, stars)]
     result.attrs.update(numbers=numbers, notes=notes)
-    return with_meaning(result, Meaning(Message("Estimates of each model."), notes=tuple(notes)))
+    targets = {name: options.words(model).text(target_of(model)) for name, model in named.items()}
+    caption = Message("Estimates for {targets}.", targets=_by_model(targets))
+    return with_meaning(result, Meaning(caption, notes=tuple(notes)))
 
 
 def _row_names(rows: list[JournalRow]) -> dict[Hashable, str]:
@@ -194,7 +196,7 @@ def _references(by_model: Mapping[Any, Mapping[str, str]]) -> Text:
 
 
 def _footer(model: Model) -> dict[str, str]:
-    statistics = fit_statistics.answer(model).values
+    statistics = untested_statistics(model)
     return {
         label: format(statistics[name], style)
         for name, (label, style) in _FOOTER.items()

@@ -21,6 +21,7 @@ from analysis.rows.threads import computing
 from analysis.study import table_one
 from analysis.study.balance import Column
 
+_MOST_NAMED_GROUPS = 100  # A number with as many values would be a measurement, and makes fewer.
 _FEW_LEVELS = 20  # Text with no more values than this is never taken for an identifier.
 
 
@@ -155,8 +156,8 @@ class _Subjects:
             values, is_present = self._read_rows(subject)
             if not is_present.all():
                 raise AnalysisError(
-                    f"Column {subject!r} is missing in {counted((~is_present).sum(), 'row')}, whose subject is unknown.",
-                    "Fill it in, or drop those rows.",
+                    f"Column {subject!r} is missing in {counted((~is_present).sum(), 'row')}.",
+                    "Fill it in, or drop the rows whose subject is unknown.",
                 )
             subjects = _in_use(values)
             self._subject_of_row = subjects.codes
@@ -197,10 +198,11 @@ def _in_use(values: Values) -> Coded:
 def _groups(subjects: _Subjects, by: str) -> Coded:
     values, is_present = subjects.read(by)
     present = _in_use(values[is_present])
-    if not 0 < len(present.levels) <= MOST_GROUPS:
+    most = _MOST_NAMED_GROUPS if isinstance(values, Coded) else MOST_GROUPS
+    if not 0 < len(present.levels) <= most:
         template = "{by=} needs from 1 to {most} groups, and {name!r} has {count:,} values."
         raise AnalysisError(
-            Message(template, most=MOST_GROUPS, name=by, count=len(present.levels)),
+            Message(template, most=most, name=by, count=len(present.levels)),
             "Name another column, or group its values first.",
         )
     codes = np.full(len(is_present), MISSING)

@@ -23,6 +23,7 @@ from analysis.inference.hypotheses.restrictions import has_nested_thresholds, re
 from analysis.inference.model_based import before_switch, warn_if_switched
 from analysis.inference.statistics import fit_statistics
 from analysis.messages import Message
+from analysis.model.captions.meaning import Meaning, with_meaning
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import Model
 from analysis.model.public import Fit
@@ -217,4 +218,4 @@ def compare_models(models: Mapping[Any, Fit] | Sequence[Fit]) -> pd.DataFrame:
             "A gaussian likelihood is a density and the others are probabilities, so llf, aic and bic cannot be "
             "compared between them. Compare these models by their predictions."
         )
-    return table
+    return with_meaning(table, Meaning(Message("The size and fit of each model. A lower AIC is better.")))

@@ -47,17 +47,34 @@ class Asked:
         outcome = self.model.outcome
         return Message("probability") if outcome.is_multiclass else _MEANS.get(outcome.mean_kind, Message("mean"))
 
-    def says(self, template: Message) -> Message:
+    def says(self, template: Message, **values: Text) -> Message:
         """A sentence with the fields that it may name filled in."""
-        outcome = self.model.outcome
         return Message(
             template.template,
-            outcome=Name(outcome.name) if outcome.event is None else Level(outcome.name, outcome.event),
+            outcome=_event(self.model),
+            target=target_of(self.model),
             variable=Name(str(self.arguments.get("variable"))),
             mean=self.mean,
             link=self.model.link.name,
-            **template.values,
+            **values,
         )
+
+
+def _event(model: Model) -> Text:
+    outcome = model.outcome
+    return Name(outcome.name) if outcome.event is None else Level(outcome.name, outcome.event)
+
+
+def target_of(model: Model) -> Text:
+    """What a coefficient is for, and so in which direction it is read."""
+    outcome = model.outcome
+    if model.family.is_ordinal:
+        return Message("a higher category of {outcome}", outcome=Name(outcome.name))
+    if not outcome.is_multiclass:
+        return _event(model)
+    if outcome.baseline is None:
+        return Message("each category of {outcome} against all others", outcome=Name(outcome.name))
+    return Message("each category against {baseline}", baseline=Level(outcome.name, outcome.baseline))
 
 
 def ratio_name(model: Model) -> Text:
@@ -71,30 +88,30 @@ def _on_link_scale(asked: Asked, as_ratios: Message, as_they_are: Message) -> Me
     if not asked.is_ratio:
         return Meaning(asked.says(as_they_are))
     measure = ratio_name(asked.model)
-    return Meaning(asked.says(Message(as_ratios.template, measure=measure)), measure, is_ratio=True)
+    return Meaning(asked.says(as_ratios, measure=measure), measure, is_ratio=True)
 
 
 def _coefficients(asked: Asked) -> Meaning:
     return _on_link_scale(
         asked,
-        Message("The {measure} of each term, for {outcome}. An intercept or a threshold is a baseline, and no ratio."),
-        Message("Coefficients for {outcome}, on the scale of the {link} link."),
+        Message("The {measure} of each term, for {target}. An intercept or a threshold is a baseline, and no ratio."),
+        Message("Coefficients for {target}, on the scale of the {link} link."),
     )
 
 
 def _contrast(asked: Asked) -> Meaning:
     return _on_link_scale(
         asked,
-        Message("The {measure} of each contrast, for {outcome}."),
-        Message("Contrasts for {outcome}, on the scale of the {link} link."),
+        Message("The {measure} of each contrast, for {target}."),
+        Message("Contrasts for {target}, on the scale of the {link} link."),
     )
 
 
 def _effects_table(asked: Asked) -> Meaning:
     return _on_link_scale(
         asked,
-        Message("The crude and the adjusted {measure} of each variable, for {outcome}."),
-        Message("Crude and adjusted differences for {outcome}, on the scale of the {link} link."),
+        Message("The crude and the adjusted {measure} of each variable, for {target}."),
+        Message("Crude and adjusted differences for {target}, on the scale of the {link} link."),
     )
 
 
@@ -126,6 +143,12 @@ def _describe(asked: Asked) -> Meaning:
     return Meaning(Message("Characteristics of those analysed."), notes=tuple(notes))
 
 
+def _performance(asked: Asked) -> Meaning:
+    if asked.arguments["data"] is None:
+        return Meaning(asked.says(Message("Apparent performance in predicting {outcome}, on the rows of the fit.")))
+    return Meaning(asked.says(Message("Performance in predicting {outcome}, on the data given.")))
+
+
 def _fixed(caption: Message) -> Callable[[Asked], Meaning]:
     return lambda asked: Meaning(asked.says(caption))
 
@@ -138,31 +161,40 @@ MEANINGS: dict[str, Callable[[Asked], Meaning]] = {
     "effects_table": _effects_table,
     "level_contrasts": _level_contrasts,
     "level_means": _standardised,
+    "performance": _performance,
     "predictions": _predictions,
     "anova": _fixed(Message("A test of each term of the model of {outcome}.")),
     "binned_residuals": _fixed(Message("Mean residuals of {outcome}, in groups of rows with similar fitted values.")),
     "calibration_curve": _fixed(Message("The observed against the predicted risk of {outcome}.")),
     "collinearity": _fixed(Message("How far the overlap of the predictors inflates the variance of each term.")),
+    "compare_codings": _fixed(Message("The model of {outcome} under each coding of {variable}.")),
+    "compare_links": _fixed(Message("The fit and the marginal effects of the model of {outcome}, under each link.")),
     "explain_adjustment": _fixed(Message("Log odds ratios of {variable} for {outcome}, and the gaps between them.")),
     "fit_statistics": _fixed(Message("The size and fit of the model of {outcome}.")),
     "influence": _fixed(Message("The influence of each row on the model of {outcome}.")),
+    "iteration_trace": _fixed(Message("The coefficients for {target} at each iteration of the solver.")),
+    "joint_test": _fixed(Message("A joint test of terms in the model of {outcome}.")),
     "level_effects": _fixed(
-        Message("Each level of {variable} less the mean of the levels, for {outcome}, on the scale of the {link} link.")
+        Message("Each level of {variable} less the mean of the levels, for {target}, on the scale of the {link} link.")
     ),
+    "linearity_test": _fixed(Message("A test of whether a straight line in {variable} suffices for {outcome}.")),
     "marginal_effects": _fixed(
         Message("Marginal effects: differences in the {mean} of {outcome}. A slope is the difference per unit.")
     ),
-    "performance": _fixed(Message("How well the model predicts {outcome}.")),
+    "proportional_odds_test": _fixed(Message("A test of proportional odds in the model of {outcome}.")),
     "residuals": _fixed(Message("Each row's fitted value and residuals in the model of {outcome}.")),
     "risk_effects": _fixed(Message("Comparisons of the standardised {mean} of {outcome}, by {variable}.")),
     "roc_curve": _fixed(Message("Sensitivity and specificity for {outcome}, at each threshold of the predicted risk.")),
     "validate": _fixed(Message("How well the model predicts {outcome}: apparent, and corrected for optimism.")),
+    "wald_test": _fixed(Message("A Wald test of constraints on the model of {outcome}.")),
 }
 
 
 def meaning_of_answer(question: str, asked: Asked) -> Meaning:
-    find = MEANINGS.get(question, _fixed(Message("The {question} of the model of {outcome}.", question=question)))
-    meaning = find(asked)
+    if question in MEANINGS:
+        meaning = MEANINGS[question](asked)
+    else:
+        meaning = Meaning(asked.says(Message("The answer of {question}, for {outcome}."), question=question))
     notes = [*meaning.notes, Message("Model: {formula}.", formula=asked.model.formula)]
     if not isinstance(asked.answer, Estimates):
         return replace(meaning, notes=tuple(notes))

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -84,7 +84,7 @@ class _TableOne:
         """The label and the cells of each line, with its standardised difference."""
         remaining = dict(statistics)
 
-        def line(label: str, names: list[str], write: Callable[..., str]) -> tuple[list[Cell], float]:
+        def line(label: str, names: Sequence[str], write: Callable[..., str]) -> tuple[list[Cell], float]:
             rows = [remaining.pop(name) for name in names]
             cells = [write(*(row[group] for row in rows)) for group in self.groups]
             differences = (row.get(_DIFFERENCE, math.nan) for row in rows)
