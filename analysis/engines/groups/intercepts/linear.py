@@ -13,7 +13,7 @@ left is to minimise, over γ alone,
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +62,15 @@ class _AtRatio(NamedTuple):
     log_determinant_slope: float
 
 
+class _BySize(NamedTuple):
+    """Groups of one size have the same weight. So the means of many give way to a few with the same cross-products."""
+
+    sizes: Array
+    counts: Array  # of the groups of each size
+    means: Array
+    size_of_mean: Array  # a position among the `sizes`
+
+
 @dataclass(frozen=True, eq=False)
 class _Summary:
     """The columns, and then the residual from the coefficients at the `origin`.
@@ -74,10 +83,19 @@ class _Summary:
     means: Array
     sizes: Array
 
+    @cached_property
+    def _by_size(self) -> _BySize:
+        order = np.argsort(self.sizes)
+        sizes, starts, counts = np.unique(self.sizes[order], return_index=True, return_counts=True)
+        parts = np.split(self.means.T[order], starts[1:])
+        roots = [np.linalg.qr(part, mode="r") if len(part) > 2 * len(self.means) else part for part in parts]
+        return _BySize(sizes, counts, np.vstack(roots).T, np.repeat(np.arange(len(sizes)), list(map(len, roots))))
+
     def at(self, ratio: float) -> _AtRatio:
-        weights = self.sizes / (1 + self.sizes * ratio)
-        weighted_means = self.means * weights
-        products = self.within + weighted_means @ self.means.T
+        sizes, counts, means, size_of_mean = self._by_size
+        weights = sizes / (1 + sizes * ratio)
+        weighted_means = means * weights[size_of_mean]
+        products = self.within + weighted_means @ means.T
         products_slope = -(weighted_means @ weighted_means.T)
         inverse = invert(products[:-1, :-1])
         coefficients = inverse @ products[:-1, -1]
@@ -87,8 +105,8 @@ class _Summary:
             inverse=inverse,
             squares=residual @ products @ residual,
             squares_slope=residual @ products_slope @ residual,
-            log_variances=np.log1p(self.sizes * ratio).sum(),
-            log_variances_slope=weights.sum(),
+            log_variances=float(counts @ np.log1p(sizes * ratio)),
+            log_variances_slope=float(counts @ weights),
             log_determinant=np.linalg.slogdet(products[:-1, :-1]).logabsdet,
             log_determinant_slope=(inverse * products_slope[:-1, :-1]).sum(),
         )
