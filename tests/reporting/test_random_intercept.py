@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import special
 
@@ -65,3 +66,15 @@ def test_the_command_line_reads_the_column_of_the_groups(tmp_path):
     assert result.returncode == 0, result.stderr
     expected = analysis.fit_statistics(analysis.fit("y ~ x + (1 | centre)", data))["group_sd"]
     assert json.loads(result.stdout)["group_sd"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("columns", [["x", "centre"], ["x"]])
+def test_a_file_is_scored_with_its_groups_if_it_has_them(columns, tmp_path):
+    data = centres()
+    model = analysis.fit("y ~ x + (1 | centre)", data)
+    analysis.save(model, tmp_path / "model.json")
+    new = data.dropna()[columns].head(20)
+    new.to_csv(tmp_path / "new.csv", index=False)
+    result = run(tmp_path, "predict", "model.json", "new.csv", "-o", "scored.csv")
+    assert result.returncode == 0, result.stderr
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "scored.csv")["predicted"], model.predict(new), rtol=1e-6)
