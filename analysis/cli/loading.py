@@ -23,7 +23,7 @@ def load(path: str, arguments: Arguments, query: str | None, *, on_cluster: bool
     options = arguments.of("reading")
     lazily = is_partitioned(path) or on_cluster
     in_query = [] if query is None else query_names(query)
-    read_header = partial(_header, path, options=options, lazily=lazily)
+    read_header = partial(header_of_file, path, options=options, lazily=lazily)
     names = columns_to_read(arguments.formula, arguments.options, in_query, read_header)
     return load_columns(path, names, options, lazily=lazily)
 
@@ -46,7 +46,7 @@ def source_files(arguments: Arguments) -> Iterator[str]:
             yield path
 
 
-def _header(path: str, names: list[str], options: dict[str, Any], *, lazily: bool) -> list[str]:
+def header_of_file(path: str, names: list[str], options: dict[str, Any], *, lazily: bool) -> list[str]:
     """The names of all the columns. `names` picks the sheet of a workbook, as it does when the rows are read."""
     if "columns" in options:
         return options["columns"]

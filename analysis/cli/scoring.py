@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from analysis.cli.arguments import Arguments
-from analysis.cli.loading import load_columns, source_files
+from analysis.cli.loading import header_of_file, load_columns, source_files
 from analysis.dask_frames import empty_frame
 from analysis.errors import AnalysisError, AnalysisWarning, check_choice, suggestion, warn
 from analysis.inference.prediction_intervals import predictions
@@ -22,6 +22,7 @@ from analysis.model.row_predictions import predict
 from analysis.model.scoring_notes import ScoringNotes
 from analysis.model.unseen_levels import UNSEEN_CHOICES
 from analysis.reading import check_usable, is_partitioned
+from analysis.reading.column_names import match
 from analysis.reading.formats.parquet import columns_without_text
 from analysis.reading.formats.parquet_folder import PARQUET_SUFFIXES
 from analysis.reading.types.words import spelt_as_known
@@ -107,6 +108,9 @@ def _parts_of_one_file(model: Model, arguments: Arguments, names: list[str], kee
     """A column that was text in the fit stays text, even if this file has only digits in it. So does an identifier."""
     options = arguments.of("reading")
     text_levels = _text_levels(model)
+    group = model.design.special_columns.group
+    if group in text_levels and not match([group], header_of_file(arguments.file, names, options, lazily=False)):
+        del text_levels[group]  # Without that column, the predictions average over the groups.
     identifiers = [name for name in keep if name not in model.input_columns]
     is_parquet = arguments.file.lower().endswith(PARQUET_SUFFIXES)
     if is_parquet:
