@@ -54,15 +54,7 @@ class Grouping:
             return np.full(len(frame), -1)
         check_columns(frame, [self.column])
         coded = as_coded(read_column(frame[self.column], self.column)[0])
-        known = set(self.levels)
-        strangers = {level_text(level): level for level in coded.levels if level not in known}
-        for level in self.levels if strangers else ():
-            if level_text(level) in strangers:
-                raise AnalysisError(
-                    f"{self.column!r} has {strangers[level_text(level)]!r} where the fitted data had {level!r}, so "
-                    "that group would be taken for a new one.",
-                    "Give the column the same type in both.",
-                )
+        _check_type_of_levels(self.column, coded, self.levels)
         return np.maximum(encode(coded, self.levels), -1)
 
 
@@ -209,8 +201,10 @@ def prepare(
     for expression in expressions:
         if expression.column is None:
             rows = replace(rows, variables=rows.variables | _as_fitted(design, expression, frame, rows))
-    if keep_unseen:
-        _check_types_of_levels(design, rows)
+    for factor in design.factors.values():
+        column = factor.expression.column
+        if keep_unseen and factor.is_categorical and column is not None:
+            _check_type_of_levels(column, rows.variables[column], factor.levels)
     factors: dict[str, Any] = evaluate_factors(design.factors, rows.variables, keep_unseen=keep_unseen)
     undefined = _undefined_rows(design, factors, rows)
     if outcome:
@@ -222,21 +216,17 @@ def prepare(
     return rows, positions
 
 
-def _check_types_of_levels(design: Design, rows: Rows) -> None:
+def _check_type_of_levels(name: str, values: Values, fitted_levels: Sequence[Any]) -> None:
     """Refuse codes that have become text, or the reverse. Every row would otherwise be taken for a new level."""
-    for factor in design.factors.values():
-        name = factor.expression.column
-        if name is None or not factor.is_categorical:
-            continue
-        known = set(factor.levels)
-        known_by_text = {level_text(level): level for level in known}
-        for level in as_coded(rows.variables[name]).levels:
-            if level not in known and level_text(level) in known_by_text:
-                raise AnalysisError(
-                    f"{name!r} has {level!r} where the fitted data had {known_by_text[level_text(level)]!r}, so that "
-                    "level would be taken for a new one.",
-                    "Give the column the same type in both.",
-                )
+    known = set(fitted_levels)
+    strangers = {level_text(level): level for level in as_coded(values).levels if level not in known}
+    for level in fitted_levels if strangers else ():
+        if level_text(level) in strangers:
+            raise AnalysisError(
+                f"{name!r} has {strangers[level_text(level)]!r} where the fitted data had {level!r}, so that would be "
+                "taken for a new one.",
+                "Give the column the same type in both.",
+            )
 
 
 def _as_fitted(design: Design, expression: Expression, frame: pd.DataFrame, rows: Rows) -> dict[str, Values]:
@@ -253,6 +243,10 @@ def _as_fitted(design: Design, expression: Expression, frame: pd.DataFrame, rows
                 values = _with_categories(name, values, fitted.dtype)
         elif isinstance(values, Coded) and fitted.dtype.kind in "iuf":
             raise text_for_numbers(name, values)
+        elif fitted.dtype.kind == "M" and (isinstance(values, Coded) or values.dtype.kind != "M"):
+            raise AnalysisError(
+                f"{name!r} held dates in the fitted data, but here it does not.", "Convert it to dates."
+            )
         elif fitted.dtype.kind == "M" and (time_zone(frame[name]) is None) == (name in expression.zones):
             raise AnalysisError(
                 f"{name!r} has a time zone in the fitted data or in these, but not in both, so its times are unclear.",

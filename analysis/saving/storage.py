@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from analysis import limits
-from analysis.errors import AnalysisError
+from analysis.errors import AnalysisError, warn
 from analysis.messages import Message
 from analysis.model.loaded import LoadedModel
 from analysis.model.model import Model
@@ -77,7 +77,7 @@ def load(path: PathLike) -> Fit:
             raise AnalysisError(f"There is no model file {name!r}.")
         _check_size(file.stat().st_size)
         with computing():
-            return Fit(_read(file.read_bytes()))
+            model = _read(file.read_bytes())
     except OSError as error:
         raise AnalysisError(f"Cannot read {name!r}: {error.strerror}.") from error
     except Unfit as error:
@@ -85,6 +85,9 @@ def load(path: PathLike) -> Fit:
             Message("Cannot load {name!r}: {reason}.", name=name, reason=str(error)),
             Message("Use the file as it was saved, or fit the model and save it again."),
         ) from None
+    if not model.maximum.converged:
+        warn(Message("The fit in {name!r} did not converge, so its predictions cannot be trusted.", name=name))
+    return Fit(model)
 
 
 def checksum_of(content: dict[str, Json]) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from analysis.errors import AnalysisError
 from analysis.writing.destination import PathLike, explaining_failure
@@ -28,18 +29,37 @@ def write_rows(path: PathLike, parts: Iterable[pa.Table]) -> None:
     first = next(parts)
     with tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY) as content:
         with explaining_failure(path):
-            write(content, first.schema, itertools.chain([first], parts))
+            write(content, first.schema, itertools.chain([first], (_with_types(part, first.schema) for part in parts)))
         content.seek(0)
         with transaction(path) as changes:
             changes.write(changes.main, content)
 
 
+def _with_types(part: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Whole numbers come as fractions from a part in which some are missing."""
+    try:
+        return part.cast(schema)
+    except pa.ArrowException as error:
+        raise AnalysisError(
+            f"A column has different types in different parts of the data: {error}.", "Store it as one type in all."
+        ) from error
+
+
 def _write_csv(stream: IO[bytes], schema: pa.Schema, parts: Iterator[pa.Table]) -> None:
     from pyarrow import csv
 
-    with csv.CSVWriter(stream, schema) as writer:
+    with csv.CSVWriter(stream, _with_plain_dates(schema.empty_table()).schema) as writer:
         for part in parts:
-            writer.write_table(part)
+            writer.write_table(_with_plain_dates(part))
+
+
+def _with_plain_dates(part: pa.Table) -> pa.Table:
+    """Times as text without a fraction of zeros, and midnight as the date alone."""
+    for place, field in enumerate(part.schema):
+        if pa.types.is_timestamp(field.type):
+            text = pc.replace_substring_regex(part.column(place).cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "")
+            part = part.set_column(place, field.name, text)
+    return part
 
 
 def _write_parquet(stream: IO[bytes], schema: pa.Schema, parts: Iterator[pa.Table]) -> None:

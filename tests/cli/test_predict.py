@@ -104,6 +104,16 @@ def test_one_warning_counts_the_rows_of_all_parts(run, clinic, new, source):
     assert first["conf_low"] < first["predicted"] < first["conf_high"]
 
 
+@pytest.mark.parametrize("output", ["out.csv", "out.parquet"])
+def test_kept_columns_have_one_type_over_all_parts(run, new, output):
+    visits = pd.array([*range(8), None], "Int64")
+    write_folder(new.assign(visits=visits, day=pd.Timestamp("2024-02-07")), "folder")
+    assert run("predict", "ill.json", "folder", "-o", output, "--keep", "visits", "day").status == 0
+    scored = read(output)
+    assert scored["visits"].astype("Int64").array.equals(visits)
+    assert set(scored["day"].astype(str)) == {"2024-02-07"}
+
+
 def test_levels_are_read_as_the_fit_read_them(run):
     Path("old.csv").write_text("plan,y\n" + "".join(f"{plan},{y}\n" for y, plan in enumerate(["Gold", "12", "07"] * 4)))
     run("fit", "old.csv", "y ~ plan", "--text", "plan", "--save", "plan.json")

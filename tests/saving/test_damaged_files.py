@@ -177,3 +177,10 @@ def test_a_huge_file_is_refused_unread(tmp_path):
     with pytest.raises(AnalysisError, match="the limit is"):
         analysis.load(tmp_path / "model.json")
     assert time.process_time() - start < 1
+
+
+def test_a_fit_that_did_not_converge_says_so_when_it_is_loaded(tmp_path):
+    content = content_of("logit")
+    content["method"]["converged"] = False
+    with pytest.warns(analysis.AnalysisWarning, match="did not converge"):
+        analysis.load(write_sealed(content, tmp_path / "model.json"))
