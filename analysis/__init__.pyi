@@ -38,6 +38,8 @@ from .inference import predictions as predictions
 from .inference import proportional_odds_test as proportional_odds_test
 from .inference import wald_test as wald_test
 from .model.fitting import fit as fit
+from .model.pooling.given_fits import completed_data as completed_data
+from .model.pooling.given_fits import pool as pool
 from .model.public import Fit as Fit
 from .prediction import calibration_curve as calibration_curve
 from .prediction import decision_curve as decision_curve

@@ -17,6 +17,12 @@ def number(words: list[str]) -> float:
     return _as_number(words[-1])
 
 
+def whole_number(words: list[str]) -> int:
+    if not words[-1].isdecimal():
+        raise ValueError(f"{words[-1]!r} is not a whole number")
+    return int(words[-1])
+
+
 def texts(words: list[str]) -> list[str]:
     """Several words as they are, or one word split at its commas.
 

@@ -113,6 +113,11 @@ _FLAGS = (
     Flag("design", "model", "NAME", "how the rows were sampled"),
     Flag("prevalence", "model", "P", "correct a case-control fit to this share of events", flag_values.number),
     Flag("missing", "model", "NAME", "what to do with incomplete rows"),
+    Flag(
+        "imputations", "model", "N", "how many completed tables to pool (default: 20 to 100)", flag_values.whole_number
+    ),
+    Flag("auxiliary", "model", "COLUMN", "further columns that help to impute", flag_values.texts, several=True),
+    Flag("seed", "model", "N", "the seed of the imputations (default: 0)", flag_values.whole_number),
     Flag("engine", "model", "NAME", "what computes the fit"),
     Flag("where", "model", "QUERY", "use only these rows, such as \"age >= 18 and city == 'Seoul'\""),
     Flag("scheduler", "rows", "ADDRESS", "read Parquet files on this Dask cluster"),

@@ -80,13 +80,23 @@ class BothFits:
             raise Unresolved(Message("One of the two likelihoods is not finite."))
         return self._maxima[terms]
 
+    @property
+    def tables(self) -> int:
+        """How many tables were fitted, which is one unless they are imputations."""
+        return 1
+
     def means(self, scenarios: Scenarios) -> Array:
+        """statsmodels' standardised means, as (tables, groups, outcomes, values)."""
         if scenarios not in self._means:
-            self._spend(self.model.design, _SCENARIO_WORK * len(scenarios.values), is_essential=not self._means)
-            specification = specify(self.model, merged=True)
-            follow = follower(self.model.design, scenarios.variable)
-            self._means[scenarios] = standardised_means(specification, self.reference.theta, scenarios, follow)
+            passes = _SCENARIO_WORK * len(scenarios.values) * self.tables
+            self._spend(self.model.design, passes, is_essential=not self._means)
+            self._means[scenarios] = self._compute_means(scenarios)
         return self._means[scenarios]
+
+    def _compute_means(self, scenarios: Scenarios) -> Array:
+        specification = specify(self.model, merged=True)
+        follow = follower(self.model.design, scenarios.variable)
+        return standardised_means(specification, self.reference.theta, scenarios, follow)[None]
 
     def size_of(self, means: Array) -> Array:
         """What an error in each mean is measured against: the mean itself, or the outcome's scale if that is more."""
@@ -192,7 +202,7 @@ class StandardisedMeans(Claim):
     scenarios: Scenarios
 
     def verify(self, fits: BothFits) -> list[Comparison]:
-        theirs = fits.means(self.scenarios)
+        theirs = fits.means(self.scenarios).mean(axis=0)
         names = [Level(self.scenarios.variable, value) for value in self.scenarios.values]
         return _compare(fits, STANDARDISED_MEAN, self.scenarios, names, self.means, theirs, fits.size_of(theirs))
 
@@ -222,8 +232,8 @@ class StandardisedContrasts(Claim):
         ]
         comparisons = []
         for ours, (quantity, scaled, slope) in zip(np.moveaxis(self.contrasts, -1, 0), scales):
-            theirs = scaled[..., 1:] - scaled[..., :1]
-            sizes = fits.size_of(means) * np.abs(slope)
+            theirs = (scaled[..., 1:] - scaled[..., :1]).mean(axis=0)
+            sizes = (fits.size_of(means) * np.abs(slope)).mean(axis=0)
             comparisons += _compare(
                 fits, quantity, self.scenarios, names, ours, theirs, sizes[..., 1:] + sizes[..., :1]
             )

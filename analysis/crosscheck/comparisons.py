@@ -8,7 +8,7 @@ import numpy as np
 
 from analysis.crosscheck.reference.reference_fit import ReferenceFit
 from analysis.messages import Text
-from analysis.model.model import FittedModel
+from analysis.model.model import FittedModel, Model
 
 COEFFICIENT_TOLERANCE = 1e-4  # in standard errors: the distance from the maximum at which a fit is accepted
 ERROR_TOLERANCE = 1e-5  # relative
@@ -50,7 +50,7 @@ def _least(usual: float, theirs: ReferenceFit) -> float:
     return _QUADRATURE_TOLERANCE if theirs.integrated_groups else usual
 
 
-def compare_coefficients(ours: Sequence[FittedModel], theirs: ReferenceFit) -> list[Comparison]:
+def compare_coefficients(ours: Sequence[Model], theirs: ReferenceFit) -> list[Comparison]:
     """`ours` begins with the IRLS fit. Where statsmodels made the reported one, that follows and must agree too."""
     names = ours[0].label_texts
     values = np.array([model.coefficients.values for model in ours])
@@ -63,7 +63,7 @@ def compare_coefficients(ours: Sequence[FittedModel], theirs: ReferenceFit) -> l
     ]
 
 
-def compare_errors(ours: Sequence[FittedModel], theirs: ReferenceFit) -> list[Comparison]:
+def compare_errors(ours: Sequence[Model], theirs: ReferenceFit) -> list[Comparison]:
     """They are compared through the variances, since a robust error that is truly zero is the root of mere noise."""
     names = ours[0].label_texts
     errors = np.array([model.coefficients.errors for model in ours])

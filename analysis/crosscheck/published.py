@@ -26,7 +26,7 @@ from analysis.inference.hypotheses.answers import HypothesisTest, Method
 from analysis.inference.hypotheses.term_tests import anova
 from analysis.inference.statistics import fit_statistics
 from analysis.messages import Message, Name, Plural, Text
-from analysis.model.model import FittedModel, Model
+from analysis.model.model import Model
 from analysis.model.requirements import LIKELIHOOD_TESTS
 
 OVERALL = ""  # the label of the test of all the predictors together
@@ -87,7 +87,7 @@ def claims_of_means(
     return claims
 
 
-def default_claims(model: FittedModel) -> Iterator[Claim | Unchecked]:
+def default_claims(model: Model) -> Iterator[Claim | Unchecked]:
     """The overall test; and the first terms' tests and factors' means, as many as are quick and at least one."""
     design = model.design
     affordable = MOST_WORK // (design.distinct_size * max(model.problem.size, 1))

@@ -7,7 +7,7 @@ tolerances, and `claims` those of the numbers that are published from it.
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from analysis.crosscheck import comparisons
 from analysis.crosscheck.claims import TOO_SLOW, BothFits, Claim, OverBudget, Unchecked
 from analysis.crosscheck.comparisons import COEFFICIENT_TOLERANCE, Comparison, tolerance_for
 from analysis.crosscheck.handover import second_fit, specify
+from analysis.crosscheck.pooled import EveryImputation, pool_references
 from analysis.crosscheck.published import default_claims
 from analysis.crosscheck.reference.reference_fit import NO_ROWS, ReferenceFit
 from analysis.crosscheck.reference.specification import Specification, Unresolved
@@ -24,9 +25,10 @@ from analysis.messages import AfterColon, Joined, Message, Series, Text
 from analysis.model.estimates import labelled
 from analysis.model.matched import MatchedModel
 from analysis.model.model import FittedModel, Model
+from analysis.model.pooling.pooled_model import PooledModel
 from analysis.model.question import question
 from analysis.model.refitting import refit
-from analysis.model.requirements import ALSO_CORRECTED, MATCHED, MIXED
+from analysis.model.requirements import ALSO_CORRECTED, MATCHED, MIXED, POOLED
 from analysis.rows.threads import computing
 
 _USELESS = 0.1  # a tolerance in standard errors at which agreement would mean nothing
@@ -73,14 +75,15 @@ class CrossCheck:
         return f"{heading}\n\n{shown.to_string(max_rows=60)}" if len(shown) else heading
 
 
-@question(serves=ALSO_CORRECTED + MATCHED + MIXED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED + POOLED, of_the_whole=True)
 def cross_check(model: Model) -> CrossCheck:
     """Compute the fit a second way, and say whether the two agree. That confirms the arithmetic, not the model.
 
     A small model is refitted by statsmodels, from its own start and on patsy's own matrix. For a large or partitioned
     one, statsmodels' score and information are summed at our estimate; its coefficients are then ours plus the Newton
     step that those ask for. Firth and ridge fits, boundaries and separation are held to their conditions of
-    optimality under statsmodels' likelihood. A corrected fit is checked as it was before the correction.
+    optimality under statsmodels' likelihood. A corrected fit is checked as it was before the correction. Of an imputed
+    fit, that of every completed table is checked, and then their pooling; the random imputations themselves are not.
 
     Beside the coefficients, their standard errors and the likelihood, it checks the overall test, the test of each
     term, and the standardised means of each factor. In a large model it takes only as many terms as are quick.
@@ -95,30 +98,59 @@ def cross_check(model: Model) -> CrossCheck:
     >>> cross_check(analysis.fit("ill ~ smoke", table, counts="n")).status
     'agrees'
     """
-    return check_claims(model, default_claims(model.source))
+    return check_claims(model, default_claims(model if isinstance(model, PooledModel) else model.source))
 
 
 def check_claims(model: Model, claims: Iterable[Claim | Unchecked]) -> CrossCheck:
     """Check the fit, and beside it these numbers that are published from it."""
     with computing():
-        check = _check(model.source, claims)
+        check = _check_pooled(model, claims) if isinstance(model, PooledModel) else _check(model.source, claims).verdict
     if model.correction is None:
         return check
     return replace(check, sentences=(*check.sentences, Message("The fit was checked before its correction.")))
 
 
-def _check(model: FittedModel, claims: Iterable[Claim | Unchecked]) -> CrossCheck:
+class _Checked(NamedTuple):
+    verdict: CrossCheck
+    theirs: ReferenceFit | None = None  # where there was a second computation
+
+
+def _check_pooled(model: PooledModel, claims: Iterable[Claim | Unchecked]) -> CrossCheck:
+    references = []
+    for number, fit in enumerate(model.imputations, start=1):
+        verdict, theirs = _check(fit, ())
+        if theirs is None or verdict.status != "agrees":
+            which = Message("The check stopped at imputation {number}.", number=number)
+            return replace(verdict, sentences=(which, *verdict.sentences))
+        references.append(theirs)
+    pooled = pool_references(references)
+    compared = [*comparisons.compare_coefficients([model], pooled), *comparisons.compare_errors([model], pooled)]
+    unchecked: list[Unchecked] = []
+    if all(comparison.agrees for comparison in compared):
+        fits = EveryImputation(model.source, model.source, pooled, imputations=model.imputations, references=references)
+        verified, unchecked = _verify(claims, fits)
+        compared += verified
+    sentences = (
+        Message("Each of the {count} completed tables was checked.", count=len(references)),
+        *verdict.sentences,
+        Message("statsmodels' results were then pooled anew, and those are compared below."),
+        Message("The imputations themselves are random draws, and were not checked."),
+    )
+    return CrossCheck(sentences, tuple(compared), tuple(unchecked))
+
+
+def _check(model: FittedModel, claims: Iterable[Claim | Unchecked]) -> _Checked:
     if not model.maximum.converged:
-        return CrossCheck((Message("The fit did not converge, so it has no maximum to check."),))
+        return _Checked(CrossCheck((Message("The fit did not converge, so it has no maximum to check."),)))
     try:
         specification = specify(model)
         if specification.columns.design.names != model.design.coding.names:
             mismatch = Comparison("condition", Message("columns that patsy names otherwise"), 1, 0, 1, NO_ROWS)
-            return CrossCheck((Message("patsy's columns were compared with those of the fit."),), (mismatch,))
+            return _Checked(CrossCheck((Message("patsy's columns were compared with those of the fit."),), (mismatch,)))
         theirs = _second_computation(model, specification)
     except Unresolved as error:
         reason = AfterColon(error.args[0])
-        return CrossCheck((Message("statsmodels cannot compute this fit: {reason}", reason=reason),))
+        return _Checked(CrossCheck((Message("statsmodels cannot compute this fit: {reason}", reason=reason),)))
 
     ours = [model] if model.engine == "irls" else [refit(model), model]
     compared = [
@@ -132,7 +164,7 @@ def _check(model: FittedModel, claims: Iterable[Claim | Unchecked]) -> CrossChec
     if all(comparison.agrees for comparison in (*compared, *conditions)):  # If not, nothing is published.
         verified, unchecked = _verify(claims, BothFits(model, ours[0], theirs))
         compared += verified
-    return CrossCheck(_method(model, theirs), (*compared, *conditions), tuple(unchecked))
+    return _Checked(CrossCheck(_method(model, theirs), (*compared, *conditions), tuple(unchecked)), theirs)
 
 
 def _verify(claims: Iterable[Claim | Unchecked], fits: BothFits) -> tuple[list[Comparison], list[Unchecked]]:

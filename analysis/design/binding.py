@@ -32,7 +32,7 @@ def columns_to_read(
     if syntax.group is not None:
         names.append(syntax.group)
     names += [options[role.name] for role in fields(SpecialColumns) if role.name in options]
-    names = list(dict.fromkeys([*names, *also]))
+    names = list(dict.fromkeys([*names, *options.get("auxiliary", ()), *also]))
     if not syntax.has_dot:
         return names
     # A column keeps the spelling that the formula gives it, which may differ from the file's in letter case.

@@ -127,7 +127,7 @@ def _read_rows(
         has_ordered = any(getattr(scope.data[name].dtype, "ordered", False) for name in needed)
         frames = read_partitions(chosen(data if has_ordered else data[needed]), read)
     else:
-        frame = data if where is None and not scope.borrowed else _with_borrowed(data[needed], scope.borrowed)
+        frame = data if where is None and not scope.borrowed else with_borrowed(data[needed], scope.borrowed)
         frames = Local([read(chosen(frame))])
     dropped, has_gaps = zip(*frames.gather(lambda frame: (frame.dropped_rows, frame.positions is not None)))
     return _Kept(frames.map(lambda frame: frame.rows), add_up(dropped), any(has_gaps))
@@ -146,7 +146,7 @@ def _keep_at_risk(kept: _Kept) -> _Kept:
     return _Kept(table, kept.dropped_rows + DroppedRows(read=-lost, without_time=lost), has_gaps=True)
 
 
-def _with_borrowed(data: pd.DataFrame, borrowed: dict[str, Any]) -> pd.DataFrame:
+def with_borrowed(data: pd.DataFrame, borrowed: dict[str, Any]) -> pd.DataFrame:
     """The data with the caller's own arrays beside them."""
     for name, values in borrowed.items():
         if isinstance(values, pd.Series) and not values.index.equals(data.index):

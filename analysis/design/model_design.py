@@ -78,6 +78,7 @@ class Design:
     examples: dict[str, Values]
     clusters: int = 0
     grouping: Grouping | None = None
+    imputed: Mapping[str, Array] | None = None  # in one of several completed tables: each column's imputed rows
     survey: Survey | None = None
     index_read: pd.Index | None = None  # that of a table in memory, with the rows that were not used
 
@@ -107,6 +108,22 @@ class Design:
         remedy = nearest.strip() or "To ask about it, add it to the formula and fit again."
         known = f"Its variables are {listing(names, _MOST_LISTED)}." if names else "It has no predictors."
         raise AnalysisError(f"{name!r} is not a variable of the model.", f"{remedy} {known}")
+
+    @property
+    def incomplete_rows(self) -> int:
+        """How many rows have an imputed value."""
+        return len(np.unique(np.concatenate(list(self.imputed.values())))) if self.imputed else 0
+
+    def imputed_rows(self, name: str) -> Array:
+        """The positions of the rows in which the variable of this name rests on an imputed value."""
+        sources = self.factors[name].expression.variables if name in self.factors else (name,)
+        imputed = [cells for source, cells in (self.imputed or {}).items() if source in sources]
+        return np.unique(np.concatenate(imputed)) if imputed else np.empty(0, np.intp)
+
+    def observed_part(self, rows: Rows, name: str) -> Rows:
+        """All of the design's `rows`, but for those in which the variable of this name rests on an imputed value."""
+        imputed = self.imputed_rows(name)
+        return rows[np.delete(np.arange(len(rows)), imputed)] if len(imputed) else rows
 
     def with_terms(self, terms: Sequence[Term]) -> "Design":
         """The same rows under some of the terms, coded as patsy would code that formula."""

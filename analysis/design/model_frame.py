@@ -9,6 +9,7 @@ import pandas as pd
 
 from analysis.arrays import Array
 from analysis.design.contrasts import CONVERT_TO_NUMBERS
+from analysis.design.dropped_values import ColumnSums
 from analysis.errors import AnalysisError
 from analysis.messages import ByInterface, Message, Option, Plural, listing
 from analysis.rows.columns import Coded, Values, read_column
@@ -53,13 +54,22 @@ class DroppedRows:
     dropped: float = 0
     missing: dict[str, float] = field(default_factory=dict)
     without_time: float = 0
+    observed: dict[str, ColumnSums] = field(default_factory=dict)  # each column, in the rows that lacked another
 
     def __add__(self, other: "DroppedRows") -> "DroppedRows":
         missing = {
             name: self.missing.get(name, 0) + other.missing.get(name, 0) for name in self.missing | other.missing
         }
+        observed = {
+            name: self.observed.get(name, ColumnSums()) + other.observed.get(name, ColumnSums())
+            for name in self.observed | other.observed
+        }
         return DroppedRows(
-            self.read + other.read, self.dropped + other.dropped, missing, self.without_time + other.without_time
+            self.read + other.read,
+            self.dropped + other.dropped,
+            missing,
+            self.without_time + other.without_time,
+            observed,
         )
 
 
@@ -119,7 +129,7 @@ def read_model_frame(
         check_successes(successes, variables[successes], trials, frame.index)
     offset = np.log(numbers["time"]) if "time" in numbers else numbers.get("offset")
     rows = Rows(weight, subjects, count, variables, offset=offset, index=frame.index)
-    return _complete_rows(rows, missing)
+    return _complete_rows(rows, missing, names)
 
 
 def _read_columns(frame: pd.DataFrame, names: Sequence[str]) -> tuple[dict[str, Values], dict[str, Array]]:
@@ -141,7 +151,7 @@ def _read_columns(frame: pd.DataFrame, names: Sequence[str]) -> tuple[dict[str, 
     return variables, missing
 
 
-def _complete_rows(rows: Rows, missing: dict[str, Array]) -> ModelFrame:
+def _complete_rows(rows: Rows, missing: dict[str, Array], names: Sequence[str]) -> ModelFrame:
     """Leave out the rows with a missing value, which are counted, and those without weight, which are not."""
     if is_ones(rows.weight):
         wanted = None
@@ -156,11 +166,19 @@ def _complete_rows(rows: Rows, missing: dict[str, Array]) -> ModelFrame:
         wanted = ~incomplete if wanted is None else wanted & ~incomplete
         lacking = {name: subjects[is_missing].sum() for name, is_missing in missing.items()}
         lacking = {name: size for name, size in lacking.items() if size}
-        dropped_rows = replace(dropped_rows, dropped=subjects[incomplete].sum(), missing=lacking)
+        left_out = np.flatnonzero(incomplete & (subjects > 0))
+        observed = {name: _observed_sums(rows, left_out, name, missing.get(name)) for name in names}
+        dropped_rows = replace(dropped_rows, dropped=subjects[left_out].sum(), missing=lacking, observed=observed)
     if wanted is None or wanted.all():
         return ModelFrame(rows, dropped_rows, None)
     positions = np.flatnonzero(wanted)
     return ModelFrame(rows[positions], dropped_rows, positions)
+
+
+def _observed_sums(rows: Rows, positions: Array, name: str, is_missing: Array | None) -> ColumnSums:
+    if is_missing is not None:
+        positions = positions[~is_missing[positions]]
+    return ColumnSums.of(rows.variables[name][positions], rows.count[positions])
 
 
 def _product(first: Array, second: Array | None) -> Array:

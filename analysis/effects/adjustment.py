@@ -19,7 +19,7 @@ from analysis.model.estimates import Estimates, labelled
 from analysis.model.linearised import Linearised
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_PREVALENCE_CORRECTED, BINARY_FAMILY, LOG_ODDS
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_PREVALENCE_CORRECTED, BINARY_FAMILY, LOG_ODDS, POOLED
 
 QUANTITIES = ("crude", "marginal", "conditional", "confounding", "noncollapsibility")
 
@@ -35,7 +35,7 @@ class Adjustment(Estimates):
         return {"interacts_with": self.interacts_with}
 
 
-@question(BINARY_FAMILY, LOG_ODDS, ABSOLUTE_RISKS, serves=ALSO_PREVALENCE_CORRECTED)
+@question(BINARY_FAMILY, LOG_ODDS, ABSOLUTE_RISKS, serves=ALSO_PREVALENCE_CORRECTED + POOLED)
 def explain_adjustment(model: Model, variable: str, values: Any = None, level: float = 0.95) -> Adjustment:
     """Split the gap between the crude and the adjusted log odds ratio into confounding and noncollapsibility.
 

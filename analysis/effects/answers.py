@@ -4,13 +4,16 @@ Their rows run over the groups of `by`, then over the outcomes, then over the qu
 can be reshaped to `(len(groups), len(outcomes), -1)`.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
+from scipy import special
 
 from analysis.arrays import Array
-from analysis.model.estimates import Estimates, Inference
+from analysis.model.estimates import Estimates, Inference, critical_value, two_sided
+from analysis.model.pooling.rubin import pooled_limits
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,6 +36,25 @@ class Standardised(Estimates):
         if self.score_inference is None:
             return wald
         return Inference(*np.where(self.has_score_limits, self.score_inference, wald))
+
+    def pooled(self, answers: Sequence[Self]) -> Self:
+        """A risk of 0 or 1 in any imputation has no standard error to pool, so there the limits are pooled instead."""
+        pooled = replace(super().pooled(answers), score_inference=None)
+        needs_limits = np.isnan(pooled.errors) & np.any([each.has_score_limits for each in answers], axis=0)
+        if not needs_limits.any():
+            return pooled
+        values = np.array([each.values for each in answers])
+        # These are the tests of single rows, before any adjustment for their number.
+        _, p_values, lows, highs = np.stack([Standardised.inference(each) for each in answers], axis=1)
+        low, high = np.clip(pooled_limits(values, lows, highs, self.level), *self.bounds)
+        towards_zero = np.where(pooled.values > 0, pooled.values - low, high - pooled.values)
+        statistic = critical_value(self.level) * pooled.values / towards_zero
+        # Where the imputations agree their own test holds. Where there is no finite estimate, the weakest does.
+        keeps_own = (p_values == p_values[0]).all(axis=0) | ~np.isfinite(statistic)
+        p_value = np.where(keeps_own, p_values.max(axis=0), two_sided(statistic))
+        statistic = np.where(keeps_own, np.copysign(special.ndtri(p_value / 2), pooled.values), statistic)
+        score = np.where(needs_limits, [statistic, p_value, low, high], np.nan)
+        return replace(pooled, score_inference=Inference(*score))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

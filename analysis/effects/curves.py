@@ -15,13 +15,13 @@ from analysis.effects.uncertainty.estimate_rows import EstimateRows, Means
 from analysis.errors import AnalysisError
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ALSO_CORRECTED, MATCHED, MIXED
+from analysis.model.requirements import ALSO_CORRECTED, MATCHED, MIXED, POOLED
 
 _POINTS = 41
 _TAIL = 0.005  # share of the rows beyond each end of the curve, so that one outlier does not set the axis
 
 
-@question(serves=ALSO_CORRECTED + MATCHED + MIXED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED + POOLED)
 def effect_curve(model: Model, variable: str, by: str | None = None, level: float = 0.95) -> Curve:
     """`level_means` at 41 evenly spaced values of a number, across the middle 99% of its values.
 

@@ -28,7 +28,7 @@ from analysis.model.estimates import Estimates, Inference, IntervalScale, labell
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, MATCHED, MIXED
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, MATCHED, MIXED, POOLED
 from analysis.rows.columns import level_text
 
 AnyMeans = TypeVar("AnyMeans", bound=Standardised)
@@ -37,7 +37,7 @@ AnyMeans = TypeVar("AnyMeans", bound=Standardised)
 _INTERVAL_SCALES_OF_RISKS = {EffectScale.LOG_MEAN: IntervalScale.LOG, EffectScale.MEAN: IntervalScale.IDENTITY}
 
 
-@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED)
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED + POOLED)
 def level_means(
     model: Model, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
 ) -> LevelMeans:
@@ -90,7 +90,7 @@ def within_range(model: Model, means: AnyMeans) -> AnyMeans:
     return replace(means, values=values, errors=np.where(is_outside, np.nan, means.errors))
 
 
-@question(serves=ALSO_CORRECTED + MATCHED + MIXED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED + POOLED)
 def level_effects(model: Model, variable: str, level: float = 0.95) -> Estimates:
     """Each level's deviation from the unweighted mean of the levels, on the link scale.
 
@@ -147,7 +147,7 @@ class LevelContrasts(Standardised):
         return singly._replace(p_value=np.concatenate([_adjust(family, self.adjust) for family in families]))
 
 
-@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED)
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED + POOLED)
 def level_contrasts(
     model: Model, variable: str, adjust: str | None = "holm", by: str | None = None, level: float = 0.95
 ) -> LevelContrasts:

@@ -22,7 +22,7 @@ from analysis.messages import Message
 from analysis.model.linearised import Linearised, join
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, MIXED
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, MIXED, POOLED
 
 
 class _Effect(NamedTuple):
@@ -45,7 +45,7 @@ class _Effect(NamedTuple):
         return [(self.variable.name, contrast) for contrast in contrasts]
 
 
-@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED)
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED + POOLED)
 def marginal_effects(
     model: Model, at: str | Mapping[str, Any] = "average", by: str | None = None, level: float = 0.95
 ) -> Standardised:

@@ -14,10 +14,10 @@ from analysis.effects.uncertainty.delta_method import SCALES, Pairs
 from analysis.effects.uncertainty.estimate_rows import Means
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, MIXED, RISKS_OR_RATES
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, MIXED, POOLED, RISKS_OR_RATES
 
 
-@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED)
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED + POOLED)
 def comparisons(
     model: Model, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
 ) -> Comparisons:
@@ -29,7 +29,7 @@ def comparisons(
     return _against_first(Means.of(population, chosen, at), population, at, level)
 
 
-@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED)
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED + POOLED)
 def means_and_comparisons(
     model: Model, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
 ) -> tuple[LevelMeans, Comparisons]:
@@ -51,7 +51,7 @@ def _against_first(means: Means, population: Population, at: tuple[Any, ...], le
     return rows.answer(Comparisons, population, index, level, is_ratio=is_ratio, at=at, measures=measures)
 
 
-@question(RISKS_OR_RATES, ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED)
+@question(RISKS_OR_RATES, ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED + POOLED)
 def risk_effects(
     model: Model, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
 ) -> Comparisons:

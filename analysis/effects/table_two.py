@@ -5,8 +5,8 @@ variable set to one value, and with it set to another.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ from analysis.messages import Message, Option
 from analysis.model.estimates import Estimates, Inference, labelled
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ALSO_PREVALENCE_CORRECTED, MATCHED, MIXED
+from analysis.model.requirements import ALSO_PREVALENCE_CORRECTED, MATCHED, MIXED, POOLED
 
 MODELS = ("crude", "adjusted")
 _MOST_REFERENCES = 3  # tried in place of one that is separated
@@ -52,6 +52,13 @@ class EffectsTable(Estimates):
     def attrs(self) -> dict[str, Any]:
         return {"rows": self.rows, "ratio": self.is_ratio, "interval": self.interval}
 
+    def pooled(self, answers: Sequence[Self]) -> Self:
+        """The counts of a level with imputed members are their means over the imputations, to the nearest whole."""
+        subjects, events, time = np.mean([(each.subjects, each.events, each.time) for each in answers], axis=0)
+        is_constant = np.all([each.events == self.events for each in answers], axis=0)
+        events = np.where(is_constant, self.events, events.round())
+        return replace(super().pooled(answers), subjects=subjects.round(), events=events, time=time)
+
     def table(self) -> pd.DataFrame:
         table = super().table()
         table["n"] = self.subjects
@@ -70,7 +77,7 @@ class EffectsTable(Estimates):
         }
 
 
-@question(serves=ALSO_PREVALENCE_CORRECTED + MATCHED + MIXED)
+@question(serves=ALSO_PREVALENCE_CORRECTED + MATCHED + MIXED + POOLED)
 def effects_table(
     model: Model,
     per: Mapping[str, float] | None = None,

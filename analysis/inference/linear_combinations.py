@@ -25,7 +25,7 @@ from analysis.model.loaded import LoadedModel
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ALSO_CORRECTED, LOADED, LOADED_MIXED, MATCHED, MIXED, PROFILE_INTERVALS
+from analysis.model.requirements import ALSO_CORRECTED, LOADED, LOADED_MIXED, MATCHED, MIXED, POOLED, PROFILE_INTERVALS
 
 _NATURAL_LOGARITHMS = (np.log, np.log1p)
 _PROFILE_AFTER_SWITCH = Message(
@@ -41,7 +41,10 @@ class LinearEstimates(Estimates):
     interval: str = "wald"
 
     def attrs(self) -> dict[str, Any]:
-        return {"interval": self.interval}
+        if self.missing_information is None:
+            return {"interval": self.interval}
+        fractions = dict(zip(self.index, self.missing_information.tolist()))
+        return {"interval": self.interval, "missing_information": fractions}
 
 
 def choose_interval(model: Model, interval: str | None = None) -> str:
@@ -146,7 +149,7 @@ def _no_rows(model: Model) -> dict[str, Array]:
     return {name: np.empty(0) for name in model.design.outcome.variables}
 
 
-@question(serves=ALSO_CORRECTED + MATCHED + MIXED + LOADED + LOADED_MIXED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED + LOADED + LOADED_MIXED + POOLED, of_the_whole=True)
 def coefficients(
     model: Model, exponentiate: bool = False, interval: str | None = None, level: float = 0.95
 ) -> LinearEstimates:
@@ -161,7 +164,7 @@ def coefficients(
 
     The index is `term`, or `(outcome, term)`; `attrs["interval"]` names the limits. An aliased coefficient is NaN
     throughout. One that diverges has no standard error, p-value or Wald limits, but it has a one-sided profile
-    interval.
+    interval. A pooled fit adds `attrs["missing_information"]`, the fraction of it for each coefficient.
 
     >>> from analysis import fit
     >>> table = pd.DataFrame({"smoke": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [40, 10, 20, 30]})
@@ -173,10 +176,7 @@ def coefficients(
     if isinstance(model, LoadedModel) and model.profile is not None and interval in (None, "profile"):
         return _stored_profile(model, exponentiate, level)
     if choose_interval(model, interval) == "wald":
-        wald = model.coefficients
-        return LinearEstimates(
-            index=wald.index, values=wald.values, errors=wald.errors, df=wald.df, level=level, is_ratio=exponentiate
-        )
+        return LinearEstimates(**vars(replace(model.coefficients, level=level, is_ratio=exponentiate)))
     functions = of_coefficients(model, np.diag(model.in_basis))
     nan_if_aliased = np.where(model.in_basis, 0, np.nan)
     return linear_estimates(
@@ -216,7 +216,7 @@ def _estimable_constraints(model: Model, text: str | list[str]) -> Constraints:
     return constraints
 
 
-@question(serves=ALSO_CORRECTED + MATCHED + MIXED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED + POOLED)
 def contrast(
     model: Model,
     expression: str | list[str],
@@ -256,7 +256,7 @@ def contrast(
     )
 
 
-@question(serves=ALSO_CORRECTED + MATCHED + MIXED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED + POOLED, of_the_whole=True)
 def wald_test(model: Model, constraints: str | list[str]) -> HypothesisTest:
     """Test linear constraints on the coefficients jointly, with the fit's covariance.
 

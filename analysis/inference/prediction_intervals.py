@@ -4,8 +4,9 @@ The variance of a row's linear predictor is xᵀVx. It is taken on the compact b
 built. With several outcomes the delta method carries those of all the predictors to the logit of each probability.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ from analysis.model.mixed.row_errors import MixedRowPredictor
 from analysis.model.model import Model
 from analysis.model.predictor import Predictor
 from analysis.model.question import question
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, LOADED, LOADED_MIXED, MIXED
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, LOADED, LOADED_MIXED, MIXED, POOLED
 from analysis.model.row_predictions import for_each_row, over_chunks
 from analysis.model.unseen_levels import Averaging
 from analysis.rows.rows import Rows
@@ -47,6 +48,18 @@ class Predictions(Estimates):
     link: Link
     finite_limit: Array
     is_risk: bool
+
+    def pooled(self, answers: Sequence[Self]) -> Self:
+        """A row that any imputation predicts with certainty gets the mean of the predictions, and no error."""
+        pooled = super().pooled(answers)
+        values = np.array([each.values for each in answers])
+        is_certain = np.abs(values) == FAR
+        in_some = is_certain.any(axis=0) & (values != values[0]).any(axis=0)
+        mean = self.link.function(self.link.mean(values[:, in_some]).mean(axis=0))
+        pooled.values[in_some] = mean.clip(-FAR, FAR)
+        limits = np.array([each.finite_limit for each in answers])
+        widest = np.where(values[0] < 0, limits.max(axis=0), limits.min(axis=0))
+        return replace(pooled, finite_limit=np.where(in_some, np.nan, widest))
 
     def inference(self) -> Inference:
         return Inference(*self.columns()[:, 2:].T)
@@ -165,7 +178,7 @@ def _row_predictor(model: Model, level: float) -> _RowPredictor | MixedRowPredic
     return _RowPredictor(model.predictor, model.problem.likelihood, covariance, separated_groups(model, level))
 
 
-@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED + LOADED + LOADED_MIXED)
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED + LOADED + LOADED_MIXED + POOLED)
 def predictions(model: Model, data: Any = None, level: float = 0.95, unseen: str = "error") -> Any:
     """`model.predict(data)` as a table of estimates: the mean or probability of each row, with its uncertainty.
 

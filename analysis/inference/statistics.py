@@ -1,6 +1,8 @@
 """How well a model fits: its likelihood beside that of the model without predictors, and what follows from the two."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -21,10 +23,13 @@ from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import FittedModel, Model
 from analysis.model.question import question
 from analysis.model.refitting import greatest_loglik
-from analysis.model.requirements import ALSO_CORRECTED, INFORMATION_CRITERIA, LIKELIHOOD_TESTS, MATCHED, MIXED
+from analysis.model.requirements import ALSO_CORRECTED, INFORMATION_CRITERIA, LIKELIHOOD_TESTS, MATCHED, MIXED, POOLED
 from analysis.rows.rows import Rows
 from analysis.rows.summaries import moments
 from analysis.rows.threads import computing
+
+# These belong to one completed table, and their mean over several is no likelihood and no test.
+_NOT_POOLED = ("llf", "llnull", "aic", "bic", "lr_statistic", "lr_p_value", "f_statistic", "f_p_value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +39,20 @@ class FitStatistics(Answer[pd.Series]):
     values: dict[str, float]
     against_null: HypothesisTest | None
 
+    def pooled(self, answers: Sequence[Self]) -> Self:
+        """Descriptive figures are averaged, and the negative binomial's θ as its reciprocal."""
+        values = {}
+        for name in self.values:
+            each_own = np.array([each.values[name] for each in answers], float)
+            mean = 1 / np.mean(1 / each_own) if name == "theta" else each_own.mean()
+            values[name] = np.nan if name in _NOT_POOLED else float(mean)
+        return type(self)(values | {"imputations": len(answers)}, against_null=None)
+
     def table(self) -> pd.Series:
         return pd.Series(list(self.values.values()), pd.Index(list(self.values), name="statistic"), dtype=float)
 
 
-@question(serves=ALSO_CORRECTED + MATCHED + MIXED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED + POOLED)
 def fit_statistics(model: Model) -> FitStatistics:
     """The size of the data and of the model, its likelihood, and the share of variation that it explains.
 
@@ -47,6 +61,7 @@ def fit_statistics(model: Model) -> FitStatistics:
     - Other families: `lr_statistic, lr_df, lr_p_value, mcfadden_r2`, against the model without predictors.
     - Binomial: `events, events_per_parameter` (of the rarer outcome), `nagelkerke_r2, tjur_r2`.
     - Matched sets: `events, events_per_parameter` (counted in the informative sets), `sets, informative_sets`.
+    - Pooled over imputations: `imputations`, and the means of the rest. Likelihoods and tests are NaN.
     - Negative binomial: `theta`, which counts in AIC and BIC. It is `inf` where the counts are not overdispersed.
     - A random intercept: the likelihood figures, `groups`, `group_sd` on the scale of the link, and `icc`, the
       correlation within groups. Gaussian fits add `residual_sd`. The model without predictors keeps the groups.

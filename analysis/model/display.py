@@ -11,6 +11,7 @@ from analysis.messages import ByInterface, Joined, Message, Text, Wording, listi
 from analysis.model.matched import MatchedModel
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import FittedModel, Model
+from analysis.model.pooling.pooled_model import PooledModel
 from analysis.terminal import printable
 
 _MOST_ROWS = 200
@@ -67,7 +68,11 @@ def _method(model: Model) -> Text:
     options = model.options
     errors = Message("Standard errors {label}", label=model.covariance.estimator.label)
     parts: list[Text] = [errors, "95% Wald limits", f"engine {model.engine}"]
-    if options.firth:
+    if isinstance(model, PooledModel):
+        parts.append(f"pooled over {len(model.imputations)} imputations")
+    if options.firth and isinstance(model, PooledModel):
+        parts.append("Firth's penalty")
+    elif options.firth:
         parts.append(
             ByInterface(
                 "Firth's penalty (coefficients() gives profile limits)",

@@ -9,15 +9,17 @@ such as pooling over imputations, needs to be written only once.
 import enum
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from analysis.arrays import Array
-from analysis.errors import check_fraction
+from analysis.errors import AnalysisError, check_fraction
+from analysis.messages import Message
+from analysis.model.pooling.rubin import rubins_rules
 
 COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"])
 
@@ -30,6 +32,10 @@ class Answer(ABC, Generic[Shown]):
     @abstractmethod
     def table(self) -> Shown:
         """What a user gets: a DataFrame or a Series."""
+
+    def pooled(self, answers: Sequence[Self]) -> Self:
+        """One answer from those of all the imputations, of which this is the first."""
+        raise NotImplementedError(f"A {type(self).__name__} cannot be pooled, so its question must not serve that.")
 
 
 class IntervalScale(enum.Enum):
@@ -62,6 +68,20 @@ class Estimates(Answer[pd.DataFrame]):
     interval_scale: IntervalScale = IntervalScale.IDENTITY
     bounds: tuple[float, float] = (-np.inf, np.inf)  # at which the limits are cut off
     given_inference: Inference | None = None  # where a method other than Wald's gave it, such as the profile likelihood
+    missing_information: Array | None = None  # the fraction of it, in estimates that were pooled over imputations
+
+    def pooled(self, answers: Sequence[Self]) -> Self:
+        """By Rubin's rules. Limits that were given belong to one imputation, and are dropped."""
+        if not all(each.index.equals(self.index) for each in answers):
+            raise AnalysisError(
+                Message("The imputations give tables with different rows, which cannot be pooled."),
+                Message("Name the values to compare, and merge levels that only some of the imputations have."),
+            )
+        values = np.array([each.values for each in answers])
+        errors = np.array([each.errors for each in answers])
+        df = np.array([np.broadcast_to(each.df, self.values.shape) for each in answers])
+        with np.errstate(all="ignore"):
+            return replace(self, **rubins_rules(values, errors, df)._asdict(), given_inference=None)
 
     def inference(self) -> Inference:
         """The tests and limits: Wald's, unless others were given."""

@@ -15,13 +15,13 @@ from analysis.design.model_design import Design
 from analysis.design.row_weights import RowWeights
 from analysis.engines.coordinates import LARGEST_SQUARE
 from analysis.engines.problem import Target
-from analysis.errors import AnalysisError, warn
+from analysis.errors import AnalysisError
 from analysis.messages import Message, Option, listing
 from analysis.model.family_choice import learn_outcome
-from analysis.model.findings.collection import collect_findings
+from analysis.model.findings.collection import collect_findings, warn_of
 from analysis.model.findings.small_groups import refuse_matched_sets
 from analysis.model.kinds import kind_of
-from analysis.model.model import FittedModel
+from analysis.model.model import FittedModel, Model
 from analysis.model.nonproportional import refuse_crossing, with_own_slopes
 from analysis.model.options import Options
 from analysis.model.outcome import Outcome
@@ -61,6 +61,9 @@ def fit(
     ridge: float = 0.0,
     design: str | None = None,
     missing: str = "drop",
+    imputations: int | None = None,
+    auxiliary: Sequence[str] | None = None,
+    seed: int = 0,
     engine: str = "auto",
 ) -> Fit:
     """Fit a regression model to a pandas or Dask DataFrame.
@@ -93,7 +96,10 @@ def fit(
     - `penalty`, `ridge`: "firth"; or λ, to shrink each slope and each level's effect by λ/2·Σβ². A ridge gives
       no limits or p-values.
     - `design`: "case-control" if the rows were sampled by outcome.
-    - `missing`: "drop" incomplete rows and report them, or "raise".
+    - `missing`: "drop" incomplete rows and report them, "raise", or "impute" the missing predictors several times and
+      pool every answer. Rows without an outcome help to impute, and are then left out.
+    - `imputations`, `auxiliary`, `seed`: how many completed tables, by default the percentage of incomplete rows from
+      20 to 100; further columns that help to impute; the seed of the draws.
     - `engine`: "statsmodels", "irls", or "auto" for statsmodels on small ordinary designs and IRLS otherwise.
 
     >>> import pandas as pd
@@ -108,7 +114,7 @@ def fit(
         event=event,
         baseline=baseline,
         order=_checked_order(order),
-        nonproportional=_checked_variables(nonproportional),
+        nonproportional=_checked_variables("nonproportional", nonproportional),
         reference=_checked_reference(reference),
         counts=counts,
         trials=trials,
@@ -126,15 +132,25 @@ def fit(
         ridge=ridge,
         design=design,
         missing=missing,
+        imputations=imputations,
+        auxiliary=_checked_variables("auxiliary", auxiliary),
+        seed=seed,
         engine=engine,
     )
     frame = sys._getframe(1)
     with computing():
-        model = fit_quietly(formula, data, options, ChainMap(dict(frame.f_locals), frame.f_globals))
-    for finding in model.findings:
-        if finding.severity == "warning":
-            warn(finding.text)
+        model = fit_any(formula, data, options, ChainMap(dict(frame.f_locals), frame.f_globals))
+    warn_of(model.findings)
     return Fit(model)
+
+
+def fit_any(formula: str, data: Any, options: Options, caller: Mapping[str, Any]) -> Model:
+    """`fit` without raising its findings as warnings. It must run under `computing`."""
+    if options.missing != "impute":
+        return fit_quietly(formula, data, options, caller)
+    from analysis.model.pooling.imputed_fit import fit_imputed  # A plain fit does not pay for this import.
+
+    return fit_imputed(formula, data, options, caller, fit_quietly)
 
 
 def _checked_order(order: Any) -> tuple[Any, ...] | None:
@@ -147,13 +163,17 @@ def _checked_order(order: Any) -> tuple[Any, ...] | None:
     return tuple(order)
 
 
-def _checked_variables(names: Any) -> tuple[str, ...] | None:
+def _checked_variables(option: str, names: Any) -> tuple[str, ...] | None:
     if names is None:
         return None
     listed = [names] if isinstance(names, str) or not np.iterable(names) else list(names)
     if not all(isinstance(name, str) for name in listed):
         raise AnalysisError(
-            Message('{nonproportional=} takes variables of the formula by name, such as {nonproportional=["arm"]}.')
+            Message(
+                "{option} takes variables by name, such as {example}.",
+                option=Option(option),
+                example=Option(option, ["arm"]),
+            )
         )
     return tuple(dict.fromkeys(listed)) or None
 
@@ -166,7 +186,7 @@ def _checked_reference(reference: Any) -> dict[str, Any] | None:
 
 
 def fit_quietly(formula: str, data: Any, options: Options, caller: Mapping[str, Any]) -> FittedModel:
-    """`fit` without raising its findings as warnings. It must run under `computing`."""
+    """The fit to the complete rows, without raising its findings as warnings. It must run under `computing`."""
     options.check()
     if options.row_weights is not None:
         data = options.row_weights.join(data)

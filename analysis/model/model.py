@@ -153,6 +153,10 @@ class Model(ABC):
         """The factors by which a case and a control count as they do in the population, where they are not 1."""
         return None
 
+    def answer(self, ask: Callable[["Model"], Any]) -> Any:
+        """What a question gives for this model. One that is made of several asks each, and combines the answers."""
+        return ask(self)
+
     # The coefficients, as users see them.
 
     @cached_property

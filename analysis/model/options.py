@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from analysis.design.model_frame import SpecialColumns
@@ -27,9 +28,10 @@ CHOICES: dict[str, Collection[str]] = {
     "covariates": ("random", "fixed"),
     "penalty": ("firth",),
     "design": ("case-control",),
-    "missing": ("drop", "raise"),
+    "missing": ("drop", "raise", "impute"),
     "engine": ("auto", "irls", "statsmodels"),
 }
+MOST_IMPUTATIONS = 1_000  # Far fewer make the imputations' own error negligible.
 _MOST_NAMES = 5  # A longer list of texts is taken for a column's values, and not for the names of columns.
 # Only some families take these.
 _FAMILY_OPTIONS = ("event", "baseline", "order", "nonproportional", "trials", "offset", "penalty")
@@ -77,6 +79,9 @@ class Options:
     ridge: float = 0.0
     design: str | None = None
     missing: str = "drop"
+    imputations: int | None = None
+    auxiliary: Sequence[str] | None = None
+    seed: int = 0
     engine: str = "auto"
     row_weights: RowWeights | None = None  # what was given as `weights`, if not a name; that then names its column
 
@@ -131,7 +136,31 @@ class Options:
                 "ridge must be a number that is not negative, such as {ridge=1.0}; got {value!r}.", value=self.ridge
             )
             raise AnalysisError(cause)
+        self._check_imputation()
         self._check_conflicts()
+
+    def _check_imputation(self) -> None:
+        if self.missing != "impute":
+            for option in self.given().keys() & {"imputations", "auxiliary"}:
+                cause = Message('{option} belongs to {missing="impute"}.', option=Option(option))
+                raise AnalysisError(cause, Message("Add that, or leave it out."))
+            return
+        if self.imputations is not None and not _is_whole(self.imputations, 2, MOST_IMPUTATIONS):
+            cause = Message(
+                "{imputations=} takes a whole number from 2 to {most:,}; got {value!r}.",
+                most=MOST_IMPUTATIONS,
+                value=self.imputations,
+            )
+            raise AnalysisError(cause, Message("Leave it out for the percentage of incomplete rows, from 20 to 100."))
+        if not _is_whole(self.seed, 0, math.inf):
+            raise AnalysisError(
+                Message("{seed=} takes a whole number that is not negative; got {value!r}.", value=self.seed)
+            )
+        if self.matched is not None:
+            raise AnalysisError(
+                Message('{missing="impute"} does not go with {matched=}: the imputations would ignore the sets.'),
+                Message('Use {missing="drop"}.'),
+            )
 
     def _check_matched(self) -> None:
         for option, reason in _NOT_WITH_MATCHED.items():
@@ -232,6 +261,10 @@ class Options:
                 link=link.name,
             )
             raise AnalysisError(cause, Message("Leave out {family=} and {link=}."))
+
+
+def _is_whole(value: object, least: int, most: float) -> bool:
+    return isinstance(value, int | np.integer) and not isinstance(value, bool) and least <= int(value) <= most
 
 
 def _check_column_name(option: str, given: object) -> None:

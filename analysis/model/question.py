@@ -63,12 +63,14 @@ class question:
     """Declare what a question needs, and which kinds of model it `serves`.
 
     The function may count on being given only those kinds, so one that serves fitted models alone takes a
-    `FittedModel`.
+    `FittedModel`. Of a pooled model it is given each imputation in turn, and its answers are pooled, unless it is a
+    question `of_the_whole`.
     """
 
-    def __init__(self, *needs: Need, serves: Kinds = AS_FITTED) -> None:
+    def __init__(self, *needs: Need, serves: Kinds = AS_FITTED, of_the_whole: bool = False) -> None:
         self.needs = needs
         self.serves = serves
+        self.of_the_whole = of_the_whole
 
     @overload
     def __call__(
@@ -92,7 +94,9 @@ class question:
         def answer(model: Model, *args: Any, **kwargs: Any) -> Any:
             requirements.check(model)
             with computing():
-                return function(model, *args, **kwargs)
+                if self.of_the_whole:
+                    return function(model, *args, **kwargs)
+                return model.answer(lambda each: function(each, *args, **kwargs))
 
         @functools.wraps(function)
         def ask(model: Fit | Model, *args: Any, **kwargs: Any) -> Any:

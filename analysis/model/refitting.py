@@ -6,7 +6,7 @@ they use, or in a knot or a level.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -24,8 +24,10 @@ from analysis.families.base import Family
 from analysis.families.links import EffectScale
 from analysis.families.registry import LINKS
 from analysis.families.shape import OutcomeTally, ShapedFamily
+from analysis.messages import Message
 from analysis.model.covariance.defaults import choose_covariance
-from analysis.model.covariance.matrix import Covariance, estimate_covariance
+from analysis.model.covariance.estimators import Estimator
+from analysis.model.covariance.matrix import estimate_covariance
 from analysis.model.covariance.scores import Solved
 from analysis.model.kinds import kind_of
 from analysis.model.model import FittedModel, Model
@@ -91,6 +93,16 @@ def change_of_constant(model: Model, family: Family) -> float:
     return family.likelihood_constant(tally.values, tally.weights) - model.source.likelihood_constant
 
 
+class CovarianceChoice(Protocol):
+    """What one fit's covariance passes on to another's."""
+
+    @property
+    def estimator(self) -> Estimator: ...
+
+    @property
+    def switch(self) -> Message | None: ...
+
+
 def make_fit(
     options: Options,
     outcome: Outcome,
@@ -98,7 +110,7 @@ def make_fit(
     design: Design,
     problem: Problem,
     solution: Solution,
-    like: Covariance | None = None,
+    like: CovarianceChoice | None = None,
 ) -> FittedModel:
     """A solved problem as a model, with no findings. Its covariance is chosen anew, or estimated `like` another."""
     if solution.maximum.separation is not None:

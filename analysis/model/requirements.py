@@ -17,6 +17,7 @@ from analysis.model.loaded import LoadedMixedModel, LoadedModel
 from analysis.model.matched import MatchedModel
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import FittedModel, Model
+from analysis.model.pooling.pooled_model import PooledModel
 
 Kinds = tuple[type[Model], ...]
 
@@ -28,6 +29,7 @@ MATCHED: Kinds = (MatchedModel,)
 MIXED: Kinds = (MixedModel,)
 LOADED: Kinds = (LoadedModel,)
 LOADED_MIXED: Kinds = (LoadedMixedModel,)
+POOLED: Kinds = (PooledModel,)
 
 
 @dataclass(frozen=True)
@@ -151,6 +153,12 @@ NO_REML = Need(
     Message("The estimates are REML's, which are not at the maximum of the likelihood."),
     Message("Use the default limits, whose degrees of freedom allow for the number of groups."),
 )
+NOT_IMPUTED = Need(
+    "not-imputed",
+    lambda model: model.design.imputed is None,
+    Message("It rests on a likelihood, and those of several imputations cannot be pooled."),
+    Message("Use Wald tests and limits (wald_test, anova)."),
+)
 NO_RIDGE = Need(
     "no-ridge",
     lambda model: not model.options.ridge,
@@ -236,11 +244,12 @@ FIRTH_IS_DEFINED = Need(
 
 # The parts of inference that several questions share.
 
-TRUE_LIKELIHOOD = (NO_SAMPLING_WEIGHTS, FULL_DISTRIBUTION, NO_RIDGE, JOINT_LIKELIHOOD)
-INFORMATION_CRITERIA = Requirements("AIC", (*TRUE_LIKELIHOOD, NO_FIRTH), AS_FITTED + MATCHED + MIXED)
-LIKELIHOOD_TESTS = Requirements("lr_test", (*TRUE_LIKELIHOOD, MODEL_BASED_ERRORS), AS_FITTED + MATCHED + MIXED)
+TRUE_LIKELIHOOD = (NOT_IMPUTED, NO_SAMPLING_WEIGHTS, FULL_DISTRIBUTION, NO_RIDGE, JOINT_LIKELIHOOD)
+# These name the pooled kind so that it is refused with the reason of `NOT_IMPUTED`.
+INFORMATION_CRITERIA = Requirements("AIC", (*TRUE_LIKELIHOOD, NO_FIRTH), AS_FITTED + MATCHED + MIXED + POOLED)
+LIKELIHOOD_TESTS = Requirements("lr_test", (*TRUE_LIKELIHOOD, MODEL_BASED_ERRORS), AS_FITTED + MATCHED + MIXED + POOLED)
 PROFILE_INTERVALS = Requirements(
-    "A profile interval", (*TRUE_LIKELIHOOD, MODEL_BASED_ERRORS, NO_REML), AS_FITTED + MATCHED + MIXED
+    "A profile interval", (*TRUE_LIKELIHOOD, MODEL_BASED_ERRORS, NO_REML), AS_FITTED + MATCHED + MIXED + POOLED
 )
 BIAS_SIMULATION = Requirements(
     "simulate_bias",

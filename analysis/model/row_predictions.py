@@ -19,6 +19,7 @@ from analysis.errors import check_choice, warn
 from analysis.families.links import FAR
 from analysis.messages import Joined, Message, Text
 from analysis.model.model import Model
+from analysis.model.pooling.pooled_model import PooledModel
 from analysis.model.predictor import Predictor
 from analysis.model.requirements import (
     ABSOLUTE_RISKS,
@@ -27,6 +28,7 @@ from analysis.model.requirements import (
     LOADED_MIXED,
     MIXED,
     OWN_ROWS,
+    POOLED,
     Requirements,
 )
 from analysis.model.scoring_notes import ScoringNotes, far_values
@@ -38,8 +40,8 @@ from analysis.rows.table import CHUNK_ROWS, Local, all_rows
 from analysis.rows.threads import computing, in_parallel
 
 _ROUNDING = 1e-4  # by which a fitted risk on the boundary can miss it when the columns are nearly collinear
-_RESPONSE_SCALE = Requirements("predict", (ABSOLUTE_RISKS,), ALSO_CORRECTED + MIXED + LOADED + LOADED_MIXED)
-_LINK_SCALE = Requirements("predict", serves=ALSO_CORRECTED + MIXED + LOADED + LOADED_MIXED)
+_RESPONSE_SCALE = Requirements("predict", (ABSOLUTE_RISKS,), ALSO_CORRECTED + MIXED + LOADED + LOADED_MIXED + POOLED)
+_LINK_SCALE = Requirements("predict", serves=ALSO_CORRECTED + MIXED + LOADED + LOADED_MIXED + POOLED)
 
 
 def linear_predictors_of(predictor: Predictor, block: Block, rows: Rows, *, fitted: bool) -> Array:
@@ -131,6 +133,8 @@ def for_each_row(
 def predict(model: Model, data: Any, scale: str, unseen: str = "error") -> Any:
     check_choice("scale", scale, ("response", "link"))
     (_RESPONSE_SCALE if scale == "response" else _LINK_SCALE).check(model)
+    if isinstance(model, PooledModel) and (data is None or not model.is_regular):
+        return _over_imputations(model, data, scale, unseen)
     predictor, layout, outcome = model.predictor, lay_out(model.design.coding.subterms), model.outcome
     columns = None
     if outcome.is_multiclass and (scale == "response" or not model.family.is_ordinal):
@@ -157,6 +161,23 @@ def predict(model: Model, data: Any, scale: str, unseen: str = "error") -> Any:
         )
 
     return for_each_row(model, data, values, frame, unseen)
+
+
+def _over_imputations(model: PooledModel, data: Any, scale: str, unseen: str) -> Any:
+    """The pooled predictions, where the pooled coefficients cannot give them: at imputed values, or under separation.
+
+    One outcome is pooled on the scale of the link, as by `predictions`, unless that is infinite in some imputation.
+    """
+
+    def mean_over_imputations(on_scale: str) -> Any:
+        return sum(predict(each, data, on_scale, unseen) for each in model.imputations) / len(model.imputations)
+
+    if scale == "link" or model.outcome.is_multiclass or model.family.is_bounded or is_dask(data):
+        return mean_over_imputations(scale)
+    eta = mean_over_imputations("link")
+    means = pd.Series(model.link.mean(eta.to_numpy()), eta.index, name=eta.name)
+    is_finite = np.isfinite(eta.to_numpy())
+    return means if is_finite.all() else means.where(is_finite, mean_over_imputations("response").to_numpy())
 
 
 def _link_scale(predictor: Predictor, block: Block, rows: Rows, fitted: bool) -> Array:

@@ -19,7 +19,7 @@ from analysis.messages import Message
 from analysis.model.estimates import Answer
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, BINARY_FAMILY, LOADED
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, BINARY_FAMILY, LOADED, POOLED
 from analysis.prediction.auc import rank
 from analysis.prediction.scored_rows import TIE, JudgedSample, has_risks, log_odds_of, score_rows
 
@@ -119,7 +119,7 @@ class Gains(Answer[pd.DataFrame]):
         return table
 
 
-@question(BINARY_FAMILY, ABSOLUTE_RISKS, serves=ALSO_CORRECTED + LOADED)
+@question(BINARY_FAMILY, ABSOLUTE_RISKS, serves=ALSO_CORRECTED + LOADED + POOLED, of_the_whole=True)
 def gains(model: Model, data: Any = None, bins: int = 10) -> Gains:
     """How many of the events are found by taking the highest risks first, on `data` or on the fit's own rows.
 
@@ -192,7 +192,7 @@ class DecisionCurve(Answer[pd.DataFrame]):
         return table
 
 
-@question(BINARY_FAMILY, ABSOLUTE_RISKS, serves=ALSO_CORRECTED + LOADED)
+@question(BINARY_FAMILY, ABSOLUTE_RISKS, serves=ALSO_CORRECTED + LOADED + POOLED, of_the_whole=True)
 def decision_curve(model: Model, data: Any = None, thresholds: Any = None) -> DecisionCurve:
     """The net benefit of treating those whose risk is at least a threshold, on `data` or on the fit's own rows.
 

@@ -12,7 +12,14 @@ from analysis.families.links import LOGIT
 from analysis.model.estimates import Estimates, Inference
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, BINARY_FAMILY, CATEGORICAL_FAMILY, LOADED
+from analysis.model.requirements import (
+    ABSOLUTE_RISKS,
+    ALSO_CORRECTED,
+    BINARY_FAMILY,
+    CATEGORICAL_FAMILY,
+    LOADED,
+    POOLED,
+)
 from analysis.prediction.auc import measure_auc
 from analysis.prediction.calibration import ScoreFactors, calibration_lines, is_contradicted, regression_error
 from analysis.prediction.classification import classification_measures
@@ -40,7 +47,7 @@ class Performance(Estimates):
         return self.sample.attrs() | {"threshold": self.threshold}
 
 
-@question(CATEGORICAL_FAMILY, serves=ALSO_CORRECTED + LOADED)
+@question(CATEGORICAL_FAMILY, serves=ALSO_CORRECTED + LOADED + POOLED, of_the_whole=True)
 def performance(model: Model, data: Any = None, threshold: float = 0.5, level: float = 0.95) -> Performance:
     """How well the fit predicts the outcomes of `data`; without `data` its own, which flatters it (see `validate`).
 
@@ -90,7 +97,7 @@ def performance(model: Model, data: Any = None, threshold: float = 0.5, level: f
     )
 
 
-@question(BINARY_FAMILY, ABSOLUTE_RISKS, serves=ALSO_CORRECTED + LOADED)
+@question(BINARY_FAMILY, ABSOLUTE_RISKS, serves=ALSO_CORRECTED + LOADED + POOLED, of_the_whole=True)
 def observed_to_expected(model: Model, data: Any = None, level: float = 0.95) -> Estimates:
     """The events observed over the sum of the predicted risks. Above 1, the risks are too low on average.
 

@@ -10,7 +10,7 @@ from analysis.errors import check_fraction
 from analysis.model.estimates import Estimates
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ALSO_CORRECTED, LOADED, NUMERIC_FAMILY
+from analysis.model.requirements import ALSO_CORRECTED, LOADED, NUMERIC_FAMILY, POOLED
 from analysis.prediction.sampling_error import Contribution
 from analysis.prediction.scored_rows import JudgedSample, score_rows
 
@@ -30,7 +30,7 @@ class PredictionErrors(Estimates):
         return table
 
 
-@question(NUMERIC_FAMILY, serves=ALSO_CORRECTED + LOADED)
+@question(NUMERIC_FAMILY, serves=ALSO_CORRECTED + LOADED + POOLED, of_the_whole=True)
 def prediction_errors(model: Model, data: Any = None, level: float = 0.95) -> PredictionErrors:
     """The errors of a gaussian or poisson fit on `data`, or on its own rows, in the units of the outcome.
 

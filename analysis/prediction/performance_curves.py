@@ -16,7 +16,7 @@ from analysis.inference.replicates import mean_outcomes
 from analysis.model.estimates import Answer, critical_value
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, BINARY_FAMILY, LOADED
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, BINARY_FAMILY, LOADED, POOLED
 from analysis.prediction.auc import rank
 from analysis.prediction.calibration import ScoreFactors, outcomes_overlap, regress, regression_error
 from analysis.prediction.classification import share_of
@@ -63,7 +63,7 @@ class RocCurve(Answer[pd.DataFrame]):
         return table
 
 
-@question(BINARY_FAMILY, serves=ALSO_CORRECTED + LOADED)
+@question(BINARY_FAMILY, serves=ALSO_CORRECTED + LOADED + POOLED, of_the_whole=True)
 def roc_curve(model: Model, data: Any = None) -> RocCurve:
     """Sensitivity and specificity at every threshold, on `data` or on the fit's own rows.
 
@@ -123,7 +123,7 @@ class CalibrationCurve(Answer[pd.DataFrame]):
         return table
 
 
-@question(BINARY_FAMILY, ABSOLUTE_RISKS, serves=ALSO_CORRECTED + LOADED)
+@question(BINARY_FAMILY, ABSOLUTE_RISKS, serves=ALSO_CORRECTED + LOADED + POOLED, of_the_whole=True)
 def calibration_curve(model: Model, data: Any = None, level: float = 0.95) -> CalibrationCurve:
     """The observed risk as a smooth function of the predicted risk, on `data` or on the fit's own rows.
 

@@ -20,7 +20,8 @@ from analysis.families.links import FAR, EffectScale, Link
 from analysis.messages import Joined, Message, Plural, listing
 from analysis.model.model import Model
 from analysis.model.outcome import Outcome
-from analysis.model.requirements import ALSO_CORRECTED, LOADED, OWN_ROWS, ROWS_IN_ONE_PLACE, Requirements
+from analysis.model.pooling.pooled_model import PooledModel
+from analysis.model.requirements import ALSO_CORRECTED, LOADED, OWN_ROWS, POOLED, ROWS_IN_ONE_PLACE, Need, Requirements
 from analysis.model.row_predictions import linear_predictors_of, over_chunks
 from analysis.prediction.sampling_error import Sampling
 from analysis.rows.columns import as_coded
@@ -34,6 +35,18 @@ _ON_BOUND = 1e-8  # A linear predictor this near a bound of its link is taken to
 _OWN_ROWS_IN_ONE_PLACE = replace(
     ROWS_IN_ONE_PLACE,
     remedy=Joined([ROWS_IN_ONE_PLACE.remedy, Message("Or give a pandas DataFrame of test rows as {data=}.")]),
+)
+_OWN_ROWS_OBSERVED = Need(
+    "own-rows-observed",
+    lambda model: model.design.imputed is None,
+    Message("The imputations were drawn with the outcome in hand, so they would flatter the predictions."),
+    Message("Give complete rows that the fit has not seen as {data=}."),
+)
+_ONE_PREDICTOR = Need(
+    "one-predictor",
+    lambda model: not isinstance(model, PooledModel) or model.is_regular,
+    Message("Some of its imputations are separated or lack a cell, so it has no one set of coefficients."),
+    Message('Merge sparse levels, or refit with {penalty="firth"} or a {ridge=}.'),
 )
 
 
@@ -108,13 +121,14 @@ def score_rows(model: Model, data: Any, question: str) -> ScoredRows:
     dropped = 0
     survey = model.design.survey
     if data is None:
-        needs = (OWN_ROWS, _OWN_ROWS_IN_ONE_PLACE)
-        Requirements(f"{question} without data=", needs, ALSO_CORRECTED + LOADED).check(model)
+        needs = (OWN_ROWS, _OWN_ROWS_IN_ONE_PLACE, _OWN_ROWS_OBSERVED)
+        Requirements(f"{question} without data=", needs, ALSO_CORRECTED + LOADED + POOLED).check(model)
         can_merge = not (model.options.weights or model.design.clusters or survey or trials_together)
         can_merge &= model.family.outcome_type is not OutcomeType.NUMBER  # A merged row has only the mean number.
         rows = all_rows(model.design.distinct if can_merge else model.design.rows, "Apparent performance")
         eta = _linear_predictors(model, rows, fitted=True)
     else:
+        Requirements(question, (_ONE_PREDICTOR,), (type(model),)).check(model)
         data = as_table(data)
         rows = _test_rows(model, data)
         rows, eta = _without_unpredictable(rows, _linear_predictors(model, rows, fitted=False))

@@ -186,9 +186,10 @@ def _blocks(model: Model, table: EffectsTable) -> list[Block]:
     def is_shown(name: str, value: Any) -> bool:
         return not levels[name] or value in levels[name]
 
-    estimates = records(
-        table, len(table.outcomes), len(table.rows), 2, n=table.subjects, events=table.events, time=table.time
-    )
+    more_columns = {"n": table.subjects, "events": table.events, "time": table.time}
+    if table.missing_information is not None:
+        more_columns["missing_information"] = table.missing_information
+    estimates = records(table, len(table.outcomes), len(table.rows), 2, **more_columns)
     blocks = []
     for outcome, pairs in zip(table.outcomes, estimates):
         lines = [Line(row, adjusted, crude) for row, (crude, adjusted) in zip(table.rows, pairs)]

@@ -10,6 +10,8 @@ from analysis.messages import Message, Name
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.reporting.results import Results
 
+_OF_ANOTHER_FIT = Message("They were not tested on the pooled fit.")
+
 
 def claims_of(results: Results) -> Iterator[Claim | Unchecked]:
     """The most important come first. Each is computed only when it is asked for, so none is if the fit itself fails."""
@@ -30,6 +32,9 @@ def claims_of(results: Results) -> Iterator[Claim | Unchecked]:
         yield from claims_of_test(model, Name(variable), results.variable_tests[variable])
     for pair in results.interactions:
         yield from claims_of_test(model, results.words.crossed(pair), results.interaction_tests.get(frozenset(pair)))
+    if results.for_checks is not results:
+        yield Unchecked(LIKELIHOOD_RATIO, Message("the assumptions"), _OF_ANOTHER_FIT)
+        return
     for variable, linearity in results.assumptions.linearity.items():
         if isinstance(linearity, Linearity):
             label = Message("linearity of {variable}", variable=Name(variable))

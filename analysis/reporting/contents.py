@@ -25,6 +25,7 @@ from analysis.reporting.sections.comparison import main_comparison
 from analysis.reporting.sections.cross_check_table import cross_check
 from analysis.reporting.sections.data import data
 from analysis.reporting.sections.methods import methods
+from analysis.reporting.sections.missing_data import beside_complete_rows
 from analysis.reporting.sections.performance import performance
 from analysis.reporting.sections.reproduction import reproduction
 from analysis.reporting.sections.summary.section import summary, withheld
@@ -129,6 +130,7 @@ def _answer_and_evidence(page: Page, results: Results, check: CrossCheck) -> Non
     cautions(page, results.words)
     main_comparison(page, results)
     data(page, results)
+    beside_complete_rows(page, results)
     if results.request.predicts:
         performance(page, results)
         associations(page, results)

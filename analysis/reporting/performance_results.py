@@ -58,7 +58,8 @@ class Performance:
         new = None if request.test_data is None else _measure(request, on_new_data=True)
         # An explanatory model of a number is described by its fit statistics.
         is_wanted = request.predicts or not diagnostics.prediction_errors.applies_to(model)
-        apparent = _measure(request, on_new_data=False) if is_wanted and not model.design.rows.partitioned else None
+        has_own_rows = not model.design.rows.partitioned and model.design.imputed is None
+        apparent = _measure(request, on_new_data=False) if is_wanted and has_own_rows else None
         if not request.predicts:
             return cls(request, apparent, new)
         found = [cls(request, apparent, new)]

@@ -12,12 +12,12 @@ from analysis.crosscheck import cross_check
 from analysis.errors import AnalysisError, check_choice, check_fraction, suggestion, warn
 from analysis.messages import Message, Option, listing
 from analysis.model.model import Model
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, MIXED, Requirements
+from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, MIXED, POOLED, Requirements
 from analysis.presentation.labels import check_labels
 from analysis.presentation.vocabulary import Words
 
 _NOT_OPTIONS = ("model", "command")
-_SUBGROUP_MEANS = Requirements("level_means", (ABSOLUTE_RISKS,), ALSO_CORRECTED + MIXED)
+_SUBGROUP_MEANS = Requirements("level_means", (ABSOLUTE_RISKS,), ALSO_CORRECTED + MIXED + POOLED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +59,11 @@ class Request:
             raise replace(refusal, question="report").error()
         check_choice("purpose", self.purpose, ("explain", "predict"))
         check_fraction("threshold", self.threshold, 0.2)
+        if self.predicts and self.test_data is None and self.model.design.imputed is not None:
+            raise AnalysisError(
+                Message("The imputations were drawn with the outcome in hand, so they would flatter the predictions."),
+                Message('Give complete rows as {test_data=}, or fit with {missing="drop"}.'),
+            )
         exposure = self._checked_exposure()
         by = None if exposure is None else self._checked_grouping(exposure)
         self._warn_of_misspelt_labels()

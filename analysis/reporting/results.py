@@ -24,6 +24,7 @@ from analysis.inference.linear_combinations import LinearEstimates
 from analysis.inference.statistics import FitStatistics
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import Model
+from analysis.model.pooling.pooled_model import PooledModel
 from analysis.plot.canvas import SERIES
 from analysis.prediction.scored_rows import score_rows
 from analysis.presentation import reading_order
@@ -35,6 +36,7 @@ from analysis.reporting.request import Request
 from analysis.rows.threads import computing
 from analysis.saving import equation
 from analysis.study import table_one
+from analysis.study.left_out import ColumnComparison, compare_left_out
 from analysis.study.new_rows import describe_beside
 
 MOST_SUMMARISED = 5  # variables in a summary without an exposure
@@ -336,6 +338,18 @@ class Results:
             return None
         with computing():
             return describe_beside(self.model, score_rows(self.model, self.request.test_data, "report").rows)
+
+    @cached_property
+    def left_out(self) -> list[ColumnComparison]:
+        return list(compare_left_out(self.model))
+
+    @cached_property
+    def for_checks(self) -> "Results":
+        """Those of the fit whose assumptions are checked. Imputed values follow the model, so they cannot test it."""
+        model = self.model
+        if not isinstance(model, PooledModel):
+            return self
+        return Results(replace(self.request, model=model.complete_rows or model.source))
 
     @cached_property
     def statistics(self) -> FitStatistics:

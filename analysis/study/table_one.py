@@ -1,7 +1,7 @@
 """A paper's Table 1: who is in the analysis."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from analysis.effects.arguments.variable_choice import grouping_variable, measur
 from analysis.model.estimates import Answer, labelled
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ALSO_CORRECTED, MATCHED, MIXED
+from analysis.model.requirements import ALSO_CORRECTED, MATCHED, MIXED, POOLED
 from analysis.rows.columns import level_text
 from analysis.rows.rows import Rows, is_ones, ones
 from analysis.rows.table import SAMPLE_ROWS, Local, Table, all_rows_or_sample
@@ -38,6 +38,7 @@ class Description(Answer[pd.DataFrame]):
     by: str | None
     groups: dict[str, Any]  # the level of `by` that each column of a group describes
     approximate: bool  # whether the quartiles come from a sample of the rows
+    imputed: pd.DataFrame  # for each variable with imputed values, their number overall and in each group
 
     def table(self) -> pd.DataFrame:
         table = self.cells.copy()
@@ -49,10 +50,33 @@ class _Grouping(NamedTuple):
     name: str | None
     levels: Sequence[Any]
     membership: Membership
+    among_observed: str | None = None
 
     def with_everyone(self, rows: Rows) -> Array:
         """The membership of the groups, after a first group that holds everyone."""
-        return np.vstack([np.ones(len(rows)), self.membership(rows)])
+        in_groups = self.membership(rows) * _is_observed(rows, self.name)
+        return np.vstack([np.ones(len(rows)), in_groups]) * _is_observed(rows, self.among_observed)
+
+    def where_observed(self, name: str) -> "_Grouping":
+        """The same groups, without the rows in which this variable was imputed."""
+        return self._replace(among_observed=name)
+
+
+def _is_observed(rows: Rows, name: str | None) -> Array:
+    return rows.factors.get(f"{name} is observed", ones(len(rows)))  # type: ignore[no-any-return]
+
+
+def _marking_observed(model: Model) -> Model:
+    """The model with rows that say which of their values were observed, where any were imputed."""
+    design = model.design
+    if not design.imputed:
+        return model
+    (rows,) = design.rows.parts
+    marks = {
+        f"{name} is observed": ~np.isin(np.arange(len(rows)), design.imputed_rows(name))
+        for name in (*design.variables, *design.imputed)
+    }
+    return replace(model, design=design.with_rows(Local([replace(rows, factors=rows.factors | marks)])))
 
 
 class _Statistic(NamedTuple):
@@ -64,7 +88,7 @@ class _Statistic(NamedTuple):
     standardised_difference: float = np.nan
 
 
-@question(serves=ALSO_CORRECTED + MATCHED + MIXED)
+@question(serves=ALSO_CORRECTED + MATCHED + MIXED + POOLED, of_the_whole=True)
 def describe(model: Model, by: str | None = None) -> Description:
     """Table 1 of a fit, as `analysis.describe` sets out."""
     design = model.design
@@ -75,10 +99,19 @@ def describe(model: Model, by: str | None = None) -> Description:
 
     labels = [("", "", "n")]
     values = [[*subjects.round(), design.dropped_rows.dropped, np.nan]]
+    imputed = {}
     for column, summary in _summaries(model, design.rows, grouping):
         missing = _count_missing(model, column.name)
-        errors = _design_errors(model, grouping, column, summary)
-        for statistic in _statistics(column, summary, sampled, sampled_members, errors):
+        own_grouping = grouping
+        members = sampled_members
+        if len(design.imputed_rows(column.name)):
+            own_grouping = grouping.where_observed(column.name)
+            members = own_grouping.with_everyone(sampled)
+            (summary,) = summarise(design.rows, [column], own_grouping.with_everyone)
+            imputed[column.name] = subjects - members @ sampled.subjects
+            missing = imputed[column.name][0]
+        errors = _design_errors(model, own_grouping, column, summary)
+        for statistic in _statistics(column, summary, sampled, members, errors):
             labels.append((column.name, statistic.level, statistic.name))
             values.append([*statistic.values, missing, statistic.standardised_difference])
 
@@ -115,7 +148,10 @@ def _description(
     groups = {f"{grouping.name} = {level_text(level)}": level for level in grouping.levels}
     index = labelled(labels, ["variable", "level", "statistic"])
     cells = pd.DataFrame(np.array(values, float), index, ["overall", *groups, "missing", "standardised_difference"])
-    return Description(cells, grouping.name, groups, approximate)
+    by_group = pd.DataFrame(
+        np.reshape(list(imputed.values()), (-1, len(subjects))), list(imputed), ["overall", *groups]
+    )
+    return Description(cells, grouping.name, groups, approximate, by_group)
 
 
 def describe_rows(model: Model, table: Table) -> dict[tuple[str, Any, str], float]:

@@ -41,11 +41,16 @@ class Distributions:
     def _rows(self) -> Rows:
         return all_rows_or_sample(self._model.design.rows)
 
+    def _observed(self, variable: Variable) -> Rows:
+        """Imputed values are left out, so that every imputation is asked about the same quartiles."""
+        return self._model.design.observed_part(self._rows, variable.name)
+
     def quantiles(self, variable: Variable, shares: Sequence[float] | Array) -> Array:
-        return quantiles_among(variable.values(self._rows), self._rows.weight, self._rows.subjects, shares)
+        rows = self._observed(variable)
+        return quantiles_among(variable.values(rows), rows.weight, rows.subjects, shares)
 
     def range(self, variable: Variable) -> tuple[float, float]:
-        values: Any = variable.values(self._rows)
+        values: Any = variable.values(self._observed(variable))
         return float(values.min()), float(values.max())
 
     def quartiles(self, variable: Variable) -> list[float]:

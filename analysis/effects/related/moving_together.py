@@ -10,9 +10,9 @@ import numpy as np
 from analysis.design.contrasts import Factor
 from analysis.design.formula.expressions import Expression
 from analysis.design.model_design import Design
+from analysis.design.related.dummies import find_dummy_sets
+from analysis.design.related.functions import Relation, find_relations
 from analysis.design.variables import Variable
-from analysis.effects.related.dummies import find_dummy_sets
-from analysis.effects.related.functions import Relation, find_relations
 from analysis.errors import AnalysisError
 from analysis.messages import Message, Name, Series
 from analysis.model.model import Model

@@ -16,7 +16,7 @@ from analysis.messages import Message, listing
 from analysis.model.model import FittedModel, Model
 from analysis.model.question import question
 from analysis.model.refitting import refit
-from analysis.model.requirements import AS_FITTED, MATCHED, MIXED
+from analysis.model.requirements import AS_FITTED, MATCHED, MIXED, POOLED
 from analysis.progress import progress
 from analysis.rows.threads import computing
 
@@ -77,7 +77,7 @@ def _type_two_tests(model: Model, groups: list[list[Term]]) -> list[HypothesisTe
     return tests
 
 
-@question(serves=AS_FITTED + MATCHED + MIXED)
+@question(serves=AS_FITTED + MATCHED + MIXED + POOLED, of_the_whole=True)
 def anova(model: FittedModel, terms: str | Sequence[str] | None = None) -> TermTests:
     """Whether each term matters: type II tests, which do not depend on the coding or the order of the terms.
 
@@ -91,6 +91,7 @@ def anova(model: FittedModel, terms: str | Sequence[str] | None = None) -> TermT
     - "F" for a gaussian fit;
     - "penalised likelihood ratio" under Firth's penalty, which stays that of the full model;
     - "Wald" with a robust covariance, weights or one-vs-rest. A ridge has no tests.
+    - "Wald" too for a fit that is pooled over imputations, where it is the F test D1.
 
     Under a random intercept, p-values allow for the number of groups: `statistic / df` is referred to F.
 
@@ -111,7 +112,7 @@ def anova(model: FittedModel, terms: str | Sequence[str] | None = None) -> TermT
     return TermTests([term_name(term) for term in chosen], tests, usual_method(model))
 
 
-@question(serves=AS_FITTED + MATCHED + MIXED)
+@question(serves=AS_FITTED + MATCHED + MIXED + POOLED, of_the_whole=True)
 def joint_test(model: FittedModel, terms: str | Sequence[str | Term]) -> HypothesisTest:
     """Whether several terms matter, taken together: a variable with all its interactions, or a block of predictors.
 
@@ -161,7 +162,7 @@ def interaction_test(model: Model, variable: str, partner: str) -> HypothesisTes
     missing = sorted(term for term in margins if frozenset(term) not in present)
     if not missing:
         return joint_test.answer(model, shared)
-    if model.options.ridge:  # A ridge has no tests, so a refit would be wasted.
+    if model.options.ridge or model.design.imputed is not None:  # A ridge has no tests, and a refit is not pooled.
         return None
     with computing():
         completed = refit(model, design.with_terms([*missing, *design.coding.terms]))

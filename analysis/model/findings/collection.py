@@ -1,8 +1,9 @@
 """Every check that a fit makes of itself, in the order in which their findings are shown."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from analysis.errors import warn
 from analysis.findings import Finding
 from analysis.model.findings import (
     estimation,
@@ -89,3 +90,10 @@ _CHECKS: dict[type[FittedModel], tuple[Callable[[Any], Iterator[Finding]], ...]]
 
 def collect_findings(model: FittedModel) -> tuple[Finding, ...]:
     return tuple(finding for check in _CHECKS[type(model)] for finding in check(model))
+
+
+def warn_of(findings: Iterable[Finding]) -> None:
+    """Raise the serious findings as warnings."""
+    for finding in findings:
+        if finding.severity == "warning":
+            warn(finding.text)

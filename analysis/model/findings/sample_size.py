@@ -47,10 +47,19 @@ def rows_dropped(model: FittedModel) -> Iterator[Finding]:
     )
     yield ROWS_DROPPED.found(
         Joined([what, Message("The results describe the complete rows, which may differ from the rest.")]),
-        Message("Check why values are missing."),
+        _remedy_for_dropping(model),
         terms=tuple(rows.missing),
         serious=share > _MANY_DROPPED,
     )
+
+
+def _remedy_for_dropping(model: FittedModel) -> Message:
+    design = model.design
+    lacks_predictor = any(name in design.dropped_rows.missing for name in design.columns)
+    can_impute = type(model) is FittedModel and not design.rows.partitioned and design.imputed is None
+    if lacks_predictor and can_impute:
+        return Message('Check why values are missing. To keep the rows that lack a predictor, use {missing="impute"}.')
+    return Message("Check why values are missing.")
 
 
 def no_time_at_risk(model: FittedModel) -> Iterator[Finding]:

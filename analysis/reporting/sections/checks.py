@@ -16,7 +16,7 @@ from analysis.presentation.labels import series, shown
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Page
 from analysis.reporting.results import Results
-from analysis.reporting.sections import cautions
+from analysis.reporting.sections import cautions, missing_data
 from analysis.reporting.sections.assumption_rows import (
     CheckRow,
     equal_slopes_rows,
@@ -31,34 +31,36 @@ _ROUNDING = 1e-9  # so that an exact tenth is not rounded down to the one below
 
 
 def checks(page: Page, results: Results) -> None:
+    checked = results.for_checks
     rows = [
-        *_events_rows(results.words),
-        *linearity_rows(results),
-        *_collinearity_rows(results),
-        _influence_row(results),
-        *overdispersion_rows(results),
-        *equal_slopes_rows(results),
+        *_events_rows(checked.words),
+        *linearity_rows(checked),
+        *_collinearity_rows(checked),
+        _influence_row(checked),
+        *overdispersion_rows(checked),
+        *equal_slopes_rows(checked),
     ]
     page.heading(Message("Checks"))
-    caption = [Message("Checks of the model's assumptions.")]
-    if results.assumptions.family_size > 1:
+    caption = [Message("Checks of the model's assumptions."), missing_data.in_checks(results.model)]
+    if checked.assumptions.family_size > 1:
         caption.append(
             Message(
                 "The p-values stand as they are; their meaning allows for there being {count} tests (Holm's method).",
-                count=results.assumptions.family_size,
+                count=checked.assumptions.family_size,
             )
         )
     header = [Message("Check"), Message("Result"), Message("Meaning")]
     page.table(Joined(caption), header, [[row.check, row.result, row.meaning] for row in rows], left=len(header))
     cautions.list_findings(page, results.words, cautions.of_severity(results.words, "note"))
     if results.words.variables:
-        _residual_figure(page, results)
-        _influence_figure(page, results)
+        _residual_figure(page, checked)
+        _influence_figure(page, checked)
 
 
 def doubts(results: Results) -> Text | None:
     """For the summary: the failed checks that touch the answer."""
-    rows = [*linearity_rows(results), *overdispersion_rows(results), *equal_slopes_rows(results)]
+    checked = results.for_checks
+    rows = [*linearity_rows(checked), *overdispersion_rows(checked), *equal_slopes_rows(checked)]
     doubted = [row.doubt for row in rows if row.doubt is not None]
     return Message("The checks below cast doubt on {assumptions}.", assumptions=series(doubted)) if doubted else None
 

@@ -15,7 +15,7 @@ from analysis.presentation.reading_order import rarer_levels, shown_levels
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Bold, Italic, Page, TableRow
 from analysis.reporting.results import MOST_GROUPS, Results
-from analysis.reporting.sections import matched_sets, random_intercept, sampling_design, weighting
+from analysis.reporting.sections import matched_sets, missing_data, random_intercept, sampling_design, weighting
 from analysis.reporting.sections.estimate_tables import VARIABLE
 from analysis.study import Description
 
@@ -31,12 +31,14 @@ def data(page: Page, results: Results) -> None:
     page.say(
         sampling_design.domain_in_data(words.model),
         _flow(words),
+        missing_data.in_data(words.model),
         *_structure(words),
         *matched_sets.in_data(words.model),
         random_intercept.in_data(words.model),
     )
     if words.variables:
         _describe(page, results)
+    missing_data.left_out(page, results)
     weighting.balance(page, words)
 
 
@@ -44,9 +46,11 @@ def _describe(page: Page, results: Results) -> None:
     """Table 1. In a report on predictions that were tested, it is the one that compares the two samples."""
     request = results.request
     beside_new_data = results.beside_new_data
+    table_one = _TableOne(results.words, results.description)
     has_own_groups = request.exposure is not None or results.model.options.case_control
     if beside_new_data is None or has_own_groups or not request.predicts:
-        _TableOne(results.words, results.description).add_to(page)
+        table_one.add_to(page)
+    missing_data.imputed_by_group(page, results, table_one.keys, table_one.titles())
     if beside_new_data is not None:
         _BesideNewData(results.words, beside_new_data).add_to(page)
 
@@ -58,6 +62,8 @@ def _flow(words: Words) -> Text:
     read = Message("{rows} read", rows=words.counted(rows.read if rows.dropped else model.nobs))
     if model.options.weights:
         read = Message("{rows} of positive weight", **read.values)
+    if not rows.dropped and model.design.imputed is not None:
+        return Message("All {read} were analysed.", read=read)
     if not rows.dropped:
         return Message("All {read} were complete and were analysed.", read=read)
     lacking: Text = names(rows.missing)
@@ -150,12 +156,12 @@ class _TableOne:
             return Message("The {subjects} analysed.", subjects=subjects)
         return Message("The {subjects} analysed, by {name}.", subjects=subjects, name=Name(by))
 
-    def _titles(self) -> list[Text]:
+    def titles(self) -> list[Text]:
         """That of each of the `keys`."""
         return [Message("All"), *map(self._group_title, self.groups.values())]
 
     def _header(self, sizes: Mapping[str, float]) -> TableRow:
-        titles = self._titles()
+        titles = self.titles()
         header: TableRow = [VARIABLE]
         header += [
             Message("{group} (n = {n})", group=title, n=count(sizes[key])) for title, key in zip(titles, self.keys)
@@ -287,7 +293,11 @@ class _TableOne:
             notes.append(Message("Counts are unweighted; percentages and quartiles are weighted."))
         if self.description.approximate:
             notes.append(Message("Quartiles are approximate, from a random sample of the rows."))
-        if self.has_missing:
+        if self.words.model.design.imputed:
+            notes.append(Message("Only observed values are described, and no imputed ones."))
+            if self.groups and len(self.words.model.design.imputed_rows(str(self.description.by))):
+                notes.append(Message("Rows that lacked {name} are in no group.", name=Name(str(self.description.by))))
+        elif self.has_missing:
             notes.append(
                 Message("Missing values are counted among the {subjects} left out.", subjects=self.words.subjects)
             )
@@ -312,7 +322,7 @@ class _BesideNewData(_TableOne):
             "The {subjects} that the model was fitted to, beside the new data.", subjects=self.words.subjects
         )
 
-    def _titles(self) -> list[Text]:
+    def titles(self) -> list[Text]:
         return [Message("Fitted"), Message("New data")]
 
 

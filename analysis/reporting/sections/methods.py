@@ -7,13 +7,14 @@ from analysis.inference.hypotheses.answers import HypothesisTest, Method
 from analysis.inference.linear_combinations import choose_interval
 from analysis.messages import Level, Message, Name, Plural, Text
 from analysis.model.mixed.mixed_model import MixedModel
+from analysis.model.pooling.pooled_model import PooledModel
 from analysis.presentation.formats import count, number
 from analysis.presentation.labels import names, series
 from analysis.presentation.term_names import transformed_numbers
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Page
 from analysis.reporting.results import Results
-from analysis.reporting.sections import own_slopes, random_intercept, sampling_design, weighting
+from analysis.reporting.sections import missing_data, own_slopes, random_intercept, sampling_design, weighting
 from analysis.reporting.sections.targeting import as_threshold
 
 _MOST_NAMED = 20
@@ -37,6 +38,7 @@ def methods(page: Page, results: Results, *, gives_answer: bool) -> None:
         *_estimation(words),
         *_shape(words),
         *_errors(words),
+        *missing_data.pooling(words.model),
     ]
     if gives_answer:
         sentences += [*_inference(results), *_validation(results)]
@@ -134,7 +136,9 @@ def _rows(words: Words) -> list[Text]:
     if options.time:
         sentences.append(Message("The logarithm of the time at risk, {name}, was the offset.", name=Name(options.time)))
     dropped = model.design.dropped_rows.dropped
-    if dropped:
+    if isinstance(model, PooledModel):
+        sentences += missing_data.in_methods(model)
+    elif dropped:
         sentences.append(
             Message(
                 "We analysed the {analysed} complete {subjects} and left out {dropped} with missing values.",
@@ -227,6 +231,8 @@ def _distribution(words: Words) -> Text | None:
     covariance = words.model.covariance
     if isinstance(words.model, MixedModel):
         return Message("the t distribution, with Satterthwaite's degrees of freedom for each estimate")
+    if isinstance(words.model, PooledModel):
+        return Message("the t distribution, with Barnard and Rubin's degrees of freedom for each estimate")
     if covariance.degrees.varies:
         return Message("the t distribution, with Bell and McCaffrey's degrees of freedom for each estimate")
     if math.isinf(covariance.df):
@@ -255,6 +261,8 @@ def _kinds_of_test(results: Results) -> Text | None:
             tested.append((words.crossed(pair), results.interaction_tests[frozenset(pair)]))
     sparse = [name for name, test in tested if test.method is Method.SCORE]
     usual = list(dict.fromkeys(_test_name(test) for _, test in tested if test.method is not Method.SCORE))
+    if usual and isinstance(results.model, PooledModel):
+        return Message("pooled Wald F tests (D1)")
     if not sparse:
         return series(usual) if usual else None
     if not usual:

@@ -14,6 +14,7 @@ from analysis.arrays import Array
 from analysis.messages import Message
 from analysis.model.model import Model
 from analysis.model.options import Options
+from analysis.model.pooling.pooled_model import PooledModel
 from analysis.presentation.labels import series
 from analysis.reporting.output.markdown import code_block
 from analysis.reporting.page import Markdown, Page
@@ -37,6 +38,10 @@ def reproduction(page: Page, request: Request, seed: int | None) -> None:
     randomness = Message("No estimate rests on random numbers.")
     if seed is not None:
         randomness = Message("The bootstrap's seed is {seed}.", seed=seed)
+    if isinstance(model, PooledModel):
+        randomness = Message("The imputations were made elsewhere.")
+        if model.method is not None:
+            randomness = Message("The imputations' seed is {seed}.", seed=model.options.seed)
     page.heading(Message("Reproduction"), 3)
     page.say(
         Message("Made with {versions}.", versions=versions),
@@ -72,6 +77,8 @@ def _python(request: Request) -> str:
     """The calls that fit the model, correct it if it was corrected, and write the report."""
     model = request.model
     lines = _fitting("model", model.formula, model.options)
+    if isinstance(model, PooledModel) and model.method is None:
+        lines[-1] = f"model = analysis.pool([{lines[-1].removeprefix('model = ')} for data in tables])"
     if model.correction is not None:
         prevalence = model.correction.prevalence
         if prevalence is None:

@@ -13,6 +13,7 @@ from analysis.reporting.sections import (
     cautions,
     checks,
     matched_sets,
+    missing_data,
     own_slopes,
     performance,
     random_intercept,
@@ -93,7 +94,12 @@ def _predictors(words: Words, room: int) -> Text:
 
 
 def _facts(words: Words, check: CrossCheck) -> list[Text | None]:
-    facts = [_rows_and_events(words), matched_sets.in_summary(words.model), *random_intercept.in_summary(words)]
+    facts = [
+        _rows_and_events(words),
+        missing_data.in_summary(words.model),
+        matched_sets.in_summary(words.model),
+        *random_intercept.in_summary(words),
+    ]
     if words.prevalence:
         facts.append(Message("Risks assume a prevalence of {prevalence}.", prevalence=words.prevalence))
     return [*facts, _what_was_checked(words, check), _pointer_to_cautions(words)]

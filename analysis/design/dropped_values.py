@@ -1,0 +1,38 @@
+"""What the rows that were left out did hold, kept as a few sums so that a report can compare them with the rest."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from analysis.arrays import Array
+from analysis.rows.columns import Coded, Values
+from analysis.rows.rows import Rows
+from analysis.rows.summaries import level_counts
+from analysis.rows.table import Local
+
+MOST_LEVELS = 12  # A column with more values is not counted by level.
+
+
+@dataclass(frozen=True)
+class ColumnSums:
+    """One column's observed values in some rows: how many, their `total`, and their `levels` if these are few."""
+
+    size: float = 0.0
+    total: float = 0.0
+    levels: Mapping[Any, float] | None = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, values: Values, copies: Array) -> "ColumnSums":
+        if not len(values):
+            return cls()
+        is_number = not isinstance(values, Coded) and values.dtype.kind in "iufb"
+        total = float(copies @ values) if is_number else float("nan")  # type: ignore[operator]
+        levels = level_counts(Local([Rows(copies, copies, copies)]), lambda _: values, MOST_LEVELS)
+        return cls(float(copies.sum()), total, levels or None)
+
+    def __add__(self, other: "ColumnSums") -> "ColumnSums":
+        levels = None
+        if self.levels is not None and other.levels is not None:
+            levels = dict(Counter(self.levels) + Counter(other.levels))
+        return ColumnSums(self.size + other.size, self.total + other.total, levels)

@@ -1,0 +1,165 @@
+"""f(y | x, z): how well each candidate for a gap explains the outcome of its row.
+
+The regression has the terms of the user's formula. It also has the auxiliary variables and the columns of the design,
+for without them the draws would assume that these say nothing more about the outcome.
+
+A likelihood that understated the outcome's variance would tie the imputations too closely to it. So counts are taken as
+negative binomial, and any other likelihood that leaves the variance open is divided by Pearson's dispersion.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from analysis.arrays import Array
+from analysis.design.contrasts import Factor, Subterm
+from analysis.design.model_design import Design
+from analysis.engines.problem import Target
+from analysis.families.glm import GLM
+from analysis.families.shape import OutcomeTally, ShapedFamily
+from analysis.imputation.chain_variables import ChainVariable
+from analysis.imputation.posterior import Regression, bootstrap_weights
+from analysis.rows.columns import Values, encode
+from analysis.rows.rows import Rows
+
+_MOST_CANDIDATE_ROWS = 65_536  # that are evaluated at a time
+_SHAPES = (1e-2, 1e3)  # Beyond the greatest, a negative binomial is as good as Poisson.
+_LONGEST_SHAPE_STEP = 1.0  # in its logarithm
+_LEAST_DISPERSION = 1e-12  # against the outcome's variance, so that an exact fit still has a likelihood
+
+
+@dataclass(frozen=True)
+class WorkingModel:
+    """The likelihood that guides the draws. With a `least_dispersion`, its dispersion is estimated."""
+
+    target: Target
+    least_dispersion: float | None = None
+    keeps_offset: bool = True
+    time_ends_at_event: bool = False
+
+
+def _coded(factor: Factor, variables: Mapping[str, Values]) -> Array:
+    """The factor's values: NaN where it is undefined, or a negative code where it has no level of the model."""
+    values = factor.expression.evaluate(variables)
+    return encode(values, factor.levels) if factor.is_categorical else np.asarray(values, float)
+
+
+class OutcomeLikelihood:
+    """The model of the analysed rows, which are the first of the chain's rows.
+
+    `further` are the subterms that are added to the formula's, and `factors` holds their values in the chain's rows.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        working: WorkingModel,
+        incomplete: Sequence[ChainVariable],
+        further: Sequence[Subterm],
+        factors: Mapping[str, Array],
+    ) -> None:
+        (rows,) = design.rows.parts
+        self.size = len(rows)
+        self._working = working
+        self._dispersion = 1.0
+        self._incomplete = {variable.name: variable for variable in incomplete}
+        self._terms_of = {
+            name: {code: factor for code, factor in design.factors.items() if name in factor.expression.variables}
+            for name in self._incomplete
+        }
+        # A term of one variable is computed once for each distinct value, and then looked up.
+        self._tables = {
+            code: _coded(factor, {name: self._incomplete[name].distinct})
+            for name, terms in self._terms_of.items()
+            for code, factor in terms.items()
+            if factor.expression.variables == (name,)
+        }
+        self._complete_variables = rows.variables
+        own_factors = {code: np.array(values) for code, values in rows.factors.items()}
+        own_factors |= {code: own_factors[code].astype(table.dtype) for code, table in self._tables.items()}
+        own_factors |= {piece.factor: factors[piece.factor][: self.size].copy() for (piece,) in further}
+        offset = rows.offset if working.keeps_offset else None
+        self._rows = Rows(rows.weight, rows.subjects, rows.count, factors=own_factors, y=rows.y, offset=offset)
+        self._regression = Regression(self._rows, [*design.coding.subterms, *further], working.target)
+
+    def draw(self, rng: np.random.Generator) -> None:
+        """Draw the coefficients anew, and with them any shape or dispersion."""
+        rows = replace(self._rows, weight=bootstrap_weights(self._rows, rng))
+        self._regression.draw(rows)
+        family = self._regression.family
+        if isinstance(family, ShapedFamily):
+            self._regression.change_family(self._with_better_shape(family, rows))
+        elif self._working.least_dispersion is not None:
+            assert isinstance(family, GLM)
+            pearson = family.residuals(self._regression.linear_predictors(rows)[0], rows.y).pearson
+            units = rows.count.sum()
+            mean_square = (rows.weight @ pearson**2) / (rows.weight @ (rows.count / rows.subjects))
+            # The residuals lose the coefficients' degrees of freedom twice: to the fit, and to the random weights.
+            dispersion = mean_square * (units + self._regression.size) / max(units - self._regression.size, 1)
+            self._dispersion = max(dispersion, self._working.least_dispersion, _LEAST_DISPERSION * rows.y.var())
+
+    def _with_better_shape(self, family: ShapedFamily, rows: Rows) -> ShapedFamily:
+        """One step of Newton's method in the logarithm of the shape, which is enough to follow the chain."""
+        family = family.with_shape(float(np.clip(family.shape, *_SHAPES)))
+        with_mean, _ = family.shape_derivatives(self._regression.linear_predictors(rows)[0], rows.y, rows.weight)
+        score, information = np.add(with_mean, family.constant_derivatives(OutcomeTally.of(rows.y, rows.weight)))
+        step = score / max(information, abs(score) / _LONGEST_SHAPE_STEP)
+        return family.with_shape(float(np.clip(family.shape * np.exp(np.nan_to_num(step)), *_SHAPES)))
+
+    def of_candidates(self, variable: ChainVariable, codes: Array) -> Array:
+        """The log-likelihood of each of the (candidates, gaps): 0 without an outcome, −∞ where a term is undefined."""
+        loglik = np.zeros(codes.shape)
+        analysed = int(np.searchsorted(variable.gaps, self.size))
+        length = max(_MOST_CANDIDATE_ROWS // len(codes), 1)
+        for start in range(0, analysed, length):
+            part = slice(start, min(start + length, analysed))
+            positions = np.tile(variable.gaps[part], len(codes))
+            loglik[:, part] = self._loglik(variable, positions, codes[:, part].ravel()).reshape(len(codes), -1)
+        return loglik
+
+    def _loglik(self, variable: ChainVariable, positions: Array, codes: Array) -> Array:
+        changed = self._factors_at(variable, positions, codes)
+        is_defined = np.ones(len(positions), bool)
+        for code, values in changed.items():
+            if values.dtype.kind == "f":
+                is_defined &= np.isfinite(values).reshape(len(values), -1).all(axis=1)
+            else:
+                is_defined &= values >= 0
+                changed[code] = np.maximum(values, 0)
+        others = {code: values for code, values in self._rows.factors.items() if code not in changed}
+        rows = replace(self._rows, factors=others)[positions]
+        rows.factors.update(changed)
+
+        family = self._regression.family
+        means = family.mean(self._regression.linear_predictors(rows))
+        if isinstance(family, GLM):
+            loglik = family.row_loglik(rows.y, means[0]) * (rows.subjects / rows.count / self._dispersion)
+        else:
+            loglik = np.log(means[rows.y, np.arange(len(rows))])
+        return np.where(is_defined & ~np.isnan(loglik), loglik, -np.inf)
+
+    def _factors_at(self, variable: ChainVariable, positions: Array, codes: Array) -> dict[str, Array]:
+        """The factors that depend on the variable, in some rows at which it has these codes."""
+        factors = {}
+        if variable.piece.factor in self._rows.factors:
+            factors[variable.piece.factor] = variable.as_predictor(codes)
+        for code, factor in self._terms_of[variable.name].items():
+            if code in self._tables:
+                factors[code] = self._tables[code][codes]
+            else:
+                variables = {name: self._present(name, positions) for name in factor.expression.variables}
+                factors[code] = _coded(factor, variables | {variable.name: variable.distinct[codes]})
+        return factors
+
+    def _present(self, name: str, positions: Array) -> Values:
+        if name in self._incomplete:
+            return self._incomplete[name].distinct[self._incomplete[name].codes[positions]]
+        return self._complete_variables[name][positions]
+
+    def follow(self, variable: ChainVariable) -> None:
+        """Bring the factors into line with the variable's new codes."""
+        positions = variable.gaps[variable.gaps < self.size]
+        if len(positions):
+            for code, values in self._factors_at(variable, positions, variable.codes[positions]).items():
+                self._rows.factors[code][positions] = values

@@ -1,0 +1,216 @@
+"""What the sections say of missing values: the rows left out, what was imputed and how, and what that changed."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from analysis.design.dropped_values import ColumnSums
+from analysis.messages import Message, Name, Plural, Text
+from analysis.model.model import Model
+from analysis.model.pooling.pooled_model import ImputationMethod, PooledModel
+from analysis.presentation.formats import count, number, percent
+from analysis.presentation.labels import names, series
+from analysis.presentation.measures import Measure
+from analysis.presentation.reading_order import Estimate, Line
+from analysis.presentation.vocabulary import Words
+from analysis.reporting.imputation_results import BesideCompleteRows
+from analysis.reporting.page import Bold, Page, TableRow
+from analysis.reporting.results import Results
+from analysis.reporting.sections.estimate_tables import VARIABLE, adjusted_estimate, block_rows
+from analysis.study.left_out import ColumnComparison
+
+_MOST_NAMED = 20
+_MOST_COMPARED = 30  # variables in the table of the rows left out
+
+
+def in_summary(model: Model) -> Text | None:
+    if not isinstance(model, PooledModel) or not model.incomplete_rows:
+        return None
+    return Message("Missing values were imputed in {share}% of the rows.", share=_share_incomplete(model))
+
+
+def _share_incomplete(model: PooledModel) -> str:
+    return percent(model.incomplete_rows / model.totals.units)
+
+
+def in_data(model: Model) -> Text | None:
+    if not isinstance(model, PooledModel):
+        return None
+    if not model.incomplete_rows:
+        return Message("The {count} completed tables are all the same.", count=len(model.imputations))
+    return Plural(
+        "In {count:,} row analysed ({share}%), a missing value was imputed.",
+        "In {count:,} of the rows analysed ({share}%), missing values were imputed.",
+        count=model.incomplete_rows,
+        share=_share_incomplete(model),
+    )
+
+
+def left_out(page: Page, results: Results) -> None:
+    """Add the table that compares the rows left out with those analysed."""
+    words = results.words
+    compared = results.left_out[:_MOST_COMPARED]
+    if not compared:
+        return
+    rows = [row for each in compared for row in _compared_rows(words, each)]
+    caption = Message("The {subjects} analysed, and those left out for a missing value.", subjects=words.subjects)
+    page.table(caption, [VARIABLE, Message("Analysed"), Message("Left out")], rows)
+    page.say(
+        Message("Values are n/total (%) or the mean (n), among the rows that have the variable."),
+        Message("They are unweighted.") if words.model.options.weights else None,
+        Message("Where the two differ, the results may not hold for those left out."),
+    )
+
+
+def _compared_rows(words: Words, compared: ColumnComparison) -> list[TableRow]:
+    sides = (compared.analysed, compared.left_out)
+    heading = Bold(words.heading(compared.name))
+    if not compared.levels:
+        return [[heading, *(f"{number(side.total / side.size)} ({count(side.size)})" for side in sides)]]
+    shown = compared.levels[1:] if len(compared.levels) == 2 else compared.levels
+    rows: list[TableRow] = [[heading]]
+    return rows + [[words.value(compared.name, level), *(_share(side, level) for side in sides)] for level in shown]
+
+
+def _share(sums: ColumnSums, level: Any) -> str:
+    size = (sums.levels or {}).get(level, 0)
+    return f"{count(size)}/{count(sums.size)} ({percent(size / sums.size)})"
+
+
+def imputed_by_group(page: Page, results: Results, keys: Sequence[str], titles: Sequence[Text]) -> None:
+    """Add the table of what was imputed. Its columns are those of Table 1, which have these `keys` and `titles`."""
+    description = results.description
+    if description.imputed.empty:
+        return
+    sizes = description.cells.iloc[0]
+    rows: list[TableRow] = [
+        [
+            Bold(results.words.heading(str(name))),
+            *(f"{count(own[key])} ({percent(own[key] / sizes[key])})" for key in keys),
+        ]
+        for name, own in description.imputed.iterrows()
+    ]
+    page.table(Message("Missing values that were imputed, n (%)."), [VARIABLE, *titles], rows)
+
+
+def beside_complete_rows(page: Page, results: Results) -> None:
+    """Add the table of the pooled estimates beside those of the complete rows."""
+    model = results.model
+    if not isinstance(model, PooledModel) or not model.incomplete_rows:
+        return
+    words = results.words
+    beside = BesideCompleteRows(results, model)
+    has_complete_rows = model.complete_rows is not None
+
+    def cells(pooled: Text, complete: Estimate | None, measure: Measure, fraction: float) -> TableRow:
+        of_complete = "" if complete is None else words.estimate(complete, measure)
+        share = "" if math.isnan(fraction) else percent(fraction)
+        return [pooled, of_complete, share] if has_complete_rows else [pooled, share]
+
+    def line_cells(line: Line) -> TableRow:
+        if line.is_reference:
+            return [Message("reference")] * (2 if has_complete_rows else 1)
+        fraction = line.adjusted.get("missing_information", math.nan)
+        return cells(adjusted_estimate(results, line, words.effect), beside.of_line(line), words.effect, fraction)
+
+    rows = block_rows(words, beside.blocks, line_cells, words.equation)
+    if differences := beside.differences():
+        rows.append([Bold(words.column(words.difference.name, words.difference))])
+    for each in differences:
+        label = Message(
+            "{value} against {reference}",
+            value=words.value(each.variable, each.value),
+            reference=words.value(each.variable, each.against),
+        )
+        pooled = words.estimate(each.pooled, words.difference)
+        rows.append([label, *cells(pooled, each.complete, words.difference, each.missing_information)])
+    if not rows:
+        return
+
+    header: TableRow = [VARIABLE, Message("Imputed (n = {n})", n=count(model.nobs))]
+    if model.complete_rows is not None:
+        header.append(Message("Complete rows (n = {n})", n=count(model.complete_rows.nobs)))
+    caption = Message("{measure}, pooled over the imputations.", measure=words.column(words.effect.name, words.effect))
+    page.table(caption, [*header, Message("Missing information, %")], rows)
+    page.say(
+        Message("The fraction of missing information is the share of an estimate's variance that the gaps cause."),
+        _on_complete_rows(model),
+    )
+
+
+def _on_complete_rows(model: PooledModel) -> Text | None:
+    if model.complete_rows is not None:
+        return Message("The complete rows alone can mislead if the gaps depend on the outcome.")
+    return None if model.method is None else Message("The complete rows alone were too few for this model.")
+
+
+def in_methods(model: PooledModel) -> list[Text]:
+    imputed = names(model.design.imputed or (), _MOST_NAMED)
+    sentences: list[Text] = []
+    if model.method is None:
+        sentences.append(
+            Message("We analysed {count} tables that were completed beforehand.", count=len(model.imputations))
+        )
+    else:
+        sentences += [
+            Message(
+                "We imputed missing values of {imputed}, in {share}% of the rows, {count} times by chained equations, "
+                "assuming them missing at random.",
+                imputed=imputed,
+                share=_share_incomplete(model),
+                count=len(model.imputations),
+            ),
+            *_imputation_model(model, model.method),
+        ]
+    if dropped := model.design.dropped_rows.dropped:
+        sentences.append(
+            Plural(
+                "We left out {count:,.0f} row that lacked the outcome or had an undefined term.",
+                "We left out {count:,.0f} rows that lacked the outcome or had an undefined term.",
+                count=dropped,
+            )
+        )
+    return sentences
+
+
+def _imputation_model(model: PooledModel, method: ImputationMethod) -> list[Text]:
+    columns = model.design.special_columns
+    of_design = [name for role, name in columns.named().items() if role != "counts"]
+    further = [Name(name) for name in (*method.auxiliary, *of_design)]
+    sentences: list[Text] = [
+        Message(
+            "Each value was drawn given the other predictors (numbers from the residuals of similar rows, categories "
+            "by logistic regression) and against the likelihood of the outcome under the model's own terms (Bartlett "
+            "and others, 2015), with {sweeps} sweeps between imputations.",
+            sweeps=method.sweeps,
+        )
+    ]
+    if further:
+        sentences.append(Message("The imputations also used {names}.", names=series(further, _MOST_NAMED)))
+    if method.helping_rows:
+        sentences.append(
+            Plural(
+                "They were informed by {count:,} row without an outcome too.",
+                "They were informed by {count:,} rows without an outcome too.",
+                count=method.helping_rows,
+            )
+        )
+    return sentences
+
+
+def pooling(model: Model) -> list[Text]:
+    if not isinstance(model, PooledModel):
+        return []
+    return [Message("Estimates and their variances were pooled by Rubin's rules, ratios as logarithms.")]
+
+
+def in_checks(model: Model) -> Text | None:
+    """Which rows the checks were made on."""
+    if not isinstance(model, PooledModel):
+        return None
+    if model.complete_rows is None:
+        return Message("The checks and figures are of one completed table, whose imputed values can hide a fault.")
+    return Message(
+        "The checks and figures are of the {count:,} complete rows, since imputed values follow the model's form.",
+        count=model.complete_rows.nobs,
+    )
