@@ -44,6 +44,7 @@ class EveryImputation(BothFits):
 
     def _compute_means(self, scenarios: Scenarios) -> Array:
         each_own = [
-            BothFits(fit, fit, theirs).means(scenarios) for fit, theirs in zip(self.imputations, self.references)
+            BothFits(fit.source, fit.source, theirs).means(scenarios)
+            for fit, theirs in zip(self.imputations, self.references)
         ]
         return np.concatenate(each_own)

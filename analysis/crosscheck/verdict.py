@@ -98,16 +98,22 @@ def cross_check(model: Model) -> CrossCheck:
     >>> cross_check(analysis.fit("ill ~ smoke", table, counts="n")).status
     'agrees'
     """
-    return check_claims(model, default_claims(model if isinstance(model, PooledModel) else model.source))
+    return check_claims(model, default_claims(_as_fitted(model)))
 
 
 def check_claims(model: Model, claims: Iterable[Claim | Unchecked]) -> CrossCheck:
     """Check the fit, and beside it these numbers that are published from it."""
     with computing():
-        check = _check_pooled(model, claims) if isinstance(model, PooledModel) else _check(model.source, claims).verdict
+        fitted = _as_fitted(model)
+        check = _check_pooled(fitted, claims) if isinstance(fitted, PooledModel) else _check(fitted, claims).verdict
     if model.correction is None:
         return check
     return replace(check, sentences=(*check.sentences, Message("The fit was checked before its correction.")))
+
+
+def _as_fitted(model: Model) -> FittedModel | PooledModel:
+    """The model before any correction."""
+    return (model.before_correction or model) if isinstance(model, PooledModel) else model.source
 
 
 class _Checked(NamedTuple):
@@ -118,7 +124,7 @@ class _Checked(NamedTuple):
 def _check_pooled(model: PooledModel, claims: Iterable[Claim | Unchecked]) -> CrossCheck:
     references = []
     for number, fit in enumerate(model.imputations, start=1):
-        verdict, theirs = _check(fit, ())
+        verdict, theirs = _check(fit.source, ())
         if theirs is None or verdict.status != "agrees":
             which = Message("The check stopped at imputation {number}.", number=number)
             return replace(verdict, sentences=(which, *verdict.sentences))

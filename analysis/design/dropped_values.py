@@ -27,7 +27,7 @@ class ColumnSums:
         if not len(values):
             return cls()
         is_number = not isinstance(values, Coded) and values.dtype.kind in "iufb"
-        total = float(copies @ values) if is_number else float("nan")  # type: ignore[operator]
+        total = float(copies @ values) if is_number else float("nan")
         levels = level_counts(Local([Rows(copies, copies, copies)]), lambda _: values, MOST_LEVELS)
         return cls(float(copies.sum()), total, levels or None)
 

@@ -25,6 +25,7 @@ from analysis.model.loaded import LoadedMixedModel
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.mixed.row_errors import MixedRowPredictor
 from analysis.model.model import Model
+from analysis.model.pooling.pooled_model import PooledModel
 from analysis.model.predictor import Predictor
 from analysis.model.question import question
 from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, LOADED, LOADED_MIXED, MIXED, POOLED
@@ -178,7 +179,7 @@ def _row_predictor(model: Model, level: float) -> _RowPredictor | MixedRowPredic
     return _RowPredictor(model.predictor, model.problem.likelihood, covariance, separated_groups(model, level))
 
 
-@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED + LOADED + LOADED_MIXED + POOLED)
+@question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED + LOADED + LOADED_MIXED + POOLED, of_the_whole=True)
 def predictions(model: Model, data: Any = None, level: float = 0.95, unseen: str = "error") -> Any:
     """`model.predict(data)` as a table of estimates: the mean or probability of each row, with its uncertainty.
 
@@ -199,6 +200,8 @@ def predictions(model: Model, data: Any = None, level: float = 0.95, unseen: str
     [0.6, 0.46, 0.73]
     """
     check_fraction("level", level, 0.95)
+    if isinstance(model, PooledModel) and not model.predicts_by_coefficients(data):
+        return model.answer(lambda each: predictions.answer(each, data, level, unseen))
     model = model.for_predictions
     outcome = model.outcome
     link = LOGIT if outcome.is_multiclass else model.link

@@ -159,6 +159,12 @@ NOT_IMPUTED = Need(
     Message("It rests on a likelihood, and those of several imputations cannot be pooled."),
     Message("Use Wald tests and limits (wald_test, anova)."),
 )
+ONE_PREDICTOR = Need(
+    "one-predictor",
+    lambda model: not isinstance(model, PooledModel) or model.is_regular,
+    Message("Some of its imputations are separated or lack a cell, so it has no one set of coefficients."),
+    Message('Merge sparse levels, or refit with {penalty="firth"} or a {ridge=}.'),
+)
 NO_RIDGE = Need(
     "no-ridge",
     lambda model: not model.options.ridge,

@@ -133,7 +133,7 @@ def for_each_row(
 def predict(model: Model, data: Any, scale: str, unseen: str = "error") -> Any:
     check_choice("scale", scale, ("response", "link"))
     (_RESPONSE_SCALE if scale == "response" else _LINK_SCALE).check(model)
-    if isinstance(model, PooledModel) and (data is None or not model.is_regular):
+    if isinstance(model, PooledModel) and not model.predicts_by_coefficients(data):
         return _over_imputations(model, data, scale, unseen)
     predictor, layout, outcome = model.predictor, lay_out(model.design.coding.subterms), model.outcome
     columns = None

@@ -20,8 +20,16 @@ from analysis.families.links import FAR, EffectScale, Link
 from analysis.messages import Joined, Message, Plural, listing
 from analysis.model.model import Model
 from analysis.model.outcome import Outcome
-from analysis.model.pooling.pooled_model import PooledModel
-from analysis.model.requirements import ALSO_CORRECTED, LOADED, OWN_ROWS, POOLED, ROWS_IN_ONE_PLACE, Need, Requirements
+from analysis.model.requirements import (
+    ALSO_CORRECTED,
+    LOADED,
+    ONE_PREDICTOR,
+    OWN_ROWS,
+    POOLED,
+    ROWS_IN_ONE_PLACE,
+    Need,
+    Requirements,
+)
 from analysis.model.row_predictions import linear_predictors_of, over_chunks
 from analysis.prediction.sampling_error import Sampling
 from analysis.rows.columns import as_coded
@@ -41,12 +49,6 @@ _OWN_ROWS_OBSERVED = Need(
     lambda model: model.design.imputed is None,
     Message("The imputations were drawn with the outcome in hand, so they would flatter the predictions."),
     Message("Give complete rows that the fit has not seen as {data=}."),
-)
-_ONE_PREDICTOR = Need(
-    "one-predictor",
-    lambda model: not isinstance(model, PooledModel) or model.is_regular,
-    Message("Some of its imputations are separated or lack a cell, so it has no one set of coefficients."),
-    Message('Merge sparse levels, or refit with {penalty="firth"} or a {ridge=}.'),
 )
 
 
@@ -128,7 +130,7 @@ def score_rows(model: Model, data: Any, question: str) -> ScoredRows:
         rows = all_rows(model.design.distinct if can_merge else model.design.rows, "Apparent performance")
         eta = _linear_predictors(model, rows, fitted=True)
     else:
-        Requirements(question, (_ONE_PREDICTOR,), (type(model),)).check(model)
+        Requirements(question, (ONE_PREDICTOR,), (type(model),)).check(model)
         data = as_table(data)
         rows = _test_rows(model, data)
         rows, eta = _without_unpredictable(rows, _linear_predictors(model, rows, fitted=False))

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from analysis import effects
+from analysis import effects, study
 from analysis.errors import AnalysisError
+from analysis.model.model import Model
 from analysis.model.pooling.pooled_model import PooledModel
 from analysis.presentation import reading_order
 from analysis.presentation.reading_order import Block, Estimate, Line
@@ -94,9 +95,12 @@ class BesideCompleteRows:
         ]
 
     def _compared_in_complete_rows(self, overall: Compared) -> Compared | None:
-        if self.model.complete_rows is None:
+        complete: Model | None = self.model.complete_rows
+        if complete is None:
             return None
         try:
-            return Compared.of(self.model.complete_rows, overall.means.variable, values=overall.means.values)
+            if self.model.correction is not None and self.model.correction.prevalence is not None:
+                complete = study.correct_for_prevalence.answer(complete, self.model.correction.prevalence)
+            return Compared.of(complete, overall.means.variable, values=overall.means.values)
         except AnalysisError:
             return None

@@ -334,7 +334,7 @@ class Results:
     @cached_property
     def beside_new_data(self) -> study.Description | None:
         """Table 1 of the fitted rows beside the test rows on which the predictions were judged."""
-        if self.request.test_data is None:
+        if self.request.test_data is None or self.model.design.imputed:  # That would describe imputed values.
             return None
         with computing():
             return describe_beside(self.model, score_rows(self.model, self.request.test_data, "report").rows)

@@ -22,7 +22,15 @@ from analysis.design.model_design import Design
 from analysis.messages import Message
 from analysis.model.model import Model
 from analysis.model.question import question
-from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, LOADED, SINGLE_OUTCOME, Need
+from analysis.model.requirements import (
+    ABSOLUTE_RISKS,
+    ALSO_CORRECTED,
+    LOADED,
+    ONE_PREDICTOR,
+    POOLED,
+    SINGLE_OUTCOME,
+    Need,
+)
 from analysis.saving.parts.design_part import is_integer, tree_of
 from analysis.saving.terms.binning_and_splines import Bins
 from analysis.saving.terms.listed_functions import Type
@@ -41,7 +49,14 @@ _LINK_IN_PYTHON = Need(
 )
 
 
-@question(SINGLE_OUTCOME, ABSOLUTE_RISKS, _LINK_IN_PYTHON, serves=ALSO_CORRECTED + LOADED)
+@question(
+    SINGLE_OUTCOME,
+    ABSOLUTE_RISKS,
+    _LINK_IN_PYTHON,
+    ONE_PREDICTOR,
+    serves=ALSO_CORRECTED + LOADED + POOLED,
+    of_the_whole=True,
+)
 def equation(model: Model) -> str:
     """A Python expression in the columns and `np` that gives `predict`'s value, for a model of one outcome.
 

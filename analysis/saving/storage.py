@@ -12,7 +12,7 @@ from analysis.model.loaded import LoadedModel
 from analysis.model.model import Model
 from analysis.model.public import Fit
 from analysis.model.question import question
-from analysis.model.requirements import ALSO_CORRECTED, LOADED, LOADED_MIXED, MIXED
+from analysis.model.requirements import ALSO_CORRECTED, LOADED, LOADED_MIXED, MIXED, ONE_PREDICTOR, POOLED
 from analysis.rows.threads import computing
 from analysis.saving.json_values import Field, Json, Unfit
 from analysis.saving.parts.whole_model import read_model, write_model
@@ -26,7 +26,7 @@ SUFFIXES = (".json",)
 _LINE_WIDTH = 160  # up to which an object or a list stays on one line
 
 
-@question(serves=ALSO_CORRECTED + MIXED + LOADED + LOADED_MIXED)
+@question(ONE_PREDICTOR, serves=ALSO_CORRECTED + MIXED + LOADED + LOADED_MIXED + POOLED, of_the_whole=True)
 def save(model: Model, path: PathLike) -> None:
     """Write the model to a JSON file that `load` opens, in this release and in every later one.
 

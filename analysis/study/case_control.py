@@ -1,19 +1,22 @@
 """From a case-control sample back to its population (Prentice and Pyke 1979; King and Zeng 2001)."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from analysis.errors import AnalysisError, check_fraction
 from analysis.model.corrections import PrevalenceCorrected
-from analysis.model.model import Correction, FittedModel, Model
+from analysis.model.model import Correction, Model
+from analysis.model.pooling.assembly import changed
+from analysis.model.pooling.pooled_model import PooledModel
 from analysis.model.question import question
-from analysis.model.requirements import BINARY_FAMILY, LOG_ODDS
+from analysis.model.requirements import AS_FITTED, BINARY_FAMILY, LOG_ODDS, POOLED
 
 
-@question(BINARY_FAMILY, LOG_ODDS)
-def correct_for_prevalence(model: FittedModel, prevalence: float) -> Model:
+@question(BINARY_FAMILY, LOG_ODDS, serves=AS_FITTED + POOLED, of_the_whole=True)
+def correct_for_prevalence(model: Model, prevalence: float) -> Model:
     """A new fit whose intercept, risks and averages are those of a population with this share of cases.
 
     Sampling by outcome moves only the intercept of a logit, by the difference between the log odds of being a case
@@ -29,6 +32,13 @@ def correct_for_prevalence(model: FittedModel, prevalence: float) -> Model:
     [0.0063, 0.0246]
     """
     check_fraction("prevalence", prevalence, 0.05)
+    if not isinstance(model, PooledModel):
+        return _corrected(model, prevalence)
+    uncorrected = model.before_correction or model
+    return replace(changed(uncorrected, partial(_corrected, prevalence=prevalence)), before_correction=uncorrected)
+
+
+def _corrected(model: Model, prevalence: float) -> Model:
     constant, sampled = model.problem.constant, model.totals.means[0]
     if constant is None:
         raise AnalysisError("The correction moves the intercept, and this model has none. Refit with an intercept.")

@@ -45,7 +45,8 @@ def describe(
     and the rest is weighted. Under `strata=` each `percent` and `mean` is followed by its `std_error`, from the
     survey's design. Under `time=` the table ends with the time at risk and its `total`, and then the outcome's `events`
     and `rate`. For a fit to a Dask DataFrame the quartiles come from a sample of 200,000 rows, and
-    `attrs["approximate"]` says so.
+    `attrs["approximate"]` says so. Of an imputed fit it describes the observed values, `missing` counts the imputed
+    ones, and a row whose `by` was imputed is in no group.
 
     >>> data = pd.DataFrame({"id": [1, 1, 2, 3, 4], "arm": list("aaabb"), "age": [30, 30, 40, 50, None]})
     >>> describe(data, by="arm", subject="id").loc[("age", "", "mean"), :"missing"].to_dict()

@@ -1,7 +1,7 @@
 """A paper's Table 1: who is in the analysis."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +38,8 @@ class Description(Answer[pd.DataFrame]):
     by: str | None
     groups: dict[str, Any]  # the level of `by` that each column of a group describes
     approximate: bool  # whether the quartiles come from a sample of the rows
-    imputed: pd.DataFrame  # for each variable with imputed values, their number overall and in each group
+    # For each variable with imputed values, their number overall and in each group.
+    imputed: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def table(self) -> pd.DataFrame:
         table = self.cells.copy()
@@ -63,7 +64,7 @@ class _Grouping(NamedTuple):
 
 
 def _is_observed(rows: Rows, name: str | None) -> Array:
-    return rows.factors.get(f"{name} is observed", ones(len(rows)))  # type: ignore[no-any-return]
+    return rows.factors.get(f"{name} is observed", ones(len(rows)))
 
 
 def _marking_observed(model: Model) -> Model:
@@ -91,6 +92,7 @@ class _Statistic(NamedTuple):
 @question(serves=ALSO_CORRECTED + MATCHED + MIXED + POOLED, of_the_whole=True)
 def describe(model: Model, by: str | None = None) -> Description:
     """Table 1 of a fit, as `analysis.describe` sets out."""
+    model = _marking_observed(model)
     design = model.design
     grouping = _grouping(model, by)
     sampled = all_rows_or_sample(design.rows)
@@ -120,7 +122,11 @@ def describe(model: Model, by: str | None = None) -> Description:
             labels.append((name, statistic.level, statistic.name))
             values.append([*statistic.values, _count_missing(model, name), statistic.standardised_difference])
 
-    return _description(labels, values, grouping, approximate=design.rows.partitioned and design.size > SAMPLE_ROWS)
+    is_approximate = design.rows.partitioned and design.size > SAMPLE_ROWS
+    description = _description(labels, values, grouping, approximate=is_approximate)
+    if not imputed:
+        return description
+    return replace(description, imputed=pd.DataFrame(imputed, ["overall", *description.groups]).T)
 
 
 def describe_columns(
@@ -148,10 +154,7 @@ def _description(
     groups = {f"{grouping.name} = {level_text(level)}": level for level in grouping.levels}
     index = labelled(labels, ["variable", "level", "statistic"])
     cells = pd.DataFrame(np.array(values, float), index, ["overall", *groups, "missing", "standardised_difference"])
-    by_group = pd.DataFrame(
-        np.reshape(list(imputed.values()), (-1, len(subjects))), list(imputed), ["overall", *groups]
-    )
-    return Description(cells, grouping.name, groups, approximate, by_group)
+    return Description(cells, grouping.name, groups, approximate)
 
 
 def describe_rows(model: Model, table: Table) -> dict[tuple[str, Any, str], float]:

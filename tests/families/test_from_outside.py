@@ -259,7 +259,7 @@ def test_every_question_is_tried():
         if inspect.isfunction(each)
     }
     questions = {name for name, parameter in first.items() if parameter in ("model", "models", "smaller")}
-    assert questions == {*ANSWERED, *REFUSED, "cross_check"}
+    assert questions == {*ANSWERED, *REFUSED, "completed_data", "cross_check"}
 
 
 @pytest.mark.parametrize("question", ANSWERED)

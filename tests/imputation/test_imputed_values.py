@@ -235,7 +235,7 @@ def with_more(data):
         *[("y ~ dose", {role: "gap"}, "'gap'.*never imputed") for role in ("weights", "cluster", "strata", "counts")],
         ("y ~ dose", {"counts": "n"}, "several subjects"),
         ("event ~ dose", {"matched": "set"}, "matched="),
-        ("y ~ dose + (1 | set)", {}, "random intercept|\\|"),
+        ("y ~ dose + (1 | set)", {}, "random intercept"),
         ("y ~ dose + square", {}, "'square' is computed from 'dose'"),
         ("y ~ dose.fillna(0)", {}, "fillna"),
         ("y ~ dose.rank()", {}, "other rows"),

@@ -203,3 +203,17 @@ def test_the_cross_check_covers_the_pooling(air, monkeypatch):
     assert "were not checked" in check.method
     monkeypatch.setattr("analysis.model.pooling.rubin.added_variance", lambda values: values.var(axis=0))
     assert analysis.cross_check(pool(FORMULA, air[:3])).status == "disagrees"
+
+
+@pytest.mark.parametrize("options", [{}, {"penalty": "firth"}])
+def test_predictions_of_new_rows_are_the_pooled_ones_of_each_table(air, options):
+    model = pool("hot ~ Ozone + Wind", air, **options)
+    pd.testing.assert_frame_equal(analysis.predictions(model, air[0][:4]), analysis.predictions(model)[:4], rtol=1e-6)
+
+
+def test_a_correction_for_prevalence_moves_every_imputation(air):
+    fits = [analysis.fit(FORMULA, table, design="case-control") for table in air]
+    model = analysis.correct_for_prevalence(analysis.pool(fits), 0.1)
+    each = [analysis.level_means(analysis.correct_for_prevalence(fit, 0.1), "Month")["estimate"] for fit in fits]
+    assert_allclose(analysis.level_means(model, "Month")["estimate"], np.mean(each, axis=0))
+    assert analysis.cross_check(model).status == "agrees"

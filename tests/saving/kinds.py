@@ -55,6 +55,11 @@ def _recalibrated(data):
     return analysis.recalibrate(analysis.fit("y ~ g + x", data, offset="off"), table(7, 2000))
 
 
+def _imputed(data):
+    gappy = data.assign(x=data["x"].mask(data.index % 4 == 0))
+    return analysis.fit("y ~ g + x", gappy, missing="impute", imputations=5)
+
+
 KINDS = {
     "logit": _fit("y ~ C(g, Sum) * center(x) + np.log(z) + I(k > 1)"),
     "splines": _fit("y ~ bs(x, df=4) + cr(z, df=3, constraints='center') + cc(year, df=3, constraints='center')"),
@@ -84,6 +89,7 @@ KINDS = {
     "random-intercept-separated": _fit("never_in_c ~ g + x + (1 | site)"),
     "prevalence-corrected": _corrected,
     "recalibrated": _recalibrated,
+    "imputed": _imputed,
 }
 
 

@@ -56,7 +56,7 @@ def rows_dropped(model: FittedModel) -> Iterator[Finding]:
 def _remedy_for_dropping(model: FittedModel) -> Message:
     design = model.design
     lacks_predictor = any(name in design.dropped_rows.missing for name in design.columns)
-    can_impute = type(model) is FittedModel and not design.rows.partitioned and design.imputed is None
+    can_impute = type(model) is FittedModel and design.imputed is None
     if lacks_predictor and can_impute:
         return Message('Check why values are missing. To keep the rows that lack a predictor, use {missing="impute"}.')
     return Message("Check why values are missing.")

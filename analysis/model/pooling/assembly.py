@@ -5,6 +5,8 @@ The fits pass by one at a time, and only a `Summary` of each is kept.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +22,9 @@ from analysis.model.covariance.estimators import Estimator
 from analysis.model.covariance.matrix import estimate_covariance
 from analysis.model.estimates import Estimates
 from analysis.model.findings.collection import collect_findings
-from analysis.model.model import FittedModel
-from analysis.model.pooling.pooled_covariance import PooledCovariance
-from analysis.model.pooling.pooled_model import ImputationMethod, Imputations, PooledModel
+from analysis.model.model import FittedModel, Model
+from analysis.model.pooling.pooled_covariance import PooledCovariance, PooledDegrees
+from analysis.model.pooling.pooled_model import Changed, ImputationMethod, Imputations, PooledModel
 
 IMPUTED = Topic("imputed", Message("Missing values"))
 IMPUTATIONS_DIFFER = Topic("imputations-differ", Message("Estimable in some imputations only"))
@@ -59,8 +61,15 @@ class Summary:
     coefficients: Estimates
     is_estimable: Array  # for each coefficient: whether it is the same however the aliasing is resolved
 
+    @property
+    def trouble(self) -> tuple[bool, bool, bool, int]:
+        """A key that sorts the fits from the soundest to the most troubled."""
+        maximum = self.maximum
+        aliased = self.basis.size - len(self.theta)
+        return not maximum.converged, maximum.separation is not None, maximum.boundary is not None, aliased
+
     @classmethod
-    def of(cls, model: FittedModel) -> "Summary":
+    def of(cls, model: Model) -> "Summary":
         covariance = model.covariance
         is_estimable = np.ones(len(model.places), bool)
         if model.aliased:
@@ -95,28 +104,22 @@ def pool_fits(
         each if each.choice.estimator.name == choice.estimator.name else Summary.of(imputations.fit(number))
         for number, each in enumerate(summaries)
     ]
-    troubles = [
-        (not each.maximum.converged, not each.maximum.is_ordinary, -len(each.basis.places)) for each in summaries
-    ]
-    one_fit = imputations.fit(troubles.index(max(troubles)))
-    basis = one_fit.problem.basis
-    share_columns = all(np.array_equal(each.basis.places, basis.places) for each in summaries)
-    # Each takes the θ of one imputation, as a row, to the coordinates of `one_fit`.
-    changes = [basis.contract(each.basis.expand(np.eye(len(each.theta)))) for each in summaries]
-    thetas = np.array([each.theta @ change for each, change in zip(summaries, changes)])
-    within = np.mean([change.T @ each.covariance @ change for each, change in zip(summaries, changes)], axis=0)
-    between = np.atleast_2d(np.cov(thetas, rowvar=False))
-    separations = tuple(each.maximum.separation for each in summaries)
-    total = replace(one_fit.covariance, matrix=within + (1 + 1 / len(summaries)) * between, influence=None)
-    covariance = PooledCovariance(
-        **vars(total),
-        within=replace(one_fit.covariance, matrix=within, degrees=Degrees()),
-        imputations=imputations,
-        to_own=tuple(change.T for change in changes),
-        separations=separations,
-        share_columns=share_columns,
-    )
-    model = PooledModel(
+    model = _pool(imputations, summaries, method)
+    own_findings = [finding for check in _CHECKS for finding in check(model, summaries)]
+    model = replace(model, findings=(*own_findings, *collect_findings(model.source)))
+    return replace(model, after_shift=changed(model, attrgetter("for_predictions"))) if model.intercept_shift else model
+
+
+def changed(model: PooledModel, change: Callable[[Any], Model]) -> PooledModel:
+    """The pooled model of the same imputations, after a change to the fit of each."""
+    imputations = Changed(model.imputations, change)
+    return replace(_pool(imputations, list(map(Summary.of, imputations)), model.method), findings=model.findings)
+
+
+def _pool(imputations: Imputations, summaries: Sequence[Summary], method: ImputationMethod | None) -> PooledModel:
+    one_fit = imputations.fit(max(range(len(summaries)), key=lambda number: summaries[number].trouble))
+    theta, covariance = _pooled_parameters(one_fit, imputations, summaries)
+    return PooledModel(
         options=one_fit.options,
         outcome=replace(one_fit.outcome, family=_pooled_family([each.family for each in summaries])),
         totals=one_fit.totals,
@@ -127,12 +130,35 @@ def pool_fits(
         imputations=imputations,
         method=method,
         one_fit=one_fit,
-        pooled_theta=thetas.mean(axis=0),
-        pooled_coefficients=_pooled_coefficients(summaries, share_columns=share_columns),
-        is_regular=share_columns and all(each is None for each in separations),
+        pooled_theta=theta,
+        pooled_coefficients=_pooled_coefficients(summaries, share_columns=covariance.share_columns),
+        is_regular=covariance.share_columns and one_fit.maximum.separation is None,
     )
-    own_findings = [finding for check in _CHECKS for finding in check(model, summaries)]
-    return replace(model, findings=(*own_findings, *collect_findings(one_fit)))
+
+
+def _pooled_parameters(
+    one_fit: Model, imputations: Imputations, summaries: Sequence[Summary]
+) -> tuple[Array, PooledCovariance]:
+    """The pooled θ and its covariance, in the coordinates of `one_fit`."""
+    basis = one_fit.problem.basis
+    share_columns = all(np.array_equal(each.basis.places, basis.places) for each in summaries)
+    # Each takes the θ of one imputation, as a row, to the coordinates of `one_fit`.
+    changes = [basis.contract(each.basis.expand(np.eye(len(each.theta)))) for each in summaries]
+    thetas = np.array([each.theta @ change for each, change in zip(summaries, changes)])
+    within = np.mean([change.T @ each.covariance @ change for each, change in zip(summaries, changes)], axis=0)
+    total = within + (1 + 1 / len(summaries)) * np.atleast_2d(np.cov(thetas, rowvar=False))
+    own = one_fit.covariance
+    degrees = PooledDegrees(own.df, complete=own.degrees, within=within, total=total, imputations=len(summaries))
+    covariance = PooledCovariance(
+        **vars(replace(own, matrix=total, degrees=degrees, influence=None)),
+        within=replace(own, matrix=within, degrees=Degrees()),
+        complete=own.degrees,
+        imputations=imputations,
+        to_own=tuple(change.T for change in changes),
+        separations=tuple(each.maximum.separation for each in summaries),
+        share_columns=share_columns,
+    )
+    return thetas.mean(axis=0), covariance
 
 
 def _pooled_family(families: Sequence[Family]) -> Family:

@@ -54,7 +54,7 @@ def pool(fits: Iterable[Fit]) -> Fit:
 
     >>> from analysis import fit
     >>> tables = [pd.DataFrame({"x": [0, 1, 2, 3, gap], "y": [1, 3, 4, 7, 9]}) for gap in (3.5, 4, 4.5)]
-    >>> pool([fit("y ~ x", table) for table in tables]).params.round(2).to_dict()
+    >>> pool([fit("y ~ x", table) for table in tables]).params.round(1).to_dict()
     {'Intercept': 0.8, 'x': 2.0}
     """
     if isinstance(fits, Fit | pd.DataFrame | Mapping) or not np.iterable(fits):

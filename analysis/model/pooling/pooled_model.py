@@ -18,7 +18,7 @@ from analysis.arrays import Array
 from analysis.errors import AnalysisError
 from analysis.messages import Message
 from analysis.model.estimates import Answer, Estimates
-from analysis.model.model import FittedModel, Model
+from analysis.model.model import Correction, FittedModel, Model
 
 
 class Imputations(ABC):
@@ -28,15 +28,32 @@ class Imputations(ABC):
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def fit(self, number: int) -> FittedModel:
+    def fit(self, number: int) -> Model:
         """That of one table. It may be built anew, so keep one at a time."""
 
     @abstractmethod
     def table(self, number: int) -> pd.DataFrame:
         """One of the completed tables."""
 
-    def __iter__(self) -> Iterator[FittedModel]:
+    def __iter__(self) -> Iterator[Model]:
         return map(self.fit, range(len(self)))
+
+
+@dataclass(frozen=True, eq=False)
+class Changed(Imputations):
+    """The `original` fits, each after a `change`, such as a correction of its intercept."""
+
+    original: Imputations
+    change: Callable[[Any], Model]
+
+    def __len__(self) -> int:
+        return len(self.original)
+
+    def fit(self, number: int) -> Model:
+        return self.change(self.original.fit(number))
+
+    def table(self, number: int) -> pd.DataFrame:
+        return self.original.table(number)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +78,12 @@ class PooledModel(Model):
 
     imputations: Imputations
     method: ImputationMethod | None  # None for tables that were completed elsewhere
-    one_fit: FittedModel
+    one_fit: Model
     pooled_theta: Array
     pooled_coefficients: Estimates
-    is_regular: bool  # whether every imputation has an ordinary maximum, with the same columns
+    is_regular: bool  # whether every imputation has a finite maximum, with the same columns
+    after_shift: "PooledModel | None" = None  # the model of the predictions, where there is an `intercept_shift`
+    before_correction: "PooledModel | None" = None
 
     @property
     def theta(self) -> Array:
@@ -72,7 +91,19 @@ class PooledModel(Model):
 
     @property
     def source(self) -> FittedModel:
-        return self.one_fit
+        return self.one_fit.source
+
+    @property
+    def correction(self) -> Correction | None:
+        return self.one_fit.correction
+
+    @property
+    def has_absolute_risks(self) -> bool:
+        return self.one_fit.has_absolute_risks
+
+    @property
+    def for_predictions(self) -> Model:
+        return self.after_shift or self
 
     @property
     def coefficients(self) -> Estimates:
@@ -86,6 +117,10 @@ class PooledModel(Model):
     def complete_rows(self) -> FittedModel | None:
         """The fit that drops the incomplete rows, where the package imputed and there are enough complete ones."""
         return None if self.method is None else self.method.complete_rows
+
+    def predicts_by_coefficients(self, data: Any) -> bool:
+        """Whether the pooled coefficients predict these data, as they cannot the fit's own incomplete rows."""
+        return data is not None and self.is_regular
 
     def answer(self, ask: Callable[[Model], Any]) -> Any:
         return _pool([ask(each) for each in self.imputations])

@@ -1,6 +1,7 @@
 """The `covariance` of the parameters, with the degrees of freedom of any function of them."""
 
 import math
+import sys
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from analysis.model.covariance.matrix import Covariance
 from analysis.model.covariance.satterthwaite.exact import ExactDegrees
 from analysis.model.covariance.satterthwaite.polynomials import PolynomialDegrees, Polynomials
 from analysis.model.covariance.satterthwaite.rough import RoughDegrees
+from analysis.model.pooling.pooled_covariance import PooledDegrees
 from analysis.saving.json_values import Field, Json, Unfit, write_array, write_number, write_symmetric
 
 _MOST_FOR_POLYNOMIALS = 40  # parameters, at which the polynomial of degree 4 has 123,410 coefficients
@@ -33,10 +35,17 @@ def write_covariance(covariance: Covariance) -> Json:
 
 def read_covariance(stored: Field, size: int, columns: SpecialColumns, boundary: Boundary | None) -> Covariance:
     excess = stored["leverage_excess"]
+    matrix = stored["matrix"].symmetric(size)
+    degrees = _read_degrees(stored["degrees_of_freedom"], size)
+    pooled = stored["degrees_of_freedom"]["pooled"]
+    if pooled.is_given:
+        within = pooled["within"].symmetric(size)
+        imputations = pooled["imputations"].whole(2, sys.maxsize)
+        degrees = PooledDegrees(degrees.df, complete=degrees, within=within, total=matrix, imputations=imputations)
     return Covariance(
-        matrix=stored["matrix"].symmetric(size),
+        matrix=matrix,
         estimator=_read_estimator(stored["name"], columns),
-        degrees=_read_degrees(stored["degrees_of_freedom"], size),
+        degrees=degrees,
         dispersion=stored["dispersion"].any_number(),
         leverage_excess=excess.symmetric(size) if excess.is_given else None,
         boundary=boundary,
@@ -51,8 +60,11 @@ def _read_estimator(name: Field, columns: SpecialColumns) -> Estimator:
         raise Unfit(f"{name.place} does not go with the roles of the columns") from error
 
 
-def _write_degrees(degrees: Degrees) -> Json:
+def _write_degrees(degrees: Degrees) -> dict[str, Json]:
     """Those of CR2 come from every unit's information. The file holds only sums over the units."""
+    if isinstance(degrees, PooledDegrees):
+        pooled: Json = {"imputations": degrees.imputations, "within": write_symmetric(degrees.within)}
+        return _write_degrees(degrees.complete) | {"pooled": pooled}
     stored: dict[str, Json] = {"most": write_number(degrees.df)}
     if isinstance(degrees, RoughDegrees):
         stored["bound"] = {
