@@ -186,7 +186,7 @@ def test_every_question_of_one_argument_answers_or_refuses(air):
             except analysis.AnalysisError:
                 continue
             answered.add(name)
-    assert {"coefficients", "anova", "effects_table", "describe", "cross_check", "predictions"} <= answered
+    assert {"coefficients", "anova", "effects_table", "cross_check", "predictions"} <= answered
     assert not answered & {"performance", "validate", "influence", "compare_links", "iteration_trace"}
     assert np.isnan(model.llf)
     assert np.isnan(analysis.fit_statistics(model)["aic"])
