@@ -19,7 +19,7 @@ SPLIT = import os, shlex, sys; sys.tracebacklimit = 0; print(shlex.join(shlex.sp
 WITH_ARGS = words=$$($(RUN) -c '$(SPLIT)') && eval "set -- $$words" &&
 NAME_OF_DATA = name=$$(basename -- "$$DATA" | tr -d '*?' | sed 's/\.[^.]*$$//') &&
 
-.PHONY: help reports report predict test test-slow lint bench constraints $(STUDIES:%=reports/%)
+.PHONY: help reports report predict test test-slow lint bench constraints translations $(STUDIES:%=reports/%)
 
 help: ## this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -55,6 +55,9 @@ lint: $(VENV)/has-dev ## check the style, the types and the import layers
 
 bench: $(VENV)/has-bench ## time the package against its peers [ARGS=NAME]
 	@$(WITH_ARGS) $(RUN) -m benchmarks "$$@"
+
+translations: $(VENV)/has-base ## bring the report's catalogues up to date with the source [ARGS=CODE begins one]
+	@$(WITH_ARGS) $(RUN) -m translation "$$@"
 
 constraints: $(VENV)/has-base ## pin the newest versions that Python 3.11 can install; then run make reports
 	$(RUN) -m pip install --quiet uv

@@ -22,6 +22,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 _LONGEST_VALUE = 200  # characters of one value that a message shows
+TERM = "name of a family or a link"  # the context of a `Term` in a catalogue
 
 
 class Unset(enum.Enum):
@@ -45,14 +46,24 @@ Text: TypeAlias = str | Phrase  # a plain string is final, and is shown as it st
 
 
 class Message(Phrase):
-    """A template, which is a whole sentence or several, and the values of its fields."""
+    """A template, which is a whole sentence or several, and the values of its fields.
 
-    def __init__(self, template: str, /, **values: Any) -> None:
+    Write the template out in the call, where `make translations` finds it. Where the same words serve two meanings,
+    a `context` lets a translator tell them apart.
+    """
+
+    def __init__(self, template: str, context: str = "", /, **values: Any) -> None:
         self.template = template
+        self.context = context
         self.values = values
 
+    @property
+    def english(self) -> str:
+        """The template to fill where there is no translation."""
+        return self.template
+
     def worded(self, wording: "Wording") -> str:
-        return wording.fill(self.template, self.values)
+        return wording.fill(wording.template(self), self.values)
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
@@ -71,12 +82,23 @@ class Plural(Message):
     '2 rows were dropped.'
     """
 
-    def __init__(self, singular: str, plural: str, /, *, count: float, **values: Any) -> None:
-        super().__init__(singular, count=count, **values)
+    def __init__(self, singular: str, plural: str, context: str = "", /, *, count: float, **values: Any) -> None:
+        super().__init__(singular, context, count=count, **values)
         self.plural = plural
 
+    @property
+    def english(self) -> str:
+        return self.template if self.values["count"] == 1 else self.plural
+
+
+@dataclass(frozen=True)
+class Term(Phrase):
+    """The name of a family or a link, which another language may have its own word for."""
+
+    name: str
+
     def worded(self, wording: "Wording") -> str:
-        return wording.fill(self.template if self.values["count"] == 1 else self.plural, self.values)
+        return wording.term(self.name)
 
 
 @dataclass(frozen=True)
@@ -169,28 +191,39 @@ class AfterColon(Phrase):
 
     def worded(self, wording: "Wording") -> str:
         text = wording.text(self.sentence)
-        return text[:1].lower() + text[1:]
+        return text[:1].lower() + text[1:] if wording.has_capitals else text
 
 
 class Wording:
     """How phrases are put into words for a Python programmer. The command line and the report override parts of it."""
 
+    @property
+    def has_capitals(self) -> bool:
+        return True
+
     def text(self, text: Text) -> str:
         return text.worded(self) if isinstance(text, Phrase) else text
 
+    def template(self, message: Message) -> str:
+        return message.english
+
     def fill(self, template: str, values: dict[str, Any]) -> str:
         """The template with each field replaced by the words for its value."""
-        formatter = string.Formatter()
         pieces = []
-        for literal, field, style, conversion in formatter.parse(template):
+        for literal, field, style, conversion in string.Formatter().parse(template):
             pieces.append(literal)
-            if field is None:
-                continue
-            value = _read_option(field) if "=" in field else values[field]
-            if isinstance(value, Phrase):
-                value = value.worded(self)
-            pieces.append(format(formatter.convert_field(value, conversion), style or ""))
+            if field is not None:
+                pieces.append(self.field(field, values, style, conversion))
         return "".join(pieces)
+
+    def field(self, field: str, values: dict[str, Any], style: str | None, conversion: str | None) -> str:
+        value = _read_option(field) if "=" in field else values[field]
+        if isinstance(value, Phrase):
+            value = value.worded(self)
+        return format(string.Formatter().convert_field(value, conversion), style or "")
+
+    def term(self, name: str) -> str:
+        return name
 
     def option(self, option: Option) -> str:
         if option.written is not None:
@@ -231,6 +264,11 @@ def listing(values: Iterable[Any], most: int = 8, *, quote: bool = True) -> str:
     if len(values) > most:
         words.append(f"{len(values) - most:,} more")
     return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
+
+
+def quoted(values: Iterable[Any], most: int = 8) -> Series:
+    """A `listing` whose own words, such as "and", can be translated."""
+    return Series([listing([value]) for value in values], most)
 
 
 def counted(number: float, noun: str) -> str:

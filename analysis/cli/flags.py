@@ -148,6 +148,7 @@ _FLAGS = (
         only_for=FITTING,
     ),
     Flag("exposure", "report", "COLUMN", "the variable that the report is about"),
+    Flag("language", "report", "CODE", "en (default), or ko for Korean"),
     Flag("purpose", "report", "NAME", "explain (default) or predict"),
     Flag(
         "labels",

@@ -20,7 +20,7 @@ from analysis.engines.irls import Solution
 from analysis.engines.problem import Problem
 from analysis.engines.statsmodels import counterpart_of
 from analysis.families.base import Family
-from analysis.messages import Message
+from analysis.messages import Message, Term
 from analysis.model.covariance.leverage_correction import LIGHT, is_small
 from analysis.model.model import FittedModel
 
@@ -32,7 +32,9 @@ def row_likelihood_of(family: Family) -> RowLikelihood:
     counterpart = counterpart_of(family)
     if counterpart is None or family.name not in LIKELIHOODS:
         raise Unresolved(
-            Message("It has no {family} model under the {link} link.", family=family.name, link=family.link.name)
+            Message(
+                "It has no {family} model under the {link} link.", family=Term(family.name), link=Term(family.link.name)
+            )
         )
     return LIKELIHOODS[family.name](counterpart)
 

@@ -15,7 +15,7 @@ from analysis.engines.separation.detection import find_separation, ruled_out
 from analysis.engines.stopping_rule import LIKELIHOOD_ONLY
 from analysis.errors import AnalysisError
 from analysis.families.poisson import Poisson
-from analysis.messages import Message
+from analysis.messages import Message, Term
 
 _PILOT_TOLERANCE = 1e-2  # A pilot fit need only come nearer than its own sampling error.
 # A rare level may be separated in the pilot alone, which is then a poor start. These are the signs that none is.
@@ -97,7 +97,7 @@ def _solve_bounded(problem: Problem) -> Solution:
         raise AnalysisError(
             Message(
                 "No coefficients keep every fitted probability inside (0, 1) under the {link} link.",
-                link=problem.family.link.name,
+                link=Term(problem.family.link.name),
             ),
             Message("Give the model an intercept, check the offset, or use the logit link."),
         )

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from analysis.arrays import Array
+from analysis.messages import Message, Text
 
 # A linear predictor at which every mean has reached its limit exactly, while arithmetic on it stays finite.
 # A separated row, whose η is infinite, is given this value.
@@ -64,12 +65,12 @@ class Link:
     relative_curvature: Callable[[Array], Any]  # μ″/μ′
     relative_curvature_slope: Callable[[Array], Any]  # the derivative of μ″/μ′, for Firth's penalty
     logs: Callable[[Array], Logs]
-    regression: str  # what a binomial model under this link is called
+    regression: Text  # what a binomial model under this link is called
     formula: str  # the mean in terms of η, as a report prints it
     python: str | None = None  # the same as a template of Python, for an η in brackets
     effect_scale: EffectScale = EffectScale.LATENT
     bounds: tuple[float, float] = (-np.inf, np.inf)  # the η between which the mean is a probability
-    symmetric_distribution: str | None = None  # the distribution whose function μ is, where μ(−η) = 1 − μ(η)
+    symmetric_distribution: Text | None = None  # the distribution whose function μ is, where μ(−η) = 1 − μ(η)
     steepness: float = 2.0  # how many times as fast as the logit's the mean can change, at most
     is_log_concave: bool = False  # whether μ′ is a density on the whole line whose logarithm is concave
     latent_variance: float = np.nan  # the variance of that density
@@ -128,11 +129,11 @@ LOGIT = Link(
     relative_curvature=_logistic_curvature,
     relative_curvature_slope=_logistic_curvature_slope,
     logs=_logistic_logs,
-    regression="logistic regression",
+    regression=Message("logistic regression"),
     formula="1 / (1 + exp(−η))",
     python="1 / (1 + np.exp(-{}))",
     effect_scale=EffectScale.LOG_ODDS,
-    symmetric_distribution="logistic",
+    symmetric_distribution=Message("logistic"),
     steepness=1.0,
     is_log_concave=True,
     latent_variance=np.pi**2 / 3,
@@ -169,10 +170,10 @@ PROBIT = Link(
     relative_curvature=np.negative,
     relative_curvature_slope=_minus_one,
     logs=_normal_logs,
-    regression="probit regression",
+    regression=Message("probit regression"),
     formula="Φ(η)",
     python="scipy.special.ndtr{}",
-    symmetric_distribution="standard normal",
+    symmetric_distribution=Message("standard normal"),
     is_log_concave=True,
     latent_variance=1.0,
 )
@@ -216,7 +217,7 @@ CLOGLOG = Link(
     relative_curvature=_cloglog_curvature,
     relative_curvature_slope=_cloglog_curvature_slope,
     logs=_cloglog_logs,
-    regression="complementary log-log regression",
+    regression=Message("complementary log-log regression"),
     formula="1 − exp(−exp(η))",
     python="-np.expm1(-np.exp{})",
     effect_scale=EffectScale.LOG_HAZARD,
@@ -237,7 +238,7 @@ LOG = Link(
     relative_curvature=_one,
     relative_curvature_slope=_zero,
     logs=_exponential_logs,
-    regression="log-binomial regression",
+    regression=Message("log-binomial regression"),
     formula="exp(η)",
     python="np.exp{}",
     effect_scale=EffectScale.LOG_MEAN,
@@ -262,7 +263,7 @@ IDENTITY = Link(
     relative_curvature=_zero,
     relative_curvature_slope=_zero,
     logs=_identity_logs,
-    regression="binomial regression with the identity link",
+    regression=Message("binomial regression with the identity link"),
     formula="η",
     python="{}",
     effect_scale=EffectScale.MEAN,

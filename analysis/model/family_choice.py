@@ -27,12 +27,11 @@ from analysis.messages import Joined, Message, Option, listing
 from analysis.model.missing_codes import codes_beside_two_values, declare_missing
 from analysis.model.options import Options
 from analysis.model.outcome import Outcome
+from analysis.rows import yes_and_no
 from analysis.rows.columns import Coded, Values, find_level, level_text
 from analysis.rows.rows import Rows
 from analysis.rows.summaries import level_counts
 
-# Pairs of values of which the second is plainly the event.
-_EVENTS = {("0", "1"), ("-1", "1"), ("no", "yes"), ("n", "y"), ("false", "true"), ("f", "t")}
 _CATEGORIES = (OutcomeType.NOMINAL, OutcomeType.ORDERED)
 _FEW_OUTCOMES = 10  # An outcome with up to so many values is never taken for an identifier.
 _MOST_WITH_CODES = 6  # the values of a yes/no answer together with its codes for unknown
@@ -264,9 +263,9 @@ def _event_last(column: _Column, event: Any) -> tuple[Any, ...]:
     if event is not None:
         return values if values[1] == find_level(values, event, Option("event"), column.name) else values[::-1]
     words = tuple(level_text(value).strip().casefold() for value in values)
-    if words in _EVENTS:
+    if words in yes_and_no.PAIRS:
         return values
-    if words[::-1] in _EVENTS:
+    if words[::-1] in yes_and_no.PAIRS:
         return values[::-1]
     raise AnalysisError(
         f"The outcome {column.name!r} holds {listing(values)}, and either could be the event.",

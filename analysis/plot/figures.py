@@ -15,7 +15,7 @@ from analysis.model.public import Fit
 from analysis.model.question import model_of
 from analysis.plot import diagnostic_charts, estimate_charts, group_chart, love_plot, prediction_charts
 from analysis.presentation import reading_order
-from analysis.presentation.labels import check_labels
+from analysis.presentation.labels import check_labels, with_own_names
 from analysis.presentation.standardised import Means
 from analysis.presentation.vocabulary import Words
 
@@ -26,7 +26,8 @@ Labels = Mapping[str, str] | None
 
 
 def _words(model: Fit, labels: Labels, figure: str) -> Words:
-    return Words(model_of(model, f"plot.{figure}"), check_labels(labels))
+    inner = model_of(model, f"plot.{figure}")
+    return Words(inner, with_own_names(inner, check_labels(labels)))
 
 
 def level_means(

@@ -12,6 +12,7 @@ from scipy import sparse
 from analysis.arrays import Array
 from analysis.errors import AnalysisError
 from analysis.inference.replicates import patterns_of
+from analysis.messages import Message
 from analysis.model.model import Model
 from analysis.prediction.scored_rows import OutcomeWeights
 from analysis.rows.rows import Rows, is_ones
@@ -37,7 +38,8 @@ class Resampling:
     def __post_init__(self) -> None:
         if self.counts.sum() < 2:
             raise AnalysisError(
-                f"validate resamples the {self.unit_name}, and there is only one.", "Give it a row for each subject."
+                Message("The bootstrap has only one cluster or row to resample."),
+                "Give it a row for each subject.",
             )
 
     def copies(self, rng: np.random.Generator, size: int) -> Array:

@@ -16,6 +16,7 @@ from analysis.engines.penalties import with_flic_shifts
 from analysis.errors import AnalysisError, check_fraction
 from analysis.families.links import FAR, LOGIT, EffectScale
 from analysis.inference.replicates import Replicator, check_repeats
+from analysis.messages import Message
 from analysis.model.estimates import Answer
 from analysis.model.findings.sample_size import events_per_parameter
 from analysis.model.model import FittedModel, Model
@@ -162,7 +163,8 @@ def _summary(
     """The mean optimism over those of the `drawn` resamples that could be fitted."""
     if not len(found.optimism):
         raise AnalysisError(
-            f"None of the {drawn:,} resamples could be fitted.", "Simplify the model, or merge its rare outcomes."
+            Message("None of the {count:,} resamples could be fitted.", count=drawn),
+            "Simplify the model, or merge its rare outcomes.",
         )
     count = np.isfinite(found.optimism).sum(axis=0)
     optimism = np.nansum(found.optimism, axis=0) / count

@@ -4,6 +4,7 @@ Every sentence of a report or a figure is a `Message`, and becomes text only her
 """
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,11 +15,16 @@ from analysis.errors import AnalysisError
 from analysis.messages import Joined, Level, Message, Name, Option, Phrase, Series, Text, Wording
 from analysis.model.model import Model
 from analysis.presentation import formats
+from analysis.presentation.language import BARE, TranslatedWording
 from analysis.rows.columns import level_text
+from analysis.rows.yes_and_no import KOREAN_PAIRS
 
 _YES = re.compile(r"1(\.0)?|(1\W?_?)?(y|yes|true)", re.IGNORECASE)
 _NO = re.compile(r"0(\.0)?|-1|(0\W?_?)?(n|no|false)", re.IGNORECASE)
-_LABEL_WITH_UNIT = re.compile(r".+? \((?P<unit>(person-|patient-)?[^\s()-]{1,12})\)")  # such as "age (years)"
+# Such as "age (years)". Korean writes no space before the bracket, as in "나이(세)", but "log(x)" has no unit.
+_LABEL_WITH_UNIT = re.compile(
+    r"(?P<name>.+?)( |(?<=[^ -~])|(?=\([^)]*[^ -~]))\((?P<unit>(person-|patient-)?([^\s()-]{1,12}|[만천억] \w))\)"
+)
 _CUT_INTO_GROUPS = re.compile(r"(C\()?pd\.q?cut\(")
 _WRAPPED = re.compile(r"[IC]\((?P<inside>.*)\)", re.DOTALL)
 _CODING_MARKS = ("T.", "S.", "H.", "D.", "")  # what patsy puts before a level, under each of its codings
@@ -57,7 +63,8 @@ class Capitalised(Phrase):
     phrase: Text
 
     def worded(self, wording: Wording) -> str:
-        return capital(wording.text(self.phrase))
+        text = wording.text(self.phrase)
+        return capital(text) if wording.has_capitals else text
 
 
 def check_labels(labels: object) -> dict[str, str]:
@@ -68,6 +75,26 @@ def check_labels(labels: object) -> dict[str, str]:
         example = Option("labels", {"bwt": "birth weight"})
         raise AnalysisError(Message("{labels=} takes some words for each column, such as {example}.", example=example))
     return {str(name): label.strip() for name, label in labels.items()}
+
+
+def with_own_names(model: Model, labels: Mapping[str, str]) -> dict[str, str]:
+    """A column with a name in a wide script, such as `월 요금(원)`, was named for readers, and is its own label."""
+    design = model.design
+    columns = [
+        *(name for factor in design.factors.values() for name in factor.expression.variables),
+        *design.outcome.variables,
+        *design.special_columns.named().values(),
+    ]
+    return {name: name for name in map(str, columns) if any(map(_is_wide, name))} | dict(labels)
+
+
+def width(text: str) -> int:
+    """The length of a text in Latin letters. A syllable of Hangul is as long as two."""
+    return len(text) + sum(map(_is_wide, text))
+
+
+def _is_wide(letter: str) -> bool:
+    return unicodedata.east_asian_width(letter) == "W"
 
 
 def shown(level: Any) -> str:
@@ -84,16 +111,23 @@ def singular(unit: str) -> str:
     return unit.removesuffix("s") if len(unit) > _LONGEST_SYMBOL else unit
 
 
+def with_unit(number: str, unit: str) -> str:
+    """Such as "20 years". A unit in a wide script follows without a space, as in "20세"."""
+    if not unit or _is_wide(unit[0]):
+        return number + unit
+    return f"{number} {unit}"
+
+
 def is_yes(level: Any) -> bool:
-    return _YES.fullmatch(str(level)) is not None
+    return _YES.fullmatch(str(level)) is not None or any(level == yes for _, yes in KOREAN_PAIRS)
 
 
 def is_no(level: Any) -> bool:
-    return _NO.fullmatch(str(level)) is not None
+    return _NO.fullmatch(str(level)) is not None or any(level == no for no, _ in KOREAN_PAIRS)
 
 
 @dataclass(frozen=True, eq=False)
-class ReportWording(Wording):
+class ReportWording(TranslatedWording):
     """Puts messages about a model into words, with the user's `labels`."""
 
     model: Model
@@ -103,7 +137,10 @@ class ReportWording(Wording):
         """A variable in mid-sentence: its label, or its column's name, or the code that derives it."""
         variable = str(variable)
         if variable in self.labels:
-            return self.labels[variable].removesuffix(f" ({self.unit(variable)})")
+            label = self.labels[variable]
+            if self.unit(variable):
+                label = label.removesuffix(f"({self.unit(variable)})").rstrip()
+            return self.language.label(label, self.form)
         factor = self.model.design.factors.get(variable)
         if factor is None and variable != self.model.outcome.code:
             return variable
@@ -113,14 +150,19 @@ class ReportWording(Wording):
 
     def level(self, variable: str, level: Any) -> str:
         """Such as "race = black"."""
-        name = self.name(variable)
+        name = self.in_form("").name(variable)
         value = self.value(variable, level)
         names_its_variable = re.match(rf"{re.escape(name)}(?: [<>=]|$)", value, re.IGNORECASE)  # as in "ESR > 20"
         if names_its_variable:
             return value
+        subject = self.language.label(name, BARE)  # the "이탈" of "이탈 여부", which a level may repeat
+        if subject != name and subject in value:
+            return value
+        if subject != name and subject.endswith(f" {value}"):
+            return subject
         if re.search("[<>=]", name) and variable not in self.labels:
-            return f"({name}) = {value}"
-        return f"{name} = {value}"
+            name = f"({name})"
+        return self.text(Message("{name} = {value}", name=name, value=value))
 
     def coefficient(self, column: str) -> str:
         """Such as "race = 2 with age" for `C(race)[T.2]:age`. A column without a plainer name keeps patsy's."""
@@ -189,7 +231,7 @@ class ReportWording(Wording):
             return f"{unit}{number}"
         if value == 1:
             unit = singular(unit)
-        return f"{number} {unit}" if unit else number
+        return with_unit(number, unit)
 
 
 def _unwrapped(code: str) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from analysis.messages import Message, Text
+from analysis.messages import Message, Term, Text
 from analysis.presentation.formats import Per, Style
 
 PERCENT = "%"
@@ -77,4 +77,6 @@ FRACTIONAL_ODDS_RATIO = Measure(Message("fractional odds ratio"), Message("fract
 
 def link_difference(link: str) -> Measure:
     """A difference on the scale of a link that has no measure of its own, such as the probit."""
-    return Measure(Message("{link} difference", link=link), Message("{link} differences", link=link), "number")
+    return Measure(
+        Message("{link} difference", link=Term(link)), Message("{link} differences", link=Term(link)), "number"
+    )

@@ -10,7 +10,7 @@ from analysis.families.base import MeanKind
 from analysis.families.links import EffectScale
 from analysis.messages import Joined, Level, Message, Name, Plural, Text
 from analysis.presentation import formats, measures
-from analysis.presentation.labels import Capitalised, ReportWording, is_yes, names
+from analysis.presentation.labels import Capitalised, ReportWording, is_yes, names, width
 from analysis.presentation.measures import Measure
 from analysis.presentation.rates import TimeAtRisk
 
@@ -105,7 +105,7 @@ class Words(ReportWording):
     def value_again(self, variable: str, value: Any) -> Text:
         """A value whose variable has just been named. A bare code, such as 2, still needs that name."""
         own = self.value(variable, value)
-        is_code = self.levels(variable) and not self.is_flag(variable) and len(own) < _SHORTEST_WORD
+        is_code = self.levels(variable) and not self.is_flag(variable) and width(own) < _SHORTEST_WORD
         return Level(variable, value) if is_code and own.lower() != "no" else own
 
     @property

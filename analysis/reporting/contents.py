@@ -63,6 +63,7 @@ def report(
     values: Sequence[Any] | None = None,
     threshold: float = 0.5,
     test_data: pd.DataFrame | None = None,
+    language: str = "en",
 ) -> str:
     """A cross-checked report of a fit, as markdown that a notebook renders. With a `path`, it is written too.
 
@@ -74,6 +75,7 @@ def report(
     - `labels`: the words that a reader sees for each column, as in mid-sentence: `{"age": "age (years)"}`.
     - `per`: the step in which a number's effect is given; by default a round one.
     - `threshold`, `test_data`: the risk from which an event is predicted; new data on which to judge predictions.
+    - `language`: "en", or "ko" for Korean.
       Left at 0.5, a report under "predict" adds a second threshold at the share of events.
 
     Where proportional odds clearly and materially fails for the `exposure`, the report is of the model that gives it
@@ -92,7 +94,9 @@ def report(
     if path is not None:
         check_path(path)
     composed = _compose(
-        Request(model_of(model, "report"), None, exposure, purpose, labels, per, by, values, threshold, test_data)
+        Request(
+            model_of(model, "report"), None, exposure, purpose, labels, per, by, values, threshold, test_data, language
+        )
     )
     return composed.markdown if path is None else composed.write(path)
 

@@ -1,11 +1,12 @@
 """What the sections write on: a `Document` that takes messages, and puts them into the report's words and markdown."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from analysis.messages import Joined, Text, Wording
+from analysis.messages import Joined, Text
 from analysis.plot.canvas import Chart
+from analysis.presentation.language import ENGLISH, TranslatedWording
 from analysis.reporting.output.document import Document
 from analysis.reporting.output.markdown import escape, strong
 
@@ -47,7 +48,7 @@ TableRow: TypeAlias = list[Cell]
 class Page:
     """Wherever a method takes several sentences, those that are None are passed over."""
 
-    def __init__(self, title: Text, wording: Wording) -> None:
+    def __init__(self, title: Text, wording: TranslatedWording) -> None:
         self.wording = wording
         self.document = Document(wording.text(title), wording)
 
@@ -77,7 +78,9 @@ class Page:
         self.document.figure(name, chart.detached, self._markdown(Joined(caption)), self.wording.text(alt))
 
     def count_words(self, paragraphs: Iterable[Cell]) -> int:
-        return sum(len(self._markdown(paragraph).split()) for paragraph in paragraphs)
+        """The length in English, so that a limit on it leaves the same content in every language."""
+        english = Page("", replace(self.wording, language=ENGLISH))
+        return sum(len(english._markdown(paragraph).split()) for paragraph in paragraphs)
 
     def _markdown(self, cell: Cell) -> str:
         text = self.wording.text

@@ -13,7 +13,8 @@ from analysis.errors import AnalysisError, check_choice, check_fraction, suggest
 from analysis.messages import Message, Option, listing
 from analysis.model.model import Model
 from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, MIXED, POOLED, Requirements
-from analysis.presentation.labels import check_labels
+from analysis.presentation.labels import check_labels, with_own_names
+from analysis.presentation.language import load_language
 from analysis.presentation.vocabulary import Words
 
 _NOT_OPTIONS = ("model", "command")
@@ -34,10 +35,13 @@ class Request:
     values: Sequence[Any] | None = None
     threshold: float = 0.5
     test_data: pd.DataFrame | None = None
+    language: str = "en"
 
     @cached_property
     def words(self) -> Words:
-        return Words(self.model, check_labels(self.labels))
+        return Words(
+            self.model, with_own_names(self.model, check_labels(self.labels)), language=load_language(self.language)
+        )
 
     @property
     def predicts(self) -> bool:
@@ -57,6 +61,7 @@ class Request:
         """The request once it is known to be sound, with its variables named as tables name them."""
         if refusal := cross_check.refusal(self.model):
             raise replace(refusal, question="report").error()
+        load_language(self.language)
         check_choice("purpose", self.purpose, ("explain", "predict"))
         check_fraction("threshold", self.threshold, 0.2)
         if self.predicts and self.test_data is None and self.model.design.imputed is not None:

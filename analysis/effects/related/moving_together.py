@@ -119,14 +119,27 @@ def related_columns(model: Model) -> list[Message]:
     for relation in design.relations:
         sources = Series([Name(source) for source in relation.sources])
         if relation.target is None:
-            template = "The offset follows from {sources}, so standardised means and marginal effects move it too."
-            sentences.append(Message(template, sources=sources))
+            sentences.append(
+                Message(
+                    "The offset follows from {sources}, so standardised means and marginal effects move it too.",
+                    sources=sources,
+                )
+            )
         else:
-            template = "The column {target} is computed from {sources}, so it moves too and has no effect of its own."
-            sentences.append(Message(template, target=Name(relation.target), sources=sources))
+            sentences.append(
+                Message(
+                    "The column {target} is computed from {sources}, so it moves too and has no effect of its own.",
+                    target=Name(relation.target),
+                    sources=sources,
+                )
+            )
     for dummies in design.dummy_sets:
-        template = "No row has more than one of {dummies}, so each is compared with having none of them."
-        sentences.append(Message(template, dummies=Series([Name(dummy.name) for dummy in dummies])))
+        sentences.append(
+            Message(
+                "No row has more than one of {dummies}, so each is compared with having none of them.",
+                dummies=Series([Name(dummy.name) for dummy in dummies]),
+            )
+        )
     return sentences
 
 

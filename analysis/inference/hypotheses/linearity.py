@@ -13,7 +13,7 @@ from analysis.errors import AnalysisError, warn
 from analysis.inference.hypotheses import recoding
 from analysis.inference.hypotheses.answers import HypothesisTest
 from analysis.inference.hypotheses.nested_designs import NestedTester
-from analysis.messages import Message, listing
+from analysis.messages import Message, listing, quoted
 from analysis.model.model import FittedModel
 from analysis.model.question import question
 from analysis.model.refitting import refit
@@ -87,7 +87,10 @@ def linearity_test(
     test = NestedTester(larger).test(designs.line, larger.design, designs.free_terms)
     if test.df <= 0:
         raise AnalysisError(
-            f"The other terms of the model already give {variable!r} every bend that could be tested.",
+            Message(
+                "The other terms of the model already give {name!r} every bend that could be tested.",
+                name=variable,
+            ),
             "Remove those that are made from it.",
         )
     return LinearityTest(**vars(test), against=designs.against, scores=designs.scores, knots=designs.knots)
@@ -107,7 +110,11 @@ def _against_levels(design: Design, name: str, given_scores: Any) -> _LineAndCur
     factor = free.factors[code]
     if len(factor.levels) < 3:
         raise AnalysisError(
-            f"{name!r} has only the values {listing(factor.levels)}, and a line through two points always fits.",
+            Message(
+                "{name!r} has only the values {levels}, and a line through two points always fits.",
+                name=name,
+                levels=quoted(factor.levels),
+            ),
             "Use anova to test whether it matters.",
         )
     example = design.examples.get(name)
@@ -140,7 +147,10 @@ def _against_fitted_curve(design: Design, name: str, codes: list[str]) -> _LineA
     """The curve is the model's own, with the line added where its columns do not already hold it."""
     variable = design.variable(name)
     if variable.kind == "date" or variable.derived:
-        raise AnalysisError(f"{name!r} is made from dates.", "Compute a number from them as a column, and test that.")
+        raise AnalysisError(
+            Message("{name!r} is made from dates.", name=name),
+            "Compute a number from them as a column, and test that.",
+        )
     terms = list(design.coding.terms)
     line_code = next((code for code in codes if design.factors[code].expression.column), name)
     line_terms = recoding.substitute(terms, codes, line_code)

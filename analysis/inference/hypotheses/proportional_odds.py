@@ -53,11 +53,13 @@ def proportional_odds_test(model: Model) -> TermTests:
     1.0
     """
     if not model.design.factors:
-        raise AnalysisError("The model has no predictors, so it has no slopes to test.", "Add one to the formula.")
+        raise AnalysisError(
+            Message("The model has no predictors, so it has no slopes to test."), "Add one to the formula."
+        )
     terms = terms_with_one_slope(model)
     if not terms:
         raise AnalysisError(
-            "Every term already has a slope for each threshold.",
+            Message("Every term already has a slope for each threshold."),
             Message("To test that, give lr_test this fit and the one without {nonproportional=}."),
         )
     tests = [_test(model, [term], _varying_columns(model, term)) for term in progress(terms, "Testing slopes")]

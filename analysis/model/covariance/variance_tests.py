@@ -14,7 +14,7 @@ from scipy import special
 from analysis.design.matrix.blocks import Block
 from analysis.engines.cholesky import invert
 from analysis.families.glm import GLM
-from analysis.messages import Message
+from analysis.messages import Message, Term
 from analysis.model.covariance.scores import Solved, between_predictors, times_count
 from analysis.rows.rows import Rows
 
@@ -73,7 +73,7 @@ def against_the_familys_variance(solved: Solved) -> Message | None:
     return Message(
         "The outcome varies {ratio:,.2f} times as much as the {family} model allows.",
         ratio=dispersion.ratio,
-        family=solved.problem.family.name,
+        family=Term(solved.problem.family.name),
     )
 
 
@@ -105,7 +105,7 @@ def against_one_shape(solved: Solved) -> Message | None:
     if not special.chdtrc(slopes, products @ invert(gram) @ products / variance) < _LEVEL:
         return None
     return Message(
-        "The variance changes with the predictors otherwise than the {family} model allows.", family=family.name
+        "The variance changes with the predictors otherwise than the {family} model allows.", family=Term(family.name)
     )
 
 

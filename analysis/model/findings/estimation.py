@@ -8,7 +8,7 @@ import numpy as np
 
 from analysis.arrays import Array
 from analysis.findings import Finding, Topic
-from analysis.messages import Coefficient, Joined, Message, Option, Plural, Series
+from analysis.messages import Coefficient, Joined, Message, Option, Plural, Series, Term
 from analysis.model.model import FittedModel
 from analysis.model.requirements import PROFILE_INTERVALS
 
@@ -49,7 +49,7 @@ def on_boundary(model: FittedModel) -> Iterator[Finding]:
         "The best fit under the {link} link puts {count:,.0f} of {total:,} fitted probabilities exactly at {ends}. "
         "The estimates are the true maximum, but their standard errors take those probabilities as known, so Wald "
         "limits are too narrow and p-values too small.",
-        link=model.link.name,
+        link=Term(model.link.name),
         count=_count_fitted(model, lambda mean: np.isin(mean, ends)),
         total=model.nobs,
         ends=Message("0 or 1") if reaches_zero else "1",

@@ -95,12 +95,12 @@ def counts_of_whole_sets(model: MatchedModel) -> Iterator[Finding]:
 
 def reasons_for_no_information(counts: SetCounts) -> Series:
     """Why some sets carry no information, as "3 without a case and 1 without a control"."""
-    reasons = {
-        "{count:,} without a case": counts.without_case,
-        "{count:,} without a control": counts.without_control,
-        "{count:,} in which no predictor differs": counts.without_difference,
-    }
-    return Series([Message(template, count=count) for template, count in reasons.items() if count])
+    reasons = [
+        Message("{count:,} without a case", count=counts.without_case),
+        Message("{count:,} without a control", count=counts.without_control),
+        Message("{count:,} in which no predictor differs", count=counts.without_difference),
+    ]
+    return Series([reason for reason in reasons if reason.values["count"]])
 
 
 def uninformative_sets(model: MatchedModel) -> Iterator[Finding]:

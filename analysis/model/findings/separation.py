@@ -11,7 +11,7 @@ from analysis.design.matrix.blocks import Block
 from analysis.families.base import MeanKind
 from analysis.families.links import FAR
 from analysis.findings import Finding, Topic
-from analysis.messages import Joined, Level, Message, Name, Plural, Series, Text, listing
+from analysis.messages import Joined, Level, Message, Name, Plural, Series, Text, quoted
 from analysis.model.matched import MatchedModel
 from analysis.model.model import FittedModel, Model
 from analysis.model.totals import tally_cells
@@ -174,9 +174,9 @@ def _describe(model: Model, cell: PureCell) -> Message:
         return Message("{group} has only events in {rows}", group=group, rows=rows)
     present = [level for level, size in zip(model.outcome.levels, cell.outcomes) if size]
     if len(present) == 1:
-        return Message("{group} has only {outcome} in {rows}", group=group, outcome=listing(present), rows=rows)
+        return Message("{group} has only {outcome} in {rows}", group=group, outcome=quoted(present), rows=rows)
     absent = [level for level in model.outcome.levels if level not in present]
-    return Message("{group} has no {outcomes} in {rows}", group=group, outcomes=listing(absent, 3), rows=rows)
+    return Message("{group} has no {outcomes} in {rows}", group=group, outcomes=quoted(absent, 3), rows=rows)
 
 
 def _describe_combination(model: Model, variables: list[str]) -> Message:

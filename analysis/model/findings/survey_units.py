@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from analysis.findings import Finding, Topic
-from analysis.messages import Message, Name, Plural, listing
+from analysis.messages import Message, Name, Plural, quoted
 from analysis.model.model import FittedModel
 
 LONELY_UNITS = Topic("lonely-units", Message("Strata with one unit"))
@@ -24,7 +24,7 @@ def lonely_units(model: FittedModel) -> Iterator[Finding]:
         "tends to widen the limits.",
         count=len(survey.lonely_strata),
         name=Name(name),
-        strata=listing(survey.lonely_strata),
+        strata=quoted(survey.lonely_strata),
     )
     remedy = Message("If rows were removed from the data, put them back and choose rows with {where=}.")
     yield LONELY_UNITS.found(statement, remedy, terms=(name,), serious=False)

@@ -15,7 +15,7 @@ from analysis.arrays import Array
 from analysis.families.base import OutcomeType
 from analysis.families.links import EffectScale
 from analysis.findings import Finding, Topic
-from analysis.messages import Message, Name, Plural, listing
+from analysis.messages import Joined, Message, Name, Plural, Series, quoted
 from analysis.model.missing_codes import declare_missing, find_missing_codes
 from analysis.model.model import FittedModel
 from analysis.model.refitting import greatest_loglik
@@ -43,7 +43,7 @@ def missing_codes(model: FittedModel) -> Iterator[Finding]:
             "codes for an unknown value, and they were fitted as real ones, which can distort every estimate.",
             count=len(codes),
             name=Name(name),
-            codes=listing(texts, quote=False),
+            codes=Series(list(texts)),
             rows=sum(codes.values()),
             total=model.nobs,
         )
@@ -150,14 +150,14 @@ def similar_levels(model: FittedModel) -> Iterator[Finding]:
         for level in levels:
             if isinstance(level, str):
                 spellings.setdefault(_plain_spelling(level), []).append(level)
-        alike = [listing(group) for group in spellings.values() if len(group) > 1]
+        alike = [quoted(group) for group in spellings.values() if len(group) > 1]
         if alike:
             yield SIMILAR_LEVELS.found(
                 Message(
                     "{name} has levels that differ only in case or spacing: {levels}. "
                     "Each is fitted as a level of its own.",
                     name=Name(name),
-                    levels="; ".join(alike[:_MOST_NAMED]),
+                    levels=Joined(alike[:_MOST_NAMED], "; "),
                 ),
                 Message("If they mean the same, give them one spelling."),
                 terms=(name,),

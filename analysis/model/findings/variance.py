@@ -7,7 +7,7 @@ from scipy import special
 
 from analysis.families.glm import GLM
 from analysis.findings import Finding, Topic
-from analysis.messages import Coefficient, Joined, Level, Message, Series, Text
+from analysis.messages import Coefficient, Joined, Level, Message, Series, Term, Text
 from analysis.model.covariance.variance_tests import Dispersion, pearson_test
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import FittedModel, Model
@@ -51,7 +51,7 @@ def overdispersion_finding(model: FittedModel, found: Dispersion | None, remedy:
             "The outcome varies {ratio:,.1f} times as much as the {family} model allows, so standard errors are too "
             "small by a factor of about {factor:,.1f}, and p-values too small.",
             ratio=found.ratio,
-            family=model.family.name,
+            family=Term(model.family.name),
             factor=found.ratio**0.5,
         ),
         remedy,

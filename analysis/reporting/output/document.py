@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from analysis.messages import Message, Wording
+from analysis.messages import Message
 from analysis.plot.canvas import house_style, one_line
+from analysis.presentation.language import TranslatedWording
 from analysis.reporting.output import markdown as markup
 from analysis.reporting.output.file_formats import check_path, write_document
 from analysis.reporting.output.finished import Caption, Contents
@@ -46,8 +47,8 @@ class Document:
     <BLANKLINE>
     """
 
-    def __init__(self, title: str, wording: Wording | None = None) -> None:
-        self._wording = wording or Wording()
+    def __init__(self, title: str, wording: TranslatedWording | None = None) -> None:
+        self._wording = wording or TranslatedWording()
         self.title = one_line(title)
         self._blocks: list[str | _Figure] = []
         self._figures: list[_Figure] = []
@@ -94,7 +95,9 @@ class Document:
         """Write `NAME.md` with its figures in `NAME-figures`, `NAME.html` or `NAME.docx`. Returns the markdown."""
         checked = check_path(path)
         figures = {figure.file: figure.drawn for figure in self._figures}
-        return write_document(Contents(self.title, figures, self._markdown, self._captions), checked)
+        return write_document(
+            Contents(self.title, figures, self._markdown, self._captions, self._wording.language.code), checked
+        )
 
     def _numbered(self, number: Message, caption: str) -> str:
         return f"{markup.strong(self._wording.text(number))} {caption}"

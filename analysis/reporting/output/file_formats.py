@@ -41,7 +41,8 @@ def _write_markdown(contents: Contents, path: Path) -> str:
 def _write_html(contents: Contents, path: Path) -> str:
     """One page, with its figures inside it."""
     markdown = contents.markdown({name: name for name in contents.figures})
-    write_file(path, as_page(contents.title, markdown, contents.svg_figures()).encode(errors="replace"))
+    page = as_page(contents.title, markdown, contents.svg_figures(), contents.language)
+    write_file(path, page.encode(errors="replace"))
     return contents.markdown({})
 
 

@@ -27,6 +27,7 @@ class Contents:
     figures: Mapping[str, Callable[[], Any]]
     markdown: Callable[[Mapping[str, str]], str]
     captions: Mapping[str, Caption]
+    language: str = "en"
 
     def svg_figures(self) -> dict[str, bytes]:
         return {name: as_svg(draw()) for name, draw in self.figures.items()}

@@ -13,6 +13,7 @@ from analysis.reporting.output.markdown import parser
 _STYLE = """
 body { font: 11pt/1.5 "Segoe UI", Helvetica, Arial, sans-serif; color: #1a1a1a; background: #fff;
   max-width: 52em; margin: 2em auto; padding: 0 1.2em; overflow-wrap: break-word; }
+body:lang(ko) { word-break: keep-all; }
 h1 { font-size: 1.7em; line-height: 1.25; }
 h2 { font-size: 1.25em; margin-top: 1.8em; border-bottom: 1px solid #d9d9d9; }
 h3 { font-size: 1.05em; margin-top: 1.5em; }
@@ -63,14 +64,14 @@ _HEADING_ROW = re.compile(
 )
 
 
-def as_page(title: str, markdown: str, images: Mapping[str, bytes]) -> str:
+def as_page(title: str, markdown: str, images: Mapping[str, bytes], language: str = "en") -> str:
     """The whole HTML file. `images` holds the SVG for each address that the markdown shows as a figure."""
     converter = parser()
     converter.renderer.rules["image"] = partial(_embedded_image, images)
     converter.renderer.rules["table_open"] = _table_tag
     body = _with_line_breaks_controlled(converter.render(markdown))
     return (
-        '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+        f'<!DOCTYPE html>\n<html lang="{language.replace("_", "-")}">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
         f"<title>{html.escape(title)}</title>\n<style>{_STYLE}</style>\n</head>\n<body>\n"

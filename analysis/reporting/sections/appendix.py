@@ -8,7 +8,7 @@ import numpy as np
 
 from analysis.families.links import EffectScale
 from analysis.inference.statistics import column_sizes, linear_predictor_unit
-from analysis.messages import Message, Text
+from analysis.messages import Message, Term, Text
 from analysis.model.model import Model
 from analysis.presentation import formats
 from analysis.presentation.formats import Writer, count, fixed, number, p_value
@@ -74,7 +74,7 @@ def coefficients(page: Page, results: Results) -> None:
 
     formula = code(model.formula)
     caption = Message(
-        "Coefficients of {formula}, on the scale of the {link} link.", formula=formula, link=escape(model.link.name)
+        "Coefficients of {formula}, on the scale of the {link} link.", formula=formula, link=Term(model.link.name)
     )
     if model.link.effect_scale is EffectScale.MEAN:
         caption = Message("Coefficients of {formula}, on the outcome's own scale.", formula=formula)

@@ -6,7 +6,7 @@ from analysis.diagnostics.assumptions import Linearity, Verdict
 from analysis.errors import AnalysisError
 from analysis.families.links import EffectScale
 from analysis.inference.hypotheses.linearity import Alternative
-from analysis.messages import Joined, Message, Name, Text
+from analysis.messages import Joined, Message, Name, Term, Text
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.presentation.formats import number, p_phrase
 from analysis.presentation.labels import Capitalised, names, series
@@ -93,7 +93,7 @@ def _link_scale(words: Words) -> Text:
         EffectScale.LOG_MEAN: Message("log {mean}", mean=words.mean.name),
         EffectScale.MEAN: words.mean.name,
     }
-    return scales.get(link.effect_scale, link.name)
+    return scales.get(link.effect_scale, Term(link.name))
 
 
 def overdispersion_rows(results: Results) -> list[CheckRow]:

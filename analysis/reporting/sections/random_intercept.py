@@ -2,7 +2,7 @@
 
 from analysis.families.base import MeanKind
 from analysis.families.links import EffectScale
-from analysis.messages import Message, Name, Text
+from analysis.messages import Message, Name, Term, Text
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import Model
 from analysis.plot.group_chart import MOST_DRAWN_GROUPS, group_effects_chart
@@ -122,7 +122,7 @@ def _low_and_high(results: Results) -> Text:
 
 
 def _correlation(model: MixedModel) -> Text:
-    fields = {"share": formats.percent(model.icc), "sd": formats.number(model.group_sd), "link": model.link.name}
+    fields = {"share": formats.percent(model.icc), "sd": formats.number(model.group_sd), "link": Term(model.link.name)}
     if model.family.is_least_squares:
         return Message(
             "Of the variation that the predictors leave, {share}% lies between groups (the intraclass correlation). "

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from analysis.families.links import EffectScale
-from analysis.messages import Joined, Message, Name, Text
+from analysis.messages import Message, Name, Text
 from analysis.presentation import formats
 from analysis.presentation.labels import names, series
 from analysis.presentation.measures import Measure
@@ -249,7 +249,9 @@ def _odds_ratio(results: Results, variable: str, room: int) -> Text | None:
 def _odds_ratio_at_each_threshold(results: Results, variable: str, lines: Sequence[Line]) -> Text:
     words = results.words
     estimates = series(
-        Joined([adjusted_estimate(results, line, words.effect), words.above(threshold)], " ")
+        Message(
+            "{estimate} {group}", estimate=adjusted_estimate(results, line, words.effect), group=words.above(threshold)
+        )
         for threshold, line in enumerate(lines)
     )
     if words.others(variable):

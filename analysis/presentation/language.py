@@ -1,0 +1,185 @@
+"""The languages of a report. Each but English is one gettext catalogue, `languages/CODE.po`, and no code.
+
+A translation has the fields of its template, in any order, and may use two more devices:
+
+- `{은/는}` is a choice between two spellings, by how the text before it ends. The catalogue's entry `ENDINGS` says when
+  the first is right.
+- `{level:@clause}` asks for a grammatical form of a field. A message then takes its translation under the context
+  `@clause`, if it has one, and a label loses whatever the entry `LABEL_FORMS` says.
+
+>>> korean = TranslatedWording(language=load_language("ko"))
+>>> [korean.text(Message("The offset was {name}.", name=name)) for name in ("기간", "나이", "x1")]
+['오프셋으로 기간을 사용하였다.', '오프셋으로 나이를 사용하였다.', '오프셋으로 x1을 사용하였다.']
+"""
+
+import functools
+import io
+import math
+import re
+import string
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from analysis.errors import check_choice
+from analysis.messages import TERM, Message, Plural, Wording
+
+if TYPE_CHECKING:
+    import gettext
+
+CATALOGUES = Path(__file__).with_name("languages")
+FORM_MARK = "@"
+BARE = "@noun"  # the form of a label that is only its subject: "smoking" for "whether smoking"
+# The entries of a catalogue that hold rules, under this context. Each line of one is "NAME NAME ...: pattern".
+GRAMMAR = "grammar"
+ENDINGS = "endings"
+LABEL_FORMS = "label forms"
+
+# What a reader passes over between a word and its particle: a remark in brackets, and closing quotes.
+_ASIDE = re.compile(r"""(?:(?<=\S)\s?\((?:[^()]|\([^()]*\))*\)|['"’”`\])\s])+$""")
+_LONGEST_ENDING = 300  # characters before a choice that are looked at, with any remark
+
+
+class Language:
+    """English, in which the templates are written."""
+
+    code = "en"
+    has_capitals = True
+
+    def template(self, message: Message, form: str = "") -> str:
+        return message.english
+
+    def term(self, name: str) -> str:
+        return name
+
+    def label(self, label: str, form: str) -> str:
+        """A user's label in a grammatical form."""
+        return label
+
+    def choose(self, choice: str, before: str) -> str:
+        """The one of two spellings, "first/second", that follows this text."""
+        return choice
+
+
+class _Catalogue(Language):
+    """A message that the catalogue lacks stays in English."""
+
+    def __init__(self, code: str, translations: "gettext.NullTranslations", own_name: str) -> None:
+        self.code = code
+        self.has_capitals = own_name.lower() != own_name.upper()
+        self._translations = translations
+        self._endings = list(self._rules(ENDINGS))
+        self._label_forms = list(self._rules(LABEL_FORMS))
+
+    def _rules(self, entry: str) -> Iterator[tuple[list[str], re.Pattern[str]]]:
+        for line in self._translations.pgettext(GRAMMAR, entry).splitlines():
+            names, _, pattern = line.partition(": ")
+            if pattern:
+                yield names.split(), re.compile(f"(?:{pattern})$")
+
+    def template(self, message: Message, form: str = "") -> str:
+        if form:
+            in_form = self._look_up(message, form)
+            if in_form != message.english:
+                return in_form
+        return self._look_up(message, message.context)
+
+    def _look_up(self, message: Message, context: str) -> str:
+        catalogue = self._translations
+        if not isinstance(message, Plural):
+            return catalogue.pgettext(context, message.template) if context else catalogue.gettext(message.template)
+        count = message.values["count"]
+        whole = math.ceil(count)  # gettext counts in whole numbers.
+        if context:
+            return catalogue.npgettext(context, message.template, message.plural, whole)
+        return catalogue.ngettext(message.template, message.plural, whole)
+
+    def term(self, name: str) -> str:
+        return self._translations.pgettext(TERM, name)
+
+    def label(self, label: str, form: str) -> str:
+        for forms, ending in self._label_forms:
+            if form in forms:
+                label = ending.sub("", label) or label
+        return label
+
+    def choose(self, choice: str, before: str) -> str:
+        first, _, second = choice.partition("/")
+        # Decomposed, a Hangul syllable ends with its last sound.
+        ending = unicodedata.normalize("NFKD", _ASIDE.sub("", before[-_LONGEST_ENDING:]))
+        takes_first = any(choice in choices and pattern.search(ending) for choices, pattern in self._endings)
+        return first if takes_first else second
+
+
+ENGLISH = Language()
+
+
+def language_codes() -> list[str]:
+    return [ENGLISH.code, *sorted(path.stem for path in CATALOGUES.glob("*.po"))]
+
+
+def load_language(code: str) -> Language:
+    """The language of the option `language`. English needs no catalogue, so nothing is read for it."""
+    if isinstance(code, str) and code == ENGLISH.code:
+        return ENGLISH
+    check_choice("language", code, language_codes())
+    return _read_catalogue(CATALOGUES / f"{code}.po")
+
+
+@functools.cache
+def _read_catalogue(path: Path) -> Language:
+    """It is compiled in memory, so that the package needs no step to build it."""
+    import gettext
+
+    from babel import Locale
+    from babel.messages import mofile, pofile
+
+    compiled = io.BytesIO()
+    with path.open("rb") as source:
+        mofile.write_mo(compiled, pofile.read_po(source))
+    compiled.seek(0)
+    return _Catalogue(path.stem, gettext.GNUTranslations(compiled), Locale.parse(path.stem).display_name or "")
+
+
+def is_choice(name: str) -> bool:
+    """Whether a field of a translation is a choice between two spellings."""
+    return "/" in name and "=" not in name
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TranslatedWording(Wording):
+    """Puts messages into a language. `form` is the grammatical form that the sentence around them asks for."""
+
+    language: Language = ENGLISH
+    form: str = ""
+
+    @property
+    def has_capitals(self) -> bool:
+        return self.language.has_capitals
+
+    def template(self, message: Message) -> str:
+        return self.language.template(message, self.form)
+
+    def term(self, name: str) -> str:
+        return self.language.term(name)
+
+    def fill(self, template: str, values: dict[str, Any]) -> str:
+        if self.language is ENGLISH:
+            return super().fill(template, values)
+        text = ""
+        for literal, name, style, conversion in string.Formatter().parse(template):
+            text += literal
+            if name is None:
+                continue
+            if is_choice(name):
+                text += self.language.choose(name, text)
+            elif style and style.startswith(FORM_MARK):
+                text += self.in_form(style).field(name, values, "", conversion)
+            else:
+                text += self.in_form("").field(name, values, style, conversion)
+        return text
+
+    def in_form(self, form: str) -> Self:
+        return self if form == self.form else replace(self, form=form)
