@@ -5,6 +5,7 @@ Strict JSON has no NaN and no infinity. So a number that is not known is `null`,
 """
 
 import math
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,7 @@ Json = Any
 
 _INFINITE = {"Infinity": math.inf, "-Infinity": -math.inf}
 _WHOLE_NUMBERS = range(-(2**63), 2**64)  # those that a column can hold
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can spell a lone surrogate, which UTF-8 cannot hold.
 _SIDES = ("left", "right", "both", "neither")
 
 
@@ -92,7 +94,7 @@ class Field:
         self.require(len(self.value) <= most, f"a list of at most {most:,}")
 
     def text(self) -> str:
-        self.require(isinstance(self.value, str), "text")
+        self.require(isinstance(self.value, str) and not _HALF_A_CHARACTER.search(self.value), "text")
         return self.value
 
     def optional_text(self) -> str | None:
@@ -166,7 +168,9 @@ class Field:
 
     def level(self) -> Any:
         """What `write_value` wrote."""
-        if isinstance(self.value, str | bool | float) or self._is_whole_number:
+        if isinstance(self.value, str):
+            return self.text()
+        if isinstance(self.value, bool | float) or self._is_whole_number:
             return self.value
         self.require(isinstance(self.value, dict), "text, a number, true, false, a date or an interval")
         try:
