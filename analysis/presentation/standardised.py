@@ -105,20 +105,22 @@ class Compared:
         return len(self.answer.measures) > 1
 
 
-def marginal_blocks(model: Model, steps: Mapping[str, float], compare: Callable[[str], Compared]) -> list[Block]:
-    """Every variable on the scale of the outcome, outcome by outcome.
+def marginal_blocks(
+    model: Model, names: Sequence[str], steps: Mapping[str, float], compare: Callable[[str], Compared]
+) -> list[Block]:
+    """These variables on the scale of the outcome, outcome by outcome.
 
     A number with one of the `steps` has its average slope times that step. Any other variable has the comparison that
     `compare` gives: of its levels, or of a number's quartiles. So has a number whose slope is too steep for its step.
     """
     slopes = _average_slopes(model) if steps else {}
     by_variable = []
-    for variable in effects.variables(model):
+    for name in names:
         blocks = []
-        if variable.name in steps:
-            blocks = _step_blocks(model, variable.name, steps[variable.name], slopes[variable.name])
+        if name in steps:
+            blocks = _step_blocks(model, name, steps[name], slopes[name])
         if not blocks or not all(_is_possible_difference(model, block.lines[0].adjusted) for block in blocks):
-            blocks = _compared_blocks(model, compare(variable.name))
+            blocks = _compared_blocks(model, compare(name))
         by_variable.append(blocks)
     return [block for of_one_outcome in zip(*by_variable) for block in of_one_outcome]
 

@@ -17,7 +17,7 @@ from analysis.reporting.output.file_formats import check_path
 from analysis.reporting.page import Page
 from analysis.reporting.request import Request
 from analysis.reporting.results import Results
-from analysis.reporting.sections import appendix, random_intercept
+from analysis.reporting.sections import adjustment, appendix, random_intercept
 from analysis.reporting.sections.associations import associations
 from analysis.reporting.sections.cautions import cautions
 from analysis.reporting.sections.checks import checks
@@ -123,6 +123,7 @@ def _compose(request: Request) -> Report:
     if gives_answer:
         appendix.coefficients(page, results)
         appendix.statistics(page, results)
+        adjustment.in_appendix(page, results)
     cross_check(page, results.model, check)
     validation = results.performance.validation if gives_answer else None
     reproduction(page, request, None if validation is None else validation.seed)
@@ -141,7 +142,8 @@ def _answer_and_evidence(page: Page, results: Results, check: CrossCheck) -> Non
     else:
         associations(page, results)
         random_intercept.variation(page, results)
-        performance(page, results)
+        if results.request.test_data is not None:
+            performance(page, results)
     checks(page, results)
 
 

@@ -53,7 +53,7 @@ class Performance:
     def of(cls, request: Request) -> "Performance":
         model = request.model
         is_asked_for = request.predicts or request.test_data is not None
-        if not is_asked_for and not prediction.performance.applies_to(model):
+        if not is_asked_for:
             return cls(request, None, None)
         new = None if request.test_data is None else _measure(request, on_new_data=True)
         # An explanatory model of a number is described by its fit statistics.

@@ -28,7 +28,8 @@ from analysis.model.pooling.pooled_model import PooledModel
 from analysis.plot.canvas import SERIES
 from analysis.prediction.scored_rows import score_rows
 from analysis.presentation import reading_order
-from analysis.presentation.reading_order import Block, Estimate, Line
+from analysis.presentation.effect_sizes import by_standardised_effect
+from analysis.presentation.reading_order import MOST_LEVELS, Block, Estimate, Line
 from analysis.presentation.standardised import Compared, marginal_blocks
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.performance_results import Performance
@@ -116,6 +117,36 @@ class Results:
         table = effects.effects_table.answer(self.model, variable=exposure, values=values)
         return reading_order.link_blocks(self.model, table)
 
+    @property
+    def compares_on_the_link(self) -> bool:
+        """Whether the main comparison has a table of the `exposure_blocks`, for want of risks that say the same."""
+        interacts_with_number = not all(map(self.words.levels, self.partners))
+        return bool(self.exposure_blocks) and (self.overall is None or interacts_with_number)
+
+    @property
+    def of_interest(self) -> list[str]:
+        """The variables that get figures and marginal effects. Adjustment variables have only the effects table."""
+        exposure = self.request.exposure
+        return self.words.variables if exposure is None else [exposure]
+
+    @cached_property
+    def only_included(self) -> list[str]:
+        """The factors that are only adjusted for, and have so many levels that tables give each one line."""
+        others = [name for name in self.words.variables if name not in (*self.of_interest, *self.partners)]
+        return [name for name in others if len(self.words.levels(name)) > MOST_LEVELS]
+
+    def summarised(self, most: int = MOST_SUMMARISED) -> list[str]:
+        """The variables of the summary, in the order of the formula. Of too many, those with the largest effects."""
+        if len(self.of_interest) <= most:
+            return self.of_interest
+        return [name for name in self.of_interest if name in self._largest_first[:most]]
+
+    @cached_property
+    def _largest_first(self) -> list[str]:
+        if self.blocks:
+            return by_standardised_effect(self.model, self.blocks, self.words.effect)
+        return by_standardised_effect(self.model, self.marginal, self.words.difference)
+
     @cached_property
     def equation(self) -> str | None:
         """The prediction in Python, unless the model has none, or a term is the user's own code."""
@@ -189,22 +220,26 @@ class Results:
 
     @cached_property
     def marginal(self) -> list[Block]:
-        """Every variable on the scale of the outcome. A number that is fitted as a curve has no one step."""
+        """The variables of interest on the scale of the outcome. A number that is fitted as a curve has no one step."""
         if not effects.marginal_effects.applies_to(self.model) or not self.words.variables:
             return []
         steps = {block.variable: block.lines[0].row.step for block in self.blocks}
         if not self.blocks:  # A recalibrated fit has no effects table.
             every = reading_order.steps_of(self.model, self.request.per or {})
             steps = {name: step for name, step in every.items() if self.words.is_plain_number(name)}
-        straight = {name: step for name, step in steps.items() if step is not None}
-        return marginal_blocks(self.model, straight, self.compared)
+        straight = {name: step for name, step in steps.items() if step is not None and name in self.of_interest}
+        if self.request.exposure is None:
+            return marginal_blocks(self.model, self.of_interest, straight, self.compared)
+        # The main comparison has all of the exposure but its slope.
+        blocks = marginal_blocks(self.model, list(straight), straight, self.compared)
+        return [block for block in blocks if block.is_step]
 
     @property
     def standardised(self) -> list[Compared]:
         """Every comparison of standardised means that the report prints, the main one first."""
         main = [] if self.overall is None else [self.overall, *self.subgroups]
         names = [block.variable for block in self.marginal if not block.is_step]
-        if self.model.outcome.is_multiclass:  # Each outcome's probability is given for every variable.
+        if self.model.outcome.is_multiclass and not main:  # Each outcome's probability is given for every variable.
             names = self.words.variables
         return list(dict.fromkeys([*main, *map(self.compared, names)]))
 
@@ -227,9 +262,11 @@ class Results:
 
     @cached_property
     def curved_numbers(self) -> list[str]:
-        """The numbers that call for a figure: the exposure, and those that are fitted as a curve."""
-        candidates = [self.request.exposure, *(block.variable for block in self.blocks if not block.is_step)]
-        return [name for name in dict.fromkeys(candidates) if name is not None and not self.words.levels(name)]
+        """The numbers that call for a figure: the exposure, or without one those that are fitted as a curve."""
+        candidates = self.of_interest
+        if self.request.exposure is None:
+            candidates = [block.variable for block in self.blocks if not block.is_step]
+        return [name for name in dict.fromkeys(candidates) if not self.words.levels(name)]
 
     @cached_property
     def curves(self) -> list[CurveResult]:
@@ -268,8 +305,7 @@ class Results:
 
     def _variables_to_test(self) -> list[str]:
         variables = self.words.variables
-        exposure = self.request.exposure
-        summarised = variables[:MOST_SUMMARISED] if exposure is None else [exposure]
+        summarised = self.summarised()
         if self.model.equations:
             return list(dict.fromkeys([*variables[:MOST_TESTED], *summarised]))
 

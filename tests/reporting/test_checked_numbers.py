@@ -77,10 +77,10 @@ def test_the_summary_claims_no_more_than_was_checked(births, formula, options, c
 def test_a_large_table_has_its_main_numbers_checked_and_the_rest_listed(births, monkeypatch):
     monkeypatch.setattr(claims, "MOST_WORK", 0)
     model = analysis.fit("low ~ smoke + race + lwt", births)
-    text = analysis.report(model, exposure="race")
+    text = analysis.report(model)
     assert "agree on the coefficients." in summary_of(text)
     assert "Not checked: the test of linearity of lwt." in text
-    assert "Not checked: the standardised means of smoke." in text
+    assert "Not checked: the standardised means of race." in text
     for fault in (double_likelihood_ratios, inflate_standardised_risks):
         with monkeypatch.context() as patch:
             fault(patch)

@@ -38,7 +38,7 @@ def test_every_figure_is_linked_numbered_and_described(model, tmp_path):
     figures = re.findall(
         r"!\[.+\]\(my%20%28first%29%20[%\w]+-figures/(\d)-(\w+)\.svg\)\n\n\*\*Figure \1\.\*\* \w", text
     )
-    names = ["comparison", "calibration", "roc", "gains", "decision", "forest", "curve", "residuals", "influence"]
+    names = ["comparison", "calibration", "roc", "gains", "decision", "curve", "residuals", "influence"]
     assert [name for _, name in figures] == names
     assert sorted(contents(path.with_name(f"{path.stem}-figures"))) == [f"{n}-{name}.svg" for n, name in figures]
     assert str(tmp_path) not in text
@@ -65,7 +65,7 @@ def test_html_is_one_file_that_needs_nothing_else(model, tmp_path):
     analysis.report(model, tmp_path / "r.html", exposure="smoke")
     assert list(contents(tmp_path)) == ["r.html"]
     page = (tmp_path / "r.html").read_text("utf-8")
-    assert re.findall(r'(?:src|href)="(.{19})', page) == ["data:image/svg+xml;"] * 4
+    assert re.findall(r'(?:src|href)="(.{19})', page) == ["data:image/svg+xml;"] * 3
     assert ">3.01 (1.45 to 6.23)</td>" in page
 
 

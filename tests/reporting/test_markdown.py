@@ -56,7 +56,7 @@ def written(tmp_path_factory):
     data = pd.DataFrame({"c|<i>": ODD * 30, "$x$": rng.normal(size=390), "y": rng.integers(0, 2, 390)})
     model = analysis.fit("y ~ Q('c|<i>') + Q('$x$')", data)
     command = ["analysis", "report", "it's.csv", model.formula, "--label", *ODD, "a\n```\n<b>"]
-    composed = compose(model, command=command, exposure="$x$", labels={"y": "</title><script>$y$"})
+    composed = compose(model, command=command, labels={"y": "</title><script>$y$"})
     composed.write(folder / "r.md")
     composed.write(folder / "r.html")
     return folder, command
@@ -74,6 +74,6 @@ def test_odd_text_stays_text_in_the_document_and_its_command(written, name):
 
 def test_odd_text_stays_text_in_figures_and_out_of_file_names(written):
     figures = sorted((written[0] / "r-figures").iterdir())
-    assert [each.stem for each in figures] == ["1-comparison", "2-forest", "3-curve", "4-residuals", "5-influence"]
-    texts = {each.text for each in ElementTree.parse(figures[1]).iter("{http://www.w3.org/2000/svg}text")}
+    assert [each.stem for each in figures] == ["1-forest", "2-levels", "3-residuals", "4-influence"]
+    texts = {each.text for each in ElementTree.parse(figures[0]).iter("{http://www.w3.org/2000/svg}text")}
     assert {*ODD, "c|<i>", "$x$, per 1 unit"} <= texts

@@ -55,7 +55,7 @@ def test_no_events_in_one_arm_gets_its_answer(values, bound):
     assert "51.7 percentage points" in section(text, "Summary")
     assert f"it is {bound}" in section(text, "Summary")
     wilson = 100 * 1.96**2 / (111 + 1.96**2)
-    assert f"|0|0.0 (0.0 to {wilson:.1f})|" in text
+    assert f" (0.0)|0.0 (0.0 to {wilson:.1f})|" in text
     assert not re.search(r"\b(inf|nan)\b|no answer|no limits", text)
 
 

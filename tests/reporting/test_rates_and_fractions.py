@@ -24,7 +24,8 @@ def test_a_report_gives_events_time_and_rates_per_a_round_time(arms):
     assert "with 120 events in 5,000 days. Two independent computations agree" in text
     for row in ("|total|5,000|2,000|3,000|", "|events|120|30|90|", "|rate per 1,000 days|24.0|15.0|30.0|"):
         assert row in text
-    assert "|b|90/3,000 (30.0)|2.00 (" in text
+    assert "|b|90/3,000 (30.0)|30.0 (" in text
+    assert "|2.00 (" in text
     assert not re.search(r"\brisks?\b", text.replace("at risk", ""))
 
 

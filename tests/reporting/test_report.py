@@ -57,9 +57,9 @@ def test_birthwt_gives_the_model_report(model):
         "coefficients, likelihood ratios and standardised risks.",
     ]
     main = section(text, "Main comparison")
-    assert "|no|22.9 (16.2 to 31.4)|" in main
-    assert "|yes|45.3 (33.9 to 57.3)|" in main
-    assert re.search(r"crude odds ratio was 2\.02, the marginal .* 2\.79 .* 3\.01", main)
+    assert "|no|29/115 (25.2)|22.9 (16.2 to 31.4)|" in main
+    assert "|yes|30/74 (40.5)|45.3 (33.9 to 57.3)|" in main
+    assert re.search(r"crude odds ratio was 2\.02, the marginal .* 2\.79 .* 3\.01", text)
     effects = [
         "|Variable|Events/total (%)|Crude odds ratio (95% CI)|Adjusted odds ratio (95% CI)|p|",
         "|---|--:|--:|--:|--:|",
@@ -73,9 +73,8 @@ def test_birthwt_gives_the_model_report(model):
         "|**Age**, per 10 years||0.60 (0.32 to 1.11)|0.71 (0.37 to 1.36)|0.30|",
     ]
     assert "\n".join(effects) in text
-    assert "68.8%, against 68.8% for always predicting no" in text
     assert sections(text) == [
-        "Summary", "Main comparison", "Data", "Associations", "Performance", "Checks", "Methods", "Appendix",
+        "Summary", "Main comparison", "Data", "Associations", "Checks", "Methods", "Appendix",
     ]  # fmt: skip
 
 
@@ -150,7 +149,7 @@ def test_numeric_exposure_is_compared_at_named_values(births, design):
 @pytest.mark.parametrize("formula", ["low ~ smoke * race", "low ~ race / smoke", "low ~ 0 + race:C(smoke)"])
 def test_interaction_shows_each_subgroup_and_the_same_test_however_it_is_written(births, formula):
     main = section(analysis.report(analysis.fit(formula, births), exposure="smoke"), "Main comparison")
-    assert f"|0|{100 * 4 / 44:.1f} (" in main.split("**race = white**")[1]
+    assert f"|0|4/44 (9.1)|{100 * 4 / 44:.1f} (" in main.split("**race = white**")[1]
     test = analysis.lr_test(analysis.fit("low ~ smoke + race", births), analysis.fit("low ~ smoke * race", births))
     assert f"p = {test['p_value']:.2f} for the interaction" in main
 
@@ -163,9 +162,10 @@ def test_one_predictor_has_no_adjusted_column(births):
 
 def test_summary_keeps_to_five_variables_in_formula_order(births):
     model = analysis.fit("low ~ ftv + ui + ht + ptl + age + lwt + smoke", births)
-    assert re.findall(r"^- \*\*(\w+)", section(analysis.report(model), "Summary"), re.MULTILINE) == [
-        "ftv", "ui", "ht", "ptl", "age",
-    ]  # fmt: skip
+    slopes = model.params.drop("Intercept")
+    largest = (slopes * births[slopes.index].std()).abs().nlargest(5).index
+    named = re.findall(r"^- \*\*(\w+)", section(analysis.report(model), "Summary"), re.MULTILINE)
+    assert named == [name for name in slopes.index if name in largest]
     wordy = {name: f"what the mother said of her {name} at the first visit to the clinic" for name in births}
     for exposure in (None, "smoke"):
         assert len(section(analysis.report(model, labels=wordy, exposure=exposure), "Summary").split()) <= 120

@@ -23,25 +23,46 @@ _MOST_COLUMNS = 8  # outcomes side by side
 
 
 def associations(page: Page, results: Results) -> None:
-    if not results.blocks:
+    blocks = _blocks_to_show(results)
+    if not blocks and not (results.blocks and results.curves):
         return
+    has_exposure = results.request.exposure is not None
     page.heading(Message("Associations"))
-    if results.model.outcome.is_multiclass and len(results.model.outcome.levels) <= _MOST_COLUMNS:
+    if _has_table_of_probabilities(results):
         _probabilities(page, results)
-    tables.effects_table(page, results, results.blocks)
-    page.say(
-        *_how_to_read(results),
-        random_intercept.in_associations(results.words),
-        *_tests(results),
-        table_methods(results) if _has_any_estimate(results) else None,
-        *_limits_of_table(results),
-        *effects.related_columns(results.model),
-    )
-    if _has_any_estimate(results):
-        _forest(page, results.words, results.blocks)
+    if blocks:
+        tables.effects_table(page, results, blocks, results.only_included)
+        page.say(
+            *_how_to_read(results, blocks),
+            random_intercept.in_associations(results.words),
+            *_tests(results),
+            table_methods(results) if _has_any_estimate(results) else None,
+            *_limits_of_table(results, blocks),
+            *effects.related_columns(results.model),
+        )
+    if _has_any_estimate(results) and not has_exposure:
+        _forest(page, results.words, blocks)
     _curves(page, results)
-    if results.marginal and not _marginal_effects_repeat(results):
+    if results.marginal:
         _marginal_effects(page, results)
+
+
+def _blocks_to_show(results: Results) -> list[Block]:
+    """The blocks of the effects table, but for those that the main comparison has given already."""
+    words = results.words
+    exposure = results.request.exposure
+    blocks = [block for block in results.blocks if block.variable not in results.only_included]
+    if exposure is None or not words.levels(exposure) or results.request.values is not None:
+        return blocks
+    has_the_same_measure = words.effect in (words.difference, words.ratio) and not words.model.options.offset
+    if results.compares_on_the_link or (words.variables == [exposure] and has_the_same_measure):
+        return [block for block in blocks if block.variable != exposure]
+    return blocks
+
+
+def _has_table_of_probabilities(results: Results) -> bool:
+    outcome = results.model.outcome
+    return outcome.is_multiclass and len(outcome.levels) <= _MOST_COLUMNS and results.request.exposure is None
 
 
 def _has_any_estimate(results: Results) -> bool:
@@ -79,9 +100,8 @@ def _probabilities(page: Page, results: Results) -> None:
     page.table(Joined(caption), header, rows)
 
 
-def _how_to_read(results: Results) -> list[Text | None]:
+def _how_to_read(results: Results, blocks: list[Block]) -> list[Text | None]:
     words = results.words
-    blocks = results.blocks
     notes: list[Text | None] = []
     is_adjusted = tables.adjusts(words, blocks)
     if is_adjusted:
@@ -94,9 +114,7 @@ def _how_to_read(results: Results) -> list[Text | None]:
     if not results.model.link.effect_scale.is_readable:
         notes.append(
             Message(
-                "A {measure} is on the link's scale, where only its sign is easily read; the average marginal effects "
-                "give its size.",
-                measure=words.effect.name,
+                "A {measure} is on the link's scale, where only its sign is easily read.", measure=words.effect.name
             )
         )
     if words.effect is measures.FRACTIONAL_ODDS_RATIO:
@@ -155,11 +173,11 @@ def _p_values(tests: Iterable[tuple[Text, float]]) -> Text | None:
     return Joined(made, "; ") if made else None
 
 
-def _limits_of_table(results: Results) -> list[Text]:
+def _limits_of_table(results: Results, blocks: list[Block]) -> list[Text]:
     """What the table leaves out, and what it must not be taken for."""
     words = results.words
     sentences: list[Text] = []
-    if any(len(words.levels(name)) > MOST_LEVELS for name in words.variables):
+    if any(len(words.levels(block.variable)) > MOST_LEVELS for block in blocks):
         sentences.append(
             Message(
                 "Of over {most} levels, the {shown} commonest are shown; the appendix has them all.",
@@ -234,37 +252,43 @@ def _curve(page: Page, words: Words, curve: CurveResult) -> None:
     page.figure("curve", charts.curve_chart(words, variable, answer, by), caption, alt)
 
 
-def _marginal_effects_repeat(results: Results) -> bool:
-    """Whether their table would repeat the effects table, or the main comparison."""
-    words = results.words
-    has_factors = any(map(words.levels, words.variables))
-    if words.variables == [results.request.exposure] and not results.marginal[0].is_step:
-        return True
-    is_on_the_same_scale = results.model.link.effect_scale is EffectScale.MEAN
-    return is_on_the_same_scale and not has_factors and not any(block.where for block in results.blocks)
-
-
 def _marginal_effects(page: Page, results: Results) -> None:
     words = results.words
     blocks = results.marginal
-    has_means = not all(block.is_step for block in blocks)
+    # A column that an earlier table has is left out.
+    has_means = not all(block.is_step for block in blocks) and not _has_table_of_probabilities(results)
+    is_on_the_same_scale = results.model.link.effect_scale is EffectScale.MEAN
+    has_differences = not is_on_the_same_scale or any(
+        block.where for block in results.blocks if block.variable in results.of_interest
+    )
+    if not has_differences:
+        blocks = [block for block in blocks if words.levels(block.variable)]
+    if not blocks:
+        return
     header: TableRow = [tables.VARIABLE]
     if has_means:
         header.append(tables.mean_title(words, standardised=len(words.variables) > 1))
-    header.append(words.column(words.difference.name, words.difference))
+    if has_differences:
+        header.append(words.column(words.difference.name, words.difference))
 
     def line_cells(line: Line) -> TableRow:
-        difference = tables.adjusted_estimate(results, line, words.difference)
-        if not has_means:
-            return [difference]
-        return ["" if line.mean is None else words.estimate(line.mean, words.mean), difference]
+        cells: TableRow = []
+        if has_means:
+            cells.append("" if line.mean is None else words.estimate(line.mean, words.mean))
+        if has_differences:
+            cells.append(tables.adjusted_estimate(results, line, words.difference))
+        return cells
 
-    page.heading(Message("Average marginal effects"), 3)
+    page.heading(Message("Average marginal effects") if has_differences else Capitalised(words.mean.plural), 3)
     caption = Message(
         "Differences in the {mean}, averaged over the {subjects} analysed.", mean=words.mean_of, subjects=words.subjects
     )
     if results.model.outcome.is_rate:
         caption = Message("Differences in the {mean}, averaged over the time at risk.", mean=words.mean_of)
+    if not has_differences:
+        caption = Message(
+            "The {mean}, averaged over the {subjects} analysed.", mean=words.mean_of, subjects=words.subjects
+        )
     page.table(caption, header, tables.block_rows(words, blocks, line_cells, words.category))
     page.say(
         *_how_numbers_are_compared(words, blocks),

@@ -3,24 +3,23 @@
 import math
 
 from analysis import effects
-from analysis.families.links import EffectScale
-from analysis.messages import Joined, Level, Message, Name, Plural, Text
-from analysis.model.mixed.mixed_model import MixedModel
+from analysis.messages import Joined, Message, Name, Plural, Text
 from analysis.plot import estimate_charts as charts
 from analysis.presentation import formats
 from analysis.presentation.labels import Capitalised, names
 from analysis.presentation.measures import Measure
+from analysis.presentation.observed_figures import observed_figure, observed_title
 from analysis.presentation.reading_order import rarer_levels
 from analysis.presentation.standardised import Compared, Means
 from analysis.presentation.vocabulary import REFERENCE, Words
 from analysis.reporting.page import Bold, Italic, Page, TableRow
 from analysis.reporting.results import Results
+from analysis.reporting.sections import adjustment, matched_sets, random_intercept
 from analysis.reporting.sections import estimate_tables as tables
-from analysis.reporting.sections import matched_sets, random_intercept
+from analysis.study.observed import Observed, observed
 
 _MOST_PARTS = 24  # groups and outcomes in one table
 _MOST_NAMED = 10
-_MOST_CONFOUNDERS = 5
 
 
 def main_comparison(page: Page, results: Results) -> None:
@@ -37,15 +36,14 @@ def main_comparison(page: Page, results: Results) -> None:
         if not results.subgroups:
             _figure(page, words, overall.means)
         page.say(
-            *_how_to_read(words, overall.means), _sparse_data(words, overall), _crude_against_adjusted(results, overall)
+            *_how_to_read(words, overall.means), _sparse_data(words, overall), adjustment.before_and_after(results)
         )
     for compared in results.subgroups:
         _table(page, words, compared)
         page.say(tables.why_means_lack_limits(words, compared.means.estimates.ravel()))
         if compared is results.subgroups[0]:
             _figure(page, words, compared.means)
-    interacts_with_number = not all(map(words.levels, results.partners))
-    if results.exposure_blocks and (overall is None or interacts_with_number):
+    if results.compares_on_the_link:
         tables.effects_table(page, results, results.exposure_blocks)
     if overall is None:
         others = words.others(exposure)
@@ -83,8 +81,12 @@ def _subject(words: Words, means: Means) -> Text:
 def _table(page: Page, words: Words, compared: Compared) -> None:
     means = compared.means
     measures = [words.difference, words.ratio] if compared.has_ratios else [words.difference]
+    seen = None
+    if words.levels(means.variable) and words.model.design.imputed is None:  # Imputed values were not observed.
+        seen = observed(words.model, means.variable, means.by)
     header: TableRow = [
         words.heading(means.variable),
+        *([] if seen is None else [observed_title(words)]),
         tables.mean_title(words, standardised=bool(_standardised_for(words, means))),
         *(words.column(measure.name, measure) for measure in measures),
     ]
@@ -97,7 +99,7 @@ def _table(page: Page, words: Words, compared: Compared) -> None:
     rows: list[TableRow] = []
     parts = means.parts(words.model)[:_MOST_PARTS]
     for group, outcome in parts:
-        rows += _rows_of_part(words, compared, measures, group, outcome)
+        rows += _rows_of_part(words, compared, seen, measures, group, outcome)
     left_out = means.estimates[..., 0].size - len(parts)
     if left_out:
         rows.append([Italic(Plural("{count:,} more group", "{count:,} more groups", count=left_out))])
@@ -107,16 +109,16 @@ def _table(page: Page, words: Words, compared: Compared) -> None:
 
 
 def _rows_of_part(
-    words: Words, compared: Compared, measures: list[Measure], group: int, outcome: int
+    words: Words, compared: Compared, seen: Observed | None, measures: list[Measure], group: int, outcome: int
 ) -> list[TableRow]:
     means = compared.means
     heading = means.heading(words, group, outcome)
     rows: list[TableRow] = [] if heading is None else [[Bold(heading)]]
     for place, value in enumerate(means.values):
-        row: TableRow = [
-            words.value(means.variable, value),
-            words.estimate(means.estimates[group, outcome, place], words.mean),
-        ]
+        row: TableRow = [words.value(means.variable, value)]
+        if seen is not None:
+            row.append(observed_figure(words, seen, group, outcome, words.levels(means.variable).index(value)))
+        row.append(words.estimate(means.estimates[group, outcome, place], words.mean))
         if place == 0:
             row += [REFERENCE for _ in measures]
         else:
@@ -163,56 +165,6 @@ def _sparse_data(words: Words, compared: Compared) -> Text | None:
         return Message("Firth's penalty would draw risks towards 50%, so its intercept is corrected for them (FLIC).")
     if words.model.maximum.separation is not None and compared.answer.has_score_limits.any():
         return Message("Separation leaves this table valid: a group whose outcome never varies has score limits.")
-    return None
-
-
-def _crude_against_adjusted(results: Results, compared: Compared) -> Text | None:
-    """Why the crude and the adjusted odds ratio differ, for the first comparison that has both.
-
-    The gap is confounding and noncollapsibility only where nothing else adds to it. An interaction, a penalty or a
-    random intercept would.
-    """
-    model = results.model
-    if isinstance(model, MixedModel):
-        return None
-    words = results.words
-    means = compared.means
-    others = words.others(means.variable)
-    is_logistic = model.family.is_binary and model.link.effect_scale is EffectScale.LOG_ODDS
-    is_penalised = model.options.firth or words.is_shrunk
-    if model.options.row_weights is not None:  # The weights have adjusted the crude estimate already.
-        return None
-    if not others or not is_logistic or is_penalised or results.partners or not results.exposure_blocks:
-        return None
-    lines = {line.row.value: line for line in results.exposure_blocks[0].compared}
-    marginal_place = compared.answer.measures.index("marginal_odds_ratio")
-    for value, contrasts in zip(means.values[1:], compared.contrasts[0, 0]):
-        line = lines.get(value)
-        if line is None or line.crude is None:  # Of very many levels, the rarer have no line.
-            continue
-        estimates = {"crude": line.crude, "marginal": contrasts[marginal_place], "conditional": line.adjusted}
-        if not all(formats.is_estimable(estimate["estimate"], "ratio") for estimate in estimates.values()):
-            continue
-        ratios = {name: formats.ratio(estimate["estimate"]) for name, estimate in estimates.items()}
-        confounders = names(others, _MOST_CONFOUNDERS)
-        if len(means.values) == 2:
-            return Message(
-                "The crude odds ratio was {crude}, the marginal one (from the standardised risks) {marginal} and the "
-                "conditional one (the adjusted odds ratio) {conditional}: the first step is confounding by {others}, "
-                "and the second is noncollapsibility, which odds ratios show even without confounding.",
-                others=confounders,
-                **ratios,
-            )
-        return Message(
-            "For {level} against {reference}, the crude odds ratio was {crude}, the marginal one (from the "
-            "standardised risks) {marginal} and the conditional one (the adjusted odds ratio) {conditional}: the first "
-            "step is confounding by {others}, and the second is noncollapsibility, which odds ratios show even without "
-            "confounding.",
-            level=Level(means.variable, value),
-            reference=words.value(means.variable, means.values[0]),
-            others=confounders,
-            **ratios,
-        )
     return None
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Bold, Italic, Page, TableRow
 from analysis.reporting.results import MOST_GROUPS, Results
 from analysis.reporting.sections import matched_sets, missing_data, random_intercept, sampling_design, weighting
-from analysis.reporting.sections.estimate_tables import VARIABLE
+from analysis.reporting.sections.estimate_tables import VARIABLE, with_number_of_levels
 from analysis.study import Description
 
 _MOST_NAMED = 12
@@ -46,7 +46,7 @@ def _describe(page: Page, results: Results) -> None:
     """Table 1. In a report on predictions that were tested, it is the one that compares the two samples."""
     request = results.request
     beside_new_data = results.beside_new_data
-    table_one = _TableOne(results.words, results.description)
+    table_one = _TableOne(results.words, results.description, results.only_included)
     has_own_groups = request.exposure is not None or results.model.options.case_control
     if beside_new_data is None or has_own_groups or not request.predicts:
         table_one.add_to(page)
@@ -120,6 +120,7 @@ def _structure(words: Words) -> list[Text]:
 class _TableOne:
     words: Words
     description: Description
+    only_included: Sequence[str] = ()  # factors that get one line
 
     @property
     def groups(self) -> dict[str, Any]:
@@ -258,6 +259,8 @@ class _TableOne:
 
         missing = statistics[levels[0], "n"]["missing"]
         empty_cells = ["" for _ in self.keys]
+        if name in self.only_included:
+            return [[with_number_of_levels(self.words, name), *empty_cells, *self._last_cells(missing, math.nan)]]
         rows: list[TableRow] = [[Bold(self.words.heading(name)), *empty_cells, *self._last_cells(missing, math.nan)]]
         for level in kept:
             mirrors_the_other = len(levels) == 2 and level == levels[0]

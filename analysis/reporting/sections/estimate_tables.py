@@ -80,8 +80,11 @@ def adjusts(words: Words, blocks: Sequence[Block]) -> bool:
     return any(set(words.variables) - {block.variable, *block.where} for block in blocks)
 
 
-def effects_table(page: Page, results: Results, blocks: Sequence[Block]) -> None:
-    """Add a paper's Table 2: counts, crude and adjusted estimates on the link's scale, and p-values."""
+def effects_table(page: Page, results: Results, blocks: Sequence[Block], only_included: Sequence[str] = ()) -> None:
+    """Add a paper's Table 2: counts, crude and adjusted estimates on the link's scale, and p-values.
+
+    The factors that are `only_included` get a line each, and no estimates.
+    """
     words = results.words
     measure = words.effect
     has_counts = any(_is_group(words, block.lines[0]) for block in blocks)
@@ -120,7 +123,19 @@ def effects_table(page: Page, results: Results, blocks: Sequence[Block]) -> None
     caption = Message("{measures} for {target}.", **fields)
     if results.model.family.is_ordinal:
         caption = Message("{measures} for {target} ({order}).", order=words.ordering, **fields)
-    page.table(caption, header, block_rows(words, blocks, line_cells, words.equation, overall_test))
+    rows = block_rows(words, blocks, line_cells, words.equation, overall_test)
+    for factor in only_included:
+        last_cells: TableRow = [Message("included")]
+        if has_tests:
+            last_cells.append(p_value(results.variable_p(factor)))
+        empty_cells: TableRow = ["" for _ in header[1 : -len(last_cells)]]
+        rows.append([with_number_of_levels(words, factor), *empty_cells, *last_cells])
+    page.table(caption, header, rows)
+
+
+def with_number_of_levels(words: Words, factor: str) -> Bold:
+    """The one line of a factor whose levels are not shown."""
+    return Bold(words.heading(factor), Message("{count:,} levels", count=len(words.levels(factor))))
 
 
 def _crude_title(words: Words) -> Text:

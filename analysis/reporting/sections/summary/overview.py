@@ -1,4 +1,4 @@
-"""The answer of a report without an exposure: a line for each of the first variables of the formula."""
+"""The answer of a report without an exposure: a line for each variable, or for those with the largest effects."""
 
 import math
 from typing import NamedTuple
@@ -37,11 +37,20 @@ def about_each_variable(results: Results, room: int) -> Headline:
     measure = words.difference if is_marginal else words.effect
     blocks = results.marginal if is_marginal else results.blocks
 
-    shown = words.variables[: max(room, 1)]
+    shown = results.summarised(max(room, 1))
     chosen = [_comparisons(words, [block for block in blocks if block.variable == name]) for name in shown]
     items = [Bold(words.heading(name), _item(results, own, measure)) for name, own in zip(shown, chosen)]
 
-    details = [_also_holds(words.variables[len(shown) :], room)]
+    details: list[Text | None] = []
+    if len(shown) < len(words.variables):
+        details.append(
+            Plural(
+                "Of {total:,} variables, this has the largest standardised effect.",
+                "Of {total:,} variables, these have the largest standardised effects.",
+                count=len(shown),
+                total=len(words.variables),
+            )
+        )
     listed = [line for own in chosen if len(own.lines) <= _MOST_LISTED for line in own.lines]
     if not words.is_shrunk and any(spans(line.adjusted, measure.null) for line in listed):
         details.append(Message("Where limits span {null:g}, the data fit both directions.", null=measure.null))
@@ -61,18 +70,6 @@ def _lead(words: Words, measure: Measure, *, is_marginal: bool) -> Text:
     if words.is_shrunk:
         return Message("{subject}:", subject=Capitalised(subject))
     return Message("{subject} (95% CI):", subject=Capitalised(subject))
-
-
-def _also_holds(variables: list[str], room: int) -> Text | None:
-    if not variables:
-        return None
-    if len(variables) <= room:
-        return Message("The model also holds {names}.", names=names(variables))
-    return Plural(
-        "The model also holds {count:,} more variable.",
-        "The model also holds {count:,} more variables.",
-        count=len(variables),
-    )
 
 
 def _comparisons(words: Words, blocks: list[Block]) -> _Comparisons:

@@ -1,0 +1,51 @@
+"""Which variables have the largest standardised effects, for a summary that has no room for them all.
+
+A standardised effect is the standard deviation, over the rows, of what a variable adds to the linear predictor. For a
+number that is its slope times its standard deviation, and for a factor the sheaf coefficient (Heise 1972). So it
+depends neither on a unit nor on a reference level, and a rare level with a wild estimate counts for little.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from analysis import effects
+from analysis.model.model import Model
+from analysis.presentation import formats
+from analysis.presentation.measures import Measure
+from analysis.presentation.reading_order import Block, Line
+from analysis.rows.summaries import moments
+
+_NORMAL_INTERQUARTILE_RANGE = 1.349  # standard deviations
+_TIE_DIGITS = 10  # Effects that agree to these keep the order of the formula.
+
+
+def by_standardised_effect(model: Model, blocks: Sequence[Block], measure: Measure) -> list[str]:
+    """The variables of the blocks, the largest effect first. Of a variable's several blocks, the largest counts."""
+    sizes: dict[str, float] = {}
+    for block in blocks:
+        size = _standardised_effect(model, block, measure)
+        sizes[block.variable] = max(sizes.get(block.variable, 0.0), round(size, _TIE_DIGITS))
+    return sorted(sizes, key=lambda name: -sizes[name])
+
+
+def _standardised_effect(model: Model, block: Block, measure: Measure) -> float:
+    lines = [line for line in block.lines if formats.is_estimable(line.adjusted["estimate"], measure.style)]
+    if not lines:
+        return 0.0
+    shifts = np.array([_additive(line, measure) for line in lines])
+    variable = model.design.variable(block.variable)
+    step = lines[0].row.step
+    if step is not None:
+        return abs(shifts[0] / step) * math.sqrt(moments(model.design.rows, variable.values).variance)
+    if not variable.levels:  # A curve is known only at its quartiles.
+        return np.ptp(shifts) / _NORMAL_INTERQUARTILE_RANGE
+    level_sizes = effects.level_sizes(model, block.variable)
+    sizes = [level_sizes.get(line.row.value, 0) for line in lines]
+    return math.sqrt(np.cov(shifts, aweights=sizes, ddof=0)) if sum(sizes) else 0.0
+
+
+def _additive(line: Line, measure: Measure) -> float:
+    estimate = line.adjusted["estimate"]
+    return math.log(estimate) if measure.style == "ratio" else estimate
