@@ -50,6 +50,23 @@ def text_by_column(words: list[str]) -> dict[str, str]:
     return by_column
 
 
+def text_by_level(words: list[str]) -> dict[str, dict[str, str]]:
+    """Words for the levels of columns. The last equals sign ends the level, which may hold one.
+
+    >>> text_by_level(["arm=0=placebo", "age=<=20=young"])
+    {'arm': {'0': 'placebo'}, 'age': {'<=20': 'young'}}
+    """
+    by_column: dict[str, dict[str, str]] = {}
+    for word in words:
+        column, _, rest = word.partition("=")
+        level, _, label = rest.rpartition("=")
+        if not (column and level and label):
+            raise ValueError(f"{word!r} does not have those three parts")
+        if by_column.setdefault(column, {}).setdefault(level, label) != label:
+            raise ValueError(f"{level!r} of {column!r} is given twice")
+    return by_column
+
+
 def number_by_column(words: list[str]) -> dict[str, float]:
     return {column: _as_number(value) for column, value in text_by_column(words).items()}
 

@@ -110,7 +110,7 @@ _FLAGS = (
     Flag("matched", "model", "COLUMN", "each row's matched set, for conditional logistic regression"),
     Flag("penalty", "model", "NAME", "a penalty on the likelihood"),
     Flag("ridge", "model", "LAMBDA", "a ridge penalty of this size", flag_values.number),
-    Flag("design", "model", "NAME", "how the rows were sampled"),
+    Flag("design", "model", "NAME", "how the rows were sampled, or the exposure assigned"),
     Flag("prevalence", "model", "P", "correct a case-control fit to this share of events", flag_values.number),
     Flag("missing", "model", "NAME", "what to do with incomplete rows"),
     Flag(
@@ -159,6 +159,17 @@ _FLAGS = (
         several=True,
         usual_name="--label",
     ),
+    Flag(
+        "level_labels",
+        "report",
+        "COLUMN=LEVEL=WORDS",
+        "what the reader sees for a level",
+        flag_values.text_by_level,
+        several=True,
+    ),
+    Flag("title", "report", "WORDS", "the report's title"),
+    Flag("unit", "report", "WORDS", "what a row is, in the plural, such as patients"),
+    Flag("measure", "report", "NAME", "what the share of events is called: risk (default), probability or rate"),
     Flag(
         "per",
         "report",

@@ -25,7 +25,7 @@ from analysis.design.formula.syntax import read_syntax
 from analysis.design.model_design import Design
 from analysis.design.model_frame import DroppedRows, ModelFrame, SpecialColumns, check_finite, read_model_frame
 from analysis.design.survey import code_survey, design_columns, refuse_unplaced_rows
-from analysis.design.tables import as_table, check_columns, header_of
+from analysis.design.tables import all_columns, as_table, check_columns, header_of
 from analysis.errors import AnalysisError
 from analysis.messages import listing
 from analysis.reading.query import query_columns, select_rows
@@ -101,6 +101,7 @@ def build(
         clusters=clusters,
         survey=survey,
         index_read=None if is_dask(data) else data.index,
+        columns_of_data=tuple(map(str, all_columns(header_of(data)))),
     )
 
 

@@ -81,6 +81,7 @@ class Design:
     imputed: Mapping[str, Array] | None = None  # in one of several completed tables: each column's imputed rows
     survey: Survey | None = None
     index_read: pd.Index | None = None  # that of a table in memory, with the rows that were not used
+    columns_of_data: tuple[str, ...] = ()  # used or not; none where they are unknown
 
     @cached_property
     def size(self) -> int:

@@ -95,7 +95,8 @@ def fit(
     - `covariates`: "random" gives averages over the rows errors for the population, and "fixed" for this very sample.
     - `penalty`, `ridge`: "firth"; or λ, to shrink each slope and each level's effect by λ/2·Σβ². A ridge gives
       no limits or p-values.
-    - `design`: "case-control" if the rows were sampled by outcome.
+    - `design`: "case-control" if the rows were sampled by outcome; "randomised" if the exposure was assigned at
+      random, so that a report speaks of its effect.
     - `missing`: "drop" incomplete rows and report them, "raise", or "impute" the missing predictors several times and
       pool every answer. Rows without an outcome help to impute, and are then left out.
     - `imputations`, `auxiliary`, `seed`: how many completed tables, by default the percentage of incomplete rows from

@@ -27,7 +27,7 @@ CHOICES: dict[str, Collection[str]] = {
     "cov": ESTIMATORS,
     "covariates": ("random", "fixed"),
     "penalty": ("firth",),
-    "design": ("case-control",),
+    "design": ("case-control", "randomised"),
     "missing": ("drop", "raise", "impute"),
     "engine": ("auto", "irls", "statsmodels"),
 }
@@ -113,6 +113,11 @@ class Options:
         """Whether the numbers of cases and controls are taken as given, in the whole sample or in each matched set."""
         return self.design == "case-control" or self.matched is not None
 
+    @property
+    def randomised(self) -> bool:
+        """Whether the exposure was assigned at random. That changes a report's words, and no estimate."""
+        return self.design == "randomised"
+
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
         values = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -172,6 +177,16 @@ class Options:
     def _check_conflicts(self) -> None:
         if self.matched is not None:
             self._check_matched()
+        if self.randomised and self.matched is not None:
+            raise AnalysisError(
+                Message('{matched=} is for sets that were sampled by outcome, and {design="randomised"} for a trial.'),
+                Message("For randomised pairs or blocks, name them as {cluster=} instead."),
+            )
+        if self.randomised and self.row_weights is not None:
+            raise AnalysisError(
+                Message('Propensity weights remove confounding, of which {design="randomised"} says there is none.'),
+                Message("Leave out one of them. In a trial, adjust in the formula."),
+            )
         if self.strata and self.cov not in (None, DesignBased.name):
             cause = Message("{cov} ignores {strata=}.", cov=Option("cov", self.cov))
             raise AnalysisError(cause, Message("Leave out {cov=}, and the errors will be those of the survey."))

@@ -8,9 +8,10 @@ import numpy as np
 
 from analysis.arrays import Array
 from analysis.diagnostics.leverage import ResidualTable
-from analysis.messages import Message, Text
+from analysis.messages import Message, Name, Text
 from analysis.plot.canvas import ACCENT, NULL_LINE, PALE, SERIES, Chart, legend, plain, wrapped
 from analysis.presentation.labels import shown
+from analysis.presentation.logged_outcome import logged_column
 from analysis.presentation.vocabulary import Words
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ def _fitted_title(words: Words) -> str:
     model = words.model
     if model.outcome.is_rate:
         title = words.mean.titled(Message("Fitted rate"))
+    elif logged_column(model):
+        title = Message("Fitted {mean}", mean=Name(model.outcome.name))
     elif not words.mean.is_percentage:
         title = words.with_unit_of(model.outcome.name, Message("Fitted {mean}", mean=words.mean_of))
     elif model.options.case_control:
@@ -78,7 +81,7 @@ def _residual_title(words: Words) -> Text:
         return Message("Deviance residual")
     if model.options.weights:
         return Message("Weighted residual")
-    return words.with_unit_of(model.outcome.name, Message("Residual of {outcome}", outcome=words.outcome))
+    return words.with_unit_of(model.outcome.name, Message("Residual of {outcome}", outcome=Name(model.outcome.name)))
 
 
 def residual_chart(words: Words, residuals: ResidualTable) -> Chart:

@@ -17,6 +17,7 @@ from analysis.plot.canvas import INK, NULL_LINE, SERIES, Chart, legend, plain, w
 from analysis.plot.intervals import Mark, intervals, ratio_ticks
 from analysis.presentation import formats
 from analysis.presentation.labels import Capitalised
+from analysis.presentation.logged_outcome import unlogged
 from analysis.presentation.reading_order import Block, records
 from analysis.presentation.standardised import Means
 from analysis.presentation.vocabulary import Words
@@ -52,9 +53,10 @@ def means_chart(words: Words, means: Means) -> Chart:
     for group, outcome in parts:
         heading = means.heading(words, group, outcome)
         marks.append(Mark(heading or words.heading(means.variable), bold=True))
-        for value, estimate in zip(means.values, means.estimates[group, outcome]):
+        for place in means.places:
+            value = means.values[place]
             label = Level(means.variable, value) if heading else words.value(means.variable, value)
-            marks.append(Mark(label, estimate))
+            marks.append(Mark(label, means.estimates[group, outcome, place]))
     marks += _levels_not_drawn(means.hidden_levels)
     hidden_groups = len(means.groups) - len({group for group, _ in parts})
     if hidden_groups:
@@ -122,7 +124,7 @@ def _heights(words: Words, curve: Curve) -> Array:
     heights = np.where(np.isfinite(heights), heights, np.nan)
     if curve.is_ratio:
         return np.where(heights > 0, heights.clip(1 / formats.LARGEST_RATIO, formats.LARGEST_RATIO), np.nan)
-    return heights * words.mean.scale
+    return unlogged(words.model, heights) * words.mean.scale
 
 
 def _curve_title(words: Words, variable: str, curve: Curve) -> Text:

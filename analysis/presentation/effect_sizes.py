@@ -13,7 +13,7 @@ import numpy as np
 from analysis import effects
 from analysis.model.model import Model
 from analysis.presentation import formats
-from analysis.presentation.measures import Measure
+from analysis.presentation.measures import PERCENT_DIFFERENCE, Measure
 from analysis.presentation.reading_order import Block, Line
 from analysis.rows.summaries import moments
 
@@ -48,4 +48,6 @@ def _standardised_effect(model: Model, block: Block, measure: Measure) -> float:
 
 def _additive(line: Line, measure: Measure) -> float:
     estimate = line.adjusted["estimate"]
+    if measure is PERCENT_DIFFERENCE:
+        return math.log1p(estimate) if estimate > -1 else -math.inf
     return math.log(estimate) if measure.style == "ratio" else estimate

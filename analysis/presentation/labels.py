@@ -6,7 +6,7 @@ Every sentence of a report or a figure is a `Message`, and becomes text only her
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from analysis.messages import Joined, Level, Message, Name, Option, Phrase, Seri
 from analysis.model.model import Model
 from analysis.presentation import formats
 from analysis.presentation.language import BARE, TranslatedWording
+from analysis.presentation.logged_outcome import logged_column
 from analysis.rows.columns import level_text
 from analysis.rows.yes_and_no import KOREAN_PAIRS
 
@@ -132,6 +133,7 @@ class ReportWording(TranslatedWording):
 
     model: Model
     labels: Mapping[str, str]
+    level_labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
 
     def name(self, variable: str) -> str:
         """A variable in mid-sentence: its label, or its column's name, or the code that derives it."""
@@ -141,6 +143,8 @@ class ReportWording(TranslatedWording):
             if self.unit(variable):
                 label = label.removesuffix(f"({self.unit(variable)})").rstrip()
             return self.language.label(label, self.form)
+        if variable == self.model.outcome.name and (column := logged_column(self.model)):
+            return self.text(Message("log {name}", name=Name(column)))
         factor = self.model.design.factors.get(variable)
         if factor is None and variable != self.model.outcome.code:
             return variable
@@ -208,6 +212,8 @@ class ReportWording(TranslatedWording):
 
     def is_flag(self, variable: str) -> bool:
         """Whether a variable has a label that names something present or absent."""
+        if variable in self.level_labels:
+            return False
         levels = self.levels(variable)
         return variable in self.labels and len(levels) == 2 and any(map(is_no, levels)) and any(map(is_yes, levels))
 
@@ -221,6 +227,8 @@ class ReportWording(TranslatedWording):
 
     def value(self, variable: str, value: Any) -> str:
         """A level, or a number with its unit, without the variable's name."""
+        if value in self.level_labels.get(variable, {}):
+            return self.level_labels[variable][value]
         if self.is_flag(variable):
             return self.text(Message("yes") if is_yes(value) else Message("no"))
         if self.levels(variable) or not isinstance(value, int | float | np.number):

@@ -1,6 +1,7 @@
 """The kinds of estimate that a report gives: what each is called, and how its numbers are written."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from analysis.messages import Message, Term, Text
 from analysis.presentation.formats import Per, Style
@@ -57,12 +58,14 @@ RISK = Measure(Message("risk"), Message("risks"), "percent", PERCENT)
 PROBABILITY = Measure(Message("probability"), Message("probabilities"), "percent", PERCENT)
 MEAN = Measure(Message("mean"), Message("means"), "number")
 RATE = Measure(Message("rate"), Message("rates"), "number")
+GEOMETRIC_MEAN = Measure(Message("geometric mean"), Message("geometric means"), "number")
 MEAN_FRACTION = Measure(Message("mean fraction"), Message("mean fractions"), "number")
 
 # Differences between predictions.
 RISK_DIFFERENCE = Measure(Message("risk difference"), Message("risk differences"), "percent", POINTS)
 PROBABILITY_DIFFERENCE = Measure(Message("difference"), Message("differences"), "percent", POINTS)
 MEAN_DIFFERENCE = Measure(Message("difference in means"), Message("differences in means"), "number")
+PERCENT_DIFFERENCE = Measure(Message("relative difference"), Message("relative differences"), "percent", PERCENT)
 RATE_DIFFERENCE = Measure(Message("rate difference"), Message("rate differences"), "number")
 
 # Ratios of predictions.
@@ -73,6 +76,28 @@ MEAN_RATIO = Measure(Message("ratio of means"), Message("ratios of means"), "rat
 ODDS_RATIO = Measure(Message("odds ratio"), Message("odds ratios"), "ratio")
 CONDITIONAL_ODDS_RATIO = Measure(Message("conditional odds ratio"), Message("conditional odds ratios"), "ratio")
 FRACTIONAL_ODDS_RATIO = Measure(Message("fractional odds ratio"), Message("fractional odds ratios"), "ratio")
+
+
+class Chance(NamedTuple):
+    """What the share of subjects with an event is called, and its two comparisons."""
+
+    mean: Measure
+    difference: Measure
+    ratio: Measure
+
+
+# By the report's option `measure`.
+CHANCES = {
+    "risk": Chance(RISK, RISK_DIFFERENCE, RISK_RATIO),
+    "probability": Chance(
+        PROBABILITY,
+        Measure(Message("difference in probability"), Message("differences in probability"), "percent", POINTS),
+        Measure(Message("probability ratio"), Message("probability ratios"), "ratio"),
+    ),
+    "rate": Chance(
+        replace(RATE, style="percent", unit=PERCENT), replace(RATE_DIFFERENCE, style="percent", unit=POINTS), RATE_RATIO
+    ),
+}
 
 
 def link_difference(link: str) -> Measure:

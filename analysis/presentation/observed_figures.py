@@ -3,6 +3,7 @@
 from analysis.messages import Message, Name, Text
 from analysis.presentation import formats
 from analysis.presentation.formats import count
+from analysis.presentation.logged_outcome import unlogged
 from analysis.presentation.vocabulary import Words
 from analysis.study.observed import Observed
 
@@ -39,4 +40,4 @@ def observed_figure(words: Words, observed: Observed, group: int, outcome: int, 
         return f"{count(total)}/{time} ({formats.number(mean * words.mean.scale)})"
     if words.mean.is_percentage:
         return f"{count(total)}/{count(size)} ({formats.percent(mean)})"
-    return f"{formats.number(mean)} ({count(size)})"
+    return f"{formats.number(unlogged(model, mean))} ({count(size)})"

@@ -20,6 +20,8 @@ from analysis.messages import Joined, Message, Option, Plural, Text
 from analysis.model.estimates import COLUMNS, Estimates
 from analysis.model.model import Model
 from analysis.presentation.labels import settings
+from analysis.presentation.level_order import in_reading_order
+from analysis.presentation.logged_outcome import as_percent_difference
 from analysis.presentation.vocabulary import Words
 
 MOST_LEVELS = 20  # Of a factor with more, a reader is shown only the commonest.
@@ -46,13 +48,13 @@ def spans(estimate: Estimate, null: float) -> bool:
 
 
 def shown_levels(model: Model, name: str) -> tuple[Any, ...]:
-    """A variable's levels; of very many, the reference and the commonest, in their own order."""
+    """A variable's levels; of very many, the reference and the commonest, in reading order."""
     variable = model.design.variable(name)
     if len(variable.levels) <= MOST_LEVELS:
-        return variable.levels
+        return in_reading_order(variable.levels)
     sizes = effects.level_sizes(model, name)
     by_priority = sorted(variable.levels, key=lambda level: (level != variable.reference, -sizes.get(level, 0)))
-    return tuple(level for level in variable.levels if level in by_priority[:COMMONEST])
+    return tuple(level for level in in_reading_order(variable.levels) if level in by_priority[:COMMONEST])
 
 
 def rarer_levels(count: int) -> Text:
@@ -192,12 +194,17 @@ def _blocks(model: Model, table: EffectsTable) -> list[Block]:
     estimates = records(table, len(table.outcomes), len(table.rows), 2, **more_columns)
     blocks = []
     for outcome, pairs in zip(table.outcomes, estimates):
-        lines = [Line(row, adjusted, crude) for row, (crude, adjusted) in zip(table.rows, pairs)]
+        lines = [
+            Line(row, as_percent_difference(model, adjusted), as_percent_difference(model, crude))
+            for row, (crude, adjusted) in zip(table.rows, pairs)
+        ]
         by_heading = itertools.groupby(lines, lambda line: (line.row.variable, line.row.where, line.row.threshold))
         for (name, where, _), group in by_heading:
             if not all(is_shown(partner, value) for partner, value in where.items()):
                 continue
             every = list(group)
             kept = [line for line in every if len(every) <= MOST_LEVELS or is_shown(name, line.row.value)]
+            if levels[name] and {line.row.value for line in kept} == set(levels[name]):
+                kept.sort(key=lambda line: levels[name].index(line.row.value))
             blocks.append(Block(outcome, tuple(kept), hidden=len(every) - len(kept)))
     return blocks

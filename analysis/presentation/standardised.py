@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
+
+import numpy as np
 
 from analysis import effects
 from analysis.arrays import Array
@@ -12,6 +14,7 @@ from analysis.effects import Comparisons, LevelMeans, Row
 from analysis.families.links import EffectScale
 from analysis.messages import Joined, Level, Text
 from analysis.model.model import Model
+from analysis.presentation.logged_outcome import as_geometric_mean, as_percent_difference
 from analysis.presentation.reading_order import Block, Estimate, Line, largest_size, records, shown_levels
 from analysis.presentation.vocabulary import Words
 
@@ -33,6 +36,8 @@ class Means:
     variable: str
     by: str | None
     answer: LevelMeans
+    model: Model
+    places: tuple[int, ...]  # of the values, in the order in which tables and figures show them
     hidden_levels: int = 0  # those of the variable that were left out for their number
 
     @classmethod
@@ -44,7 +49,10 @@ class Means:
     def arranged(cls, model: Model, variable: str, by: str | None, asked: Any, answer: LevelMeans) -> "Means":
         """An answer for the values that were `asked` for, or for the default ones."""
         left_out = len(model.design.variable(variable).levels) - len(answer.at)
-        return cls(variable, by, answer, hidden_levels=max(left_out, 0) if asked is None else 0)
+        if asked is not None or not model.design.variable(variable).levels:
+            return cls(variable, by, answer, model, tuple(range(len(answer.at))))
+        places = tuple(answer.at.index(level) for level in shown_levels(model, variable))
+        return cls(variable, by, answer, model, places, hidden_levels=left_out)
 
     @property
     def groups(self) -> Sequence[Any]:
@@ -58,12 +66,13 @@ class Means:
     @cached_property
     def estimates(self) -> Array:
         """An `Estimate` for each group, outcome and value."""
-        return records(self.answer, len(self.groups), len(self.answer.outcomes), len(self.values))
+        means = records(self.answer, len(self.groups), len(self.answer.outcomes), len(self.values))
+        return np.frompyfunc(partial(as_geometric_mean, self.model), 1, 1)(means)
 
     def parts(self, model: Model) -> list[tuple[int, int]]:
         """The positions of each group and outcome that a reader is shown."""
         kept = shown_levels(model, self.by) if self.by else ()
-        groups = [place for place, group in enumerate(self.groups) if not kept or group in kept]
+        groups = [self.groups.index(group) for group in kept or self.groups]
         return [(group, outcome) for group in groups for outcome in range(len(self.answer.outcomes))]
 
     def heading(self, words: Words, group: int, outcome: int) -> Text | None:
@@ -93,7 +102,8 @@ class Compared:
     def contrasts(self) -> Array:
         """An `Estimate` for each group, outcome, later value and measure: the difference, then any ratios."""
         groups, outcomes, values = self.means.estimates.shape
-        return records(self.answer, groups, outcomes, values - 1, len(self.answer.measures))
+        contrasts = records(self.answer, groups, outcomes, values - 1, len(self.answer.measures))
+        return np.frompyfunc(partial(as_percent_difference, self.means.model), 1, 1)(contrasts)
 
     @property
     def differences(self) -> Array:
@@ -136,7 +146,10 @@ def _average_slopes(model: Model) -> dict[str, Array]:
 def _step_blocks(model: Model, name: str, step: float, slopes: Array) -> list[Block]:
     row = Row(name, "slope", "step", None, None, step, {})
     outcomes = model.outcome.levels if model.outcome.is_multiclass else [None]
-    return [Block(outcome, (Line(row, _per_step(slope, step)),)) for outcome, slope in zip(outcomes, slopes)]
+    return [
+        Block(outcome, (Line(row, as_percent_difference(model, _per_step(slope, step))),))
+        for outcome, slope in zip(outcomes, slopes)
+    ]
 
 
 def _per_step(slope: Estimate, step: float) -> Estimate:

@@ -27,7 +27,7 @@ def _in_words(code: str, variables: tuple[str, ...], columns: int) -> Text:
     if len(variables) != 1:
         return code
     name = Name(variables[0])
-    form = _as_function_of_x(code, str(variables[0]))
+    form = as_function_of_x(code, str(variables[0]))
     function, _, arguments = form.partition("(")
     if function in _SPLINES and arguments.startswith(("x,", "x)")) and arguments.endswith(")"):
         return Plural(
@@ -53,7 +53,7 @@ def _in_words(code: str, variables: tuple[str, ...], columns: int) -> Text:
     return usual_names.get(form, code)
 
 
-def _as_function_of_x(code: str, column: str) -> str:
+def as_function_of_x(code: str, column: str) -> str:
     """The code without spaces, and with `x` for the column, however that is quoted."""
     name = re.escape(column)
     mentions = rf"""Q\(['"]?{name}['"]?\) | `{name}` | (?<=\(){name}(?!\w)"""

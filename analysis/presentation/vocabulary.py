@@ -10,7 +10,8 @@ from analysis.families.base import MeanKind
 from analysis.families.links import EffectScale
 from analysis.messages import Joined, Level, Message, Name, Plural, Text
 from analysis.presentation import formats, measures
-from analysis.presentation.labels import Capitalised, ReportWording, is_yes, names, width
+from analysis.presentation.labels import Capitalised, ReportWording, is_yes, names, singular, width
+from analysis.presentation.logged_outcome import logged_column
 from analysis.presentation.measures import Measure
 from analysis.presentation.rates import TimeAtRisk
 
@@ -29,6 +30,9 @@ _THE_OTHERS = {
 @dataclass(frozen=True, eq=False)
 class Words(ReportWording):
     """The report's wording, with the phrases that follow from the model."""
+
+    row_name: str | None = None  # what a row is, in the plural
+    chance: measures.Chance = measures.CHANCES["risk"]
 
     # The variables.
 
@@ -111,23 +115,47 @@ class Words(ReportWording):
     @property
     def subjects(self) -> Text:
         """What `nobs` counts, in the plural."""
+        if self._own_subjects:
+            return self._own_subjects
         if self.model.options.trials:
             return Message("trials")
-        return Message("observations") if self.model.options.counts else Message("rows")
+        return Message("observations") if self.model.options.counts or self.row_name else Message("rows")
 
     def counted(self, count: float) -> Text:
         """So many of the `subjects`."""
+        if self._own_subjects:
+            name = singular(self._own_subjects) if count == 1 else self._own_subjects
+            return Message("{count:,.0f} {subjects}", count=count, subjects=name)
         if self.model.options.trials:
             return Plural("{count:,.0f} trial", "{count:,.0f} trials", count=count)
-        if self.model.options.counts:
+        if self.model.options.counts or self.row_name:
             return Plural("{count:,.0f} observation", "{count:,.0f} observations", count=count)
         return Plural("{count:,.0f} row", "{count:,.0f} rows", count=count)
+
+    @property
+    def shared_column(self) -> str | None:
+        """The column that names the subject or cluster which several rows share, outside surveys and matched sets."""
+        columns = self.model.design.special_columns
+        return None if columns.strata else columns.group or columns.cluster
+
+    @property
+    def names_what_rows_share(self) -> bool:
+        """Whether the user's word is that of the `shared_column`: "patients", where rows share a `patient_id`."""
+        if self.row_name is None or self.shared_column is None:
+            return False
+        spellings = (self.shared_column, self.name(self.shared_column))
+        return any(singular(self.row_name).lower() in spelling.lower() for spelling in spellings)
+
+    @property
+    def _own_subjects(self) -> str | None:
+        return None if self.names_what_rows_share else self.row_name
 
     # The outcome.
 
     @property
     def outcome(self) -> Text:
-        return Name(self.model.outcome.name)
+        """In its own name, even where the model is of its logarithm."""
+        return Name(logged_column(self.model) or self.model.outcome.name)
 
     def above(self, threshold: int) -> Text:
         """The categories beyond a threshold of an ordinal outcome, such as "for pain above mild"."""
@@ -171,6 +199,8 @@ class Words(ReportWording):
         """What an `effect` is for, as in "odds ratios for low birth weight"."""
         if self.model.family.is_ordinal:
             return Message("a higher category of {outcome}", outcome=self.outcome)
+        if logged_column(self.model):
+            return Message("the {mean}", mean=self.mean_of)
         return self.outcome if self.model.outcome.is_multiclass else self.event
 
     @property
@@ -197,13 +227,15 @@ class Words(ReportWording):
         """What the model predicts."""
         outcome = self.model.outcome
         if outcome.is_binary:
-            return measures.RISK
+            return self.chance.mean
         if outcome.is_multiclass:
             return measures.PROBABILITY
         if outcome.is_rate:
             return measures.RATE.per(self.time.round_time, self.time.per)
         if self.is_of_fraction:
             return measures.MEAN_FRACTION
+        if column := logged_column(self.model):
+            return measures.GEOMETRIC_MEAN.in_unit(self.unit(column))
         return measures.MEAN.in_unit(self.unit(outcome.name))
 
     @property
@@ -212,7 +244,12 @@ class Words(ReportWording):
         outcome = self.model.outcome
         if outcome.is_multiclass:
             return Message("probability of each category of {outcome}", outcome=self.outcome)
-        if not outcome.is_binary and not outcome.is_rate and outcome.name in self.labels:
+        if (
+            not outcome.is_binary
+            and not outcome.is_rate
+            and outcome.name in self.labels
+            and not logged_column(self.model)
+        ):
             return Message("mean {outcome}", outcome=self.outcome)
         return Message("{measure} of {outcome}", measure=self.mean.name, outcome=self.event)
 
@@ -220,18 +257,20 @@ class Words(ReportWording):
     def difference(self) -> Measure:
         """A difference between predictions."""
         if self.model.outcome.is_binary:
-            return measures.RISK_DIFFERENCE
+            return self.chance.difference
         if self.model.outcome.is_multiclass:
             return measures.PROBABILITY_DIFFERENCE
         if self.model.outcome.is_rate:
             return measures.RATE_DIFFERENCE.per(self.time.round_time, self.time.per)
+        if logged_column(self.model):
+            return measures.PERCENT_DIFFERENCE
         return measures.MEAN_DIFFERENCE.in_unit(self.mean.unit)
 
     @property
     def ratio(self) -> Measure:
         """A ratio of predictions."""
         if self.model.outcome.is_binary:
-            return measures.RISK_RATIO
+            return self.chance.ratio
         if self.model.outcome.is_multiclass:
             return measures.PROBABILITY_RATIO
         is_of_rates = self.model.options.has_offset and not self.is_of_fraction

@@ -11,6 +11,7 @@ from analysis.messages import Message, Name, Text
 from analysis.model.public import Fit
 from analysis.model.question import model_of
 from analysis.presentation.labels import series
+from analysis.presentation.logged_outcome import logged_column
 from analysis.reporting.checked_numbers import claims_of
 from analysis.reporting.output.document import Document
 from analysis.reporting.output.file_formats import check_path
@@ -64,6 +65,10 @@ def report(
     threshold: float = 0.5,
     test_data: pd.DataFrame | None = None,
     language: str = "en",
+    title: str | None = None,
+    unit: str | None = None,
+    measure: str = "risk",
+    level_labels: Mapping[str, Mapping[Any, str]] | None = None,
 ) -> str:
     """A cross-checked report of a fit, as markdown that a notebook renders. With a `path`, it is written too.
 
@@ -73,6 +78,9 @@ def report(
       by default all levels, or a number's quartiles. `by` gives the comparison within each group of another variable.
     - `purpose`: "explain", or "predict" to lead with performance, corrected by the bootstrap.
     - `labels`: the words that a reader sees for each column, as in mid-sentence: `{"age": "age (years)"}`.
+    - `level_labels`: the same for levels: `{"arm": {0: "placebo"}}`. A column or level that does not exist is an error.
+    - `title`, `unit`: the title; what a row is, in the plural, such as "patients".
+    - `measure`: what the share with a yes/no outcome is called: "risk", "probability" or "rate".
     - `per`: the step in which a number's effect is given; by default a round one.
     - `threshold`, `test_data`: the risk from which an event is predicted; new data on which to judge predictions.
     - `language`: "en", or "ko" for Korean.
@@ -93,10 +101,21 @@ def report(
     """
     if path is not None:
         check_path(path)
-    composed = _compose(
-        Request(
-            model_of(model, "report"), None, exposure, purpose, labels, per, by, values, threshold, test_data, language
-        )
+    composed = compose(
+        model,
+        exposure=exposure,
+        purpose=purpose,
+        labels=labels,
+        per=per,
+        by=by,
+        values=values,
+        threshold=threshold,
+        test_data=test_data,
+        language=language,
+        title=title,
+        unit=unit,
+        measure=measure,
+        level_labels=level_labels,
     )
     return composed.markdown if path is None else composed.write(path)
 
@@ -149,9 +168,13 @@ def _answer_and_evidence(page: Page, results: Results, check: CrossCheck) -> Non
 
 def _title(request: Request) -> Text:
     words = request.words
-    outcome = words.heading(request.model.outcome.name)
+    outcome = words.heading(logged_column(request.model) or request.model.outcome.name)
+    if request.title is not None:
+        return request.title
     if request.predicts:
         return Message("Predicting {outcome}", outcome=words.outcome)
+    if request.exposure is not None and request.model.options.randomised:
+        return Message("The effect of {exposure} on {outcome}", exposure=Name(request.exposure), outcome=words.outcome)
     if request.exposure is not None:
         return Message("{outcome} and {exposure}", outcome=outcome, exposure=Name(request.exposure))
     predictors: list[Text] = [Name(variable) for variable in words.variables]

@@ -9,12 +9,14 @@ import pandas as pd
 
 from analysis import effects
 from analysis.crosscheck import cross_check
-from analysis.errors import AnalysisError, check_choice, check_fraction, suggestion, warn
+from analysis.errors import AnalysisError, check_choice, check_fraction
 from analysis.messages import Message, Option, listing
 from analysis.model.model import Model
 from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, MIXED, POOLED, Requirements
+from analysis.presentation.label_checks import check_level_labels, refuse_unknown_columns
 from analysis.presentation.labels import check_labels, with_own_names
 from analysis.presentation.language import load_language
+from analysis.presentation.measures import CHANCES
 from analysis.presentation.vocabulary import Words
 
 _NOT_OPTIONS = ("model", "command")
@@ -36,11 +38,17 @@ class Request:
     threshold: float = 0.5
     test_data: pd.DataFrame | None = None
     language: str = "en"
+    title: str | None = None
+    unit: str | None = None
+    measure: str = "risk"
+    level_labels: Mapping[str, Mapping[Any, str]] | None = None
 
     @cached_property
     def words(self) -> Words:
+        level_labels = check_level_labels(self.model, self.level_labels)
+        labels = with_own_names(self.model, check_labels(self.labels))
         return Words(
-            self.model, with_own_names(self.model, check_labels(self.labels)), language=load_language(self.language)
+            self.model, labels, level_labels, self.unit, CHANCES[self.measure], language=load_language(self.language)
         )
 
     @property
@@ -69,12 +77,31 @@ class Request:
                 Message("The imputations were drawn with the outcome in hand, so they would flatter the predictions."),
                 Message('Give complete rows as {test_data=}, or fit with {missing="drop"}.'),
             )
+        self._check_words()
         exposure = self._checked_exposure()
         by = None if exposure is None else self._checked_grouping(exposure)
-        self._warn_of_misspelt_labels()
         return replace(self, exposure=exposure, by=by)
 
+    def _check_words(self) -> None:
+        for option, example in (("title", "Aspirin and stroke"), ("unit", "patients")):
+            words = getattr(self, option)
+            if words is not None and not (isinstance(words, str) and words.strip()):
+                fields = {"option": Option(option), "example": Option(option, example)}
+                raise AnalysisError(Message("{option} takes some words, such as {example}.", **fields))
+        check_choice("measure", self.measure, CHANCES)
+        if self.measure != Request.measure and not self.model.outcome.is_binary:
+            cause = Message("{measure=} names the share with an event, and this model's outcome is not a yes or no.")
+            raise AnalysisError(cause, "Leave it out.")
+        refuse_unknown_columns(self.model, check_labels(self.labels), "labels")
+
     def _checked_exposure(self) -> str | None:
+        if self.exposure is None and self.model.options.randomised and not self.predicts:
+            if len(self.words.variables) != 1:
+                raise AnalysisError(
+                    Message("The report of a trial must know which variable was assigned at random."),
+                    Message("Name it with {exposure=}."),
+                )
+            return self.words.variables[0]
         if self.exposure is None:
             for option in ("by", "values"):
                 if getattr(self, option) is not None:
@@ -104,21 +131,6 @@ class Request:
             _SUBGROUP_MEANS.check(self.model)
             return by
         return by if self.words.levels(by) else None  # A number that interacts is shown at its quartiles in any case.
-
-    def _warn_of_misspelt_labels(self) -> None:
-        """One set of labels may serve many models, so only a near miss for a column without a label is a slip."""
-        design = self.model.design
-        special_columns = design.special_columns.named().values()
-        known = [*design.variables, self.model.outcome.name, *design.outcome.variables, *special_columns]
-        unlabelled = [name for name in known if name not in self.words.labels]
-        for name in self.words.labels:
-            nearest = "" if name in known else suggestion(name, unlabelled)
-            if nearest:
-                warn(
-                    Message(
-                        "{labels=} names {name!r}, which the model does not use.{nearest}", name=name, nearest=nearest
-                    )
-                )
 
 
 def _as_listed(model: Model, name: str) -> str:

@@ -29,6 +29,7 @@ from analysis.plot.canvas import SERIES
 from analysis.prediction.scored_rows import score_rows
 from analysis.presentation import reading_order
 from analysis.presentation.effect_sizes import by_standardised_effect
+from analysis.presentation.logged_outcome import as_geometric_mean
 from analysis.presentation.reading_order import MOST_LEVELS, Block, Estimate, Line
 from analysis.presentation.standardised import Compared, marginal_blocks
 from analysis.presentation.vocabulary import Words
@@ -258,7 +259,7 @@ class Results:
         time = self.model.options.time
         one_row = pd.DataFrame({} if time is None else {time: 1.0}, index=[0])  # Its count is then the rate.
         (estimate,) = inference.predictions(self.model, one_row).to_dict("records")
-        return dict(estimate)
+        return as_geometric_mean(self.model, dict(estimate))
 
     @cached_property
     def curved_numbers(self) -> list[str]:

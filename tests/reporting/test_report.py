@@ -297,5 +297,5 @@ def test_bad_option_is_refused_with_its_remedy(model, options, message):
 
 
 def test_misspelt_label_is_pointed_out(model):
-    with pytest.warns(analysis.AnalysisWarning, match="Did you mean 'smoke'"):
+    with pytest.raises(analysis.AnalysisError, match="Did you mean 'smoke'"):
         analysis.report(model, labels={"smok": "smoking"})

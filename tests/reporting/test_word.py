@@ -63,7 +63,7 @@ def test_it_holds_the_numbers_and_headings_of_the_markdown(model, path):
 def test_levels_are_indented_and_stay_text(path):
     table = docx.Document(path).tables[0]
     indented = [row.cells[0].text for row in table.rows if row.cells[0].paragraphs[0].style.name == "Table Level"]
-    assert indented == sorted(AWKWARD)
+    assert sorted(indented) == sorted(AWKWARD)
     assert docx.Document(path).styles["Table Level"].paragraph_format.left_indent > 0
 
 

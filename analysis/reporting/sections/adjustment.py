@@ -46,7 +46,9 @@ def before_and_after(results: Results) -> Text | None:
 
 
 def in_appendix(page: Page, results: Results) -> None:
-    reasons = None if results.overall is None else _why_odds_ratios_differ(results, results.overall)
+    if results.overall is None or results.model.options.randomised:
+        return
+    reasons = _why_odds_ratios_differ(results, results.overall)
     if reasons is not None:
         page.heading(Message("Crude and adjusted odds ratios"), 3)
         page.say(reasons)

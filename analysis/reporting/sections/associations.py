@@ -27,7 +27,7 @@ def associations(page: Page, results: Results) -> None:
     if not blocks and not (results.blocks and results.curves):
         return
     has_exposure = results.request.exposure is not None
-    page.heading(Message("Associations"))
+    page.heading(Message("Model estimates") if results.model.options.randomised else Message("Associations"))
     if _has_table_of_probabilities(results):
         _probabilities(page, results)
     if blocks:
@@ -78,7 +78,9 @@ def _probabilities(page: Page, results: Results) -> None:
     for name in words.variables:
         means = results.compared(name).means
         rows.append([Bold(words.heading(name))])
-        for value, estimates in zip(means.values, means.estimates[0].T):
+        for place in means.places:
+            value = means.values[place]
+            estimates = means.estimates[0, :, place]
             rows.append([words.value(name, value), *(formats.share_phrase(each["estimate"]) for each in estimates)])
     subject = Capitalised(words.mean_of)
     caption: list[Text | None] = [Message("{subject}, in %, for each variable.", subject=subject)]

@@ -110,7 +110,7 @@ def _collinearity_rows(results: Results) -> list[CheckRow]:
     largest = among_terms
     if among_variables.factor > _INFLATED:
         largest = among_variables
-        meaning = Message("It overlaps with other predictors, so its own association is imprecise.")
+        meaning = Message("It overlaps with other predictors, so its own estimate is imprecise.")
     elif among_terms.factor > _INFLATED:
         meaning = Message(
             "This is usual among powers and interactions of one variable, and does no harm to the comparisons."

@@ -18,6 +18,7 @@ from analysis.reporting.sections import adjustment, matched_sets, random_interce
 from analysis.reporting.sections import estimate_tables as tables
 from analysis.study.observed import Observed, observed
 
+CLEAR_P = 0.05  # A test of interaction below this goes with 95% limits that exclude no difference.
 _MOST_PARTS = 24  # groups and outcomes in one table
 _MOST_NAMED = 10
 
@@ -114,7 +115,8 @@ def _rows_of_part(
     means = compared.means
     heading = means.heading(words, group, outcome)
     rows: list[TableRow] = [] if heading is None else [[Bold(heading)]]
-    for place, value in enumerate(means.values):
+    for place in means.places:
+        value = means.values[place]
         row: TableRow = [words.value(means.variable, value)]
         if seen is not None:
             row.append(observed_figure(words, seen, group, outcome, words.levels(means.variable).index(value)))
@@ -173,12 +175,10 @@ def interaction(results: Results, exposure: str, partner: str) -> Text:
     p = results.interaction_p(exposure, partner)
     if math.isnan(p):
         return Message("The comparison depends on {partner}.", partner=Name(partner))
-    return Message(
-        "The model lets the {measure} vary with {partner} ({p} for the interaction).",
-        measure=results.words.effect.name,
-        partner=Name(partner),
-        p=formats.p_phrase(p),
-    )
+    fields = {"measure": results.words.effect.name, "partner": Name(partner), "p": formats.p_phrase(p)}
+    if p < CLEAR_P:
+        return Message("The {measure} clearly differs with {partner} ({p} for the interaction).", **fields)
+    return Message("The {measure} does not clearly differ with {partner} ({p} for the interaction).", **fields)
 
 
 def _assumed_alike(results: Results) -> Text | None:

@@ -11,11 +11,20 @@ from analysis.messages import Level, Message, Name, Plural, Text
 from analysis.presentation import formats
 from analysis.presentation.formats import count, fixed, percent
 from analysis.presentation.labels import Capitalised, names, series
+from analysis.presentation.level_order import in_reading_order
+from analysis.presentation.logged_outcome import as_geometric_mean, logged_column
 from analysis.presentation.reading_order import rarer_levels, shown_levels
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Bold, Italic, Page, TableRow
 from analysis.reporting.results import MOST_GROUPS, Results
-from analysis.reporting.sections import matched_sets, missing_data, random_intercept, sampling_design, weighting
+from analysis.reporting.sections import (
+    matched_sets,
+    missing_data,
+    random_intercept,
+    sampling_design,
+    shared_rows,
+    weighting,
+)
 from analysis.reporting.sections.estimate_tables import VARIABLE, with_number_of_levels
 from analysis.study import Description
 
@@ -126,7 +135,10 @@ class _TableOne:
     def groups(self) -> dict[str, Any]:
         """The level of each group that gets a column, by the column's key."""
         groups = self.description.groups
-        return groups if len(groups) <= MOST_GROUPS else {}
+        if len(groups) > MOST_GROUPS:
+            return {}
+        in_order = in_reading_order(list(groups.values()))
+        return dict(sorted(groups.items(), key=lambda group: in_order.index(group[1])))
 
     @property
     def keys(self) -> list[str]:
@@ -141,7 +153,7 @@ class _TableOne:
         by = self.description.by
         cells = self.description.cells
         (_, sizes), *entries = zip(cells.index, cells.to_dict("records"))
-        rows: list[TableRow] = []
+        rows = shared_rows.in_table_one(words, by, list(self.groups.values()))
         for name, own in itertools.groupby(entries, lambda entry: entry[0][0]):
             statistics = {(level, statistic): row for (_, level, statistic), row in own}
             rows += self._variable_rows(name, statistics)
@@ -232,6 +244,10 @@ class _TableOne:
             }
             for key in self.keys
         ]
+        model = self.words.model
+        if name == model.outcome.name and (column := logged_column(model)):
+            name = column
+            quartiles = [dict(as_geometric_mean(model, each)) for each in quartiles]
         unit = self.words.unit(name)
         heading = Bold(self.words.heading(name), f"({unit})" if unit else None, separator=" ")
         last_cells = self._last_cells(
@@ -263,7 +279,7 @@ class _TableOne:
             return [[with_number_of_levels(self.words, name), *empty_cells, *self._last_cells(missing, math.nan)]]
         rows: list[TableRow] = [[Bold(self.words.heading(name)), *empty_cells, *self._last_cells(missing, math.nan)]]
         for level in kept:
-            mirrors_the_other = len(levels) == 2 and level == levels[0]
+            mirrors_the_other = len(levels) == 2 and level == kept[0]
             difference = math.nan if mirrors_the_other else statistics[level, "percent"]["standardised_difference"]
             rows.append([self.words.value(name, level), *shares([level]), *self._last_cells(None, difference)])
         rest = [level for level in levels if level not in kept]
@@ -304,7 +320,11 @@ class _TableOne:
             notes.append(
                 Message("Missing values are counted among the {subjects} left out.", subjects=self.words.subjects)
             )
-        if len(self.groups) == 2:
+        if len(self.groups) == 2 and list(self.groups) != list(self.description.groups):
+            notes.append(
+                Message("A standardised difference is the first group less the second, in standard deviations.")
+            )
+        elif len(self.groups) == 2:
             notes.append(
                 Message("A standardised difference is the second group less the first, in standard deviations.")
             )

@@ -10,6 +10,7 @@ from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.pooling.pooled_model import PooledModel
 from analysis.presentation.formats import count, number
 from analysis.presentation.labels import names, series
+from analysis.presentation.logged_outcome import logged_column
 from analysis.presentation.term_names import transformed_numbers
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Page
@@ -34,6 +35,7 @@ def methods(page: Page, results: Results, *, gives_answer: bool) -> None:
         _regression(words),
         *own_slopes.in_methods(results),
         *_terms(words),
+        *_meaning(results),
         *_rows(words),
         *_estimation(words),
         *_shape(words),
@@ -56,6 +58,8 @@ def _modelled(words: Words) -> Text:
         return Message("{outcome} (baseline: {baseline})", outcome=words.outcome, baseline=baseline)
     if outcome.is_multiclass:
         return words.outcome
+    if logged_column(model):
+        return Message("the logarithm of {name}", name=words.outcome)
     if model.options.case_control:
         return Message("the odds of {event}", event=words.event)
     if model.options.offset and model.family.mean_kind is MeanKind.COUNT:
@@ -113,6 +117,20 @@ def _terms(words: Words) -> list[Text]:
         sentences.append(Message("The model also held {terms}.", terms=series(transformed, _MOST_NAMED)))
     elif transformed:
         sentences.append(Message("The model held {terms}.", terms=series(transformed, _MOST_NAMED)))
+    return sentences
+
+
+def _meaning(results: Results) -> list[Text]:
+    """What the estimates are, where the design or a logarithm decides that."""
+    words = results.words
+    exposure = results.request.exposure
+    sentences: list[Text] = []
+    if logged_column(words.model):
+        sentences.append(Message("Estimates were transformed back to geometric means and their relative differences."))
+    if exposure is not None and words.model.options.randomised:
+        sentences.append(Message("Assignment to {exposure} was at random.", exposure=Name(exposure)))
+        if words.others(exposure):
+            sentences.append(Message("We adjusted for the other variables to gain precision."))
     return sentences
 
 

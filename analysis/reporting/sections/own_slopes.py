@@ -37,7 +37,7 @@ def in_methods(results: Results) -> list[Text]:
     if not variables:
         return []
     sentences: list[Text] = [
-        Message("The association with {names} was estimated separately at each threshold.", names=names(variables))
+        Message("The slopes of {names} were estimated separately at each threshold.", names=names(variables))
     ]
     found = results.unequal_slopes
     if found is not None and found.relaxed is not None:

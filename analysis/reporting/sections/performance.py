@@ -4,7 +4,7 @@ import math
 from functools import partial
 from typing import NamedTuple
 
-from analysis.messages import AfterColon, Message, Plural, Text
+from analysis.messages import AfterColon, Message, Name, Plural, Text
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.plot import prediction_charts as charts
 from analysis.prediction.scored_rows import JudgedSample
@@ -12,6 +12,7 @@ from analysis.prediction.validation import Validation
 from analysis.presentation import formats
 from analysis.presentation.formats import Style, Writer, count, fixed, number, percent
 from analysis.presentation.labels import series
+from analysis.presentation.logged_outcome import logged_column
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Bold, Page, TableRow
 from analysis.reporting.performance_results import Metrics, Performance
@@ -65,7 +66,7 @@ def lead(results: Results) -> list[Text]:
     """For the summary: the most honest figures that there are. The first sentence is the answer."""
     words = results.words
     found = results.performance
-    target = words.event if results.model.outcome.is_binary else words.outcome
+    target = words.event if results.model.outcome.is_binary else Name(results.model.outcome.name)
     if found.new is not None and found.new.sample is not None:
         answer = Message(
             "On new data ({size}), the model of {target} had {figures}.",
@@ -134,7 +135,7 @@ def _figure(metrics: Metrics, metric: str, *, named: bool = False) -> Text:
 def _rmse(words: Words, metrics: Metrics) -> Text:
     error = number(metrics.value("rmse"))
     is_in_unit_of_mean = not words.mean.is_percentage and not words.model.outcome.is_rate  # It is of the counts.
-    return words.mean.with_unit(error) if is_in_unit_of_mean else error
+    return words.mean.with_unit(error) if is_in_unit_of_mean and not logged_column(words.model) else error
 
 
 def _accuracy(words: Words, metrics: Metrics) -> Text:
@@ -205,7 +206,7 @@ def _apparent(results: Results) -> Text | None:
             "The apparent R² was {r2}: the model accounts for {share}% of the variance of {outcome}.",
             r2=r2,
             share=percent(statistics["r2"]),
-            outcome=results.words.outcome,
+            outcome=Name(model.outcome.name),
         )
     if math.isfinite(statistics["mcfadden_r2"]) and not model.options.case_control:
         return Message("The apparent McFadden's R² was {r2}.", r2=fixed(statistics["mcfadden_r2"], 3))
@@ -263,7 +264,7 @@ def _table(page: Page, results: Results) -> None:
         threshold = targeting.as_threshold(at_threshold.request.threshold)
         rows.append([Bold(Message("At a threshold of {threshold}", threshold=threshold))])
         rows += [_row(words, at_threshold, metric) for metric in by_threshold]
-    caption = Message("How well the model predicts {outcome}.", outcome=words.outcome)
+    caption = Message("How well the model predicts {outcome}.", outcome=Name(words.model.outcome.name))
     page.table(caption, [Message("Measure"), *columns], rows)
 
     notes: list[Text | None] = []

@@ -22,10 +22,7 @@ def in_summary(words: Words) -> list[Text]:
     model = words.model
     if not isinstance(model, MixedModel):
         return []
-    grouping = model.grouping
-    sentences: list[Text] = [
-        Message("They form {count:,} groups by {name}.", count=len(grouping.levels), name=Name(grouping.column))
-    ]
+    sentences: list[Text] = []
     if _has_two_kinds_of_effect(model) and words.variables and model.link.effect_scale.is_ratio:
         sentences.append(
             Message("Odds ratios are within a group, and {means} average over groups.", means=words.mean.plural)

@@ -34,12 +34,10 @@ def inestimable(results: Results, exposure: str) -> Headline | None:
     lines = _exposure_lines(results)
     if not lines or _estimable(results, lines) or _has_standardised_answer(results):
         return None
-    lead = Message(
-        "The association of {exposure} with {outcome} is not estimable: {reason}.",
-        exposure=Name(exposure),
-        outcome=words.outcome,
-        reason=_why_inestimable(results, lines[0]),
-    )
+    fields = {"exposure": Name(exposure), "outcome": words.outcome, "reason": _why_inestimable(results, lines[0])}
+    lead = Message("The association of {exposure} with {outcome} is not estimable: {reason}.", **fields)
+    if results.model.options.randomised:
+        lead = Message("The effect of {exposure} on {outcome} is not estimable: {reason}.", **fields)
     return Headline(lead, [Message("This report therefore gives no answer for it.")])
 
 
@@ -74,7 +72,20 @@ def about_exposure(results: Results, exposure: str, room: int) -> Headline:
         headline = about_means(results, compared, room)
     partners = results.partners[: min(room, _MOST_INTERACTIONS)]
     interactions = [interaction(results, exposure, partner) for partner in partners]
-    return Headline(headline.lead, [*headline.details, *interactions, ASSOCIATIONS])
+    return Headline(headline.lead, [*headline.details, *interactions, _meaning(results, exposure)])
+
+
+def _meaning(results: Results, exposure: str) -> Text:
+    """Whether the comparison is an effect. Rows that were left out were not left out at random."""
+    model = results.model
+    if not model.options.randomised:
+        return ASSOCIATIONS
+    if model.design.dropped_rows.dropped:
+        return Message(
+            "As {exposure} was assigned at random, this estimates its effect, unless the missing values bias it.",
+            exposure=Name(exposure),
+        )
+    return Message("As {exposure} was assigned at random, this estimates its effect.", exposure=Name(exposure))
 
 
 def _exposure_lines(results: Results) -> list[Line]:

@@ -7,7 +7,7 @@ from analysis.families.links import EffectScale
 from analysis.messages import Message, Name, Text
 from analysis.presentation import formats
 from analysis.presentation.labels import names, series
-from analysis.presentation.measures import Measure
+from analysis.presentation.measures import PERCENT, POINTS, Measure
 from analysis.presentation.reading_order import Estimate, Line, has_limits, spans
 from analysis.presentation.standardised import Compared
 from analysis.presentation.vocabulary import Words
@@ -138,7 +138,7 @@ def _a_few_values(results: Results, compared: Compared, outcome: int, subject: T
     words = results.words
     variable = compared.means.variable
     reference, *others = compared.means.values
-    means = series(_means_at(words, compared, outcome, range(len(others) + 1)))
+    means = series(_means_at(words, compared, outcome, compared.means.places))
     statement = Message("The {subject} was {estimates}", subject=subject, estimates=means)
     changes = [
         _change(words, difference, words.difference, is_first=place == 0)
@@ -179,7 +179,7 @@ def _change(words: Words, difference: Estimate, measure: Measure, *, is_first: b
     if not math.isfinite(value):
         return formats.NOT_ESTIMABLE_PHRASE
     write = formats.writer(difference, measure.style)
-    if measure.is_percentage and not is_first:
+    if measure.unit == POINTS and not is_first:
         measure = measure.in_unit(Message("points"))
     if words.model.outcome.is_rate:  # The rates before it have named the unit.
         measure = measure.in_unit("")
@@ -271,6 +271,8 @@ def _in_subgroups(results: Results, outcome: int) -> Text | None:
     measure = words.difference
     estimates = [words.estimate(difference, measure) for difference in compared.differences[:, outcome, 0]]
     differences = series(_in_groups(estimates, words.groups(by, compared.means.groups)))
+    if measure.unit == PERCENT:
+        return Message("In percent, the difference was {differences}.", differences=differences)
     if measure.unit and not words.model.outcome.is_rate:
         return Message("In {unit}, the difference was {differences}.", unit=measure.unit, differences=differences)
     return Message("The difference was {differences}.", differences=differences)

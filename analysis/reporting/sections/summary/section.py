@@ -17,6 +17,7 @@ from analysis.reporting.sections import (
     own_slopes,
     performance,
     random_intercept,
+    shared_rows,
     targeting,
     weighting,
 )
@@ -97,6 +98,7 @@ def _facts(words: Words, check: CrossCheck) -> list[Text | None]:
     facts = [
         _rows_and_events(words),
         missing_data.in_summary(words.model),
+        shared_rows.in_summary(words),
         matched_sets.in_summary(words.model),
         *random_intercept.in_summary(words),
     ]
@@ -112,10 +114,8 @@ def _what_was_checked(words: Words, check: CrossCheck) -> Text | None:
     if check.status == "disagrees":
         return None
     means = Message("standardised means")
-    if words.model.outcome.is_multiclass:
-        means = Message("standardised probabilities")
-    elif words.model.outcome.mean_kind is MeanKind.RISK:
-        means = Message("standardised risks")
+    if words.mean.is_percentage:
+        means = Message("standardised {means}", means=words.mean.plural)
     kinds = {LIKELIHOOD_RATIO: Message("likelihood ratios"), F_STATISTIC: Message("F tests"), STANDARDISED_MEAN: means}
     confirmed = [Message("coefficients"), *(name for quantity, name in kinds.items() if check.confirms(quantity))]
     return Message("Two independent computations agree on the {numbers}.", numbers=Series(confirmed))

@@ -1,0 +1,36 @@
+"""Levels in the order in which a reader expects them: 1k, 5k, 10k, where the alphabet gives 10k, 1k, 5k."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+_LEADING_NUMBER = re.compile(
+    r"""
+    (?P<sign>[<>≤≥]?) =? \s* [$£€¥₩(\[]? \s*
+    (?P<number> -? (?: \d{1,3} (?:,\d{3})+ (?!\d) | \d+ ) (?:\.\d+)? )
+    (?: (?P<multiple>[kKM]) (?![A-Za-z]) )?
+    """,
+    re.VERBOSE,
+)
+_MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6}
+_SIDES = {"<": -1, "≤": -1, ">": 1, "≥": 1}  # "<20" comes before "20-50", and ">50" after "50"
+
+
+def in_reading_order(levels: Sequence[Any]) -> tuple[Any, ...]:
+    """Text that begins with a number, in the order of those numbers. Other levels keep their places.
+
+    An order that is not the alphabet's was chosen by the user, and is kept.
+
+    >>> in_reading_order(["10k", "1k", "5k", "none"]), in_reading_order(["20-50", "<=20", ">50"])
+    (('1k', '5k', '10k', 'none'), ('<=20', '20-50', '>50'))
+    """
+    if not all(isinstance(level, str) for level in levels) or list(levels) != sorted(levels):
+        return tuple(levels)
+    sizes = {level: _size(found) for level in levels if (found := _LEADING_NUMBER.match(level))}
+    ascending = iter(sorted(sizes, key=lambda level: sizes[level]))
+    return tuple(next(ascending) if level in sizes else level for level in levels)
+
+
+def _size(found: re.Match[str]) -> tuple[float, int]:
+    number = float(found["number"].replace(",", "")) * _MULTIPLES.get(found["multiple"], 1)
+    return number, _SIDES.get(found["sign"], 0)
