@@ -87,7 +87,7 @@ def explaining_failure(path: PathLike) -> Iterator[None]:
         reason = (error.strerror or type(error).__name__).lower()
         if isinstance(error, FileExistsError | IsADirectoryError) and error.filename:
             reason = f"{reason} ({Path(error.filename).name!r})"
-        raise AnalysisError(
-            f"Cannot write {os.fspath(path)!r}: {reason}. Nothing was changed.",
-            "Clear the cause, or choose another path.",
-        ) from error
+        remedy = "Clear the cause, or choose another path."
+        if isinstance(error, PermissionError):  # as Windows says of a file that Word or Excel holds open
+            remedy = "Close the file if a program has it open, check the folder's permissions, or choose another path."
+        raise AnalysisError(f"Cannot write {os.fspath(path)!r}: {reason}. Nothing was changed.", remedy) from error

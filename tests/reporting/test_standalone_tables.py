@@ -74,6 +74,15 @@ def test_tables_one_and_two_have_a_papers_layout(births, model, tmp_path):
     assert ["black", "26", "11", "2.33 (0.94 to 5.77)", "2.75 (1.05 to 7.23)", "0.040"] in two
 
 
+def test_models_are_the_columns_and_a_minus_is_no_hyphen(births, model, tmp_path):
+    models = {"crude": analysis.fit("low ~ smoke", births), "full": model}
+    assert read_back(analysis.compare_models(models), tmp_path)[:2] == [
+        ["Statistic", "crude", "full"],
+        ["Observations", "189", "189"],
+    ]
+    assert ["age", "", "−0.035 (0.033)"] in read_back(analysis.compare_estimates(models, show="se"), tmp_path)
+
+
 def test_the_level_of_the_limits_is_stated_only_where_it_is_known(model, tmp_path):
     table = analysis.coefficients(model, level=0.9)
     assert read_back(table, tmp_path)[0][1] == "Estimate (90% CI)"

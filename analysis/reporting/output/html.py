@@ -54,7 +54,7 @@ _POINTS_PER_INCH = 72
 # What ends a cell and stays on one line: "(95% CI)", "(n = 12)", "(p = 0.017)", "at most 1.2".
 _UNBROKEN = re.compile(r"(?:\((?:95% CI|[np] [^ ]+ [\d,.]+)\)|at most [\d.]+)(?=</t[dh]>)")
 _WIDE_TABLE = re.compile(r'<table class="wide".*?</table>', re.DOTALL)
-_LIMITS = re.compile(r"\([^ ()<>]+ to [^ ()<>]+\)(?=</td>)")  # in a wide table a cell breaks before these
+_LIMITS = re.compile(r"\((?:[^ ()<>]+ to|at most|at least) [^ ()<>]+\)(?=</td>)")  # a wide table breaks before these
 _HEADING_ROW = re.compile(
     r"""(?<=<tr>\n)<td>(?P<heading>(?:<em>)?<strong>.*)</td>   # a first cell in bold
     (?P<empty_cells>(?:\n<td[^>]*></td>)+)

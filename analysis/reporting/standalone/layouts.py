@@ -28,6 +28,10 @@ def lay_out(table: pd.DataFrame | pd.Series, meaning: Meaning, words: TableWordi
         return ReaderTable([title(table.index.name or "statistic"), title(table.name or "value")], rows)
     if characteristics.is_table_one(table):
         return characteristics.lay_out_table_one(table, words)
+    if table.index.names == ["model"] and "delta_aic" in table:
+        return _models_as_columns(table)
+    if "numbers" in table.attrs:  # The cells of `compare_estimates` are text, in which a line may break at a hyphen.
+        table = table.map(lambda cell: cell.replace("-", "−") if isinstance(cell, str) else cell)
     has_limits = set(_WITH_LIMITS) <= set(table.columns) and table.columns.is_unique
     if has_limits and table.index.names[-3:] == ["variable", "level", "model"] and "ratio" in table.attrs:
         return _effects(table, meaning, words)
@@ -36,6 +40,13 @@ def lay_out(table: pd.DataFrame | pd.Series, meaning: Meaning, words: TableWordi
     header = [heading for heading, _ in (*labels, *columns)]
     rows = [ReaderRow(cells) for cells in zip(*(cells for _, cells in (*labels, *columns)))]
     return ReaderTable(header, rows, left=len(labels), notes=table.attrs.get("notes", ()))
+
+
+def _models_as_columns(table: pd.DataFrame) -> ReaderTable:
+    """The table of `compare_models` has few models and many statistics, and fits a page only when it is turned."""
+    statistics = table.dropna(axis="columns", how="all")
+    rows = [ReaderRow([title(name), *value_cells(name, values)]) for name, values in statistics.items()]
+    return ReaderTable([title("statistic"), *map(label_text, table.index)], rows)
 
 
 def _plain_columns(table: pd.DataFrame) -> list[tuple[str, list[Cell]]]:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from typing import Any
 
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
@@ -16,6 +17,7 @@ NO_BREAK_SPACE = "\u00a0"
 _NUMBER = r"[<>]?[−-]?\d[\d.,]*(?:e[−+-]?\d+)?"
 _UNBROKEN = re.compile(
     rf"""{_NUMBER}\ (?:to|~|–)\ {_NUMBER}(?=[);]|$)   # limits
+    | at\ (?:most|least)\ {_NUMBER}(?=\))
     | \d+%\ CI
     | \b[np]\ [=<>]\ {_NUMBER}
     """,
@@ -72,14 +74,18 @@ def add_runs(paragraph: Paragraph, runs: list[Run]) -> None:
 def add_field(paragraph: Paragraph, instruction: str, shown: Run) -> None:
     """Add a value that Word keeps up to date, such as the number of a page. Until then it is as `shown`."""
 
-    def add_mark(kind: str) -> None:
-        paragraph.add_run()._r.append(OxmlElement("w:fldChar", {qn("w:fldCharType"): kind}))
+    def add_part(element: Any) -> None:
+        add_runs(paragraph, [replace(shown, text="")])  # Programs differ in the part from which they take the format.
+        paragraph.runs[-1]._r.append(element)
 
     code = OxmlElement("w:instrText")
     code.text = instruction
-    add_mark("begin")
-    add_runs(paragraph, [replace(shown, text="")])
-    paragraph.runs[-1]._r.append(code)
-    add_mark("separate")
+    add_part(_field_mark("begin"))
+    add_part(code)
+    add_part(_field_mark("separate"))
     add_runs(paragraph, [shown])
-    add_mark("end")
+    add_part(_field_mark("end"))
+
+
+def _field_mark(kind: str) -> Any:
+    return OxmlElement("w:fldChar", {qn("w:fldCharType"): kind})

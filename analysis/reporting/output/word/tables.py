@@ -74,7 +74,8 @@ class WordTable:
             [[cell.extent(in_header=row == 0) for row, cell in enumerate(column)] for column in zip(*self._rows)]
         )
 
-    def add_to(self, document: Document) -> None:
+    def add_to(self, document: Document, *, has_note: bool) -> None:
+        """Add the table. Its last row stays with a note below it."""
         table = document.add_table(0, len(self.size.widths), styles.TABLE)
         table.autofit = False
         for column, width in zip(table.columns, self.size.widths):
@@ -88,14 +89,14 @@ class WordTable:
             targets = row.cells
             for target, cell in zip(targets, cells):
                 self._fill(target, cell, position)
+                if self._stays_with_next(position, has_note):
+                    target.paragraphs[0].paragraph_format.keep_with_next = True
             _span(targets, cells[0].columns)
 
     def _fill(self, target: Any, cell: _Cell, position: int) -> None:
         paragraph = target.paragraphs[0]
         paragraph._p.style = cell.style.replace(" ", "")  # the style's id, since finding it by name is slow
         add_runs(paragraph, cell.runs)
-        if self._stays_with_next(position):
-            paragraph.paragraph_format.keep_with_next = True
         if self.size.points != styles.TABLE_POINTS:
             for run in paragraph.runs:
                 run.font.size = Pt(self.size.points)
@@ -105,11 +106,11 @@ class WordTable:
             shading = OxmlElement("w:shd", {qn("w:val"): "clear", qn("w:fill"): _SHADE})
             target._tc.get_or_add_tcPr().append(shading)
 
-    def _stays_with_next(self, position: int) -> bool:
+    def _stays_with_next(self, position: int, has_note: bool) -> bool:
         """A short table stays whole. In a long one, no page ends with the header or a heading, or holds one row."""
         last = len(self._rows) - 1
         if position == last:
-            return False
+            return has_note
         is_heading = self._rows[position][0].columns > 1
         return last < _SHORT_TABLE or is_heading or position in (0, 1, last - 1)
 

@@ -56,7 +56,8 @@ class _Writer:
         for position, block in enumerate(blocks):
             self._turn_page(landscape=_is_in_landscape(blocks, tables, position))
             if position in tables:
-                tables[position].add_to(self.document)
+                has_note = position + 1 < len(blocks) and self._is_note(blocks[position + 1])
+                tables[position].add_to(self.document, has_note=has_note)
             elif block.type == "heading":
                 self._add_paragraph(_inline(block), f"Heading {block.tag.removeprefix('h')}")
             elif block.type == "paragraph":
@@ -68,6 +69,10 @@ class _Writer:
                 self.add_blocks(block.children, _LIST_STYLES.get(block.type, style))
             if position in tables and position + 1 in tables:
                 self.document.add_paragraph()  # Word would join two tables that touch.
+
+    def _is_note(self, block: SyntaxTreeNode) -> bool:
+        """Whether the block below a table is plain text, and not the start of another table or a figure."""
+        return _is_text(block) and _inline(block).content not in self._contents.captions
 
     def _add_text(self, inline: Token, style: str | None, *, precedes_table: bool) -> None:
         first = inline.children[0] if inline.children else inline
@@ -104,6 +109,8 @@ class _Writer:
         scale = min(1, Pt(UPRIGHT_WIDTH) / picture.width, _TALLEST_FIGURE / picture.height)
         picture.width = Emu(round(scale * picture.width))
         picture.height = Emu(round(scale * picture.height))
+        for side in "TBLR":
+            picture._inline.set(f"dist{side}", "0")  # LibreOffice would otherwise push the figure into the margin.
         picture._inline.docPr.set("descr", "".join(run.text for run in runs_of(image)))
 
     def _turn_page(self, *, landscape: bool) -> None:
@@ -123,12 +130,16 @@ def _inline(block: SyntaxTreeNode) -> Token:
     return token
 
 
+def _is_text(block: SyntaxTreeNode) -> bool:
+    return block.type == "paragraph" and not _inline(block).content.startswith("![")
+
+
 def _is_in_landscape(blocks: list[SyntaxTreeNode], tables: dict[int, WordTable], position: int) -> bool:
     """Whether a block is a wide table, or belongs with one: its caption, a heading above that, or the note below."""
     block = blocks[position]
     if block.type == "heading":
         return position + 1 < len(blocks) and _is_in_landscape(blocks, tables, position + 1)
     table = tables.get(position)
-    if block.type == "paragraph" and not _inline(block).content.startswith("!["):
+    if _is_text(block):
         table = tables.get(position + 1) or tables.get(position - 1)
     return table is not None and table.size.is_landscape
