@@ -59,5 +59,6 @@ from .study import Propensity as Propensity
 from .study import correct_for_prevalence as correct_for_prevalence
 from .study import describe as describe
 from .study import propensity as propensity
+from .study import subgroups as subgroups
 
 __version__: str

@@ -43,8 +43,11 @@ def run(arguments: Arguments, printed_warnings: list[str]) -> Result:
             from analysis.cli.scoring import score_file
 
             return Result(score_file(arguments))
-        model = _fit(arguments)
-        result = _PRESENTERS[arguments.command](model, arguments)
+        options = arguments.options
+        also = options.get("subgroups", ())
+        data = load(arguments.file, arguments, options.get("where"), also=also, on_cluster=scheduler is not None)
+        model = _fit(arguments, data)
+        result = _summary(model, arguments) if arguments.command == "fit" else _report(model, arguments, data)
         if "json" in arguments.options:
             return replace(result, text=as_json(model, printed_warnings, result.cross_check))
         return result
@@ -90,9 +93,8 @@ def _options_of_fit(arguments: Arguments) -> dict[str, Any]:
     return {keyword: value for keyword, value in arguments.of("model").items() if keyword != "prevalence"}
 
 
-def _fit(arguments: Arguments) -> Fit:
+def _fit(arguments: Arguments, data: Any) -> Fit:
     options = arguments.options
-    data = load(arguments.file, arguments, options.get("where"), on_cluster="scheduler" in options)
     fit = partial(analysis.fit, arguments.formula, data, **_options_of_fit(arguments))
     with warnings.catch_warnings(record=True) as caught:
         # A formula can reach its caller's names, so it is called from a frame that has none.
@@ -121,7 +123,7 @@ def _summary(model: Fit, arguments: Arguments) -> Result:
     return replace(result, text=f"{result.text}\nWrote {path}.\n")
 
 
-def _report(model: Fit, arguments: Arguments) -> Result:
+def _report(model: Fit, arguments: Arguments, data: Any) -> Result:
     from analysis.reporting import compose
 
     options = arguments.of("report")
@@ -129,12 +131,11 @@ def _report(model: Fit, arguments: Arguments) -> Result:
     if "test_data" in options:
         test_data = load(options["test_data"], arguments, test_query)
         options["test_data"] = test_data if test_query is None else select_rows(test_data, test_query)
+    if "subgroups" in options:
+        options["data"] = data
     report = compose(model, command=recorded_command(arguments), **options)
     path = arguments.options.get("output")
     if path is None:
         return Result(report.markdown, report.status)
     report.write(path)
     return Result(f"Wrote {path}. Cross-check: {report.status}.\n", report.status)
-
-
-_PRESENTERS = {"fit": _summary, "report": _report}

@@ -180,6 +180,14 @@ _FLAGS = (
     ),
     Flag("by", "report", "COLUMN", "compare within each group of this variable"),
     Flag(
+        "subgroups",
+        "report",
+        "COLUMN",
+        "estimate and test the effect within the levels of these",
+        flag_values.texts,
+        several=True,
+    ),
+    Flag(
         "values",
         "report",
         "VALUE",

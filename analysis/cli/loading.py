@@ -3,7 +3,7 @@
 import glob
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,13 +18,15 @@ from analysis.reading import is_partitioned, query_names, read_columns, read_par
 from analysis.reading.formats.parquet_folder import PARQUET_SUFFIXES, parquet_files
 
 
-def load(path: str, arguments: Arguments, query: str | None, *, on_cluster: bool = False) -> Any:
-    """A pandas DataFrame; for a folder or a glob, and on a cluster, a Dask one. It has the `query`'s columns too."""
+def load(
+    path: str, arguments: Arguments, query: str | None, *, also: Sequence[str] = (), on_cluster: bool = False
+) -> Any:
+    """A pandas DataFrame; for a folder or a glob, and on a cluster, a Dask one. `also` and the `query` add columns."""
     options = arguments.of("reading")
     lazily = is_partitioned(path) or on_cluster
     in_query = [] if query is None else query_names(query)
     read_header = partial(header_of_file, path, options=options, lazily=lazily)
-    names = columns_to_read(arguments.formula, arguments.options, in_query, read_header)
+    names = columns_to_read(arguments.formula, arguments.options, [*in_query, *also], read_header)
     return load_columns(path, names, options, lazily=lazily)
 
 

@@ -84,6 +84,8 @@ class Curve(Standardised):
 
     at: tuple[float, ...]
     against: float | None = None
+    by: str | None = None  # the variable whose `groups` have a curve each
+    is_by_set: bool = False  # whether everyone was set to each of those in turn, and not grouped by it
 
     def attrs(self) -> dict[str, Any]:
         return {"ratio": self.is_ratio, "against": self.against}

@@ -1,20 +1,19 @@
 """Marginal effects: how the prediction moves with each variable, through its transforms and interactions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from analysis.design.variables import Variable
 from analysis.effects.answers import Standardised
-from analysis.effects.arguments.value_choice import contrast_label, read_value, values_to_compare
+from analysis.effects.arguments.value_choice import contrast_label, values_to_compare
 from analysis.effects.arguments.variable_choice import grouping_variable, settable, variables
 from analysis.effects.related.moving_together import with_related_columns
 from analysis.effects.standardisation.averages import standardise
-from analysis.effects.standardisation.counterfactuals import Counterfactual, setting_change, setting_of, slope_change
+from analysis.effects.standardisation.counterfactuals import Counterfactual, setting_change, slope_change
 from analysis.effects.standardisation.link_scale import average_columns, in_each_equation
-from analysis.effects.standardisation.population import Population
+from analysis.effects.standardisation.population import Population, population_at
 from analysis.effects.uncertainty.delta_method import Pairs, uncertainty_of, uncertainty_with
 from analysis.effects.uncertainty.estimate_rows import EstimateRows, Means, joined
 from analysis.errors import AnalysisError, check_choice
@@ -86,18 +85,11 @@ def marginal_effects(
 
 
 def _population(model: Model, at: Any, by: str | None) -> Population:
-    population = Population(model, grouping_variable(model, by))
-    if not isinstance(at, Mapping):
-        check_choice("at", at, ("average", "means", "mean_probability"))
-        return replace(population, at_means=at == "means")
-    if by in at:
-        cause = Message("{at=} sets {name!r} for everyone, so {by=} cannot group by it.", name=by)
-        raise AnalysisError(cause, "Keep one of them.")
-    values = {}
-    for name, value in at.items():
-        variable = settable(model, name)
-        values[variable] = [read_value(variable, value, "at")]
-    return replace(population, setting=setting_of(model.design, values))
+    grouping = grouping_variable(model, by)
+    if isinstance(at, Mapping):
+        return population_at(model, grouping, at)
+    check_choice("at", at, ("average", "means", "mean_probability"))
+    return Population(model, grouping, at_means=at == "means")
 
 
 def _averaged(population: Population, effects: Sequence[_Effect], level: float) -> EstimateRows:

@@ -1,5 +1,6 @@
 """Differences and ratios of standardised risks."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from analysis.effects.arguments.value_choice import contrast_label, values_to_co
 from analysis.effects.arguments.variable_choice import grouping_variable, settable
 from analysis.effects.levels import each_mean
 from analysis.effects.related.moving_together import with_related_columns
-from analysis.effects.standardisation.population import Population
+from analysis.effects.standardisation.population import Population, population_at
 from analysis.effects.uncertainty.delta_method import SCALES, Pairs
 from analysis.effects.uncertainty.estimate_rows import Means
 from analysis.model.model import Model
@@ -19,14 +20,20 @@ from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, MIXED, P
 
 @question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED + POOLED)
 def comparisons(
-    model: Model, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
+    model: Model,
+    variable: str,
+    by: str | None = None,
+    values: Any = None,
+    level: float = 0.95,
+    *,
+    at: Mapping[str, Any] | None = None,
 ) -> Comparisons:
     """`risk_effects` for any outcome: a gaussian mean has a `difference`, and a poisson mean a `ratio` too."""
     model = with_related_columns(model)
     chosen = settable(model, variable)
-    population = Population(model, grouping_variable(model, by, chosen))
-    at = tuple(values_to_compare(model, chosen, values))
-    return _against_first(Means.of(population, chosen, at), population, at, level)
+    population = population_at(model, grouping_variable(model, by, chosen), at, chosen)
+    compared = tuple(values_to_compare(model, chosen, values))
+    return _against_first(Means.of(population, chosen, compared), population, compared, level)
 
 
 @question(ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED + POOLED)
@@ -53,7 +60,13 @@ def _against_first(means: Means, population: Population, at: tuple[Any, ...], le
 
 @question(RISKS_OR_RATES, ABSOLUTE_RISKS, serves=ALSO_CORRECTED + MIXED + POOLED)
 def risk_effects(
-    model: Model, variable: str, by: str | None = None, values: Any = None, level: float = 0.95
+    model: Model,
+    variable: str,
+    by: str | None = None,
+    values: Any = None,
+    level: float = 0.95,
+    *,
+    at: Mapping[str, Any] | None = None,
 ) -> Comparisons:
     """The risk difference, risk ratio and marginal odds ratio of each level against the reference.
 
@@ -66,7 +79,7 @@ def risk_effects(
     Under `time=` the measures are the `rate_difference` and the `rate_ratio`.
 
     `by` averages within each level of another variable. Unless the two interact in the formula, the groups differ
-    only through their baseline risks.
+    only through their baseline risks. `at={"age": 50}` sets other variables for everyone, and averages over the rest.
 
     >>> import pandas as pd
     >>> from analysis import fit
@@ -74,4 +87,4 @@ def risk_effects(
     >>> risk_effects(fit("ill ~ smoke", table, counts="n"), "smoke").loc["1 - 0", "estimate"].round(2).to_dict()
     {'risk_difference': 0.4, 'risk_ratio': 3.0, 'marginal_odds_ratio': 6.0}
     """
-    return comparisons.answer(model, variable, by, values, level)
+    return comparisons.answer(model, variable, by, values, level, at=at)

@@ -16,6 +16,7 @@ from analysis.plot.figures import (
     level_means,
     residuals,
     roc,
+    subgroups,
 )
 
 __all__ = [
@@ -32,4 +33,5 @@ __all__ = [
     "plain",
     "residuals",
     "roc",
+    "subgroups",
 ]

@@ -17,9 +17,11 @@ from analysis.plot.canvas import INK, NULL_LINE, SERIES, Chart, legend, plain, w
 from analysis.plot.intervals import Mark, intervals, ratio_ticks
 from analysis.presentation import formats
 from analysis.presentation.labels import Capitalised
+from analysis.presentation.level_order import in_reading_order
 from analysis.presentation.logged_outcome import unlogged
 from analysis.presentation.reading_order import Block, records
 from analysis.presentation.standardised import Means
+from analysis.presentation.subgroup_lines import SubgroupLines
 from analysis.presentation.vocabulary import Words
 
 if TYPE_CHECKING:
@@ -105,21 +107,48 @@ def _block_marks(words: Words, block: Block) -> list[Mark]:
     return marks + _levels_not_drawn(block.hidden)
 
 
+def subgroups_chart(words: Words, variables: Sequence[SubgroupLines]) -> Chart:
+    """The ratio in each subgroup, or the difference where there is no ratio, with what was observed."""
+    first = variables[0]
+    marks = []
+    for place in first.later_places:
+        marks.append(Mark(Capitalised(first.contrast(place)), bold=True))
+        for variable in variables:
+            name = variable.words.heading(variable.part.variable)
+            p = formats.p_phrase(variable.part.p_interaction)
+            marks.append(Mark(Message("{name} (interaction: {p})", name=name, p=p), bold=True))
+            for line in variable.lines(place, is_brief=True):
+                observed = line.observed[0]
+                if len(line.observed) > 1:
+                    observed = Message("{first} v. {second}", first=line.observed[0], second=line.observed[1])
+                marks.append(
+                    Mark(Message("{group} ({observed})", group=line.label, observed=observed), line.estimates[-1])
+                )
+    measure = first.measures[-1]
+    return intervals(words, marks, measure, measure.name, compared=True)
+
+
 def count_curves(curve: Curve) -> int:
     """There is a curve for each group and outcome."""
     return len(curve.groups) * len(curve.outcomes)
 
 
-def _curve_names(words: Words, curve: Curve, by: str | None) -> list[str]:
+def _places_of_groups(curve: Curve) -> list[int]:
+    return [curve.groups.index(group) for group in in_reading_order(curve.groups)]
+
+
+def _curve_names(words: Words, curve: Curve) -> list[str]:
+    by = curve.by
     outcome = words.model.outcome
-    groups = [words.value(by, group) if by else "" for group in curve.groups]
+    groups = [words.value(by, curve.groups[place]) if by else "" for place in _places_of_groups(curve)]
     outcomes = [words.value(outcome.name, each) if outcome.is_multiclass else "" for each in curve.outcomes]
     return [": ".join(filter(None, pair)) for pair in itertools.product(groups, outcomes)]
 
 
 def _heights(words: Words, curve: Curve) -> Array:
     """The estimate and limits of the curves that are drawn, (curves, 3, points), with NaN for what cannot be."""
-    rows = records(curve, count_curves(curve), -1)[: len(SERIES)]
+    by_group = records(curve, len(curve.groups), -1)[_places_of_groups(curve)]
+    rows = by_group.reshape(count_curves(curve), -1)[: len(SERIES)]
     heights = np.array([[[row[key] for row in own] for key in ("estimate", "conf_low", "conf_high")] for own in rows])
     heights = np.where(np.isfinite(heights), heights, np.nan)
     if curve.is_ratio:
@@ -134,7 +163,7 @@ def _curve_title(words: Words, variable: str, curve: Curve) -> Text:
     return Capitalised(words.mean.titled(words.mean_of if fits else words.mean.name))
 
 
-def curve_chart(words: Words, variable: str, curve: Curve, by: str | None) -> Chart:
+def curve_chart(words: Words, variable: str, curve: Curve) -> Chart:
     """The curves of `effect_curve` with their bands, above a rug of the number's values."""
     outcome = words.model.outcome
     x = np.array(curve.at, dtype=float)
@@ -156,8 +185,8 @@ def curve_chart(words: Words, variable: str, curve: Curve, by: str | None) -> Ch
         elif outcome.mean_kind is not MeanKind.NUMBER:
             ax.set_ylim(bottom=min(0, np.nanmin(heights)))
         if count_curves(curve) > 1:
-            keys = [Name(by) if by else None, words.outcome if outcome.is_multiclass else None]
-            legend(ax, words, lines, _curve_names(words, curve, by), Joined(keys, ": "))
+            keys = [Name(curve.by) if curve.by else None, words.outcome if outcome.is_multiclass else None]
+            legend(ax, words, lines, _curve_names(words, curve), Joined(keys, ": "))
         ax.set_ylabel(wrapped(words.text(_curve_title(words, variable, curve)), _UPRIGHT_COLUMNS))
         ax.set_xlabel(plain(words.text(words.with_unit_of(variable, words.heading(variable))), 80))
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -17,6 +18,7 @@ from analysis.plot import diagnostic_charts, estimate_charts, group_chart, love_
 from analysis.presentation import reading_order
 from analysis.presentation.labels import check_labels, with_own_names
 from analysis.presentation.standardised import Means
+from analysis.presentation.subgroup_lines import SubgroupLines
 from analysis.presentation.vocabulary import Words
 
 if TYPE_CHECKING:
@@ -97,13 +99,44 @@ def forest(
     return estimate_charts.forest_chart(words, reading_order.link_blocks(words.model, table)).draw(ax)
 
 
+def subgroups(
+    model: Fit,
+    variable: str,
+    by: str | Sequence[str],
+    *,
+    data: Any = None,
+    values: Any = None,
+    labels: Labels = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """A forest plot of `analysis.subgroups`, with the events and size of each arm and the tests of interaction.
+
+    It shows ratios, or differences for an outcome that has none.
+
+    >>> from analysis import fit, plot
+    >>> table = pd.DataFrame({"sex": list("ffffmmmm"), "arm": [0, 0, 1, 1] * 2, "ill": [0, 1] * 4, "n": range(11, 19)})
+    >>> subgroups(fit("ill ~ arm + sex", table, counts="n"), "arm", ["sex"], ax=plot.new_axes()).get_xlabel()
+    'Risk ratio (95% CI)'
+    """
+    words = _words(model, labels, "subgroups")
+    found = study.subgroups.answer(words.model, variable, by, data=data, values=values)
+    variables = [SubgroupLines(replace(words, model=part.model), found.exposure, part) for part in found.parts]
+    return estimate_charts.subgroups_chart(words, variables).draw(ax)
+
+
 def effect_curve(
-    model: Fit, variable: str, by: str | None = None, *, labels: Labels = None, ax: Axes | None = None
+    model: Fit,
+    variable: str,
+    by: str | None = None,
+    *,
+    at: Mapping[str, Any] | None = None,
+    labels: Labels = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """The standardised risk or mean along a number, with a 95% band and a rug of up to 400 of its values.
 
-    There is a curve for each group of `by` and each of several outcomes, up to eight, and the legend says if there are
-    more. See `analysis.effect_curve`.
+    There is a curve for each group of `by` or value in `at`, and each of several outcomes, up to eight, and the legend
+    says if there are more. See `analysis.effect_curve`.
 
     >>> from analysis import fit, plot
     >>> table = pd.DataFrame({"x": [0, 0, 1, 2, 2], "y": [0.9, 1.1, 3.0, 4.9, 5.1]})
@@ -111,8 +144,8 @@ def effect_curve(
     'Dose (mg)'
     """
     words = _words(model, labels, "effect_curve")
-    curve = effects.effect_curve.answer(words.model, variable, by)
-    return estimate_charts.curve_chart(words, variable, curve, by).draw(ax)
+    curve = effects.effect_curve.answer(words.model, variable, by, at=at)
+    return estimate_charts.curve_chart(words, variable, curve).draw(ax)
 
 
 def calibration(model: Fit, data: pd.DataFrame | None = None, *, labels: Labels = None, ax: Axes | None = None) -> Axes:

@@ -12,12 +12,12 @@ from analysis.model.model import Model
 from analysis.rows.columns import find_level
 
 
-def refuse_unknown_columns(model: Model, names: Iterable[str], option: str) -> None:
+def refuse_unknown_columns(model: Model, names: Iterable[str], option: str, more_columns: Iterable[str]) -> None:
     """Refuse a name that is neither a column of the data nor the code of a term, such as `I(age > 40)`."""
     design = model.design
     special_columns = design.special_columns.named().values()
     used = [*design.variables, model.outcome.name, *design.outcome.variables, *special_columns]
-    known = list(dict.fromkeys([*used, *design.columns_of_data]))
+    known = list(dict.fromkeys([*used, *design.columns_of_data, *more_columns]))
     for name in names:
         if name not in known and not _is_code(name, known):
             cause = Message(
@@ -34,7 +34,7 @@ def _is_code(name: str, columns: Iterable[str]) -> bool:
     return bool(bracket) and any(column in arguments for column in columns)
 
 
-def check_level_labels(model: Model, level_labels: object) -> dict[str, dict[Any, str]]:
+def check_level_labels(model: Model, level_labels: object, more_columns: Iterable[str]) -> dict[str, dict[Any, str]]:
     """The words for each level, by the level as the model has it."""
     if level_labels is None:
         return {}
@@ -43,7 +43,7 @@ def check_level_labels(model: Model, level_labels: object) -> dict[str, dict[Any
         cause = Message("{level_labels=} takes some words for each level, such as {example}.", example=example)
         raise AnalysisError(cause)
     by_name = {str(name): labels for name, labels in level_labels.items()}
-    refuse_unknown_columns(model, by_name, "level_labels")
+    refuse_unknown_columns(model, by_name, "level_labels", more_columns)
     levels_of = {name: variable.levels for name, variable in model.design.variables.items()}
     levels_of[model.outcome.name] = model.outcome.levels
     return {name: _by_level(name, levels_of[name], labels) for name, labels in by_name.items() if name in levels_of}

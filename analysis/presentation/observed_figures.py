@@ -25,8 +25,13 @@ def observed_title(words: Words) -> Text:
     return Message("Observed {mean} (n)", mean=words.mean.name)
 
 
-def observed_figure(words: Words, observed: Observed, group: int, outcome: int, level: int) -> Text:
-    """The figure that `observed_title` announces. The three numbers are positions."""
+def observed_figure(
+    words: Words, observed: Observed, group: int, outcome: int, level: int, *, is_brief: bool = False
+) -> Text:
+    """The figure that `observed_title` announces. The three numbers are positions.
+
+    One that `is_brief` leaves out the percentage.
+    """
     model = words.model
     size = observed.subjects[group, level]
     total = observed.totals[group, outcome, level]
@@ -38,6 +43,8 @@ def observed_figure(words: Words, observed: Observed, group: int, outcome: int, 
     if model.outcome.is_rate:
         time = formats.number(observed.time[group, level])
         return f"{count(total)}/{time} ({formats.number(mean * words.mean.scale)})"
+    if words.mean.is_percentage and is_brief:
+        return f"{count(total)}/{count(size)}"
     if words.mean.is_percentage:
         return f"{count(total)}/{count(size)} ({formats.percent(mean)})"
     return f"{formats.number(unlogged(model, mean))} ({count(size)})"

@@ -188,6 +188,9 @@ def _blocks(model: Model, table: EffectsTable) -> list[Block]:
     def is_shown(name: str, value: Any) -> bool:
         return not levels[name] or value in levels[name]
 
+    def place_of_partners(block: Block) -> list[float]:
+        return [levels[name].index(value) if levels[name] else value for name, value in block.where.items()]
+
     more_columns = {"n": table.subjects, "events": table.events, "time": table.time}
     if table.missing_information is not None:
         more_columns["missing_information"] = table.missing_information
@@ -207,4 +210,5 @@ def _blocks(model: Model, table: EffectsTable) -> list[Block]:
             if levels[name] and {line.row.value for line in kept} == set(levels[name]):
                 kept.sort(key=lambda line: levels[name].index(line.row.value))
             blocks.append(Block(outcome, tuple(kept), hidden=len(every) - len(kept)))
-    return blocks
+    alike = itertools.groupby(blocks, lambda block: (block.outcome, block.variable, list(block.where), block.threshold))
+    return [block for _, own in alike for block in sorted(own, key=place_of_partners)]

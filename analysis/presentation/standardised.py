@@ -67,7 +67,7 @@ class Means:
     def estimates(self) -> Array:
         """An `Estimate` for each group, outcome and value."""
         means = records(self.answer, len(self.groups), len(self.answer.outcomes), len(self.values))
-        return np.frompyfunc(partial(as_geometric_mean, self.model), 1, 1)(means)
+        return np.vectorize(partial(as_geometric_mean, self.model), [object])(means)
 
     def parts(self, model: Model) -> list[tuple[int, int]]:
         """The positions of each group and outcome that a reader is shown."""
@@ -103,7 +103,7 @@ class Compared:
         """An `Estimate` for each group, outcome, later value and measure: the difference, then any ratios."""
         groups, outcomes, values = self.means.estimates.shape
         contrasts = records(self.answer, groups, outcomes, values - 1, len(self.answer.measures))
-        return np.frompyfunc(partial(as_percent_difference, self.means.model), 1, 1)(contrasts)
+        return np.vectorize(partial(as_percent_difference, self.means.model), [object])(contrasts)
 
     @property
     def differences(self) -> Array:

@@ -1,16 +1,57 @@
 """The tests and standardised means that a report prints, as claims for the cross-check to verify before it writes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from analysis.crosscheck.claims import LIKELIHOOD_RATIO, Claim, Unchecked
+from analysis.crosscheck.claims import (
+    F_STATISTIC,
+    LIKELIHOOD_RATIO,
+    STANDARDISED_DIFFERENCE,
+    STANDARDISED_LOG_RATIO,
+    STANDARDISED_MEAN,
+    Claim,
+    Unchecked,
+)
+from analysis.crosscheck.comparisons import Comparison
 from analysis.crosscheck.published import NO_SEPARATE_SLOPES, OVERALL, claims_of_means, claims_of_test
+from analysis.crosscheck.verdict import CrossCheck, check_claims
 from analysis.diagnostics.assumptions import EqualSlopes, Linearity
-from analysis.messages import Message, Name
+from analysis.messages import Joined, Message, Name
 from analysis.model.mixed.mixed_model import MixedModel
+from analysis.presentation.subgroup_lines import SubgroupLines
 from analysis.reporting.results import Results
 
 _OF_ANOTHER_FIT = Message("They were not tested on the pooled fit.")
+
+_OF_SUBGROUPS = (LIKELIHOOD_RATIO, F_STATISTIC, STANDARDISED_DIFFERENCE, STANDARDISED_LOG_RATIO)
+
+
+def check_report(results: Results) -> CrossCheck:
+    """The cross-check of the model, and of each further one from which subgroups come."""
+    check = check_claims(results.model, claims_of(results))
+    if check.status != "agrees":
+        return check
+    for variable in results.subgroup_lines:
+        comparisons, unchecked = _check_subgroups(variable)
+        check = replace(check, comparisons=(*check.comparisons, *comparisons), unchecked=(*check.unchecked, *unchecked))
+    return check
+
+
+def _check_subgroups(variable: SubgroupLines) -> tuple[Sequence[Comparison], Sequence[Unchecked]]:
+    """The model's coefficients are not published, so they are listed only where they disagree."""
+    part = variable.part
+    crossed = variable.words.crossed([variable.exposure, part.variable])
+    claims = [
+        *claims_of_means(part.model, part.comparisons, variable.exposure, part.variable),
+        *claims_of_test(part.model, crossed, part.test),
+    ]
+    check = check_claims(part.model, claims)
+    if check.status == "not checkable":
+        label = Message("the subgroups of {name}", name=Name(part.variable))
+        reason = Joined(check.sentences)
+        return [], [Unchecked(STANDARDISED_MEAN, label, reason), Unchecked(LIKELIHOOD_RATIO, crossed, reason)]
+    return [each for each in check.comparisons if each.quantity in _OF_SUBGROUPS or not each.agrees], check.unchecked
 
 
 def claims_of(results: Results) -> Iterator[Claim | Unchecked]:

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from analysis.crosscheck.verdict import CrossCheck, check_claims
+from analysis.crosscheck.verdict import CrossCheck
 from analysis.messages import Message, Name, Text
 from analysis.model.public import Fit
 from analysis.model.question import model_of
 from analysis.presentation.labels import series
 from analysis.presentation.logged_outcome import logged_column
-from analysis.reporting.checked_numbers import claims_of
+from analysis.reporting.checked_numbers import check_report
 from analysis.reporting.output.document import Document
 from analysis.reporting.output.file_formats import check_path
 from analysis.reporting.page import Page
@@ -29,6 +29,7 @@ from analysis.reporting.sections.methods import methods
 from analysis.reporting.sections.missing_data import beside_complete_rows
 from analysis.reporting.sections.performance import performance
 from analysis.reporting.sections.reproduction import reproduction
+from analysis.reporting.sections.subgroups import subgroups_section
 from analysis.reporting.sections.summary.section import summary, withheld
 from analysis.writing import PathLike
 
@@ -65,6 +66,8 @@ def report(
     threshold: float = 0.5,
     test_data: pd.DataFrame | None = None,
     language: str = "en",
+    subgroups: Sequence[str] | None = None,
+    data: Any = None,
     title: str | None = None,
     unit: str | None = None,
     measure: str = "risk",
@@ -76,6 +79,8 @@ def report(
       failure leaves an earlier report as it was.
     - `exposure`: the variable that the report is about. `values` names the values to compare, the reference first;
       by default all levels, or a number's quartiles. `by` gives the comparison within each group of another variable.
+    - `subgroups`: variables within whose levels the exposure's effect is estimated and tested; see `subgroups`. `data`,
+      the table that was fitted, supplies those that are not in the model.
     - `purpose`: "explain", or "predict" to lead with performance, corrected by the bootstrap.
     - `labels`: the words that a reader sees for each column, as in mid-sentence: `{"age": "age (years)"}`.
     - `level_labels`: the same for levels: `{"arm": {0: "placebo"}}`. A column or level that does not exist is an error.
@@ -112,6 +117,8 @@ def report(
         threshold=threshold,
         test_data=test_data,
         language=language,
+        subgroups=subgroups,
+        data=data,
         title=title,
         unit=unit,
         measure=measure,
@@ -128,7 +135,7 @@ def compose(model: Fit, *, command: Sequence[str] | None = None, **options: Any)
 def _compose(request: Request) -> Report:
     request = request.checked()
     results = Results.of(request)
-    check = check_claims(results.model, claims_of(results))
+    check = check_report(results)
     gives_answer = check.status != "disagrees" and results.model.maximum.converged
     page = Page(_title(results.request), results.words)
     if gives_answer:
@@ -153,6 +160,7 @@ def _answer_and_evidence(page: Page, results: Results, check: CrossCheck) -> Non
     summary(page, results, check)
     cautions(page, results.words)
     main_comparison(page, results)
+    subgroups_section(page, results)
     data(page, results)
     beside_complete_rows(page, results)
     if results.request.predicts:

@@ -18,6 +18,7 @@ from analysis.presentation.labels import check_labels, with_own_names
 from analysis.presentation.language import load_language
 from analysis.presentation.measures import CHANCES
 from analysis.presentation.vocabulary import Words
+from analysis.study.subgroup_effects import subgroup_names
 
 _NOT_OPTIONS = ("model", "command")
 _SUBGROUP_MEANS = Requirements("level_means", (ABSOLUTE_RISKS,), ALSO_CORRECTED + MIXED + POOLED)
@@ -38,6 +39,8 @@ class Request:
     threshold: float = 0.5
     test_data: pd.DataFrame | None = None
     language: str = "en"
+    subgroups: Sequence[str] | None = None
+    data: Any = None
     title: str | None = None
     unit: str | None = None
     measure: str = "risk"
@@ -45,11 +48,19 @@ class Request:
 
     @cached_property
     def words(self) -> Words:
-        level_labels = check_level_labels(self.model, self.level_labels)
-        labels = with_own_names(self.model, check_labels(self.labels))
+        return self.words_for(self.model)
+
+    def words_for(self, model: Model) -> Words:
+        """For the model itself, or for one that subgroups add a variable to."""
+        level_labels = check_level_labels(model, self.level_labels, self._subgroup_names)
+        labels = with_own_names(model, check_labels(self.labels))
         return Words(
-            self.model, labels, level_labels, self.unit, CHANCES[self.measure], language=load_language(self.language)
+            model, labels, level_labels, self.unit, CHANCES[self.measure], language=load_language(self.language)
         )
+
+    @property
+    def _subgroup_names(self) -> list[str]:
+        return [] if self.subgroups is None else subgroup_names(self.subgroups)
 
     @property
     def predicts(self) -> bool:
@@ -78,6 +89,11 @@ class Request:
                 Message('Give complete rows as {test_data=}, or fit with {missing="drop"}.'),
             )
         self._check_words()
+        if self.data is not None and self.subgroups is None:
+            cause = Message("{data=} only supplies the columns of {subgroups=}.")
+            raise AnalysisError(
+                cause, Message("Leave it out. New data on which to judge predictions are {test_data=}.")
+            )
         exposure = self._checked_exposure()
         by = None if exposure is None else self._checked_grouping(exposure)
         return replace(self, exposure=exposure, by=by)
@@ -92,7 +108,7 @@ class Request:
         if self.measure != Request.measure and not self.model.outcome.is_binary:
             cause = Message("{measure=} names the share with an event, and this model's outcome is not a yes or no.")
             raise AnalysisError(cause, "Leave it out.")
-        refuse_unknown_columns(self.model, check_labels(self.labels), "labels")
+        refuse_unknown_columns(self.model, check_labels(self.labels), "labels", self._subgroup_names)
 
     def _checked_exposure(self) -> str | None:
         if self.exposure is None and self.model.options.randomised and not self.predicts:
@@ -103,7 +119,7 @@ class Request:
                 )
             return self.words.variables[0]
         if self.exposure is None:
-            for option in ("by", "values"):
+            for option in ("by", "values", "subgroups"):
                 if getattr(self, option) is not None:
                     raise AnalysisError(
                         Message("{option} belongs to the main comparison.", option=Option(option)),

@@ -25,13 +25,13 @@ from analysis.inference.statistics import FitStatistics
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import Model
 from analysis.model.pooling.pooled_model import PooledModel
-from analysis.plot.canvas import SERIES
 from analysis.prediction.scored_rows import score_rows
 from analysis.presentation import reading_order
 from analysis.presentation.effect_sizes import by_standardised_effect
 from analysis.presentation.logged_outcome import as_geometric_mean
 from analysis.presentation.reading_order import MOST_LEVELS, Block, Estimate, Line
 from analysis.presentation.standardised import Compared, marginal_blocks
+from analysis.presentation.subgroup_lines import SubgroupLines
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.performance_results import Performance
 from analysis.reporting.request import Request
@@ -66,7 +66,6 @@ class Inestimable(NamedTuple):
 
 class CurveResult(NamedTuple):
     variable: str
-    by: str | None
     answer: Curve
 
 
@@ -220,6 +219,17 @@ class Results:
         return [Compared.of(self.model, self.overall.means.variable, name, self.request.values) for name in groupings]
 
     @cached_property
+    def subgroup_lines(self) -> list[SubgroupLines]:
+        """The subgroups that were asked for, each variable from a model of its own."""
+        request = self.request
+        if request.subgroups is None or request.exposure is None:
+            return []
+        found = study.subgroups.answer(
+            self.model, request.exposure, request.subgroups, data=request.data, values=request.values
+        )
+        return [SubgroupLines(request.words_for(part.model), found.exposure, part) for part in found.parts]
+
+    @cached_property
     def marginal(self) -> list[Block]:
         """The variables of interest on the scale of the outcome. A number that is fitted as a curve has no one step."""
         if not effects.marginal_effects.applies_to(self.model) or not self.words.variables:
@@ -263,27 +273,37 @@ class Results:
 
     @cached_property
     def curved_numbers(self) -> list[str]:
-        """The numbers that call for a figure: the exposure, or without one those that are fitted as a curve."""
+        """The numbers that call for a figure: the exposure, or without one those that are curved or interact."""
         candidates = self.of_interest
         if self.request.exposure is None:
-            candidates = [block.variable for block in self.blocks if not block.is_step]
+            candidates = [block.variable for block in self.blocks if not block.is_step or block.where]
         return [name for name in dict.fromkeys(candidates) if not self.words.levels(name)]
 
     @cached_property
-    def curves(self) -> list[CurveResult]:
-        found = []
-        for name in self.curved_numbers[:MOST_CURVE_FIGURES]:
-            by = self._curve_grouping(name)
-            found.append(CurveResult(name, by, effects.effect_curve.answer(self.model, name, by)))
-        return found
+    def curves_wanted(self) -> list[tuple[str, str | None]]:
+        """Each number with the variable that its curves differ in. No interaction is averaged away in every figure."""
+        exposure = self.request.exposure
+        if exposure is not None and self.words.levels(exposure):
+            return [(partner, exposure) for partner in self.partners if not self.words.levels(partner)]
+        wanted: list[tuple[str, str | None]] = []
+        for number in self.curved_numbers:
+            partners = effects.partners(self.model, number)
+            if number == exposure and self.request.by:
+                partners = list(dict.fromkeys([self.request.by, *partners]))
+            wanted += [(number, partner) for partner in partners] or [(number, None)]
+        return wanted
 
-    def _curve_grouping(self, number: str) -> str | None:
-        if self.model.outcome.is_multiclass:  # The outcomes have a curve each already.
-            return None
-        if number == self.request.exposure and self.request.by:
-            return self.request.by
-        factors = [name for name in effects.partners(self.model, number) if self.words.levels(name)]
-        return next((name for name in factors if len(self.words.levels(name)) <= len(SERIES)), None)
+    @cached_property
+    def curves(self) -> list[CurveResult]:
+        return [CurveResult(number, self._curve(number, by)) for number, by in self.curves_wanted[:MOST_CURVE_FIGURES]]
+
+    def _curve(self, number: str, by: str | None) -> Curve:
+        """The exposure is set for everyone, as in the main comparison, and so is a number. A factor forms groups."""
+        if by is None or (self.words.levels(by) and by != self.request.exposure) or by == self.request.by:
+            return effects.effect_curve.answer(self.model, number, by)
+        values = effects.quartiles(self.model, by) if by != self.request.exposure else self.request.values
+        values = reading_order.shown_levels(self.model, by) if values is None else values
+        return effects.effect_curve.answer(self.model, number, at={by: list(values)})
 
     # The groups of a random intercept.
 

@@ -68,7 +68,7 @@ def grouping_variable(model: Model, by: Any, compared: Variable | None = None) -
         )
     if variable.levels:
         return variable
-    levels = () if variable.derived else tuple(level_counts(model.design.distinct, variable.values, MOST_GROUPS))
+    levels = few_values(model, variable)
     if not levels:
         remedy = ByInterface(
             python=f"Group it in the formula, or set it with marginal_effects(model, at={{{by!r}: value}}).",
@@ -77,6 +77,11 @@ def grouping_variable(model: Model, by: Any, compared: Variable | None = None) -
         template = "{option} needs groups, and {name!r} is a number with over {most} values."
         raise AnalysisError(Message(template, option=Option("by"), name=by, most=MOST_GROUPS), remedy)
     return replace(variable, levels=levels)
+
+
+def few_values(model: Model, number: Variable) -> tuple[Any, ...]:
+    """The values of a number, if they are few enough to form groups."""
+    return () if number.derived else tuple(level_counts(model.design.distinct, number.values, MOST_GROUPS))
 
 
 def _is_several(names: Any) -> bool:

@@ -5,7 +5,7 @@ at risk. So in a model of rates the time moves from a row's offset to its weight
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,8 +17,11 @@ from analysis.design.matrix.blocks import Block, Dense
 from analysis.design.matrix.layout import lay_out
 from analysis.design.model_design import Design
 from analysis.design.variables import Variable
-from analysis.effects.arguments.variable_choice import measured
+from analysis.effects.arguments.value_choice import read_value
+from analysis.effects.arguments.variable_choice import measured, settable
 from analysis.effects.standardisation.counterfactuals import DERIVATIVE, Alter, Part, Setting, setting_of
+from analysis.errors import AnalysisError
+from analysis.messages import Message, Option
 from analysis.model.estimates import labelled
 from analysis.model.model import Model
 from analysis.rows.rows import Rows, ones
@@ -159,6 +162,26 @@ class Population:
             person = setting_of(design, means).apply(0, person)
             shares = {factor: totals / weight for factor, totals in zip(factors, of_levels)}
             yield _PersonAtMeans(person, person, design=design, shares=shares)
+
+
+def population_at(
+    model: Model, by: Variable | None, at: Mapping[str, Any] | None, compared: Variable | None = None
+) -> Population:
+    """The rows in each group of `by`, with each variable of `at` set to its value for everyone."""
+    if not isinstance(at, Mapping | None):
+        example = Option("at", {"age": 50})
+        raise AnalysisError(Message("{at=} takes a value for each variable, such as {example}.", example=example))
+    values = {}
+    for name, value in (at or {}).items():
+        variable = settable(model, name)
+        if by is not None and variable.name == by.name:
+            cause = Message("{at=} sets {name!r} for everyone, so {by=} cannot group by it.", name=name)
+            raise AnalysisError(cause, "Keep one of them.")
+        if compared is not None and variable.name == compared.name:
+            cause = Message("{at=} sets {name!r}, the variable that is being compared.", name=name)
+            raise AnalysisError(cause, "Set only other variables.")
+        values[variable] = [read_value(variable, value, "at")]
+    return Population(model, by, setting_of(model.design, values) if values else None)
 
 
 def _split_into_groups(rows: Rows, by: Variable | None) -> Iterator[tuple[int, Rows]]:

@@ -217,7 +217,7 @@ def _forest(page: Page, words: Words, blocks: list[Block]) -> None:
 
 
 def _curves(page: Page, results: Results) -> None:
-    undrawn = results.curved_numbers[len(results.curves) :]
+    undrawn = list(dict.fromkeys(number for number, _ in results.curves_wanted[len(results.curves) :]))
     for curve in results.curves:
         _curve(page, results.words, curve)
     if undrawn:
@@ -232,7 +232,8 @@ def _curves(page: Page, results: Results) -> None:
 
 
 def _curve(page: Page, words: Words, curve: CurveResult) -> None:
-    variable, by, answer = curve
+    variable, answer = curve
+    by = answer.by
     measure = Message("odds ratio for {event}", event=words.event) if answer.is_ratio else words.mean_of
     alt = Message("The {measure} by {names}", measure=measure, names=names([variable, by] if by else [variable]))
     subject = alt
@@ -245,13 +246,21 @@ def _curve(page: Page, words: Words, curve: CurveResult) -> None:
     caption = [
         words.figure_caption(subject) if words.is_shrunk else Message("{subject}, with a 95% band.", subject=subject)
     ]
+    if by is not None and answer.is_by_set:
+        caption.append(
+            Message("Each curve sets {name} to one value for all {subjects}.", name=Name(by), subjects=words.subjects)
+        )
+    if averaged := [name for name in effects.partners(words.model, variable) if name != by]:
+        caption.append(
+            Message("The curves average over the interaction with {names}.", names=names(averaged, _MOST_NAMED))
+        )
     if words.model.design.size > charts.RUG_ROWS:
         caption.append(Message("The ticks mark the values in a random sample of {rows} rows.", rows=charts.RUG_ROWS))
     else:
         caption.append(Message("The ticks mark the values in the data."))
     if charts.count_curves(answer) > len(SERIES):
         caption.append(Message("The first {count} curves are shown.", count=len(SERIES)))
-    page.figure("curve", charts.curve_chart(words, variable, answer, by), caption, alt)
+    page.figure("curve", charts.curve_chart(words, variable, answer), caption, alt)
 
 
 def _marginal_effects(page: Page, results: Results) -> None:

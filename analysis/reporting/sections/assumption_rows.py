@@ -10,6 +10,7 @@ from analysis.messages import Joined, Message, Name, Term, Text
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.presentation.formats import number, p_phrase
 from analysis.presentation.labels import Capitalised, names, series
+from analysis.presentation.logged_outcome import logged_column
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.results import MOST_LINEARITY_TESTS, Results
 from analysis.reporting.sections import cautions, own_slopes
@@ -87,6 +88,8 @@ def _linearity_meaning(words: Words, name: str, found: Linearity) -> Text:
 
 
 def _link_scale(words: Words) -> Text:
+    if logged_column(words.model):
+        return Message("log {mean}", mean=words.mean.name)
     link = words.model.link
     scales: dict[EffectScale, Text] = {
         EffectScale.LOG_ODDS: Message("logit") if words.is_of_fraction else Message("log odds"),

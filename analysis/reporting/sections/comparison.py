@@ -7,6 +7,7 @@ from analysis.messages import Joined, Message, Name, Plural, Text
 from analysis.plot import estimate_charts as charts
 from analysis.presentation import formats
 from analysis.presentation.labels import Capitalised, names
+from analysis.presentation.logged_outcome import logged_column
 from analysis.presentation.measures import Measure
 from analysis.presentation.observed_figures import observed_figure, observed_title
 from analysis.presentation.reading_order import rarer_levels
@@ -158,6 +159,13 @@ def _how_to_read(words: Words, means: Means) -> list[Text | None]:
             name=Name(means.variable),
         )
     lacking_limits = tables.why_means_lack_limits(words, means.estimates.ravel())
+    if definition is not None and logged_column(words.model):
+        definition = Message(
+            "A standardised geometric mean is that of the model's predictions for all {subjects}, with {name} set to "
+            "that value and the other variables as observed.",
+            subjects=words.subjects,
+            name=Name(means.variable),
+        )
     return [definition, random_intercept.in_comparison(words), tables.at_offsets(words), lacking_limits]
 
 

@@ -73,6 +73,8 @@ def _flow(words: Words) -> Text:
         read = Message("{rows} of positive weight", **read.values)
     if not rows.dropped and model.design.imputed is not None:
         return Message("All {read} were analysed.", read=read)
+    if not rows.dropped and words.row_name and not model.options.weights:
+        return Message("All {rows} had complete data and were analysed.", rows=words.counted(model.nobs))
     if not rows.dropped:
         return Message("All {read} were complete and were analysed.", read=read)
     lacking: Text = names(rows.missing)
@@ -195,8 +197,11 @@ class _TableOne:
         if by == outcome.name and outcome.trials:
             return Message("Events") if level == "success" else Message("Others")
         if len(self.groups) > 2:  # The caption names the variable, but a bare number would still be a riddle.
-            value = words.value(by, level)
-            return value if value.isalpha() else words.value_again(by, level)
+            has_codes = any(
+                isinstance(words.value_again(by, each), Level) and not words.value(by, each).isalpha()
+                for each in self.groups.values()
+            )
+            return Level(by, level) if has_codes else words.value(by, level)
         return Capitalised(Level(by, level)) if by in words.labels else Level(by, level)
 
     def _last_cells(self, missing: float | None, difference: float) -> TableRow:

@@ -43,7 +43,7 @@ def methods(page: Page, results: Results, *, gives_answer: bool) -> None:
         *missing_data.pooling(words.model),
     ]
     if gives_answer:
-        sentences += [*_inference(results), *_validation(results)]
+        sentences += [*_inference(results), *_subgroups(results), *_validation(results)]
     page.heading(Message("Methods"))
     page.say(*sentences)
 
@@ -385,6 +385,19 @@ def _averages(results: Results) -> list[Text]:
             )
         )
     return sentences
+
+
+def _subgroups(results: Results) -> list[Text]:
+    if not results.subgroup_lines:
+        return []
+    return [
+        Message(
+            "For subgroups by {names}, we added that variable and its interaction with {exposure} to the model, one "
+            "variable at a time, standardised within each subgroup, and tested the interaction.",
+            names=names(variable.part.variable for variable in results.subgroup_lines),
+            exposure=Name(results.subgroup_lines[0].exposure),
+        )
+    ]
 
 
 def _validation(results: Results) -> list[Text]:

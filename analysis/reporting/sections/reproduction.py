@@ -26,6 +26,7 @@ from analysis.terminal import CONTROL_CHARACTER
 from analysis.version import VERSION
 
 _LIBRARIES = ("statsmodels", "patsy", "pandas", "numpy", "scipy", "matplotlib")
+_TABLES = ("test_data", "data")  # These options are written by their names.
 _CHECKSUM_DIGITS = 16
 # Control characters, and the stand-ins that Python uses for bytes of a file's name that are not UTF-8.
 _UNPRINTABLE = re.compile(f"((?:{CONTROL_CHARACTER.pattern}|[\udc80-\udcff])+)")
@@ -85,9 +86,8 @@ def _python(request: Request) -> str:
             lines.append("model = analysis.recalibrate(model, new_data)")
         else:
             lines.append(f"model = analysis.correct_for_prevalence(model, {_literal(prevalence)})")
-    report_options = {name: _literal(value) for name, value in request.given().items() if name != "test_data"}
-    if request.test_data is not None:
-        report_options["test_data"] = "test_data"
+    report_options = {name: _literal(value) for name, value in request.given().items() if name not in _TABLES}
+    report_options |= {name: name for name in _TABLES if getattr(request, name) is not None}
     lines.append(_call("report", ["model"], report_options))
     return "\n".join(lines)
 

@@ -1,0 +1,99 @@
+"""The section Subgroups: the exposure's effect in each, and whether it differs between them."""
+
+import math
+
+from analysis.messages import Level, Message, Name, Plural, Text
+from analysis.plot.estimate_charts import subgroups_chart
+from analysis.presentation import formats
+from analysis.presentation.labels import Capitalised, names
+from analysis.presentation.observed_figures import observed_title
+from analysis.presentation.subgroup_lines import SubgroupLines
+from analysis.reporting.page import Bold, Page, TableRow
+from analysis.reporting.results import Results
+from analysis.reporting.sections.comparison import CLEAR_P
+
+
+def subgroups_section(page: Page, results: Results) -> None:
+    variables = results.subgroup_lines
+    if not variables:
+        return
+    words = results.words
+    page.heading(Message("Subgroups"))
+    for place in variables[0].later_places:
+        _table(page, results, place)
+    page.say(
+        *_verdicts(variables),
+        Message("The tests are of the {measure}, and do not allow for their number.", measure=words.effect.name)
+        if len(variables) > 1
+        else Message("The test is of the {measure}.", measure=words.effect.name),
+        Message("The subgroups' separate limits are no such test."),
+        *(_left_out(results, variable) for variable in variables),
+    )
+    subject = Message(
+        "{measures} for {target} in each subgroup",
+        measures=variables[0].measures[-1].plural,
+        target=words.effect_target,
+    )
+    caption = [
+        words.figure_caption(subject),
+        Message("What was observed stands in brackets, in the order of the table."),
+    ]
+    page.figure("subgroups", subgroups_chart(words, variables), caption, Capitalised(subject))
+
+
+def _table(page: Page, results: Results, place: int) -> None:
+    words = results.words
+    first = results.subgroup_lines[0]
+    values = first.part.means.at
+    observed: TableRow = [observed_title(words)]
+    if first.part.by_arm is not None:
+        observed = [
+            Message(
+                "{group}: {observed}",
+                group=Capitalised(Level(first.exposure, values[each])),
+                observed=observed_title(words),
+            )
+            for each in (place, 0)
+        ]
+    estimates = [words.column(measure.name, measure) for measure in first.measures]
+    header: TableRow = [Message("Subgroup"), *observed, *estimates, Message("p for interaction")]
+    rows: list[TableRow] = []
+    for variable in results.subgroup_lines:
+        heading = Bold(variable.words.heading(variable.part.variable))
+        rows.append([heading, *("" for _ in header[2:]), formats.p_value(variable.part.p_interaction)])
+        for line in variable.lines(place):
+            written = [words.estimate(estimate, measure) for estimate, measure in zip(line.estimates, first.measures)]
+            rows.append([line.label, *line.observed, *written])
+    caption = Message(
+        "The {mean} within subgroups, for {contrast}.", mean=words.mean_of, contrast=first.contrast(place)
+    )
+    page.table(caption, header, rows)
+
+
+def _verdicts(variables: list[SubgroupLines]) -> list[Text]:
+    p_values = {variable.part.variable: variable.part.p_interaction for variable in variables}
+    sentences: list[Text] = []
+    if clear := [name for name, p in p_values.items() if p < CLEAR_P]:
+        sentences.append(
+            Message("The comparison clearly differs between the subgroups of {names}.", names=names(clear))
+        )
+    if unclear := [name for name, p in p_values.items() if p >= CLEAR_P]:
+        sentences.append(
+            Message("The comparison does not clearly differ between the subgroups of {names}.", names=names(unclear))
+        )
+    if untested := [name for name, p in p_values.items() if math.isnan(p)]:
+        sentences.append(Message("The data allow no test for {names}.", names=names(untested)))
+    return sentences
+
+
+def _left_out(results: Results, variable: SubgroupLines) -> Text | None:
+    lacking = results.model.nobs - variable.part.model.nobs
+    if not lacking:
+        return None
+    return Plural(
+        "The subgroups of {name} leave out {rows} that lacks it.",
+        "The subgroups of {name} leave out {rows} that lack it.",
+        count=lacking,
+        name=Name(variable.part.variable),
+        rows=results.words.counted(lacking),
+    )

@@ -1,0 +1,104 @@
+"""An exposure's effect within subgroups, against closed forms and the model that a user would fit by hand."""
+
+from dataclasses import replace
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import analysis
+from analysis import AnalysisError
+from analysis.cli import main
+from analysis.study import subgroup_effects
+from tests.reporting.reading import rows, section
+
+
+@pytest.fixture
+def trial():
+    rng = np.random.default_rng(1)
+    columns = {"arm": [0, 1], "sex": ["f", "m"], "site no": [1, 2, 3], "dose": list("abc"), "ward": range(15)}
+    data = pd.DataFrame({name: rng.choice(values, 600) for name, values in columns.items()})
+    data["age"] = rng.normal(size=600)
+    data["w"] = rng.integers(1, 4, 600)
+    return data.assign(ill=rng.binomial(1, 0.25 + 0.3 * data["arm"] * (data["sex"] == "m")), y=rng.normal(size=600))
+
+
+def test_without_covariates_the_effects_are_those_of_the_counts(trial):
+    table = analysis.subgroups(analysis.fit("ill ~ arm", trial), "arm", by=["sex", "site no"], data=trial)
+    assert table.index.names == ["variable", "level", "measure"]
+    for name in ("sex", "site no"):
+        risks = trial.groupby([name, "arm"])["ill"].mean().unstack()
+        differences = table.loc[name].xs("risk_difference", level="measure")
+        assert_allclose(differences["estimate"], risks[1] - risks[0])
+        assert_allclose(differences[["n", "events"]], trial.groupby(name)["ill"].agg(["size", "sum"]))
+
+
+@pytest.mark.parametrize("start", ["ill ~ arm + age", "ill ~ arm + age + sex", "ill ~ arm * sex + age"])
+@pytest.mark.parametrize("options", [{}, {"counts": "w"}, {"weights": "w"}, {"cluster": "ward"}, {"time": "w"}])
+def test_it_is_the_model_with_the_interaction(trial, start, options):
+    trial.loc[:9, "sex"] = None
+    table = analysis.subgroups(analysis.fit(start, trial, **options), "arm", "sex", data=trial)
+    by_hand = analysis.fit("ill ~ arm * sex + age", trial, **options)
+    expected = analysis.risk_effects(by_hand, "arm", by="sex")
+    assert_allclose(table[expected.columns], expected, rtol=1e-4)
+    assert_allclose(table["p_interaction"], analysis.anova(by_hand).loc["arm:sex", "p_value"], rtol=1e-4)
+
+
+def test_a_random_intercept_stays_in_the_model(trial):
+    table = analysis.subgroups(analysis.fit("ill ~ arm + (1 | ward)", trial), "arm", "sex", data=trial)
+    expected = analysis.risk_effects(analysis.fit("ill ~ arm * sex + (1 | ward)", trial), "arm", by="sex")
+    assert_allclose(table[expected.columns], expected, rtol=1e-3)
+
+
+def test_partitions_give_the_same_table(trial):
+    tables = [
+        analysis.subgroups(analysis.fit("y ~ dose", data), "dose", "sex", data=data)
+        for data in (trial, dd.from_pandas(trial, 3))
+    ]
+    assert tables[0].index[0] == ("sex", "f", "b - a", "difference")
+    assert tables[0]["events"].isna().all()
+    assert_allclose(*tables, rtol=1e-6)
+
+
+def test_bad_subgroups_are_refused(trial):
+    model = analysis.fit("ill ~ arm + age", trial)
+    trial["odd"] = np.where(trial["arm"] & (trial["age"] > 1), "treated only", "mixed")
+    for by, data, complaint in [
+        ("odd", trial, "'treated only' has no rows with arm = 0"),
+        ("sex", None, "not a variable of the model"),
+        ("sex", trial[:500], "not the rows"),
+        ("age", None, "need levels"),
+        ("y", trial, "too many"),
+        ("ill", trial, "is the outcome"),
+        ("arm", None, "cannot form subgroups"),
+        ([], None, "formed by variables"),
+    ]:
+        with pytest.raises(AnalysisError, match=complaint):
+            analysis.subgroups(model, "arm", by, data=data)
+
+
+def test_the_command_line_reports_subgroups_of_a_column_outside_the_model(trial, tmp_path, capsys):
+    trial.to_csv(tmp_path / "trial.csv", index=False)
+    flags = ["--exposure", "arm", "--subgroups", "sex", "--level-labels", "sex=m=men"]
+    assert main(["report", str(tmp_path / "trial.csv"), "ill ~ arm + age", *flags]) == 0
+    text = capsys.readouterr().out
+    treated = trial.query("sex == 'm' and arm == 1")["ill"]
+    assert rows(section(text, "Subgroups"))[-1][:2] == [
+        "men",
+        f"{treated.sum()}/{len(treated)} ({100 * treated.mean():.1f})",
+    ]
+    assert "clearly differs between the subgroups of sex" in text
+    assert "|Likelihood-ratio statistic|arm × sex|" in text
+
+
+def test_a_fault_in_a_subgroup_withholds_the_answer(trial, monkeypatch):
+    right = subgroup_effects.interaction_test
+
+    def doubled(*arguments):
+        test = right(*arguments)
+        return replace(test, statistic=2 * test.statistic)
+
+    monkeypatch.setattr(subgroup_effects, "interaction_test", doubled)
+    assert "withholds" in analysis.report(analysis.fit("ill ~ arm + sex", trial), exposure="arm", subgroups=["sex"])
