@@ -40,6 +40,7 @@ from analysis.saving import equation
 from analysis.study import table_one
 from analysis.study.left_out import ColumnComparison, compare_left_out
 from analysis.study.new_rows import describe_beside
+from analysis.study.shared_subjects import describe_clusters
 
 MOST_SUMMARISED = 5  # variables in a summary without an exposure
 MOST_TESTED = 20  # variables that are tested across several outcomes
@@ -407,6 +408,11 @@ class Results:
         if not isinstance(model, PooledModel):
             return self
         return Results(replace(self.request, model=model.complete_rows or model.source))
+
+    @cached_property
+    def description_of_clusters(self) -> study.Description | None:
+        """Where rows share a subject or a cluster, Table 1 of what does not vary within one."""
+        return None if self.words.shared_column is None else describe_clusters(self.model, self.description.by)
 
     @cached_property
     def statistics(self) -> FitStatistics:

@@ -1,7 +1,6 @@
 """What was observed in each group of a factor, before any model: the figures that stand beside standardised ones."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from analysis.arrays import Array
 from analysis.effects.arguments.variable_choice import grouping_variable
 from analysis.effects.related.moving_together import other_dummies, with_related_columns
 from analysis.model.model import Model
-from analysis.rows.columns import encode
 from analysis.rows.rows import Rows
 
 
@@ -57,26 +55,3 @@ def observed(model: Model, variable: str, by: str | None = None) -> Observed:
     subjects, time, totals, weights, weighted_totals = model.design.distinct.total(sums)
     with np.errstate(invalid="ignore"):
         return Observed(subjects, time, totals, weighted_totals / weights[:, None])
-
-
-def count_clusters(model: Model) -> int:
-    """The groups of a random intercept, or else the clusters."""
-    design = model.design
-    return design.clusters if design.grouping is None else len(design.grouping.levels)
-
-
-def clusters_by_level(model: Model, variable: str) -> dict[Any, int]:
-    """How many of those have a row at each level of a variable."""
-    factor = model.design.variable(variable)
-    grouping = model.design.grouping
-    size = len(factor.levels)
-
-    def cells(rows: Rows) -> Array:
-        if not len(rows):
-            return np.empty(0, np.intp)
-        clusters = rows.cluster if grouping is None else encode(rows.variables[grouping.column], grouping.levels)
-        assert clusters is not None
-        return np.unique(clusters.astype(np.intp) * size + factor.codes(rows))
-
-    occupied = np.unique(np.concatenate(model.design.rows.gather(cells)))
-    return dict(zip(factor.levels, np.bincount(occupied % size, minlength=size).tolist()))

@@ -227,6 +227,10 @@ ANSWERED = {
         lambda m, d: analysis.validate(m, resamples=5).apparent["rmse"],
         lambda r, d: np.sqrt(np.mean((d.visits - r.predict()) ** 2)),
     ),
+    "subgroups": equals(
+        lambda m, d: analysis.subgroups(m, "x", "g", values=(0, 1)).xs("ratio", level="measure").estimate,
+        lambda r, d: np.exp(reference("visits ~ g + g:x", d).params.filter(like=":x")),
+    ),
     "collinearity": equals(
         lambda m, d: analysis.collinearity(m).gvif["x"],
         lambda r, d: (lambda v: v[-1, -1] * np.linalg.inv(v)[-1, -1])(r.cov_params().to_numpy()[1:, 1:]),

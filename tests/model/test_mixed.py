@@ -457,6 +457,7 @@ ANSWERED = {
     "predictions": (),
     "risk_effects": ("arm",),
     "save": ("model.json",),
+    "subgroups": ("arm", "job"),
     "wald_test": ("x = 0",),
 }
 

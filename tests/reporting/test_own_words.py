@@ -56,6 +56,16 @@ def test_a_subject_with_several_rows_counts_once(trial, formula, cluster):
     assert "|**Patients**|120|60|60|" in text
 
 
+@pytest.mark.parametrize("exposure", ["arm", "age", None])
+def test_table_one_counts_what_is_constant_once_for_each_subject(trial, exposure):
+    uneven = trial[(trial["bonus"] == "1k") | ~trial["patient"].duplicated()]
+    model = analysis.fit("bought ~ arm + bonus + age", uneven, cluster="patient")
+    data = section(analysis.report(model, exposure=exposure, unit="patients"), "Data")
+    assert "All (n = 120)" in data
+    assert [row[1] for row in rows(data) if row[0] == "1k"] == ["40 (33.3)"]
+    assert [row[0] for row in rows(data)].count("age") == 1
+
+
 @pytest.mark.parametrize("logarithm", ["np.log", "np.log10"])
 def test_a_logged_outcome_has_geometric_means_in_its_own_name(trial, logarithm):
     text = analysis.report(analysis.fit(f"{logarithm}(spent) ~ arm", trial, cov="model"), exposure="arm")

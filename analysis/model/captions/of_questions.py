@@ -183,6 +183,9 @@ MEANINGS: dict[str, Callable[[Asked], Meaning]] = {
     "marginal_effects": _fixed(
         Message("Marginal effects: differences in the {mean} of {outcome}. A slope is the difference per unit.")
     ),
+    "subgroups": _fixed(
+        Message("The comparison of {variable} for {outcome} within subgroups, and the tests of interaction.")
+    ),
     "proportional_odds_test": _fixed(Message("A test of proportional odds in the model of {outcome}.")),
     "residuals": _fixed(Message("Each row's fitted value and residuals in the model of {outcome}.")),
     "risk_effects": _fixed(Message("Comparisons of the standardised {mean} of {outcome}, by {variable}.")),

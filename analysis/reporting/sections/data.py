@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -56,6 +56,10 @@ def _describe(page: Page, results: Results) -> None:
     request = results.request
     beside_new_data = results.beside_new_data
     table_one = _TableOne(results.words, results.description, results.only_included)
+    of_clusters = results.description_of_clusters
+    if of_clusters is not None:
+        _TableOne(results.words, of_clusters, results.only_included, is_of_clusters=True).add_to(page)
+        table_one = replace(table_one, described_already=set(of_clusters.cells.index.unique("variable")))
     has_own_groups = request.exposure is not None or results.model.options.case_control
     if beside_new_data is None or has_own_groups or not request.predicts:
         table_one.add_to(page)
@@ -132,6 +136,8 @@ class _TableOne:
     words: Words
     description: Description
     only_included: Sequence[str] = ()  # factors that get one line
+    is_of_clusters: bool = False
+    described_already: Collection[str] = ()  # in the table of the clusters
 
     @property
     def groups(self) -> dict[str, Any]:
@@ -155,7 +161,12 @@ class _TableOne:
         by = self.description.by
         cells = self.description.cells
         (_, sizes), *entries = zip(cells.index, cells.to_dict("records"))
-        rows = shared_rows.in_table_one(words, by, list(self.groups.values()))
+        entries = [entry for entry in entries if entry[0][0] not in self.described_already]
+        if not entries and self.described_already:
+            return
+        rows: list[TableRow] = []
+        if not self.is_of_clusters and not self.described_already:
+            rows += shared_rows.in_table_one(words, by, list(self.groups.values()))
         for name, own in itertools.groupby(entries, lambda entry: entry[0][0]):
             statistics = {(level, statistic): row for (_, level, statistic), row in own}
             rows += self._variable_rows(name, statistics)
@@ -167,6 +178,8 @@ class _TableOne:
     def _caption(self) -> Text:
         subjects = self.words.subjects
         by = self.description.by
+        if self.is_of_clusters:
+            return shared_rows.each_once(self.words)
         if by is None or not self.groups:
             return Message("The {subjects} analysed.", subjects=subjects)
         return Message("The {subjects} analysed, by {name}.", subjects=subjects, name=Name(by))

@@ -8,7 +8,7 @@ from analysis.presentation.formats import count
 from analysis.presentation.labels import Capitalised
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Bold, TableRow
-from analysis.study.observed import clusters_by_level, count_clusters
+from analysis.study.shared_subjects import clusters_by_level, count_clusters
 
 
 def in_summary(words: Words) -> Text | None:
@@ -21,6 +21,16 @@ def in_summary(words: Words) -> Text | None:
     if words.model.options.cluster:
         return Message("They form {count:,} clusters by {name}.", count=clusters, name=Name(column))
     return Message("They form {count:,} groups by {name}.", count=clusters, name=Name(column))
+
+
+def each_once(words: Words) -> Text:
+    """The caption of the table that counts each subject or cluster once."""
+    if words.names_what_rows_share:
+        return Message("The {subjects} analysed, each counted once.", subjects=words.row_name)
+    return Message(
+        "What is constant within each group by {name}, with each group counted once.",
+        name=Name(str(words.shared_column)),
+    )
 
 
 def in_table_one(words: Words, by: str | None, levels: Sequence[Any]) -> list[TableRow]:
