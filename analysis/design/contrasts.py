@@ -64,6 +64,11 @@ class Factor:
         return self.expression.column or self.expression.code
 
     @property
+    def other_names(self) -> tuple[str, ...]:
+        """What a user may call it: by its columns, or by its code."""
+        return (*self.expression.variables, self.expression.code)
+
+    @property
     def reference(self) -> Any:
         """The level that Treatment coding leaves out; under other codings, the first."""
         chosen = getattr(self.contrast, "reference", None)

@@ -31,6 +31,9 @@ class ColumnSums:
         levels = level_counts(Local([Rows(copies, copies, copies)]), lambda _: values, MOST_LEVELS)
         return cls(float(copies.sum()), total, levels or None)
 
+    def size_at(self, level: Any) -> float:
+        return (self.levels or {}).get(level, 0)
+
     def __add__(self, other: "ColumnSums") -> "ColumnSums":
         levels = None
         if self.levels is not None and other.levels is not None:

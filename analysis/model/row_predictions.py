@@ -39,6 +39,8 @@ from analysis.rows.rows import Rows
 from analysis.rows.table import CHUNK_ROWS, Local, all_rows
 from analysis.rows.threads import computing, in_parallel
 
+_MOST_VALUES_IN_CHUNK = 30 * CHUNK_ROWS  # A wide model takes fewer rows at a time, to bound the memory.
+_FEWEST_ROWS_IN_CHUNK = 512
 _ROUNDING = 1e-4  # by which a fitted risk on the boundary can miss it when the columns are nearly collinear
 _RESPONSE_SCALE = Requirements("predict", (ABSOLUTE_RISKS,), ALSO_CORRECTED + MIXED + LOADED + LOADED_MIXED + POOLED)
 _LINK_SCALE = Requirements("predict", serves=ALSO_CORRECTED + MIXED + LOADED + LOADED_MIXED + POOLED)
@@ -51,7 +53,9 @@ def linear_predictors_of(predictor: Predictor, block: Block, rows: Rows, *, fitt
 
 def over_chunks(rows: Rows, layout: Layout, function: Callable[[Block, Rows], Array], width: int) -> Array:
     """Join the results, each (width, rows), of a function of each chunk."""
-    chunks = rows.chunks(max(512, min(CHUNK_ROWS, 30 * CHUNK_ROWS // max(len(layout.products), width, 1))))
+    values_per_row = max(len(layout.products), width, 1)
+    chunk_rows = min(CHUNK_ROWS, _MOST_VALUES_IN_CHUNK // values_per_row)
+    chunks = rows.chunks(max(chunk_rows, _FEWEST_ROWS_IN_CHUNK))
     parts = list(in_parallel(lambda chunk: function(layout.block(chunk), chunk), chunks))
     return np.concatenate(parts, axis=-1) if parts else np.empty((width, 0))
 
@@ -135,12 +139,9 @@ def predict(model: Model, data: Any, scale: str, unseen: str = "error") -> Any:
     (_RESPONSE_SCALE if scale == "response" else _LINK_SCALE).check(model)
     if isinstance(model, PooledModel) and not model.predicts_by_coefficients(data):
         return _over_imputations(model, data, scale, unseen)
-    predictor, layout, outcome = model.predictor, lay_out(model.design.coding.subterms), model.outcome
-    columns = None
-    if outcome.is_multiclass and (scale == "response" or not model.family.is_ordinal):
-        columns = pd.Index(outcome.levels if scale == "response" else model.equations, name="outcome")
-    elif model.family.parameters.own_columns:
-        columns = pd.Index(model.thresholds, name="threshold")
+    predictor = model.predictor
+    layout = lay_out(model.design.coding.subterms)
+    columns = _columns_of_predictions(model, scale)
 
     def on_scale(block: Block, rows: Rows, fitted: bool) -> Array:
         if scale == "link":
@@ -156,11 +157,23 @@ def predict(model: Model, data: Any, scale: str, unseen: str = "error") -> Any:
         return over_chunks(rows, layout, lambda block, chunk: on_scale(block, chunk, fitted), width)
 
     def frame(found: Array, index: pd.Index) -> Any:
-        return (
-            pd.Series(found[0], index, name=outcome.name) if columns is None else pd.DataFrame(found.T, index, columns)
-        )
+        if columns is None:
+            return pd.Series(found[0], index, name=model.outcome.name)
+        return pd.DataFrame(found.T, index, columns)
 
     return for_each_row(model, data, values, frame, unseen)
+
+
+def _columns_of_predictions(model: Model, scale: str) -> pd.Index | None:
+    """The outcomes or thresholds that each have a prediction. It is None where a row has only one."""
+    outcome = model.outcome
+    if outcome.is_multiclass and scale == "response":
+        return pd.Index(outcome.levels, name="outcome")
+    if outcome.is_multiclass and not model.family.is_ordinal:
+        return pd.Index(model.equations, name="outcome")
+    if model.family.parameters.own_columns:
+        return pd.Index(model.thresholds, name="threshold")
+    return None
 
 
 def _over_imputations(model: PooledModel, data: Any, scale: str, unseen: str) -> Any:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
 
-from analysis.design.contrasts import Factor
 from analysis.errors import AnalysisError, suggestion
 from analysis.inference.constraints import flat_names
 from analysis.messages import Coefficient, Joined, Level, Message, Name, Option, Text, listing
@@ -39,7 +38,7 @@ class RowOptions:
     @classmethod
     def checked(cls, models: Sequence[Model], labels: Any, per: Any, hide: Any) -> "RowOptions":
         factors = [factor for model in models for factor in model.design.factors.values()]
-        variables = [name for factor in factors for name in _names_of(factor)]
+        variables = [name for factor in factors for name in factor.other_names]
         if not isinstance(per, Mapping | None) or not all(map(_is_step, (per or {}).values())):
             example = Option("per", {"age": 10})
             raise AnalysisError(Message("{per=} takes a positive step for each number, such as {eg}.", eg=example))
@@ -80,8 +79,8 @@ class RowOptions:
                 column = next((each for each in term_of if column.endswith(f": {each}")), column)
             factors = [model.design.factors[code] for code in term_of.get(column, ())]
             prefix = flat_name.removesuffix(column) if outcome is None else f"{shown(outcome)}: "
-            if any(name in self.hide for factor in factors for name in _names_of(factor)):
-                rows.append(self._hidden_row(words, factors))
+            if any(name in self.hide for factor in factors for name in factor.other_names):
+                rows.append(self._hidden_row(words, [factor.name for factor in factors]))
                 continue
             stepped = [factor.name for factor in factors if factor.name in self.per and not factor.is_categorical]
             name = flat_name if self.labels is None else prefix + _readable(words, column, with_unit=not stepped)
@@ -97,11 +96,10 @@ class RowOptions:
         return {
             factor.name: words.text(Level(factor.name, factor.reference))
             for code, factor in model.design.factors.items()
-            if any(f"{code}[T." in column for column in columns) and set(_names_of(factor)).isdisjoint(self.hide)
+            if any(f"{code}[T." in column for column in columns) and set(factor.other_names).isdisjoint(self.hide)
         }
 
-    def _hidden_row(self, words: ReportWording, factors: list[Factor]) -> JournalRow:
-        names = [factor.name for factor in factors]
+    def _hidden_row(self, words: ReportWording, names: list[str]) -> JournalRow:
         name = words.opening(Joined([Name(name) for name in names], " × "))
         exact_name = words.text(Message("{name} (all terms)", name=name))
         return JournalRow(frozenset(names), name, exact_name, is_hidden=True)
@@ -119,11 +117,6 @@ def _readable(words: ReportWording, column: str, *, with_unit: bool) -> str:
     name = words.opening(Coefficient(column))
     unit = words.unit(column)
     return f"{name} ({unit})" if unit and with_unit else name
-
-
-def _names_of(factor: Factor) -> tuple[str, ...]:
-    """What a user may call a factor: by its columns, or by its code."""
-    return (*factor.expression.variables, factor.expression.code)
 
 
 def _other_columns(model: Model) -> list[str]:

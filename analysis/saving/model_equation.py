@@ -227,7 +227,9 @@ class _Writer:
         conditions = [f"{x} < {knot!r}" for knot in knots[:-1].tolist()]
         values = [below, *(polynomial(start, end, degree) for start, end in pairwise(knots.tolist()))]
         if beyond == "periodic":
-            conditions, values, above = conditions[1:], values[1:-1], values[-1]
+            above = values[-1]
+            values = values[1:-1]
+            conditions = conditions[1:]
         else:
             conditions.append(f"{x} <= {highest!r}")
         pieces = [f"np.where({condition}, {value}," for condition, value in zip(conditions, values)]

@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
-from analysis.design.dropped_values import ColumnSums
 from analysis.messages import Message, Name, Plural, Text
 from analysis.model.model import Model
 from analysis.model.pooling.pooled_model import ImputationMethod, PooledModel
@@ -69,12 +67,14 @@ def _compared_rows(words: Words, compared: ColumnComparison) -> list[TableRow]:
         return [[heading, *(f"{number(side.total / side.size)} ({count(side.size)})" for side in sides)]]
     shown = compared.levels[1:] if len(compared.levels) == 2 else compared.levels
     rows: list[TableRow] = [[heading]]
-    return rows + [[words.value(compared.name, level), *(_share(side, level) for side in sides)] for level in shown]
+    for level in shown:
+        shares = [_share(side.size_at(level), side.size) for side in sides]
+        rows.append([words.value(compared.name, level), *shares])
+    return rows
 
 
-def _share(sums: ColumnSums, level: Any) -> str:
-    size = (sums.levels or {}).get(level, 0)
-    return f"{count(size)}/{count(sums.size)} ({percent(size / sums.size)})"
+def _share(part: float, whole: float) -> str:
+    return f"{count(part)}/{count(whole)} ({percent(part / whole)})"
 
 
 def imputed_by_group(page: Page, results: Results, keys: Sequence[str], titles: Sequence[Text]) -> None:
