@@ -150,7 +150,9 @@ class Results:
 
     @cached_property
     def equation(self) -> str | None:
-        """The prediction in Python, unless the model has none, or a term is the user's own code."""
+        """The prediction in Python, unless the model has none, is separated, or has a term of the user's own code."""
+        if self.model.maximum.separation is not None:
+            return None
         try:
             return equation.answer(self.model)
         except AnalysisError:

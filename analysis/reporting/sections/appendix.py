@@ -92,6 +92,7 @@ def coefficients(page: Page, results: Results) -> None:
 def _equation(page: Page, equation: str | None) -> None:
     if equation is None:
         return
+    page.heading(Message("Equation"), 3)
     if equation.count("\n") > _LONGEST_EQUATION:
         page.say(Message("The whole equation is too long to print here; analysis.equation gives it."))
         return
