@@ -38,9 +38,13 @@ class Standardised(Estimates):
         return Inference(*np.where(self.has_score_limits, self.score_inference, wald))
 
     def pooled(self, answers: Sequence[Self]) -> Self:
-        """A risk of 0 or 1 in any imputation has no standard error to pool, so there the limits are pooled instead."""
+        """Where Wald's limits would fail, those of the imputations are pooled instead.
+
+        That is so for a risk of 0 or 1 in any imputation, which has no standard error, and where most have few events.
+        """
         pooled = replace(super().pooled(answers), score_inference=None)
-        needs_limits = np.isnan(pooled.errors) & np.any([each.has_score_limits for each in answers], axis=0)
+        share_with_score = np.mean([each.has_score_limits for each in answers], axis=0)
+        needs_limits = share_with_score > np.where(np.isnan(pooled.errors), 0, 0.5)
         if not needs_limits.any():
             return pooled
         values = np.array([each.values for each in answers])

@@ -138,7 +138,8 @@ def predict(model: Model, data: Any, scale: str, unseen: str = "error") -> Any:
     check_choice("scale", scale, ("response", "link"))
     (_RESPONSE_SCALE if scale == "response" else _LINK_SCALE).check(model)
     if isinstance(model, PooledModel) and not model.predicts_by_coefficients(data):
-        return _over_imputations(model, data, scale, unseen)
+        with computing():
+            return _over_imputations(model, data, scale, unseen)
     predictor = model.predictor
     layout = lay_out(model.design.coding.subterms)
     columns = _columns_of_predictions(model, scale)

@@ -124,6 +124,9 @@ def describe(model: Model, by: str | None = None) -> Description:
 
     is_approximate = design.rows.partitioned and design.size > SAMPLE_ROWS
     description = _description(labels, values, grouping, approximate=is_approximate)
+    if grouping.name is not None and len(design.imputed_rows(grouping.name)):
+        overall = sampled.subjects[design.imputed_rows(grouping.name)].sum()
+        imputed = {grouping.name: np.array([overall, *np.full(len(grouping.levels), np.nan)])} | imputed
     if not imputed:
         return description
     return replace(description, imputed=pd.DataFrame(imputed, ["overall", *description.groups]).T)

@@ -108,6 +108,16 @@ def test_a_risk_of_zero_in_every_imputation_keeps_its_limits():
     assert pool("y ~ arm", tables).params["arm[T.b]"] == -np.inf
 
 
+def test_few_events_keep_limits_like_newcombes():
+    tables = with_rare_events([True, True])
+    alone = analysis.risk_effects(analysis.fit("y ~ arm", tables[0]), "arm")
+    pd.testing.assert_frame_equal(
+        analysis.risk_effects(pool("y ~ arm", tables), "arm").drop(columns="statistic"),
+        alone.drop(columns="statistic"),
+        rtol=1e-6,
+    )
+
+
 def test_a_coefficient_that_diverges_in_some_imputations_is_no_number():
     tables = with_rare_events([True, False, True, False])
     model = pool("y ~ arm", tables)

@@ -86,11 +86,16 @@ def imputed_by_group(page: Page, results: Results, keys: Sequence[str], titles: 
     rows: list[TableRow] = [
         [
             Bold(results.words.heading(str(name))),
-            *(f"{count(own[key])} ({percent(own[key] / sizes[key])})" for key in keys),
+            *(_count_and_share(own[key], sizes[key]) for key in keys),
         ]
         for name, own in description.imputed.iterrows()
     ]
     page.table(Message("Missing values that were imputed, n (%)."), [VARIABLE, *titles], rows)
+
+
+def _count_and_share(size: float, total: float) -> str:
+    """The variable that makes the groups has no count within them."""
+    return "" if math.isnan(size) or not total else f"{count(size)} ({percent(size / total)})"
 
 
 def beside_complete_rows(page: Page, results: Results) -> None:
@@ -130,12 +135,23 @@ def beside_complete_rows(page: Page, results: Results) -> None:
     header: TableRow = [VARIABLE, Message("Imputed (n = {n})", n=count(model.nobs))]
     if model.complete_rows is not None:
         header.append(Message("Complete rows (n = {n})", n=count(model.complete_rows.nobs)))
-    caption = Message("{measure}, pooled over the imputations.", measure=words.column(words.effect.name, words.effect))
+    caption = Message(
+        "{measure} under the full model, pooled over the imputations.",
+        measure=words.column(words.effect.name, words.effect),
+    )
     page.table(caption, [*header, Message("Missing information, %")], rows)
     page.say(
         Message("The fraction of missing information is the share of an estimate's variance that the gaps cause."),
+        _on_counts(model),
         _on_complete_rows(model),
     )
+
+
+def _on_counts(model: PooledModel) -> Text | None:
+    design = model.design
+    if not any(variable.levels and len(design.imputed_rows(name)) for name, variable in design.variables.items()):
+        return None
+    return Message("In the tables below, the counts of a level are their means over the imputations.")
 
 
 def _on_complete_rows(model: PooledModel) -> Text | None:
