@@ -6,7 +6,7 @@ import docx
 from docx.document import Document
 from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH
-from docx.oxml import parse_xml
+from docx.oxml import OxmlElement, parse_xml
 from docx.oxml.ns import nsdecls, qn
 from docx.shared import Mm, Pt, RGBColor
 
@@ -91,6 +91,10 @@ def _set_fonts(styles: Any) -> None:
     (language,) = styles.element.xpath("w:docDefaults//w:lang")
     language.set(qn("w:val"), "en-GB")
     language.set(qn("w:eastAsia"), "ko-KR")
+    # Word puts a gap between East Asian letters and Latin ones or digits, which would part a word from its particle.
+    (paragraph,) = styles.element.xpath("w:docDefaults//w:pPr")
+    for position, gap in enumerate(["w:autoSpaceDE", "w:autoSpaceDN"]):
+        paragraph.insert(position, OxmlElement(gap, {qn("w:val"): "0"}))
 
 
 def _style_text(styles: Any) -> None:
