@@ -40,7 +40,7 @@ def cohort():
 
 def write(path):
     model = analysis.fit("attacks ~ inhaler + severity + age", cohort(), time="years", family="negative-binomial")
-    analysis.report(model, path, exposure="inhaler", labels=LABELS)
+    analysis.report(model, path, exposure="inhaler", labels=LABELS, unit="patients")
 
 
 if __name__ == "__main__":

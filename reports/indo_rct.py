@@ -8,8 +8,8 @@ LABELS = {"outcome": "pancreatitis", "rx": "treatment", "risk": "risk score", "a
 
 
 def write(path):
-    model = analysis.fit("outcome ~ rx + risk + age + gender", tables.trial("indo_rct", LABELS))
-    analysis.report(model, path, exposure="rx", labels=LABELS)
+    model = analysis.fit("outcome ~ rx + risk + age + gender", tables.trial("indo_rct", LABELS), design="randomised")
+    analysis.report(model, path, exposure="rx", labels=LABELS, unit="patients", subgroups=["gender"])
 
 
 if __name__ == "__main__":

@@ -10,8 +10,8 @@ LABELS = {"radiologic_6m": "six-month result", "arm": "treatment", "baseline_con
 def write(path):
     patients = tables.trial("strep_tb", LABELS)
     grades = patients["radiologic_6m"].cat.categories
-    model = analysis.fit("radiologic_6m ~ arm + baseline_condition", patients, order=grades)
-    analysis.report(model, path, exposure="arm", labels=LABELS)
+    model = analysis.fit("radiologic_6m ~ arm + baseline_condition", patients, order=grades, design="randomised")
+    analysis.report(model, path, exposure="arm", labels=LABELS, unit="patients")
 
 
 if __name__ == "__main__":

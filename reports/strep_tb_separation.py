@@ -8,8 +8,8 @@ LABELS = {"improved": "improvement", "arm": "treatment", "baseline_condition": "
 
 
 def write(path):
-    model = analysis.fit("improved ~ arm + baseline_condition", tables.trial("strep_tb", LABELS))
-    analysis.report(model, path, exposure="arm", labels=LABELS)
+    model = analysis.fit("improved ~ arm + baseline_condition", tables.trial("strep_tb", LABELS), design="randomised")
+    analysis.report(model, path, exposure="arm", labels=LABELS, unit="patients", measure="probability")
 
 
 if __name__ == "__main__":

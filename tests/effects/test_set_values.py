@@ -17,6 +17,7 @@ def test_risk_effects_at_a_value(model, births):
     risks = [model.predict(births.assign(age=30, smoke=smoke)).mean() for smoke in (0, 1)]
     effects = analysis.risk_effects(model, "smoke", at={"age": 30}).loc["1 - 0"]
     assert_allclose(effects["estimate"][:2], [risks[1] - risks[0], risks[1] / risks[0]])
+    assert "set to age = 30" in analysis.risk_effects(model, "smoke", at={"age": 30})._repr_html_()
 
 
 @pytest.mark.parametrize(

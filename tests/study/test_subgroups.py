@@ -1,6 +1,7 @@
 """An exposure's effect within subgroups, against closed forms and the model that a user would fit by hand."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import dask.dataframe as dd
 import numpy as np
@@ -44,6 +45,16 @@ def test_it_is_the_model_with_the_interaction(trial, start, options):
     expected = analysis.risk_effects(by_hand, "arm", by="sex")
     assert_allclose(table[expected.columns], expected, rtol=1e-4)
     assert_allclose(table["p_interaction"], analysis.anova(by_hand).loc["arm:sex", "p_value"], rtol=1e-4)
+
+
+def test_the_indomethacin_trial_agrees_with_r():
+    """marginaleffects::avg_comparisons(by = "gender") of the glm with rx:gender, and anova of the two glms."""
+    data = analysis.read_table(Path(__file__).parents[2] / "data/indo_rct.csv")
+    model = analysis.fit("outcome ~ rx + age + risk", data, event="1_yes", covariates="fixed")
+    differences = analysis.subgroups(model, "rx", "gender", data=data).xs("risk_difference", level="measure")
+    assert_allclose(differences["estimate"], [-0.08955446, -0.05504539], rtol=1e-6)
+    assert_allclose(differences["std_error"], [0.02976242, 0.06168854], rtol=1e-4)
+    assert_allclose(differences["p_interaction"], 0.5654654, rtol=1e-6)
 
 
 def test_a_random_intercept_stays_in_the_model(trial):

@@ -8,7 +8,7 @@ import numpy as np
 
 from analysis.families.base import MeanKind
 from analysis.families.links import EffectScale
-from analysis.messages import Level, Message, Name, Text
+from analysis.messages import Level, Message, Name, Series, Text
 from analysis.model.captions.meaning import Meaning
 from analysis.model.estimates import Estimates
 from analysis.model.model import Model
@@ -200,7 +200,12 @@ def meaning_of_answer(question: str, asked: Asked) -> Meaning:
         meaning = MEANINGS[question](asked)
     else:
         meaning = Meaning(asked.says(Message("The answer of {question}, for {outcome}."), question=question))
-    notes = [*meaning.notes, Message("Model: {formula}.", formula=asked.model.formula)]
+    notes = list(meaning.notes)
+    at = asked.arguments.get("at")
+    fixed = [Level(name, value) for name, value in at.items() if np.ndim(value) == 0] if isinstance(at, Mapping) else []
+    if fixed:
+        notes.append(Message("Every row is set to {settings}.", settings=Series(fixed)))
+    notes.append(Message("Model: {formula}.", formula=asked.model.formula))
     if not isinstance(asked.answer, Estimates):
         return replace(meaning, notes=tuple(notes))
     return replace(meaning, notes=tuple(notes), level=asked.answer.level)

@@ -45,6 +45,20 @@ def before_and_after(results: Results) -> Text | None:
     )
 
 
+def in_a_trial(results: Results) -> Text | None:
+    """Why odds ratios can differ much after an adjustment that corrects nothing."""
+    model = results.model
+    if (
+        not model.options.randomised
+        or model.link.effect_scale is not EffectScale.LOG_ODDS
+        or not before_and_after(results)
+    ):
+        return None
+    return Message(
+        "An adjusted odds ratio compares like with like, so even in a trial it tends to lie farther from 1.",
+    )
+
+
 def in_appendix(page: Page, results: Results) -> None:
     if results.overall is None or results.model.options.randomised:
         return

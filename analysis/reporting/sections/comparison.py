@@ -38,7 +38,10 @@ def main_comparison(page: Page, results: Results) -> None:
         if not results.subgroups:
             _figure(page, words, overall.means)
         page.say(
-            *_how_to_read(words, overall.means), _sparse_data(words, overall), adjustment.before_and_after(results)
+            *_how_to_read(words, overall.means),
+            _sparse_data(words, overall),
+            adjustment.before_and_after(results),
+            adjustment.in_a_trial(results),
         )
     for compared in results.subgroups:
         _table(page, words, compared)
