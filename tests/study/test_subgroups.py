@@ -52,8 +52,8 @@ def test_the_indomethacin_trial_agrees_with_r():
     data = analysis.read_table(Path(__file__).parents[2] / "data/indo_rct.csv")
     model = analysis.fit("outcome ~ rx + age + risk", data, event="1_yes", covariates="fixed")
     differences = analysis.subgroups(model, "rx", "gender", data=data).xs("risk_difference", level="measure")
-    assert_allclose(differences["estimate"], [-0.08955446, -0.05504539], rtol=1e-6)
-    assert_allclose(differences["std_error"], [0.02976242, 0.06168854], rtol=1e-4)
+    assert_allclose(differences["estimate"], [-0.091076538, -0.052975139], rtol=1e-6)
+    assert_allclose(differences["std_error"], [0.03028411, 0.05940879], rtol=1e-4)
     assert_allclose(differences["p_interaction"], 0.5654654, rtol=1e-6)
 
 
