@@ -12,6 +12,7 @@ from scipy import stats
 
 import analysis
 from analysis.model.covariance import cluster_information, sandwiches
+from analysis.model.covariance.satterthwaite import exact
 from analysis.model.covariance.satterthwaite.bounded import BoundedDegrees
 from tests.inside import inner
 
@@ -249,3 +250,13 @@ def test_neither_the_coding_nor_the_scale_of_the_weights_changes_a_test(size):
         "poisson", data.assign(w=data["w"] * 1e-9), "C(f, Helmert) + I(1e6 * x) + arm", cluster="g", weights="w"
     )
     assert_allclose(analysis.anova(other), analysis.anova(usual), rtol=1e-5)
+
+
+@pytest.mark.parametrize("way", [exact._by_moments, exact._by_pairs_of_units, exact._by_pairs_of_components])
+@pytest.mark.parametrize("rank", [1, 3])
+def test_each_way_of_summing_over_pairs_of_units_follows_the_definition(way, rank):
+    rng = np.random.default_rng(rank)
+    factors, components = rng.normal(size=(7, rank, 4)), rng.normal(size=(7, rank, 5))
+    b = [each.T @ own for each, own in zip(factors, components)]
+    products = [first @ second.T for first in b for second in b]
+    assert_allclose(way(factors, components), sum(np.trace(each) ** 2 + np.trace(each @ each) for each in products))

@@ -24,6 +24,7 @@ from analysis.rows.table import add
 
 _UNNOTICED = 1e-8  # an error in 1/df, which moves an interval by about as much
 _HARMLESS = 0.004  # an error in 1/df that moves no interval by 1%
+_WORK_OF_A_VALUE = 100  # Storing a product and reading it again costs about so many of a matrix product's steps.
 _MOST_WORK_FOR_A_ROW = 100_000  # values in the components, beyond which a prediction gets only a bound
 
 
@@ -147,7 +148,8 @@ class ExactDegrees(RoughDegrees):
         by_unit = along.swapaxes(0, 1)
         b = self._vectors_b(along)
         on_diagonal = (_variance_terms(by_unit @ by_unit.mT) - _variance_terms(b @ b.mT)) @ self.copies
-        return count * (count + 1) / (on_diagonal + _over_all_pairs(b * np.sqrt(self.copies)[:, None, None]))
+        factors = along * np.sqrt(self.copies[:, None] / (1 - self.leverages))
+        return count * (count + 1) / (on_diagonal + _over_all_pairs(factors.transpose(1, 2, 0), self.components))
 
 
 def _variance_terms(matrices: Array) -> Array:
@@ -155,16 +157,50 @@ def _variance_terms(matrices: Array) -> Array:
     return np.einsum("...ss->...", matrices) ** 2 + np.einsum("...st,...ts->...", matrices, matrices)
 
 
-def _over_all_pairs(b: Array) -> float:
-    """The sum of the variance terms of b_g b_hᵀ over all units g and h, by whichever way round is less work."""
+def _over_all_pairs(factors: Array, components: Array) -> float:
+    """The sum of the variance terms of b_g b_hᵀ over all units g and h, by whichever way is the least work.
+
+    A unit's b is AᵀD, for its `factors` A, (components, functions), and its `components` D, (components, θ).
+    """
+    units, rank, count = factors.shape
+    size = components.shape[2]
+    work = {
+        _by_moments: units * (count * size) ** 2 if (count * size) ** 2 <= MOST_HELD_VALUES else np.inf,
+        _by_pairs_of_units: (units * count) ** 2 * (size + _WORK_OF_A_VALUE),
+        _by_pairs_of_components: (units * rank) ** 2 * (count + size + rank + _WORK_OF_A_VALUE),
+    }
+    return min(work, key=work.__getitem__)(factors, components)
+
+
+def _by_moments(factors: Array, components: Array) -> float:
+    """For many units. The sum over pairs is a function of the second moments of b."""
+    b = factors.mT @ components
     units, count, size = b.shape
-    if size * size < units * max(size / count, 1) and (count * size) ** 2 <= MOST_HELD_VALUES:
-        flat = b.reshape(units, -1)
-        moments = (flat.T @ flat).reshape(count, size, count, size)
-        return float((moments**2).sum() + np.einsum("satb,tasb->", moments, moments))
-    flat = b.reshape(-1, size)
+    flat = b.reshape(units, -1)
+    moments = (flat.T @ flat).reshape(count, size, count, size)
+    return float((moments**2).sum() + np.einsum("satb,tasb->", moments, moments))
+
+
+def _by_pairs_of_units(factors: Array, components: Array) -> float:
+    """For few functions. Each b_g b_hᵀ is formed."""
+    b = factors.mT @ components
+    units, count, _ = b.shape
+    return sum(_variance_terms(_products(batch, b)).sum() for batch in batches(b, units * count**2))
+
+
+def _by_pairs_of_components(factors: Array, components: Array) -> float:
+    """For units of few rows. The smaller matrix (D_g D_hᵀ)(A_g A_hᵀ)ᵀ has the eigenvalues of b_g b_hᵀ."""
+    units, rank, _ = factors.shape
     total = 0.0
-    for batch in batches(b, units * count**2):
-        products = (batch.reshape(-1, size) @ flat.T).reshape(len(batch), count, units, count)
-        total += _variance_terms(products.swapaxes(1, 2)).sum()
+    for batch in batches(np.arange(units), units * rank**2):
+        of_components = _products(components[batch], components)
+        of_factors = _products(factors[batch], factors)
+        total += _variance_terms(of_components @ of_factors.mT).sum()
     return total
+
+
+def _products(some: Array, others: Array) -> Array:
+    """XYᵀ for each matrix X among some and each Y among the others."""
+    _, height, width = some.shape
+    products = some.reshape(-1, width) @ others.reshape(-1, width).T
+    return products.reshape(len(some), height, len(others), height).swapaxes(1, 2)
