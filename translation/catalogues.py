@@ -11,7 +11,7 @@ from analysis.presentation.language import ENDINGS, FORM_MARK, GRAMMAR, LABEL_FO
 from translation.templates import for_readers
 
 _RULES = {
-    ENDINGS: "A line 'a/b c/d: pattern' says that {a/b} is a and {c/d} is c after text that ends so. See language.py.",
+    ENDINGS: "A line 'a c: pattern' says that {a/b} is a and {c/d} is c after text that ends so. See language.py.",
     LABEL_FORMS: "A line '@form: pattern' says that a label loses this ending in that form. See language.py.",
 }
 _NO_DATE = datetime(2000, 1, 1, tzinfo=UTC)  # The same source must give the same file.

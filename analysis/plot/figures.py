@@ -10,13 +10,14 @@ import pandas as pd
 
 from analysis import diagnostics, effects, prediction, study
 from analysis.errors import AnalysisError
-from analysis.messages import Message, Wording
+from analysis.messages import Message
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.public import Fit
 from analysis.model.question import model_of
 from analysis.plot import diagnostic_charts, estimate_charts, group_chart, love_plot, prediction_charts
 from analysis.presentation import reading_order
 from analysis.presentation.labels import check_labels, with_own_names
+from analysis.presentation.language import TranslatedWording, load_language
 from analysis.presentation.standardised import Means
 from analysis.presentation.subgroup_lines import SubgroupLines
 from analysis.presentation.vocabulary import Words
@@ -27,9 +28,9 @@ if TYPE_CHECKING:
 Labels = Mapping[str, str] | None
 
 
-def _words(model: Fit, labels: Labels, figure: str) -> Words:
+def _words(model: Fit, labels: Labels, language: str, figure: str) -> Words:
     inner = model_of(model, f"plot.{figure}")
-    return Words(inner, with_own_names(inner, check_labels(labels)))
+    return Words(inner, with_own_names(inner, check_labels(labels)), language=load_language(language))
 
 
 def level_means(
@@ -39,6 +40,7 @@ def level_means(
     values: Any = None,
     *,
     labels: Labels = None,
+    language: str = "en",
     ax: Axes | None = None,
 ) -> Axes:
     """The standardised risk or mean at each level of a variable, with 95% limits; see `analysis.level_means`.
@@ -51,7 +53,7 @@ def level_means(
     >>> level_means(model, "smoke", labels={"ill": "illness"}, ax=plot.new_axes()).get_xlabel()
     'Risk of illness, % (95% CI)'
     """
-    words = _words(model, labels, "level_means")
+    words = _words(model, labels, language, "level_means")
     if isinstance(words.model, MixedModel) and words.model.is_grouped_by(variable):
         if by is not None:
             raise AnalysisError(
@@ -63,7 +65,7 @@ def level_means(
     return estimate_charts.means_chart(words, Means.of(words.model, variable, by, values)).draw(ax)
 
 
-def group_effects(model: Fit, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
+def group_effects(model: Fit, *, labels: Labels = None, language: str = "en", ax: Axes | None = None) -> Axes:
     """Each group's random intercept with 95% limits, from lowest to highest; see `analysis.group_effects`.
 
     They are ratios against a typical group where the model's effects are ratios. Up to 30 groups are named.
@@ -74,12 +76,17 @@ def group_effects(model: Fit, *, labels: Labels = None, ax: Axes | None = None) 
     >>> [label.get_text() for label in ax.get_yticklabels()[1:]]
     ['a', 'd', 'b', 'e', 'c']
     """
-    words = _words(model, labels, "group_effects")
+    words = _words(model, labels, language, "group_effects")
     return group_chart.group_effects_chart(words, effects.group_effects.answer(words.model)).draw(ax)
 
 
 def forest(
-    model: Fit, per: Mapping[str, float] | None = None, *, labels: Labels = None, ax: Axes | None = None
+    model: Fit,
+    per: Mapping[str, float] | None = None,
+    *,
+    labels: Labels = None,
+    language: str = "en",
+    ax: Axes | None = None,
 ) -> Axes:
     """The adjusted estimates of `effects_table`, with reference rows, the null line and a log axis for ratios.
 
@@ -90,7 +97,7 @@ def forest(
     >>> forest(fit("ill ~ smoke", table, counts="n"), ax=plot.new_axes()).get_xscale()
     'log'
     """
-    words = _words(model, labels, "forest")
+    words = _words(model, labels, language, "forest")
     if refusal := effects.effects_table.refusal(words.model):
         raise refusal.error()
     if not words.variables:
@@ -107,6 +114,7 @@ def subgroups(
     data: Any = None,
     values: Any = None,
     labels: Labels = None,
+    language: str = "en",
     ax: Axes | None = None,
 ) -> Axes:
     """A forest plot of `analysis.subgroups`, with the events and size of each arm and the tests of interaction.
@@ -118,7 +126,7 @@ def subgroups(
     >>> subgroups(fit("ill ~ arm + sex", table, counts="n"), "arm", ["sex"], ax=plot.new_axes()).get_xlabel()
     'Risk ratio (95% CI)'
     """
-    words = _words(model, labels, "subgroups")
+    words = _words(model, labels, language, "subgroups")
     found = study.subgroups.answer(words.model, variable, by, data=data, values=values)
     variables = [SubgroupLines(replace(words, model=part.model), found.exposure, part) for part in found.parts]
     return estimate_charts.subgroups_chart(words, variables).draw(ax)
@@ -131,6 +139,7 @@ def effect_curve(
     *,
     at: Mapping[str, Any] | None = None,
     labels: Labels = None,
+    language: str = "en",
     ax: Axes | None = None,
 ) -> Axes:
     """The standardised risk or mean along a number, with a 95% band and a rug of up to 400 of its values.
@@ -143,12 +152,14 @@ def effect_curve(
     >>> effect_curve(fit("y ~ x", table), "x", labels={"x": "dose (mg)"}, ax=plot.new_axes()).get_xlabel()
     'Dose (mg)'
     """
-    words = _words(model, labels, "effect_curve")
+    words = _words(model, labels, language, "effect_curve")
     curve = effects.effect_curve.answer(words.model, variable, by, at=at)
     return estimate_charts.curve_chart(words, variable, curve).draw(ax)
 
 
-def calibration(model: Fit, data: pd.DataFrame | None = None, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
+def calibration(
+    model: Fit, data: pd.DataFrame | None = None, *, labels: Labels = None, language: str = "en", ax: Axes | None = None
+) -> Axes:
     """Observed against predicted risk, above the distribution of the predictions: apparent, or on new `data`.
 
     >>> from analysis import fit, plot
@@ -156,11 +167,13 @@ def calibration(model: Fit, data: pd.DataFrame | None = None, *, labels: Labels 
     >>> calibration(fit("ill ~ smoke", table, counts="n"), ax=plot.new_axes()).get_ylabel()
     'Observed risk, %'
     """
-    words = _words(model, labels, "calibration")
+    words = _words(model, labels, language, "calibration")
     return prediction_charts.calibration_chart(words, prediction.calibration_curve.answer(words.model, data)).draw(ax)
 
 
-def roc(model: Fit, data: pd.DataFrame | None = None, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
+def roc(
+    model: Fit, data: pd.DataFrame | None = None, *, labels: Labels = None, language: str = "en", ax: Axes | None = None
+) -> Axes:
     """The ROC curve, with the area under it: apparent, or on new `data`.
 
     >>> from analysis import fit, plot
@@ -168,12 +181,18 @@ def roc(model: Fit, data: pd.DataFrame | None = None, *, labels: Labels = None, 
     >>> roc(fit("ill ~ smoke", table, counts="n"), ax=plot.new_axes()).texts[0].get_text()
     'AUC 0.71, apparent'
     """
-    words = _words(model, labels, "roc")
+    words = _words(model, labels, language, "roc")
     return prediction_charts.roc_chart(words, prediction.roc_curve.answer(words.model, data)).draw(ax)
 
 
 def gains(
-    model: Fit, data: pd.DataFrame | None = None, bins: int = 10, *, labels: Labels = None, ax: Axes | None = None
+    model: Fit,
+    data: pd.DataFrame | None = None,
+    bins: int = 10,
+    *,
+    labels: Labels = None,
+    language: str = "en",
+    ax: Axes | None = None,
 ) -> Axes:
     """The share of the events found by taking the highest risks first: apparent, or on new `data`.
 
@@ -182,7 +201,7 @@ def gains(
     >>> gains(fit("ill ~ smoke", table, counts="n"), bins=2, ax=plot.new_axes()).lines[1].get_ydata().tolist()
     [0.0, 75.0, 100.0]
     """
-    words = _words(model, labels, "gains")
+    words = _words(model, labels, language, "gains")
     return prediction_charts.gains_chart(words, prediction.gains.answer(words.model, data, bins)).draw(ax)
 
 
@@ -192,6 +211,7 @@ def decision_curve(
     thresholds: Any = None,
     *,
     labels: Labels = None,
+    language: str = "en",
     ax: Axes | None = None,
 ) -> Axes:
     """The net benefit of the model, of treating all and of treating none: apparent, or on new `data`.
@@ -203,12 +223,12 @@ def decision_curve(
     >>> decision_curve(fit("ill ~ smoke", table, counts="n"), ax=plot.new_axes()).get_ylabel()
     'Net benefit, events per 100 observations'
     """
-    words = _words(model, labels, "decision_curve")
+    words = _words(model, labels, language, "decision_curve")
     curve = prediction.decision_curve.answer(words.model, data, thresholds)
     return prediction_charts.decision_chart(words, curve, whole=thresholds is not None).draw(ax)
 
 
-def residuals(model: Fit, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
+def residuals(model: Fit, *, labels: Labels = None, language: str = "en", ax: Axes | None = None) -> Axes:
     """Residuals against fitted values; for a categorical outcome, their means in bins, with the range of chance.
 
     A Dask fit is drawn from a random sample of 200,000 rows.
@@ -218,13 +238,13 @@ def residuals(model: Fit, *, labels: Labels = None, ax: Axes | None = None) -> A
     >>> residuals(fit("y ~ x", table), ax=plot.new_axes()).get_ylabel()
     'Residual of y'
     """
-    words = _words(model, labels, "residuals")
+    words = _words(model, labels, language, "residuals")
     if words.model.outcome.levels:  # Single residuals would only show which value the outcome took.
         return diagnostic_charts.binned_chart(words, diagnostics.binned_residuals.answer(words.model)).draw(ax)
     return diagnostic_charts.residual_chart(words, diagnostics.residuals.answer(words.model)).draw(ax)
 
 
-def influence(model: Fit, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
+def influence(model: Fit, *, labels: Labels = None, language: str = "en", ax: Axes | None = None) -> Axes:
     """Cook's distance against leverage, with the most influential row named.
 
     A Dask fit is drawn from a random sample of 200,000 rows.
@@ -234,11 +254,11 @@ def influence(model: Fit, *, labels: Labels = None, ax: Axes | None = None) -> A
     >>> influence(fit("y ~ x", table), ax=plot.new_axes()).texts[0].get_text()
     'row 3'
     """
-    words = _words(model, labels, "influence")
+    words = _words(model, labels, language, "influence")
     return diagnostic_charts.influence_chart(words, diagnostics.residuals.answer(words.model)).draw(ax)
 
 
-def balance(result: study.Propensity, *, labels: Labels = None, ax: Axes | None = None) -> Axes:
+def balance(result: study.Propensity, *, labels: Labels = None, language: str = "en", ax: Axes | None = None) -> Axes:
     """Standardised differences before and after the weights of `propensity`. The grey range is within 0.1.
 
     >>> from analysis import fit, plot, propensity
@@ -248,4 +268,6 @@ def balance(result: study.Propensity, *, labels: Labels = None, ax: Axes | None 
     """
     if not isinstance(result, study.Propensity):
         raise AnalysisError(f"plot.balance takes the result of analysis.propensity, not a {type(result).__name__}.")
-    return love_plot.balance_chart(Wording(), result.balance, check_labels(labels)).draw(ax)
+    return love_plot.balance_chart(
+        TranslatedWording(language=load_language(language)), result.balance, check_labels(labels)
+    ).draw(ax)

@@ -15,7 +15,7 @@ from analysis.errors import AnalysisError
 from analysis.messages import Joined, Level, Message, Name, Option, Phrase, Series, Text, Wording
 from analysis.model.model import Model
 from analysis.presentation import formats
-from analysis.presentation.language import BARE, TranslatedWording
+from analysis.presentation.language import TranslatedWording
 from analysis.presentation.logged_outcome import logged_column
 from analysis.rows.columns import level_text
 from analysis.rows.yes_and_no import KOREAN_PAIRS
@@ -24,12 +24,17 @@ _YES = re.compile(r"1(\.0)?|(1\W?_?)?(y|yes|true)", re.IGNORECASE)
 _NO = re.compile(r"0(\.0)?|-1|(0\W?_?)?(n|no|false)", re.IGNORECASE)
 # Such as "age (years)". Korean writes no space before the bracket, as in "나이(세)", but "log(x)" has no unit.
 _LABEL_WITH_UNIT = re.compile(
-    r"(?P<name>.+?)( |(?<=[^ -~])|(?=\([^)]*[^ -~]))\((?P<unit>(person-|patient-)?([^\s()-]{1,12}|[만천억] \w))\)"
+    r""".+?
+    (\ | (?<=[^ -~]) | (?=\([^)]*[^ -~]))  # a space, unless the name or the unit is beyond ASCII
+    \((?P<unit>(person-|patient-)?[^\s()-]{1,12} | [십백천만억]+\ \w{1,3})\)  # one word, or one such as "만 원"
+    """,
+    re.VERBOSE,
 )
 _CUT_INTO_GROUPS = re.compile(r"(C\()?pd\.q?cut\(")
 _WRAPPED = re.compile(r"[IC]\((?P<inside>.*)\)", re.DOTALL)
 _CODING_MARKS = ("T.", "S.", "H.", "D.", "")  # what patsy puts before a level, under each of its codings
 _CURRENCIES = ("$", "£", "€", "¥", "₩")  # These units stand before their number.
+_RESULTS_OF_A_TRIAL = {"success": Message("success"), "failure": Message("failure")}  # as Table 1 names them
 _LONGEST_SYMBOL = 3  # A unit of up to so many letters, such as "lbs", has no singular.
 _LONGEST_LEVEL = 80
 _KEPT_END = 20  # characters at the end of a level that is cut short
@@ -159,7 +164,7 @@ class ReportWording(TranslatedWording):
         names_its_variable = re.match(rf"{re.escape(name)}(?: [<>=]|$)", value, re.IGNORECASE)  # as in "ESR > 20"
         if names_its_variable:
             return value
-        subject = self.language.label(name, BARE)  # the "이탈" of "이탈 여부", which a level may repeat
+        subject = self.language.label(name, self.form)  # the "이탈" of "이탈 여부", which a level may repeat
         if subject != name and subject in value:
             return value
         if subject != name and subject.endswith(f" {value}"):
@@ -229,6 +234,8 @@ class ReportWording(TranslatedWording):
         """A level, or a number with its unit, without the variable's name."""
         if value in self.level_labels.get(variable, {}):
             return self.level_labels[variable][value]
+        if variable == self.model.outcome.name and self.model.outcome.trials and value in _RESULTS_OF_A_TRIAL:
+            return self.text(_RESULTS_OF_A_TRIAL[value])
         if self.is_flag(variable):
             return self.text(Message("yes") if is_yes(value) else Message("no"))
         if self.levels(variable) or not isinstance(value, int | float | np.number):

@@ -2,8 +2,9 @@
 
 A translation has the fields of its template, in any order, and may use two more devices:
 
-- `{은/는}` is a choice between two spellings, by how the text before it ends. The catalogue's entry `ENDINGS` says when
-  the first is right.
+- `{은/는}` is a choice between spellings, by how the text before it ends. The catalogue's entry `ENDINGS` says after
+  what each is right, and the last serves otherwise. `{명/건:name}` goes by the field `name` instead, and
+  `{명/건:unit}` by the user's word for the rows.
 - `{level:@clause}` asks for a grammatical form of a field. A message then takes its translation under the context
   `@clause`, if it has one, and a label loses whatever the entry `LABEL_FORMS` says.
 
@@ -21,17 +22,14 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Literal, Self
 
 from analysis.errors import check_choice
 from analysis.messages import TERM, Message, Plural, Wording
 
-if TYPE_CHECKING:
-    import gettext
-
 CATALOGUES = Path(__file__).with_name("languages")
 FORM_MARK = "@"
-BARE = "@noun"  # the form of a label that is only its subject: "smoking" for "whether smoking"
+BY_UNIT = "unit"
 # The entries of a catalogue that hold rules, under this context. Each line of one is "NAME NAME ...: pattern".
 GRAMMAR = "grammar"
 ENDINGS = "endings"
@@ -59,34 +57,41 @@ class Language:
         return label
 
     def choose(self, choice: str, before: str) -> str:
-        """The one of two spellings, "first/second", that follows this text."""
+        """The one of some spellings, "first/second", that follows this text."""
         return choice
 
 
 class _Catalogue(Language):
     """A message that the catalogue lacks stays in English."""
 
-    def __init__(self, code: str, translations: "gettext.NullTranslations", own_name: str) -> None:
-        self.code = code
-        self.has_capitals = own_name.lower() != own_name.upper()
-        self._translations = translations
-        self._endings = list(self._rules(ENDINGS))
-        self._label_forms = list(self._rules(LABEL_FORMS))
+    def __init__(self, path: Path) -> None:
+        """It is compiled in memory, so that the package needs no step to build it."""
+        import gettext
 
-    def _rules(self, entry: str) -> Iterator[tuple[list[str], re.Pattern[str]]]:
+        from babel import Locale
+        from babel.messages import mofile, pofile
+
+        with path.open("rb") as source:
+            entries = pofile.read_po(source)
+        compiled = io.BytesIO()
+        mofile.write_mo(compiled, entries)
+        own_name = Locale.parse(path.stem).display_name or ""
+
+        self.code = path.stem
+        self.has_capitals = own_name.lower() != own_name.upper()
+        self._translations = gettext.GNUTranslations(io.BytesIO(compiled.getvalue()))
+        self._forms = {(entry.context, entry.id[0] if entry.pluralizable else entry.id) for entry in entries}
+        self._endings = list(self._rules(ENDINGS, "NFKD"))
+        self._label_forms = list(self._rules(LABEL_FORMS, "NFC"))
+
+    def _rules(self, entry: str, normal_form: Literal["NFC", "NFKD"]) -> Iterator[tuple[list[str], re.Pattern[str]]]:
         for line in self._translations.pgettext(GRAMMAR, entry).splitlines():
             names, _, pattern = line.partition(": ")
             if pattern:
-                yield names.split(), re.compile(f"(?:{pattern})$")
+                yield names.split(), re.compile(f"(?:{unicodedata.normalize(normal_form, pattern)})$")
 
     def template(self, message: Message, form: str = "") -> str:
-        if form:
-            in_form = self._look_up(message, form)
-            if in_form != message.english:
-                return in_form
-        return self._look_up(message, message.context)
-
-    def _look_up(self, message: Message, context: str) -> str:
+        context = form if (form, message.template) in self._forms else message.context
         catalogue = self._translations
         if not isinstance(message, Plural):
             return catalogue.pgettext(context, message.template) if context else catalogue.gettext(message.template)
@@ -106,11 +111,13 @@ class _Catalogue(Language):
         return label
 
     def choose(self, choice: str, before: str) -> str:
-        first, _, second = choice.partition("/")
+        *special, usual = choice.split("/")
         # Decomposed, a Hangul syllable ends with its last sound.
         ending = unicodedata.normalize("NFKD", _ASIDE.sub("", before[-_LONGEST_ENDING:]))
-        takes_first = any(choice in choices and pattern.search(ending) for choices, pattern in self._endings)
-        return first if takes_first else second
+        for spelling in special:
+            if any(spelling in spellings and pattern.search(ending) for spellings, pattern in self._endings):
+                return spelling
+        return usual
 
 
 ENGLISH = Language()
@@ -130,21 +137,11 @@ def load_language(code: str) -> Language:
 
 @functools.cache
 def _read_catalogue(path: Path) -> Language:
-    """It is compiled in memory, so that the package needs no step to build it."""
-    import gettext
-
-    from babel import Locale
-    from babel.messages import mofile, pofile
-
-    compiled = io.BytesIO()
-    with path.open("rb") as source:
-        mofile.write_mo(compiled, pofile.read_po(source))
-    compiled.seek(0)
-    return _Catalogue(path.stem, gettext.GNUTranslations(compiled), Locale.parse(path.stem).display_name or "")
+    return _Catalogue(path)
 
 
 def is_choice(name: str) -> bool:
-    """Whether a field of a translation is a choice between two spellings."""
+    """Whether a field of a translation is a choice between spellings."""
     return "/" in name and "=" not in name
 
 
@@ -158,6 +155,11 @@ class TranslatedWording(Wording):
     @property
     def has_capitals(self) -> bool:
         return self.language.has_capitals
+
+    @property
+    def word_for_rows(self) -> str:
+        """What the user calls the rows, if anything."""
+        return ""
 
     def template(self, message: Message) -> str:
         return self.language.template(message, self.form)
@@ -174,12 +176,15 @@ class TranslatedWording(Wording):
             if name is None:
                 continue
             if is_choice(name):
-                text += self.language.choose(name, text)
+                text += self.language.choose(name, self._deciding_text(style, values) if style else text)
             elif style and style.startswith(FORM_MARK):
                 text += self.in_form(style).field(name, values, "", conversion)
             else:
                 text += self.in_form("").field(name, values, style, conversion)
         return text
+
+    def _deciding_text(self, source: str, values: dict[str, Any]) -> str:
+        return self.word_for_rows if source == BY_UNIT else self.text(values[source])
 
     def in_form(self, form: str) -> Self:
         return self if form == self.form else replace(self, form=form)

@@ -147,6 +147,10 @@ class Words(ReportWording):
         return any(singular(self.row_name).lower() in spelling.lower() for spelling in spellings)
 
     @property
+    def word_for_rows(self) -> str:
+        return self._own_subjects or ""
+
+    @property
     def _own_subjects(self) -> str | None:
         return None if self.names_what_rows_share else self.row_name
 

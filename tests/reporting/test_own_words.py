@@ -127,3 +127,12 @@ def test_one_set_of_labels_serves_many_models(trial, missing):
     labels = {"spent": "spending", "I(age > 40)": "age over 40", "arm": "offer"}
     model = analysis.fit("bought ~ arm + age", trial, missing=missing)
     assert "offer" in analysis.report(model, labels=labels, level_labels={"bonus": {"1k": "small"}})
+
+
+def test_low_and_high_groups_of_a_logged_outcome_are_on_its_own_scale():
+    rng = np.random.default_rng(0)
+    site = np.repeat(np.arange(20), 10)
+    data = pd.DataFrame({"site": site, "cost": 500 * np.exp(rng.normal(0, 0.5, 20)[site] + rng.normal(0, 0.1, 200))})
+    text = analysis.report(analysis.fit("np.log(cost) ~ 1 + (1 | site)", data))
+    low, high = map(float, re.search(r"at (\d+)\S* in a low group and (\d+)", text).groups())
+    assert np.sqrt(low * high) == pytest.approx(np.exp(np.log(data["cost"]).mean()), rel=0.01)

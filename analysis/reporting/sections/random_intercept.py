@@ -7,6 +7,7 @@ from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import Model
 from analysis.plot.group_chart import MOST_DRAWN_GROUPS, group_effects_chart
 from analysis.presentation import formats
+from analysis.presentation.logged_outcome import unlogged
 from analysis.presentation.vocabulary import Words
 from analysis.reporting.page import Page
 from analysis.reporting.results import Results
@@ -113,8 +114,8 @@ def _low_and_high(results: Results) -> Text:
         "group in ten is lower than the first, and one in ten higher than the second.",
         subjects=words.subjects,
         mean=mean,
-        low=words.mean.with_unit(write(found.low)),
-        high=words.mean.with_unit(write(found.high)),
+        low=words.mean.with_unit(write(unlogged(words.model, found.low))),
+        high=words.mean.with_unit(write(unlogged(words.model, found.high))),
     )
 
 

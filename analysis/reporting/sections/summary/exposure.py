@@ -182,7 +182,12 @@ def _estimates(results: Results, lines: Sequence[Line]) -> list[Text]:
         estimate = words.estimate(line.adjusted, words.effect, named=place == 0)
         phrase = Message("{estimate} {group}", estimate=estimate, group=group)
         if not _share_reference(lines):
-            phrase = Message("{value} against {reference}", value=phrase, reference=_reference(results, line))
+            phrase = Message(
+                "{value} against {reference}",
+                "the value is an estimate with its group",
+                value=phrase,
+                reference=_reference(results, line),
+            )
         if row.where:
             phrase = Message("{comparison} where {settings}", comparison=phrase, settings=settings(row.where))
         if row.threshold is not None:
