@@ -14,7 +14,6 @@ from analysis.diagnostics.assumptions import Assumptions, check_assumptions
 from analysis.diagnostics.leverage import ResidualTable
 from analysis.diagnostics.overlap import Overlap, find_overlap, redundant_variables
 from analysis.diagnostics.unequal_slopes import UnequalSlopes, find_unequal_slopes
-from analysis.effects import Curve
 from analysis.effects.groups import RangeOfGroups, range_of_groups
 from analysis.errors import AnalysisError
 from analysis.families.links import EffectScale
@@ -33,6 +32,7 @@ from analysis.presentation.reading_order import MOST_LEVELS, Block, Estimate, Li
 from analysis.presentation.standardised import Compared, marginal_blocks
 from analysis.presentation.subgroup_lines import SubgroupLines
 from analysis.presentation.vocabulary import Words
+from analysis.reporting.curve_results import Curves
 from analysis.reporting.performance_results import Performance
 from analysis.reporting.request import Request
 from analysis.rows.threads import computing
@@ -45,7 +45,6 @@ from analysis.study.shared_subjects import describe_clusters
 MOST_SUMMARISED = 5  # variables in a summary without an exposure
 MOST_TESTED = 20  # variables that are tested across several outcomes
 MOST_INTERACTIONS = 12  # that are tested, beside the exposure's
-MOST_CURVE_FIGURES = 6
 MOST_LINEARITY_TESTS = 10  # Each is a refit.
 MOST_GROUPS = 5  # More columns of Table 1 would not fit a page.
 
@@ -63,11 +62,6 @@ class Obstacle(enum.Enum):
 class Inestimable(NamedTuple):
     obstacle: Obstacle
     in_reference: bool = False
-
-
-class CurveResult(NamedTuple):
-    variable: str
-    answer: Curve
 
 
 @dataclass(frozen=True, eq=False)
@@ -275,38 +269,8 @@ class Results:
         return as_geometric_mean(self.model, dict(estimate))
 
     @cached_property
-    def curved_numbers(self) -> list[str]:
-        """The numbers that call for a figure: the exposure, or without one those that are curved or interact."""
-        candidates = self.of_interest
-        if self.request.exposure is None:
-            candidates = [block.variable for block in self.blocks if not block.is_step or block.where]
-        return [name for name in dict.fromkeys(candidates) if not self.words.levels(name)]
-
-    @cached_property
-    def curves_wanted(self) -> list[tuple[str, str | None]]:
-        """Each number with the variable that its curves differ in. No interaction is averaged away in every figure."""
-        exposure = self.request.exposure
-        if exposure is not None and self.words.levels(exposure):
-            return [(partner, exposure) for partner in self.partners if not self.words.levels(partner)]
-        wanted: list[tuple[str, str | None]] = []
-        for number in self.curved_numbers:
-            partners = effects.partners(self.model, number)
-            if number == exposure and self.request.by:
-                partners = list(dict.fromkeys([self.request.by, *partners]))
-            wanted += [(number, partner) for partner in partners] or [(number, None)]
-        return wanted
-
-    @cached_property
-    def curves(self) -> list[CurveResult]:
-        return [CurveResult(number, self._curve(number, by)) for number, by in self.curves_wanted[:MOST_CURVE_FIGURES]]
-
-    def _curve(self, number: str, by: str | None) -> Curve:
-        """The exposure is set for everyone, as in the main comparison, and so is a number. A factor forms groups."""
-        if by is None or (self.words.levels(by) and by != self.request.exposure) or by == self.request.by:
-            return effects.effect_curve.answer(self.model, number, by)
-        values = effects.quartiles(self.model, by) if by != self.request.exposure else self.request.values
-        values = reading_order.shown_levels(self.model, by) if values is None else values
-        return effects.effect_curve.answer(self.model, number, at={by: list(values)})
+    def curves(self) -> Curves:
+        return Curves.of(self.request, self.blocks)
 
     # The groups of a random intercept.
 

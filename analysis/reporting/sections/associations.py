@@ -12,8 +12,9 @@ from analysis.presentation import formats, measures
 from analysis.presentation.labels import Capitalised, names
 from analysis.presentation.reading_order import COMMONEST, MOST_LEVELS, Block, Line
 from analysis.presentation.vocabulary import Words
+from analysis.reporting.curve_results import CurveResult
 from analysis.reporting.page import Bold, Page, TableRow
-from analysis.reporting.results import MOST_INTERACTIONS, MOST_TESTED, CurveResult, Results
+from analysis.reporting.results import MOST_INTERACTIONS, MOST_TESTED, Results
 from analysis.reporting.sections import estimate_tables as tables
 from analysis.reporting.sections import random_intercept
 from analysis.reporting.sections.methods import table_methods
@@ -24,7 +25,7 @@ _MOST_COLUMNS = 8  # outcomes side by side
 
 def associations(page: Page, results: Results) -> None:
     blocks = _blocks_to_show(results)
-    if not blocks and not (results.blocks and results.curves):
+    if not blocks and not (results.blocks and results.curves.drawn):
         return
     has_exposure = results.request.exposure is not None
     page.heading(Message("Model estimates") if results.model.options.randomised else Message("Associations"))
@@ -217,8 +218,8 @@ def _forest(page: Page, words: Words, blocks: list[Block]) -> None:
 
 
 def _curves(page: Page, results: Results) -> None:
-    undrawn = list(dict.fromkeys(number for number, _ in results.curves_wanted[len(results.curves) :]))
-    for curve in results.curves:
+    undrawn = results.curves.undrawn
+    for curve in results.curves.drawn:
         _curve(page, results.words, curve)
     if undrawn:
         page.say(
