@@ -92,11 +92,17 @@ class RowOptions:
     def references(self, model: Model) -> dict[str, str]:
         """The level with which each factor's rows are compared, such as "race = white"."""
         words = self.words(model)
-        columns = model.design.coding.names
+        coding = model.design.coding
+        compared = {
+            code
+            for term, place in coding.terms.items()
+            for code in term
+            if any(f"{code}[T." in column for column in coding.names[place])
+        }
         return {
             factor.name: words.text(Level(factor.name, factor.reference))
             for code, factor in model.design.factors.items()
-            if any(f"{code}[T." in column for column in columns) and set(factor.other_names).isdisjoint(self.hide)
+            if factor.is_categorical and code in compared and set(factor.other_names).isdisjoint(self.hide)
         }
 
     def _hidden_row(self, words: ReportWording, names: list[str]) -> JournalRow:

@@ -78,3 +78,9 @@ def test_a_deviation_from_the_mean_is_not_named_as_a_level(births):
 def test_bad_input_is_refused(models, options, cause):
     with pytest.raises(AnalysisError, match=cause):
         compare_estimates(models, **options)
+
+
+@pytest.mark.parametrize("formula", ["low ~ race + ace", "low ~ ace * race"])
+def test_a_number_whose_name_ends_a_factors_has_no_reference_level(births, formula):
+    table = compare_estimates({"m": analysis.fit(formula, births.assign(ace=births["age"]))})
+    assert table.attrs["notes"][-1] == "Reference levels: race = white."
