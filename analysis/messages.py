@@ -163,12 +163,22 @@ class Series(Phrase):
     most: int = 8
 
     def worded(self, wording: "Wording") -> str:
-        named: list[Text] = [_shortened(wording.text(item)) for item in self.items[: self.most]]
+        named: list[Text] = [_Shortened(item) for item in self.items[: self.most]]
         if len(self.items) > self.most:
             named.append(Message("{count:,} more", count=len(self.items) - self.most))
         if len(named) < 2:
             return wording.text(Joined(named))
         return wording.text(Message("{others} and {last}", others=Joined(named[:-1], ", "), last=named[-1]))
+
+
+@dataclass(frozen=True)
+class _Shortened(Phrase):
+    """An item of a series. It stays a phrase, since its place in the series may decide its grammatical form."""
+
+    item: Text
+
+    def worded(self, wording: "Wording") -> str:
+        return _shortened(wording.text(self.item))
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,9 @@ class Measure:
         """A number of this measure as it stands in a sentence."""
         if self.unit == PERCENT:
             return Message("{number}%", number=number)
-        if self.unit and isinstance(self.style, Per):
+        if isinstance(self.style, Per) and not self.unit:
+            return Message("{number}", "a rate, whose time has been named", number=number)
+        if isinstance(self.style, Per):
             return Message("{number} {unit}", "a rate, with its time", number=number, unit=self.unit)
         return Message("{number} {unit}", number=number, unit=self.unit) if self.unit else number
 

@@ -122,6 +122,12 @@ def test_what_is_fitted_in_two_steps_is_korean_too(data):
         assert numbers_by_line(in_korean) == numbers_by_line(analysis.report(model, **options))
 
 
+def test_only_the_last_verb_of_a_series_ends_the_sentence():
+    table = pd.DataFrame({"병": [1, 0] * 3, "약": list("AABBCC"), "수": [20, 80, 40, 60, 5, 95]})
+    text = analysis.report(analysis.fit("병 ~ 약", table, counts="수"), exposure="약", language="ko")
+    assert re.search(r"20.0%p 높았고\(.*?\), .*?15.0%p 낮았다\(", text)
+
+
 def test_a_korean_table_needs_no_labels():
     table = pd.DataFrame(
         {"이탈 여부": ["예", "아니오"] * 2, "약정": ["없음", "없음", "있음", "있음"], "수": [30, 70, 10, 90]}

@@ -100,6 +100,9 @@ def _set_fonts(styles: Any) -> None:
 def _style_text(styles: Any) -> None:
     _set_paragraph(styles["Normal"], points=10, before=6, after=6).line_spacing = 1.1
     styles["Normal"].paragraph_format.widow_control = True
+    for gap in ("autoSpaceDE", "autoSpaceDN"):  # Word would part a Korean particle from its Latin word or its number.
+        switched_off = parse_xml(f'<w:{gap} {nsdecls("w")} w:val="0"/>')
+        styles["Normal"].element.pPr.insert_element_before(switched_off, "w:spacing")
     for name, points in _HEADING_POINTS.items():
         _set_paragraph(styles[name], points, before=14, after=4)
         styles[name].font.color.rgb = RGBColor.from_string(INK.removeprefix("#"))

@@ -40,8 +40,8 @@ def _standardised(words: Words, statement: Text, variable: str, room: int) -> Te
 def _mean(words: Words, estimate: Estimate, *, is_first: bool = True) -> Text:
     """The unit of a rate is long, so only the first in a sentence has it."""
     point = formats.point_phrase(estimate, words.mean.style)
-    has_unit = is_first or not words.model.outcome.is_rate
-    return words.mean.with_unit(point) if has_unit and math.isfinite(estimate["estimate"]) else point
+    measure = words.mean if is_first or not words.model.outcome.is_rate else words.mean.in_unit("")
+    return measure.with_unit(point) if math.isfinite(estimate["estimate"]) else point
 
 
 def _in_groups(estimates: Sequence[Text], groups: Sequence[Text]) -> list[Text]:
