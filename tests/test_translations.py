@@ -35,6 +35,14 @@ def translations(path):
 
 
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
+def test_every_message_is_translated(path):
+    catalogue = catalogues.read(path)
+    found = {(entry.context, entry.id) for entry in catalogue if catalogues.is_translated(entry) and not entry.fuzzy}
+    needed = [entry for entry in catalogues.needed(path.stem) if entry.id and entry.context != GRAMMAR]
+    assert [entry.id for entry in needed if (entry.context, entry.id) not in found] == []
+
+
+@pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
 def test_a_translation_has_the_fields_and_numbers_of_its_template(path):
     for english, translation in translations(path):
         assert fields(translation) == fields(english), english
@@ -43,7 +51,7 @@ def test_a_translation_has_the_fields_and_numbers_of_its_template(path):
 
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
 def test_every_choice_has_its_rule(path):
-    rules = catalogues.read(path).get(ENDINGS, GRAMMAR).string
+    rules = catalogues.read(path).get(ENDINGS, GRAMMAR).string or ""
     known = {spelling for line in rules.splitlines() for spelling in line.partition(": ")[0].split()}
     for _, translation in translations(path):
         for _, name, _, _ in string.Formatter().parse(translation):

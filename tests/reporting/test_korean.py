@@ -111,6 +111,7 @@ def test_korean_has_the_same_numbers_and_no_english(data, kind, templates_for_re
     in_korean = analysis.report(model, language="ko", **options)
     assert numbers_by_line(in_korean) == numbers_by_line(analysis.report(model, **options))
     assert looked_up <= templates_for_readers  # No message that was taken to be for programmers reaches a reader.
+    assert english_words(in_korean) == set()
 
 
 def test_what_is_fitted_in_two_steps_is_korean_too(data):
@@ -120,6 +121,7 @@ def test_what_is_fitted_in_two_steps_is_korean_too(data):
     for model, options in [(weighted, EXPOSED), (corrected, EXPOSED), (fitted("결과 ~ 군 + 나이", data), on_new_data)]:
         in_korean = analysis.report(model, language="ko", **options)
         assert numbers_by_line(in_korean) == numbers_by_line(analysis.report(model, **options))
+        assert english_words(in_korean) == set()
 
 
 def test_only_the_last_verb_of_a_series_ends_the_sentence():
