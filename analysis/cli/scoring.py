@@ -18,9 +18,9 @@ from analysis.inference.prediction_intervals import predictions
 from analysis.messages import counted, listing
 from analysis.model.model import Model
 from analysis.model.question import model_of
-from analysis.model.row_predictions import predict
-from analysis.model.scoring_notes import ScoringNotes
-from analysis.model.unseen_levels import UNSEEN_CHOICES
+from analysis.model.scoring.row_predictions import predict
+from analysis.model.scoring.scoring_notes import ScoringNotes
+from analysis.model.scoring.unseen_levels import UNSEEN_CHOICES
 from analysis.reading import check_usable, is_partitioned
 from analysis.reading.column_names import match
 from analysis.reading.formats.parquet import columns_without_text

@@ -23,7 +23,7 @@ from analysis.crosscheck.reference.specification import Specification, Unresolve
 from analysis.crosscheck.reference.variances import VARIANCES
 from analysis.messages import AfterColon, Joined, Message, Series, Text
 from analysis.model.estimates import labelled
-from analysis.model.matched import MatchedModel
+from analysis.model.kinds.matched import MatchedModel
 from analysis.model.model import FittedModel, Model
 from analysis.model.pooling.pooled_model import PooledModel
 from analysis.model.question import question

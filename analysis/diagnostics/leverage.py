@@ -22,7 +22,7 @@ from analysis.model.estimates import Answer
 from analysis.model.model import FittedModel, Model
 from analysis.model.question import question
 from analysis.model.requirements import ROWS_IN_ONE_PLACE, SINGLE_OUTCOME
-from analysis.model.row_predictions import over_chunks
+from analysis.model.scoring.row_predictions import over_chunks
 from analysis.rows.rows import Rows
 from analysis.rows.table import all_rows, all_rows_or_sample, sample
 

@@ -12,7 +12,7 @@ from analysis.model.covariance.scores import by_row
 from analysis.model.estimates import labelled
 from analysis.model.model import FittedModel, Model
 from analysis.model.question import question
-from analysis.model.row_predictions import over_chunks
+from analysis.model.scoring.row_predictions import over_chunks
 from analysis.model.totals import outcome_columns
 from analysis.rows.rows import Rows
 from analysis.rows.table import all_rows_or_sample

@@ -14,10 +14,10 @@ from analysis.families.base import MeanKind
 from analysis.messages import Level, Message, Name, listing
 from analysis.model.captions.meaning import Meaning, with_meaning
 from analysis.model.estimates import Estimates, Inference
-from analysis.model.family_choice import NotBinary
 from analysis.model.fitting import fit_quietly
 from analysis.model.model import Model
 from analysis.model.options import Options
+from analysis.model.specification.family_choice import NotBinary
 from analysis.model.totals import tally_cells
 from analysis.rows.threads import computing
 

@@ -21,7 +21,7 @@ from analysis.inference.profile_likelihood import profile
 from analysis.inference.wald import diverges
 from analysis.messages import AfterColon, Message, listing
 from analysis.model.estimates import Estimates, Inference, critical_value, two_sided
-from analysis.model.loaded import LoadedModel
+from analysis.model.kinds.loaded import LoadedModel
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import Model
 from analysis.model.question import question

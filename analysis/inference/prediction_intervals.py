@@ -21,16 +21,16 @@ from analysis.inference.separated_risks import SeparatedGroups, separated_groups
 from analysis.model.covariance.matrix import DEGENERATE, Covariance
 from analysis.model.covariance.scores import between_predictors, predictor_covariances
 from analysis.model.estimates import Estimates, Inference, critical_value, two_sided
-from analysis.model.loaded import LoadedMixedModel
+from analysis.model.kinds.loaded import LoadedMixedModel
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.mixed.row_errors import MixedRowPredictor
 from analysis.model.model import Model
 from analysis.model.pooling.pooled_model import PooledModel
-from analysis.model.predictor import Predictor
 from analysis.model.question import question
 from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, LOADED, LOADED_MIXED, MIXED, POOLED
-from analysis.model.row_predictions import for_each_row, over_chunks
-from analysis.model.unseen_levels import Averaging
+from analysis.model.scoring.predictor import Predictor
+from analysis.model.scoring.row_predictions import for_each_row, over_chunks
+from analysis.model.scoring.unseen_levels import Averaging
 from analysis.rows.rows import Rows
 from analysis.rows.table import CHUNK_ROWS
 from analysis.rows.threads import in_parallel

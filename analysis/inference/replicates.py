@@ -23,9 +23,9 @@ from analysis.engines.problem import Problem
 from analysis.errors import AnalysisError
 from analysis.families.links import FAR
 from analysis.messages import Message, Option
-from analysis.model.predictor import predictor_of
 from analysis.model.refitting import problem_for
-from analysis.model.row_predictions import linear_predictors_of
+from analysis.model.scoring.predictor import predictor_of
+from analysis.model.scoring.row_predictions import linear_predictors_of
 from analysis.progress import progress
 from analysis.rows.rows import Rows
 from analysis.rows.table import Local, add_up

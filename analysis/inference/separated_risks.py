@@ -19,10 +19,10 @@ from analysis.design.matrix.rank import NEGLIGIBLE
 from analysis.engines.likelihood import BlockLikelihood
 from analysis.families.base import Family
 from analysis.families.links import FAR
-from analysis.model.diverging_groups import DivergingGroup, DivergingGroups, smooth_scale
 from analysis.model.estimates import critical_value
-from analysis.model.loaded import LoadedModel
+from analysis.model.kinds.loaded import LoadedModel
 from analysis.model.model import Model
+from analysis.model.scoring.diverging_groups import DivergingGroup, DivergingGroups, smooth_scale
 from analysis.rows.rows import Rows
 
 _MOST_GROUPS = 200  # Under separation by a number, every row is a group of its own and tells next to nothing.

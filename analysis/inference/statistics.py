@@ -18,7 +18,7 @@ from analysis.inference.hypotheses.nested_designs import (
 )
 from analysis.model.estimates import Answer
 from analysis.model.findings.sample_size import events_per_parameter
-from analysis.model.matched import MatchedModel
+from analysis.model.kinds.matched import MatchedModel
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import FittedModel, Model
 from analysis.model.question import question

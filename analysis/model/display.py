@@ -8,7 +8,7 @@ import pandas as pd
 
 from analysis.families.base import MeanKind
 from analysis.messages import ByInterface, Joined, Message, Text, Wording, listing
-from analysis.model.matched import MatchedModel
+from analysis.model.kinds.matched import MatchedModel
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import FittedModel, Model
 from analysis.model.pooling.pooled_model import PooledModel

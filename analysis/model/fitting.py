@@ -17,17 +17,17 @@ from analysis.engines.coordinates import LARGEST_SQUARE
 from analysis.engines.problem import Target
 from analysis.errors import AnalysisError
 from analysis.messages import Message, Option, listing
-from analysis.model.family_choice import learn_outcome
 from analysis.model.findings.collection import collect_findings, warn_of
 from analysis.model.findings.small_groups import refuse_matched_sets
-from analysis.model.kinds import kind_of
+from analysis.model.kinds.kind_choice import kind_of
 from analysis.model.model import FittedModel, Model
-from analysis.model.nonproportional import refuse_crossing, with_own_slopes
 from analysis.model.options import Options
 from analysis.model.outcome import Outcome
 from analysis.model.public import Fit
 from analysis.model.refitting import make_fit, out_of_scale, problem_for, solve
-from analysis.model.time_at_risk import check_time
+from analysis.model.specification.family_choice import learn_outcome
+from analysis.model.specification.nonproportional import refuse_crossing, with_own_slopes
+from analysis.model.specification.time_at_risk import check_time
 from analysis.model.totals import Totals, sum_outcome
 from analysis.rows.summaries import moments
 from analysis.rows.threads import computing

@@ -35,7 +35,7 @@ from analysis.model.estimates import Estimates, labelled
 from analysis.model.linearised import Linearised
 from analysis.model.options import Options
 from analysis.model.outcome import Outcome
-from analysis.model.predictor import Predictor, predictor_of
+from analysis.model.scoring.predictor import Predictor, predictor_of
 from analysis.model.totals import Totals
 from analysis.rows.columns import level_text
 from analysis.rows.rows import Rows

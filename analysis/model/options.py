@@ -17,7 +17,7 @@ from analysis.families.links import EffectScale, Link
 from analysis.families.registry import FAMILIES, LINKS, families_with, links_of
 from analysis.messages import Message, Option, listing
 from analysis.model.covariance.estimators import ESTIMATORS, DesignBased
-from analysis.model.family_names import refuse_foreign_name
+from analysis.model.specification.family_names import refuse_foreign_name
 
 # The values of each option that takes one of a few. Families, links and covariances that
 # are registered later appear here too.

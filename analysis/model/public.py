@@ -8,8 +8,9 @@ import pandas as pd
 
 from analysis.findings import Finding
 from analysis.messages import Wording
-from analysis.model import display, row_predictions, statsmodels_results
+from analysis.model import display, statsmodels_results
 from analysis.model.model import Correction, FittedModel, Model
+from analysis.model.scoring import row_predictions
 
 # What users of statsmodels look for on a fit, and where it is.
 _ELSEWHERE = {

@@ -29,11 +29,11 @@ from analysis.model.covariance.defaults import choose_covariance
 from analysis.model.covariance.estimators import Estimator
 from analysis.model.covariance.matrix import estimate_covariance
 from analysis.model.covariance.scores import Solved
-from analysis.model.kinds import kind_of
+from analysis.model.kinds.kind_choice import kind_of
 from analysis.model.model import FittedModel, Model
-from analysis.model.nonproportional import refuse_crossing, with_own_slopes
 from analysis.model.options import Options
 from analysis.model.outcome import Outcome
+from analysis.model.specification.nonproportional import refuse_crossing, with_own_slopes
 from analysis.model.totals import Totals
 
 

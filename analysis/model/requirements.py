@@ -12,9 +12,9 @@ from analysis.errors import AnalysisError
 from analysis.families.base import MeanKind, OutcomeType
 from analysis.families.links import EffectScale
 from analysis.messages import AfterColon, ByInterface, Message, Text
-from analysis.model.corrections import PrevalenceCorrected, Recalibrated
-from analysis.model.loaded import LoadedMixedModel, LoadedModel
-from analysis.model.matched import MatchedModel
+from analysis.model.kinds.corrections import PrevalenceCorrected, Recalibrated
+from analysis.model.kinds.loaded import LoadedMixedModel, LoadedModel
+from analysis.model.kinds.matched import MatchedModel
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import FittedModel, Model
 from analysis.model.pooling.pooled_model import PooledModel

@@ -10,9 +10,9 @@ from analysis.arrays import Array
 from analysis.diagnostics.leverage import ResidualTable
 from analysis.messages import Message, Name, Text
 from analysis.plot.canvas import ACCENT, NULL_LINE, PALE, SERIES, Chart, legend, plain, wrapped
-from analysis.presentation.labels import shown
 from analysis.presentation.logged_outcome import logged_column
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.labels import shown
+from analysis.presentation.wording.vocabulary import Words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

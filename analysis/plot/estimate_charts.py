@@ -16,13 +16,13 @@ from analysis.messages import Joined, Level, Message, Name, Plural, Text
 from analysis.plot.canvas import INK, NULL_LINE, SERIES, Chart, legend, plain, wrapped
 from analysis.plot.intervals import Mark, intervals, ratio_ticks
 from analysis.presentation import formats
-from analysis.presentation.labels import Capitalised
-from analysis.presentation.level_order import in_reading_order
 from analysis.presentation.logged_outcome import unlogged
 from analysis.presentation.reading_order import Block, records
 from analysis.presentation.standardised import Means
 from analysis.presentation.subgroup_lines import SubgroupLines
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.labels import Capitalised
+from analysis.presentation.wording.level_order import in_reading_order
+from analysis.presentation.wording.vocabulary import Words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

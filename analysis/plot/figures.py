@@ -16,11 +16,11 @@ from analysis.model.public import Fit
 from analysis.model.question import model_of
 from analysis.plot import diagnostic_charts, estimate_charts, group_chart, love_plot, prediction_charts
 from analysis.presentation import reading_order
-from analysis.presentation.labels import check_labels, with_own_names
 from analysis.presentation.language import TranslatedWording, load_language
 from analysis.presentation.standardised import Means
 from analysis.presentation.subgroup_lines import SubgroupLines
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.labels import check_labels, with_own_names
+from analysis.presentation.wording.vocabulary import Words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

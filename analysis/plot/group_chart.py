@@ -12,10 +12,10 @@ from analysis.messages import Message, Name, Text
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.plot.canvas import ACCENT, NULL_LINE, Chart, plain, wrapped
 from analysis.plot.intervals import Mark, intervals, ratio_ticks
-from analysis.presentation.labels import Capitalised
-from analysis.presentation.measures import Measure
 from analysis.presentation.reading_order import Estimate, records
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.labels import Capitalised
+from analysis.presentation.wording.measures import Measure
+from analysis.presentation.wording.vocabulary import Words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

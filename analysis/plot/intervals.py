@@ -13,9 +13,9 @@ from analysis.arrays import Array
 from analysis.messages import Plural, Text
 from analysis.plot.canvas import ACCENT, GREY, INK, NULL_LINE, PALE, Chart, height_of_lines, wrapped
 from analysis.presentation import formats
-from analysis.presentation.measures import Measure
 from analysis.presentation.reading_order import Estimate
-from analysis.presentation.vocabulary import REFERENCE, Words
+from analysis.presentation.wording.measures import Measure
+from analysis.presentation.wording.vocabulary import REFERENCE, Words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

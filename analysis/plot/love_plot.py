@@ -11,7 +11,7 @@ import pandas as pd
 from analysis.messages import Message, Wording
 from analysis.plot.canvas import ACCENT, INK, NULL_LINE, PALE, Chart, height_of_lines, legend, plain
 from analysis.plot.intervals import MOST_LINES
-from analysis.presentation.labels import shown
+from analysis.presentation.wording.labels import shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

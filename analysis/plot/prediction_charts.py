@@ -11,7 +11,7 @@ from analysis.plot.canvas import ACCENT, GREY, NULL_LINE, SERIES, Chart, legend,
 from analysis.prediction.decisions import DecisionCurve, Gains
 from analysis.prediction.performance_curves import CalibrationCurve, RocCurve
 from analysis.presentation import formats
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.vocabulary import Words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,8 +9,8 @@ from analysis.arrays import Array
 from analysis.errors import AnalysisError
 from analysis.families.links import Link
 from analysis.messages import Message
-from analysis.model.corrections import Recalibrated
-from analysis.model.loaded import LoadedModel
+from analysis.model.kinds.corrections import Recalibrated
+from analysis.model.kinds.loaded import LoadedModel
 from analysis.model.model import Correction, Model
 from analysis.model.question import question
 from analysis.model.requirements import ALSO_CORRECTED, BINARY_FAMILY, LOADED, UNBOUNDED_LINK

@@ -30,7 +30,7 @@ from analysis.model.requirements import (
     Need,
     Requirements,
 )
-from analysis.model.row_predictions import linear_predictors_of, over_chunks
+from analysis.model.scoring.row_predictions import linear_predictors_of, over_chunks
 from analysis.prediction.sampling_error import Sampling
 from analysis.rows.columns import as_coded
 from analysis.rows.rows import Rows, is_ones

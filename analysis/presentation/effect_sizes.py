@@ -13,8 +13,8 @@ import numpy as np
 from analysis import effects
 from analysis.model.model import Model
 from analysis.presentation import formats
-from analysis.presentation.measures import PERCENT_DIFFERENCE, Measure
 from analysis.presentation.reading_order import Block, Line
+from analysis.presentation.wording.measures import PERCENT_DIFFERENCE, Measure
 from analysis.rows.summaries import moments
 
 _NORMAL_INTERQUARTILE_RANGE = 1.349  # standard deviations

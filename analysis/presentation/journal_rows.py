@@ -11,7 +11,7 @@ from analysis.errors import AnalysisError, suggestion
 from analysis.inference.constraints import flat_names
 from analysis.messages import Coefficient, Joined, Level, Message, Name, Option, Text, listing
 from analysis.model.model import Model
-from analysis.presentation.labels import ReportWording, check_labels, shown
+from analysis.presentation.wording.labels import ReportWording, check_labels, shown
 
 _COLON_BETWEEN_FACTORS = re.compile(r":(?![^\[]*\])")  # and not within a level's brackets
 _OTHER_CODING = re.compile(r"\[[SHD]\.")  # as patsy marks a column that is no comparison with a reference

@@ -13,7 +13,7 @@ import numpy as np
 
 from analysis.families.links import EffectScale
 from analysis.model.model import Model
-from analysis.presentation.term_names import as_function_of_x
+from analysis.presentation.wording.term_names import as_function_of_x
 
 _BASES = {"np.log(x)": math.e, "np.log2(x)": 2.0, "np.log10(x)": 10.0}
 _ON_THE_SCALE = ("estimate", "conf_low", "conf_high")

@@ -4,7 +4,7 @@ from analysis.messages import Message, Name, Text
 from analysis.presentation import formats
 from analysis.presentation.formats import count
 from analysis.presentation.logged_outcome import unlogged
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.vocabulary import Words
 from analysis.study.observed import Observed
 
 

@@ -19,10 +19,10 @@ from analysis.families.links import EffectScale
 from analysis.messages import Joined, Message, Option, Plural, Text
 from analysis.model.estimates import COLUMNS, Estimates
 from analysis.model.model import Model
-from analysis.presentation.labels import settings
-from analysis.presentation.level_order import in_reading_order
 from analysis.presentation.logged_outcome import as_percent_difference
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.labels import settings
+from analysis.presentation.wording.level_order import in_reading_order
+from analysis.presentation.wording.vocabulary import Words
 
 MOST_LEVELS = 20  # Of a factor with more, a reader is shown only the commonest.
 COMMONEST = 12

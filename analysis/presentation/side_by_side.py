@@ -21,7 +21,7 @@ from analysis.model.model import Model
 from analysis.model.public import Fit
 from analysis.presentation.formats import NOT_ESTIMABLE
 from analysis.presentation.journal_rows import JournalRow, RowOptions
-from analysis.presentation.labels import series
+from analysis.presentation.wording.labels import series
 
 _STARS = {0.001: "***", 0.01: "**", 0.05: "*"}  # for a p-value below each
 _INCLUDED = "included"

@@ -16,7 +16,7 @@ from analysis.messages import Joined, Level, Text
 from analysis.model.model import Model
 from analysis.presentation.logged_outcome import as_geometric_mean, as_percent_difference
 from analysis.presentation.reading_order import Block, Estimate, Line, largest_size, records, shown_levels
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.vocabulary import Words
 
 # A slope is the tangent of a curve of risks. Over a longer rise than this it no longer stands for a difference.
 _LONGEST_TANGENT = 0.5

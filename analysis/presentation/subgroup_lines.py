@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from analysis.messages import Level, Message, Text
-from analysis.presentation.measures import Measure
 from analysis.presentation.observed_figures import observed_figure
 from analysis.presentation.reading_order import Estimate
 from analysis.presentation.standardised import Compared, Means
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.measures import Measure
+from analysis.presentation.wording.vocabulary import Words
 from analysis.study.subgroup_effects import Subgrouping
 
 

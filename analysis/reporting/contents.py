@@ -10,26 +10,28 @@ from analysis.crosscheck.verdict import CrossCheck
 from analysis.messages import Message, Name, Text
 from analysis.model.public import Fit
 from analysis.model.question import model_of
-from analysis.presentation.labels import series
 from analysis.presentation.logged_outcome import logged_column
+from analysis.presentation.wording.labels import series
 from analysis.reporting.checked_numbers import check_report
 from analysis.reporting.output.document import Document
 from analysis.reporting.output.file_formats import check_path
 from analysis.reporting.page import Page
 from analysis.reporting.request import Request
 from analysis.reporting.results import Results
-from analysis.reporting.sections import adjustment, appendix, random_intercept
-from analysis.reporting.sections.associations import associations
-from analysis.reporting.sections.cautions import cautions
-from analysis.reporting.sections.checks import checks
-from analysis.reporting.sections.comparison import main_comparison
-from analysis.reporting.sections.cross_check_table import cross_check
+from analysis.reporting.sections import appendix
+from analysis.reporting.sections.checking.cautions import cautions
+from analysis.reporting.sections.checking.checks import checks
+from analysis.reporting.sections.checking.cross_check_table import cross_check
 from analysis.reporting.sections.data import data
+from analysis.reporting.sections.designs import random_intercept
+from analysis.reporting.sections.designs.missing_data import beside_complete_rows
+from analysis.reporting.sections.estimates import adjustment
+from analysis.reporting.sections.estimates.associations import associations
+from analysis.reporting.sections.estimates.comparison import main_comparison
+from analysis.reporting.sections.estimates.subgroups import subgroups_section
 from analysis.reporting.sections.methods import methods
-from analysis.reporting.sections.missing_data import beside_complete_rows
 from analysis.reporting.sections.performance import performance
 from analysis.reporting.sections.reproduction import reproduction
-from analysis.reporting.sections.subgroups import subgroups_section
 from analysis.reporting.sections.summary.section import summary, withheld
 from analysis.writing import PathLike
 

@@ -10,8 +10,8 @@ from analysis.messages import Text
 from analysis.model.model import Model
 from analysis.prediction.decisions import DecisionCurve, Gains
 from analysis.prediction.performance_curves import CalibrationCurve, RocCurve
+from analysis.prediction.resampling.validation import Validation, validate_at_thresholds
 from analysis.prediction.scored_rows import JudgedSample
-from analysis.prediction.validation import Validation, validate_at_thresholds
 from analysis.presentation.reading_order import Estimate
 from analysis.reporting.request import Request
 from analysis.rows.threads import computing

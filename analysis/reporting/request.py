@@ -13,11 +13,11 @@ from analysis.errors import AnalysisError, check_choice, check_fraction
 from analysis.messages import Message, Option, listing
 from analysis.model.model import Model
 from analysis.model.requirements import ABSOLUTE_RISKS, ALSO_CORRECTED, MIXED, POOLED, Requirements
-from analysis.presentation.label_checks import check_level_labels, refuse_unknown_columns
-from analysis.presentation.labels import check_labels, with_own_names
 from analysis.presentation.language import load_language
-from analysis.presentation.measures import CHANCES
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.label_checks import check_level_labels, refuse_unknown_columns
+from analysis.presentation.wording.labels import check_labels, with_own_names
+from analysis.presentation.wording.measures import CHANCES
+from analysis.presentation.wording.vocabulary import Words
 from analysis.study.subgroup_effects import subgroup_names
 
 _NOT_OPTIONS = ("model", "command")

@@ -31,7 +31,7 @@ from analysis.presentation.logged_outcome import as_geometric_mean
 from analysis.presentation.reading_order import MOST_LEVELS, Block, Estimate, Line
 from analysis.presentation.standardised import Compared, marginal_blocks
 from analysis.presentation.subgroup_lines import SubgroupLines
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.vocabulary import Words
 from analysis.reporting.curve_results import Curves
 from analysis.reporting.performance_results import Performance
 from analysis.reporting.request import Request

@@ -8,7 +8,7 @@ from pathlib import Path
 from analysis import limits
 from analysis.errors import AnalysisError, warn
 from analysis.messages import Message
-from analysis.model.loaded import LoadedModel
+from analysis.model.kinds.loaded import LoadedModel
 from analysis.model.model import Model
 from analysis.model.public import Fit
 from analysis.model.question import question

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from analysis.errors import AnalysisError, check_fraction
-from analysis.model.corrections import PrevalenceCorrected
+from analysis.model.kinds.corrections import PrevalenceCorrected
 from analysis.model.model import Correction, Model
 from analysis.model.pooling.assembly import changed
 from analysis.model.pooling.pooled_model import PooledModel

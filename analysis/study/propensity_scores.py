@@ -18,7 +18,7 @@ from analysis.model.model import FittedModel, Model
 from analysis.model.options import Options
 from analysis.model.question import question
 from analysis.model.requirements import BINARY_FAMILY, ROWS_IN_ONE_PLACE, SAMPLE_OF_A_POPULATION
-from analysis.model.row_predictions import predict
+from analysis.model.scoring.row_predictions import predict
 from analysis.rows.rows import Rows
 from analysis.rows.table import Local, all_rows
 from analysis.study.balance import Column, by_binary_outcome, standardised_difference, summarise

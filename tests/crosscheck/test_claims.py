@@ -11,7 +11,7 @@ from analysis.crosscheck.published import claims_of_means, claims_of_test
 from analysis.crosscheck.verdict import check_claims
 from analysis.effects.risks import comparisons
 from analysis.inference.hypotheses import nested_designs
-from analysis.model.predictor import Predictor
+from analysis.model.scoring.predictor import Predictor
 from tests.inside import inner
 
 KINDS = {

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import analysis
-from analysis.prediction.bootstrap import RowBootstrap
+from analysis.prediction.resampling.bootstrap import RowBootstrap
 
 
 def metrics(predicted, observed, weights):

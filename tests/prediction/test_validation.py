@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import analysis
-from analysis.prediction.bootstrap import Bootstrap
+from analysis.prediction.resampling.bootstrap import Bootstrap
 
 COMPARED = ["auc", "brier", "calibration_slope"]
 

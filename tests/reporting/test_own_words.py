@@ -10,7 +10,7 @@ from scipy import stats
 import analysis
 from analysis import AnalysisError
 from analysis.cli import main
-from analysis.presentation.level_order import in_reading_order
+from analysis.presentation.wording.level_order import in_reading_order
 from tests.reporting.reading import numbers, rows, section
 
 

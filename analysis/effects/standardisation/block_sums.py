@@ -18,7 +18,7 @@ from analysis.design.matrix.blocks import Block
 from analysis.effects.standardisation.counterfactuals import Counterfactual
 from analysis.effects.standardisation.population import RowBlock
 from analysis.families.links import FAR
-from analysis.model.predictor import Predictor
+from analysis.model.scoring.predictor import Predictor
 from analysis.rows.rows import is_ones
 
 WORKING_VALUES = 100_000  # J × K × S × n for which the working arrays stay in the processor's cache

@@ -15,7 +15,7 @@ from analysis.arrays import Array
 from analysis.design.matrix.rank import ALIASED
 from analysis.effects.standardisation.counterfactuals import Counterfactual
 from analysis.families.links import EffectScale, Link
-from analysis.model.predictor import Predictor
+from analysis.model.scoring.predictor import Predictor
 
 _FARTHEST_SHIFT = 4.0  # on the logit scale; shifts farther than this from the median are computed directly
 _LEAST_POINTS = 8

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from analysis.arrays import Array
-from analysis.model.corrections import Recalibrated
 from analysis.model.covariance.matrix import Covariance
 from analysis.model.covariance.own_means import OwnMeans
 from analysis.model.covariance.scores import all_pairs
 from analysis.model.covariance.units import RowInfluence, squared_scores
+from analysis.model.kinds.corrections import Recalibrated
 from analysis.model.model import Model
 from analysis.rows.rows import Rows
 

@@ -24,10 +24,10 @@ from analysis.design.matrix.blocks import Block
 from analysis.effects.standardisation.interpolation import Interpolation
 from analysis.effects.standardisation.observed_covariance import observed_covariance, split_by_outcome
 from analysis.effects.standardisation.population import Population, RowBlock
-from analysis.model.corrections import Recalibrated
 from analysis.model.covariance.degrees import Degrees
 from analysis.model.covariance.own_means import OwnMeans
 from analysis.model.covariance.units import Influence, RowInfluence
+from analysis.model.kinds.corrections import Recalibrated
 from analysis.model.model import Model
 from analysis.rows.table import Table
 

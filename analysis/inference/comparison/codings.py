@@ -12,10 +12,10 @@ from analysis.inference.hypotheses.recoding import MOST_LEVELS, as_levels, level
 from analysis.inference.statistics import fit_statistics
 from analysis.model.estimates import labelled
 from analysis.model.model import FittedModel, Model
-from analysis.model.predictor import Predictor
 from analysis.model.question import question
 from analysis.model.refitting import refit
-from analysis.model.row_predictions import linear_predictors_of
+from analysis.model.scoring.predictor import Predictor
+from analysis.model.scoring.row_predictions import linear_predictors_of
 from analysis.progress import progress
 from analysis.rows.columns import level_text
 from analysis.rows.rows import Rows

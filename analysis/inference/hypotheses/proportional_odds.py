@@ -24,10 +24,10 @@ from analysis.inference.hypotheses.term_tests import ingredients
 from analysis.inference.hypotheses.wald_tests import wald_of
 from analysis.messages import Message
 from analysis.model.model import Model
-from analysis.model.nonproportional import count_crossings
 from analysis.model.question import question
 from analysis.model.refitting import refit, restrict_problem
 from analysis.model.requirements import ALSO_CORRECTED, NO_RIDGE, ORDERED_CATEGORIES
+from analysis.model.specification.nonproportional import count_crossings
 from analysis.progress import progress
 
 # With so many thresholds the larger model's curves nearly always cross. Its maximum then lies on a boundary, where the

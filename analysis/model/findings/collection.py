@@ -17,7 +17,7 @@ from analysis.model.findings import (
     suspect_values,
     variance,
 )
-from analysis.model.matched import MatchedModel
+from analysis.model.kinds.matched import MatchedModel
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import FittedModel
 

@@ -10,7 +10,7 @@ from analysis.findings import Finding, Topic
 from analysis.messages import Coefficient, Joined, Message, Name, Option, Plural, Series
 from analysis.model.findings.estimation import ALIASED, causes_of_aliasing, repeated_columns
 from analysis.model.findings.sample_size import EVENTS_PER_PARAMETER, FEW_EVENTS, VERY_FEW_EVENTS, events_per_parameter
-from analysis.model.matched import MatchedModel, SetCounts
+from analysis.model.kinds.matched import MatchedModel, SetCounts
 from analysis.rows.groups import Groups
 from analysis.rows.rows import Rows
 

@@ -12,7 +12,7 @@ from analysis.families.base import MeanKind
 from analysis.families.links import FAR
 from analysis.findings import Finding, Topic
 from analysis.messages import Joined, Level, Message, Name, Plural, Series, Text, quoted
-from analysis.model.matched import MatchedModel
+from analysis.model.kinds.matched import MatchedModel
 from analysis.model.model import FittedModel, Model
 from analysis.model.totals import tally_cells
 from analysis.rows.rows import Rows

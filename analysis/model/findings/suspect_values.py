@@ -16,9 +16,9 @@ from analysis.families.base import OutcomeType
 from analysis.families.links import EffectScale
 from analysis.findings import Finding, Topic
 from analysis.messages import Joined, Message, Name, Plural, Series, quoted
-from analysis.model.missing_codes import declare_missing, find_missing_codes
 from analysis.model.model import FittedModel
 from analysis.model.refitting import greatest_loglik
+from analysis.model.specification.missing_codes import declare_missing, find_missing_codes
 from analysis.rows.columns import level_text
 from analysis.rows.rows import Rows
 

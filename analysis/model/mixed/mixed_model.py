@@ -26,7 +26,7 @@ from analysis.model.mixed.between_groups import BetweenGroups
 from analysis.model.model import FittedModel, Nudged
 from analysis.model.options import Options
 from analysis.model.outcome import Outcome
-from analysis.model.predictor import Predictor, predictor_of
+from analysis.model.scoring.predictor import Predictor, predictor_of
 from analysis.rows.rows import Rows
 
 _NUDGE = 1e-6  # of σ. The derivative that it gives has about six digits.

@@ -17,8 +17,8 @@ from analysis.engines.likelihood import BlockLikelihood
 from analysis.families.base import MeanKind
 from analysis.families.links import FAR, LOGIT
 from analysis.model.covariance.matrix import Covariance
+from analysis.model.kinds.loaded import LoadedMixedModel
 from analysis.model.linearised import Linearised
-from analysis.model.loaded import LoadedMixedModel
 from analysis.model.mixed.between_groups import with_own_variance
 from analysis.model.mixed.mixed_model import MixedModel, MixedPredictor
 from analysis.rows.rows import Rows

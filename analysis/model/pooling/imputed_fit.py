@@ -29,11 +29,11 @@ from analysis.imputation.outcome_likelihood import WorkingModel
 from analysis.imputation.related_columns import refuse_related_columns
 from analysis.messages import Message
 from analysis.model.model import FittedModel, Model
-from analysis.model.nonproportional import refuse_crossing, with_own_slopes
 from analysis.model.options import Options
 from analysis.model.pooling.assembly import Summary, common_choice, pool_fits
 from analysis.model.pooling.completions import Completion, Completions, Template
 from analysis.model.pooling.pooled_model import ImputationMethod
+from analysis.model.specification.nonproportional import refuse_crossing, with_own_slopes
 from analysis.reading.query import query_columns
 from analysis.rows.columns import Coded
 from analysis.rows.table import Local

@@ -16,8 +16,8 @@ from analysis.presentation.reading_order import Estimate, records
 from analysis.reporting.output.markdown import code, code_block, escape
 from analysis.reporting.page import Markdown, Page, TableRow
 from analysis.reporting.results import Results
-from analysis.reporting.sections import random_intercept
-from analysis.reporting.sections.estimate_tables import P_VALUE
+from analysis.reporting.sections.designs import random_intercept
+from analysis.reporting.sections.estimates.estimate_tables import P_VALUE
 
 
 class _Statistic(NamedTuple):

@@ -10,22 +10,16 @@ from typing import Any
 from analysis.messages import Level, Message, Name, Plural, Text
 from analysis.presentation import formats
 from analysis.presentation.formats import count, fixed, percent
-from analysis.presentation.labels import Capitalised, names, series
-from analysis.presentation.level_order import in_reading_order
 from analysis.presentation.logged_outcome import as_geometric_mean, logged_column
 from analysis.presentation.reading_order import rarer_levels, shown_levels
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.labels import Capitalised, names, series
+from analysis.presentation.wording.level_order import in_reading_order
+from analysis.presentation.wording.vocabulary import Words
 from analysis.reporting.page import Bold, Italic, Page, TableRow
 from analysis.reporting.results import MOST_GROUPS, Results
-from analysis.reporting.sections import (
-    matched_sets,
-    missing_data,
-    random_intercept,
-    sampling_design,
-    shared_rows,
-    weighting,
-)
-from analysis.reporting.sections.estimate_tables import VARIABLE, with_number_of_levels
+from analysis.reporting.sections import shared_rows
+from analysis.reporting.sections.designs import matched_sets, missing_data, random_intercept, sampling_design, weighting
+from analysis.reporting.sections.estimates.estimate_tables import VARIABLE, with_number_of_levels
 from analysis.study import Description
 
 _MOST_NAMED = 12

@@ -9,13 +9,13 @@ from analysis.messages import Level, Message, Name, Plural, Text
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.pooling.pooled_model import PooledModel
 from analysis.presentation.formats import count, number
-from analysis.presentation.labels import names, series
 from analysis.presentation.logged_outcome import logged_column
-from analysis.presentation.term_names import transformed_numbers
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.labels import names, series
+from analysis.presentation.wording.term_names import transformed_numbers
+from analysis.presentation.wording.vocabulary import Words
 from analysis.reporting.page import Page
 from analysis.reporting.results import Results
-from analysis.reporting.sections import missing_data, own_slopes, random_intercept, sampling_design, weighting
+from analysis.reporting.sections.designs import missing_data, own_slopes, random_intercept, sampling_design, weighting
 from analysis.reporting.sections.targeting import as_threshold
 
 _MOST_NAMED = 20

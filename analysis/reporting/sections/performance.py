@@ -7,13 +7,13 @@ from typing import NamedTuple
 from analysis.messages import AfterColon, Message, Name, Plural, Text
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.plot import prediction_charts as charts
+from analysis.prediction.resampling.validation import Validation
 from analysis.prediction.scored_rows import JudgedSample
-from analysis.prediction.validation import Validation
 from analysis.presentation import formats
 from analysis.presentation.formats import Style, Writer, count, fixed, number, percent
-from analysis.presentation.labels import series
 from analysis.presentation.logged_outcome import logged_column
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.labels import series
+from analysis.presentation.wording.vocabulary import Words
 from analysis.reporting.page import Bold, Page, TableRow
 from analysis.reporting.performance_results import Metrics, Performance
 from analysis.reporting.results import Results

@@ -15,7 +15,7 @@ from analysis.messages import Message
 from analysis.model.model import Model
 from analysis.model.options import Options
 from analysis.model.pooling.pooled_model import PooledModel
-from analysis.presentation.labels import series
+from analysis.presentation.wording.labels import series
 from analysis.reporting.output.markdown import code_block
 from analysis.reporting.page import Markdown, Page
 from analysis.reporting.request import Request

@@ -5,8 +5,8 @@ from typing import Any
 
 from analysis.messages import Message, Name, Text
 from analysis.presentation.formats import count
-from analysis.presentation.labels import Capitalised
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.labels import Capitalised
+from analysis.presentation.wording.vocabulary import Words
 from analysis.reporting.page import Bold, TableRow
 from analysis.study.shared_subjects import clusters_by_level, count_clusters
 

@@ -10,7 +10,7 @@ from analysis.prediction.decisions import DecisionCurve, Gains
 from analysis.prediction.scored_rows import TIE, JudgedSample
 from analysis.presentation import formats
 from analysis.presentation.formats import count, fixed, percent
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.vocabulary import Words
 from analysis.reporting.page import Page, TableRow
 from analysis.reporting.performance_results import Performance
 

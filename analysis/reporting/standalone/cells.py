@@ -10,7 +10,7 @@ import pandas as pd
 
 from analysis.messages import Message, Text
 from analysis.presentation import formats
-from analysis.presentation.labels import Capitalised, capital
+from analysis.presentation.wording.labels import Capitalised, capital
 from analysis.reporting.standalone.reader_table import Cell, Number
 from analysis.rows.columns import level_text
 

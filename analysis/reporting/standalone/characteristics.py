@@ -10,7 +10,7 @@ import pandas as pd
 
 from analysis.messages import Level, Message, Text
 from analysis.presentation import formats
-from analysis.presentation.labels import Capitalised, shown
+from analysis.presentation.wording.labels import Capitalised, shown
 from analysis.reporting.standalone.cells import title, value_cells
 from analysis.reporting.standalone.reader_table import Cell, Number, Rank, ReaderRow, ReaderTable, TableWording
 

@@ -10,7 +10,7 @@ import pandas as pd
 from analysis.messages import Message, Text
 from analysis.model.captions.meaning import Meaning
 from analysis.presentation import formats
-from analysis.presentation.labels import Capitalised
+from analysis.presentation.wording.labels import Capitalised
 from analysis.reporting.standalone import characteristics
 from analysis.reporting.standalone.cells import label_text, limits_title, title, value_cells
 from analysis.reporting.standalone.reader_table import Cell, Rank, ReaderRow, ReaderTable, TableWording

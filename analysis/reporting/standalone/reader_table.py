@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from analysis.messages import Wording
-from analysis.presentation.labels import capital, shown
+from analysis.presentation.wording.labels import capital, shown
 
 
 class Number(NamedTuple):

@@ -10,7 +10,7 @@ from analysis.limits import TABLE_CELLS
 from analysis.messages import Message
 from analysis.model.captions.meaning import Meaning, meaning_of
 from analysis.plot.canvas import one_line
-from analysis.presentation.labels import check_labels
+from analysis.presentation.wording.labels import check_labels
 from analysis.reporting.output import markdown
 from analysis.reporting.output.finished import Caption, Contents
 from analysis.reporting.output.html import as_page

@@ -6,7 +6,7 @@ import numpy as np
 
 from analysis.inference.linear_combinations import coefficients
 from analysis.model.estimates import Estimates, Inference
-from analysis.model.loaded import LoadedModel
+from analysis.model.kinds.loaded import LoadedModel
 from analysis.model.model import Model
 from analysis.saving.json_values import Field, Json, write_number
 

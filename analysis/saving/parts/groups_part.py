@@ -9,7 +9,7 @@ from analysis.design.model_design import Grouping
 from analysis.engines.groups.intercepts.integrated import LARGEST_SD
 from analysis.engines.groups.intercepts.posterior import Posterior
 from analysis.model.covariance.units import Clusters
-from analysis.model.loaded import LoadedMixedModel, LoadedModel
+from analysis.model.kinds.loaded import LoadedMixedModel, LoadedModel
 from analysis.model.mixed.between_groups import BetweenGroups, GroupDegrees
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import Model

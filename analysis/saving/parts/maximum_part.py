@@ -13,8 +13,8 @@ from analysis.engines.separation.directions import FOR_COEFFICIENTS, Separation
 from analysis.errors import AnalysisError
 from analysis.inference.separated_risks import recorded_groups
 from analysis.messages import Message
-from analysis.model.diverging_groups import DivergingGroup, DivergingGroups
 from analysis.model.model import Model
+from analysis.model.scoring.diverging_groups import DivergingGroup, DivergingGroups
 from analysis.saving.json_values import Field, Json, write_array
 
 _SPARE_INEQUALITIES = 12  # beyond `_INEQUALITIES_PER_DIRECTION`, they would amount to a table of rows

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from analysis.engines.groups.intercepts.solution import mixed_target
 from analysis.engines.problem import Target
-from analysis.model.loaded import LoadedModel
+from analysis.model.kinds.loaded import LoadedModel
 from analysis.model.model import Model
 from analysis.saving.json_values import Field, Json, write_array
 from analysis.saving.parts.coefficient_part import with_coefficients, write_coefficients

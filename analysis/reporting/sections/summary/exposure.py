@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from analysis.families.base import MeanKind
 from analysis.messages import Message, Name, Text
 from analysis.presentation import formats
-from analysis.presentation.labels import series, settings
 from analysis.presentation.reading_order import Line, spans
+from analysis.presentation.wording.labels import series, settings
 from analysis.reporting.results import Obstacle, Results
-from analysis.reporting.sections.comparison import interaction
-from analysis.reporting.sections.estimate_tables import reason_for
+from analysis.reporting.sections.estimates.comparison import interaction
+from analysis.reporting.sections.estimates.estimate_tables import reason_for
 from analysis.reporting.sections.summary.headline import (
     ASSOCIATIONS,
     BOTH_WAYS,

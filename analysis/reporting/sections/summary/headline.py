@@ -12,9 +12,9 @@ import numpy as np
 
 from analysis.messages import Message, Text
 from analysis.presentation import formats
-from analysis.presentation.measures import Measure
 from analysis.presentation.reading_order import Estimate, Line, has_limits
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.measures import Measure
+from analysis.presentation.wording.vocabulary import Words
 from analysis.reporting.page import Bold
 
 ASSOCIATIONS = Message("These are associations in this sample.")

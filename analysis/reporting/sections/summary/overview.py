@@ -7,13 +7,13 @@ import numpy as np
 
 from analysis.messages import Joined, Message, Plural, Text
 from analysis.presentation import formats
-from analysis.presentation.labels import Capitalised, names, settings
-from analysis.presentation.measures import Measure
 from analysis.presentation.reading_order import Block, Line, spans
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.labels import Capitalised, names, settings
+from analysis.presentation.wording.measures import Measure
+from analysis.presentation.wording.vocabulary import Words
 from analysis.reporting.page import Bold
 from analysis.reporting.results import Results
-from analysis.reporting.sections.estimate_tables import adjusted_estimate
+from analysis.reporting.sections.estimates.estimate_tables import adjusted_estimate
 from analysis.reporting.sections.summary.headline import ASSOCIATIONS, Headline, leading_outcome, range_of
 
 _MOST_LISTED = 2  # comparisons of one variable; more are given as a range

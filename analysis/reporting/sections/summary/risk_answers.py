@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from analysis.families.links import EffectScale
 from analysis.messages import Message, Name, Text
 from analysis.presentation import formats
-from analysis.presentation.labels import names, series
-from analysis.presentation.measures import PERCENT, POINTS, Measure
 from analysis.presentation.reading_order import Estimate, Line, has_limits, spans
 from analysis.presentation.standardised import Compared
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.labels import names, series
+from analysis.presentation.wording.measures import PERCENT, POINTS, Measure
+from analysis.presentation.wording.vocabulary import Words
 from analysis.reporting.results import Results
-from analysis.reporting.sections.estimate_tables import adjusted_estimate
+from analysis.reporting.sections.estimates.estimate_tables import adjusted_estimate
 from analysis.reporting.sections.summary.headline import BOTH_WAYS, Headline, can_be_stated, leading_outcome, size_of
 
 MOST_VALUES = 4  # of an exposure or an outcome, that a sentence can hold

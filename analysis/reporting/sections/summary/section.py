@@ -5,22 +5,13 @@ from analysis.crosscheck.verdict import CrossCheck
 from analysis.families.base import MeanKind
 from analysis.messages import AfterColon, Joined, Message, Plural, Series, Text
 from analysis.presentation.formats import count, percent
-from analysis.presentation.labels import names, series
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.labels import names, series
+from analysis.presentation.wording.vocabulary import Words
 from analysis.reporting.page import Bold, Page
 from analysis.reporting.results import MOST_SUMMARISED, Results
-from analysis.reporting.sections import (
-    cautions,
-    checks,
-    matched_sets,
-    missing_data,
-    own_slopes,
-    performance,
-    random_intercept,
-    shared_rows,
-    targeting,
-    weighting,
-)
+from analysis.reporting.sections import performance, shared_rows, targeting
+from analysis.reporting.sections.checking import cautions, checks
+from analysis.reporting.sections.designs import matched_sets, missing_data, own_slopes, random_intercept, weighting
 from analysis.reporting.sections.summary.exposure import about_exposure, inestimable
 from analysis.reporting.sections.summary.headline import Headline
 from analysis.reporting.sections.summary.overview import about_each_variable

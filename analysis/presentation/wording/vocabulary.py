@@ -9,11 +9,12 @@ from analysis import effects
 from analysis.families.base import MeanKind
 from analysis.families.links import EffectScale
 from analysis.messages import Joined, Level, Message, Name, Plural, Text
-from analysis.presentation import formats, measures
-from analysis.presentation.labels import Capitalised, ReportWording, is_yes, names, singular, width
+from analysis.presentation import formats
 from analysis.presentation.logged_outcome import logged_column
-from analysis.presentation.measures import Measure
 from analysis.presentation.rates import TimeAtRisk
+from analysis.presentation.wording import measures
+from analysis.presentation.wording.labels import Capitalised, ReportWording, is_yes, names, singular, width
+from analysis.presentation.wording.measures import Measure
 
 REFERENCE = Message("reference")
 

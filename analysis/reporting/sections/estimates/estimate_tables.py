@@ -10,10 +10,10 @@ from analysis.families.base import MeanKind
 from analysis.messages import Message, Name, Plural, Text
 from analysis.presentation import formats
 from analysis.presentation.formats import count, p_value, percent
-from analysis.presentation.labels import Capitalised, names
-from analysis.presentation.measures import Measure
 from analysis.presentation.reading_order import Block, Estimate, Line, has_limits, rarer_levels
-from analysis.presentation.vocabulary import REFERENCE, Words
+from analysis.presentation.wording.labels import Capitalised, names
+from analysis.presentation.wording.measures import Measure
+from analysis.presentation.wording.vocabulary import REFERENCE, Words
 from analysis.reporting.page import Bold, Divider, Italic, Page, TableRow
 from analysis.reporting.results import Inestimable, Obstacle, Results
 

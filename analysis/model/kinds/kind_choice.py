@@ -1,7 +1,7 @@
 """Which kind of fitted model a design and its options call for."""
 
 from analysis.design.model_design import Design
-from analysis.model.matched import MatchedModel
+from analysis.model.kinds.matched import MatchedModel
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.model.model import FittedModel
 

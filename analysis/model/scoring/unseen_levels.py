@@ -18,7 +18,7 @@ from analysis.design.contrasts import Factor
 from analysis.design.model_design import evaluate_factors
 from analysis.errors import AnalysisError
 from analysis.messages import Message
-from analysis.model.scoring_notes import ScoringNotes
+from analysis.model.scoring.scoring_notes import ScoringNotes
 from analysis.rows.columns import UNSEEN, Coded, Values, read_column
 from analysis.rows.rows import Rows
 

@@ -9,11 +9,12 @@ from analysis.inference.hypotheses.linearity import Alternative
 from analysis.messages import Joined, Message, Name, Term, Text
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.presentation.formats import number, p_phrase
-from analysis.presentation.labels import Capitalised, names, series
 from analysis.presentation.logged_outcome import logged_column
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.labels import Capitalised, names, series
+from analysis.presentation.wording.vocabulary import Words
 from analysis.reporting.results import MOST_LINEARITY_TESTS, Results
-from analysis.reporting.sections import cautions, own_slopes
+from analysis.reporting.sections.checking import cautions
+from analysis.reporting.sections.designs import own_slopes
 
 _MOST_NAMED = 4
 _CHANCE = Message("Among this many tests, such a p-value can be chance.")

@@ -23,12 +23,12 @@ from analysis.model.model import FittedModel, Model
 from analysis.model.question import question
 from analysis.model.requirements import NO_STRATA, ROWS_IN_ONE_PLACE
 from analysis.prediction.auc import auc_of_batch
-from analysis.prediction.bootstrap import Resamples, RowBootstrap, bootstrap_of
 from analysis.prediction.calibration import calibration_lines
 from analysis.prediction.classification import classification_ratios, is_called
 from analysis.prediction.metrics import performance
 from analysis.prediction.numeric_errors import prediction_errors
-from analysis.prediction.reweighting import Reweighter
+from analysis.prediction.resampling.bootstrap import Resamples, RowBootstrap, bootstrap_of
+from analysis.prediction.resampling.reweighting import Reweighter
 from analysis.prediction.scored_rows import CERTAIN, TIE, OutcomeWeights, has_risks, log_odds_of
 
 # A Newton decrement, for each subject with the rarer outcome, at which the last step moves η by about 0.01. The error

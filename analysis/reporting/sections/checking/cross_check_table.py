@@ -11,7 +11,7 @@ from analysis.crosscheck.reference.reference_fit import NO_ROWS
 from analysis.messages import Message, Plural, Series, Text
 from analysis.model.model import Model
 from analysis.presentation.formats import fixed, number
-from analysis.presentation.labels import Capitalised
+from analysis.presentation.wording.labels import Capitalised
 from analysis.reporting.page import Bold, Cell, Page, TableRow
 
 _TESTS = (LIKELIHOOD_RATIO, F_STATISTIC, OTHER_TEST)

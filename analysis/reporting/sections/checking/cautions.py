@@ -2,7 +2,7 @@
 
 from analysis.findings import Finding
 from analysis.messages import Message
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.vocabulary import Words
 from analysis.reporting.page import Bold, Page
 
 

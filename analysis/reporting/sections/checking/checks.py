@@ -12,18 +12,19 @@ from analysis.model.findings.sample_size import EVENTS_PER_PARAMETER, events_per
 from analysis.plot import diagnostic_charts as charts
 from analysis.plot.canvas import SERIES
 from analysis.presentation.formats import count, fixed, number, value
-from analysis.presentation.labels import series, shown
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.labels import series, shown
+from analysis.presentation.wording.vocabulary import Words
 from analysis.reporting.page import Page
 from analysis.reporting.results import Results
-from analysis.reporting.sections import cautions, missing_data
-from analysis.reporting.sections.assumption_rows import (
+from analysis.reporting.sections.checking import cautions
+from analysis.reporting.sections.checking.assumption_rows import (
     CheckRow,
     equal_slopes_rows,
     linearity_rows,
     overdispersion_rows,
     unchecked,
 )
+from analysis.reporting.sections.designs import missing_data
 
 _INFLATED = math.sqrt(5)  # a standard error's inflation at the customary variance inflation of 5
 _INFLUENTIAL = 0.5  # Cook's distance at which a row moves the estimates by about their own uncertainty

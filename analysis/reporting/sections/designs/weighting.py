@@ -8,10 +8,10 @@ from analysis.model.model import Model
 from analysis.plot.intervals import MOST_LINES
 from analysis.plot.love_plot import BALANCED, balance_chart, least_balanced
 from analysis.presentation.formats import count, fixed
-from analysis.presentation.labels import names, series, shown
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.labels import names, series, shown
+from analysis.presentation.wording.vocabulary import Words
 from analysis.reporting.page import Page, TableRow
-from analysis.reporting.sections.estimate_tables import VARIABLE
+from analysis.reporting.sections.estimates.estimate_tables import VARIABLE
 from analysis.study import Propensity
 
 _MOST_NAMED = 20

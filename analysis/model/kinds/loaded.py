@@ -10,11 +10,11 @@ from analysis.engines.maximum import Maximum
 from analysis.errors import AnalysisError
 from analysis.messages import Message
 from analysis.model.covariance.matrix import Covariance
-from analysis.model.diverging_groups import DivergingGroups
 from analysis.model.estimates import Estimates, Inference
 from analysis.model.mixed.mixed_model import MixedPredictor
 from analysis.model.model import Correction, FittedModel, Model
-from analysis.model.predictor import predictor_of
+from analysis.model.scoring.diverging_groups import DivergingGroups
+from analysis.model.scoring.predictor import predictor_of
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -8,7 +8,7 @@ from analysis.model.model import Model
 from analysis.plot.group_chart import MOST_DRAWN_GROUPS, group_effects_chart
 from analysis.presentation import formats
 from analysis.presentation.logged_outcome import unlogged
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.vocabulary import Words
 from analysis.reporting.page import Page
 from analysis.reporting.results import Results
 

@@ -20,7 +20,6 @@ from analysis.families.links import FAR
 from analysis.messages import Joined, Message, Text
 from analysis.model.model import Model
 from analysis.model.pooling.pooled_model import PooledModel
-from analysis.model.predictor import Predictor
 from analysis.model.requirements import (
     ABSOLUTE_RISKS,
     ALSO_CORRECTED,
@@ -31,8 +30,9 @@ from analysis.model.requirements import (
     POOLED,
     Requirements,
 )
-from analysis.model.scoring_notes import ScoringNotes, far_values
-from analysis.model.unseen_levels import AS_THEY_ARE, UNSEEN_CHOICES, Averaging, with_unseen_levels
+from analysis.model.scoring.predictor import Predictor
+from analysis.model.scoring.scoring_notes import ScoringNotes, far_values
+from analysis.model.scoring.unseen_levels import AS_THEY_ARE, UNSEEN_CHOICES, Averaging, with_unseen_levels
 from analysis.rows.columns import encode
 from analysis.rows.partitions import Partitions, lazily
 from analysis.rows.rows import Rows

@@ -5,12 +5,12 @@ import math
 from analysis.messages import Level, Message, Name, Plural, Text
 from analysis.plot.estimate_charts import subgroups_chart
 from analysis.presentation import formats
-from analysis.presentation.labels import Capitalised, names
 from analysis.presentation.observed_figures import observed_title
 from analysis.presentation.subgroup_lines import SubgroupLines
+from analysis.presentation.wording.labels import Capitalised, names
 from analysis.reporting.page import Bold, Page, TableRow
 from analysis.reporting.results import Results
-from analysis.reporting.sections.comparison import CLEAR_P
+from analysis.reporting.sections.estimates.comparison import CLEAR_P
 
 
 def subgroups_section(page: Page, results: Results) -> None:

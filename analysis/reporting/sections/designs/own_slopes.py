@@ -3,7 +3,7 @@
 from analysis.families.links import EffectScale
 from analysis.messages import Message, Name, Text
 from analysis.presentation.formats import p_phrase
-from analysis.presentation.labels import names
+from analysis.presentation.wording.labels import names
 from analysis.reporting.results import Results
 
 

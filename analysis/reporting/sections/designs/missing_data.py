@@ -7,14 +7,14 @@ from analysis.messages import Message, Name, Plural, Text
 from analysis.model.model import Model
 from analysis.model.pooling.pooled_model import ImputationMethod, PooledModel
 from analysis.presentation.formats import count, number, percent
-from analysis.presentation.labels import names, series
-from analysis.presentation.measures import Measure
 from analysis.presentation.reading_order import Estimate, Line
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording.labels import names, series
+from analysis.presentation.wording.measures import Measure
+from analysis.presentation.wording.vocabulary import Words
 from analysis.reporting.imputation_results import BesideCompleteRows
 from analysis.reporting.page import Bold, Page, TableRow
 from analysis.reporting.results import Results
-from analysis.reporting.sections.estimate_tables import VARIABLE, adjusted_estimate, block_rows
+from analysis.reporting.sections.estimates.estimate_tables import VARIABLE, adjusted_estimate, block_rows
 from analysis.study.left_out import ColumnComparison
 
 _MOST_NAMED = 20

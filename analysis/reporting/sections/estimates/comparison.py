@@ -6,17 +6,18 @@ from analysis import effects
 from analysis.messages import Joined, Message, Name, Plural, Text
 from analysis.plot import estimate_charts as charts
 from analysis.presentation import formats
-from analysis.presentation.labels import Capitalised, names
 from analysis.presentation.logged_outcome import logged_column
-from analysis.presentation.measures import Measure
 from analysis.presentation.observed_figures import observed_figure, observed_title
 from analysis.presentation.reading_order import rarer_levels
 from analysis.presentation.standardised import Compared, Means
-from analysis.presentation.vocabulary import REFERENCE, Words
+from analysis.presentation.wording.labels import Capitalised, names
+from analysis.presentation.wording.measures import Measure
+from analysis.presentation.wording.vocabulary import REFERENCE, Words
 from analysis.reporting.page import Bold, Italic, Page, TableRow
 from analysis.reporting.results import Results
-from analysis.reporting.sections import adjustment, matched_sets, random_intercept
-from analysis.reporting.sections import estimate_tables as tables
+from analysis.reporting.sections.designs import matched_sets, random_intercept
+from analysis.reporting.sections.estimates import adjustment
+from analysis.reporting.sections.estimates import estimate_tables as tables
 from analysis.study.observed import Observed, observed
 
 CLEAR_P = 0.05  # A test of interaction below this goes with 95% limits that exclude no difference.

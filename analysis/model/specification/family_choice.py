@@ -24,9 +24,9 @@ from analysis.families.ordinal import Ordinal
 from analysis.families.poisson import Poisson
 from analysis.families.registry import FAMILIES
 from analysis.messages import Joined, Message, Option, listing
-from analysis.model.missing_codes import codes_beside_two_values, declare_missing
 from analysis.model.options import Options
 from analysis.model.outcome import Outcome
+from analysis.model.specification.missing_codes import codes_beside_two_values, declare_missing
 from analysis.rows import yes_and_no
 from analysis.rows.columns import Coded, Values, find_level, level_text
 from analysis.rows.rows import Rows

@@ -20,12 +20,12 @@ from analysis.families.links import FAR
 from analysis.families.shape import ShapedFamily
 from analysis.inference.replicates import Replicator
 from analysis.model.model import FittedModel
-from analysis.model.predictor import predictor_of
 from analysis.model.refitting import problem_for, solve
-from analysis.model.row_predictions import linear_predictors_of, over_chunks
+from analysis.model.scoring.predictor import predictor_of
+from analysis.model.scoring.row_predictions import linear_predictors_of, over_chunks
 from analysis.model.totals import outcome_columns
-from analysis.prediction.bootstrap import Resamples, RowBootstrap
 from analysis.prediction.metrics import multiclass_scores
+from analysis.prediction.resampling.bootstrap import Resamples, RowBootstrap
 from analysis.rows.table import Local
 
 

@@ -4,8 +4,8 @@ from analysis.families.links import EffectScale
 from analysis.messages import Level, Message, Text
 from analysis.model.mixed.mixed_model import MixedModel
 from analysis.presentation import formats
-from analysis.presentation.labels import names
 from analysis.presentation.standardised import Compared
+from analysis.presentation.wording.labels import names
 from analysis.reporting.page import Page
 from analysis.reporting.results import Results
 

@@ -8,15 +8,16 @@ from analysis.families.links import EffectScale
 from analysis.messages import Joined, Message, Name, Plural, Text
 from analysis.plot import estimate_charts as charts
 from analysis.plot.canvas import SERIES
-from analysis.presentation import formats, measures
-from analysis.presentation.labels import Capitalised, names
+from analysis.presentation import formats
 from analysis.presentation.reading_order import COMMONEST, MOST_LEVELS, Block, Line
-from analysis.presentation.vocabulary import Words
+from analysis.presentation.wording import measures
+from analysis.presentation.wording.labels import Capitalised, names
+from analysis.presentation.wording.vocabulary import Words
 from analysis.reporting.curve_results import CurveResult
 from analysis.reporting.page import Bold, Page, TableRow
 from analysis.reporting.results import MOST_INTERACTIONS, MOST_TESTED, Results
-from analysis.reporting.sections import estimate_tables as tables
-from analysis.reporting.sections import random_intercept
+from analysis.reporting.sections.designs import random_intercept
+from analysis.reporting.sections.estimates import estimate_tables as tables
 from analysis.reporting.sections.methods import table_methods
 
 _MOST_NAMED = 5

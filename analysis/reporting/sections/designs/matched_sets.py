@@ -2,7 +2,7 @@
 
 from analysis.messages import Message, Name, Plural, Text
 from analysis.model.findings.matched_sets import reasons_for_no_information
-from analysis.model.matched import MatchedModel
+from analysis.model.kinds.matched import MatchedModel
 from analysis.model.model import Model
 
 

@@ -1,0 +1,1 @@
+"""The models other than an ordinary fit: matched, corrected and loaded. See also `mixed` and `pooling`."""

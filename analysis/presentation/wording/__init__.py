@@ -1,0 +1,1 @@
+"""The reader's words: labels, and the names of terms and measures."""

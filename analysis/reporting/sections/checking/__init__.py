@@ -1,0 +1,1 @@
+"""The checks of a model, its cautions, and the cross-check."""

@@ -1,0 +1,1 @@
+"""What a report says only of some designs and kinds of fit."""

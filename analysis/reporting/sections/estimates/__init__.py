@@ -1,0 +1,1 @@
+"""The sections that give a model's estimates."""
