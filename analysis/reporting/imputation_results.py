@@ -77,6 +77,9 @@ class BesideCompleteRows:
         overall = self.results.overall
         if overall is None or self.model.outcome.is_multiclass:
             return []
+        words = self.results.words
+        if words.effect == words.difference and self.blocks and not self.results.partners:
+            return []  # The model's own estimates are these very differences.
         variable = overall.means.variable
         against, *values = overall.means.values
         complete = self._compared_in_complete_rows(overall)

@@ -52,6 +52,7 @@ class TestEffectsTable:
             (np.arange(1, 8), 1),
             (np.arange(9) / 500, 0.01),
             (np.array([30, 110, 130, 150, 250]), 10),
+            (np.array([0] * 20 + [1, 1, 2, 3, 14]), 1),
         ],
     )
     def test_round_step_stays_within_the_range(self, x, step):

@@ -50,3 +50,10 @@ def test_the_command_line_imputes(nhefs, tmp_path):
     result = run(tmp_path, "fit", "nhefs.csv", FORMULA, *flags)
     assert "1,629 observations" in result.stdout
     assert "pooled over 3 imputations" in result.stdout
+
+
+@pytest.mark.parametrize(("crossing", "has_own_row"), [("+", False), ("*", True)])
+def test_a_difference_of_means_stands_beside_the_complete_rows_once(nhefs, crossing, has_own_row):
+    model = analysis.fit(f"wt71 ~ qsmk {crossing} sex + sbp", nhefs, missing="impute", imputations=2)
+    data_section = analysis.report(model, exposure="qsmk").split("## Data")[1].split("\n## ")[0]
+    assert (" against " in data_section) == has_own_row

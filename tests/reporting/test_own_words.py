@@ -136,3 +136,12 @@ def test_low_and_high_groups_of_a_logged_outcome_are_on_its_own_scale():
     text = analysis.report(analysis.fit("np.log(cost) ~ 1 + (1 | site)", data))
     low, high = map(float, re.search(r"at (\d+)\S* in a low group and (\d+)", text).groups())
     assert np.sqrt(low * high) == pytest.approx(np.exp(np.log(data["cost"]).mean()), rel=0.01)
+
+
+@pytest.mark.parametrize(("counts", "is_farther"), [([50, 50, 50, 50], True), ([80, 20, 20, 80], False)])
+def test_a_trial_explains_only_an_odds_ratio_that_adjustment_moved_outwards(counts, is_farther):
+    """The odds ratio is 4 at each site. The crude one is less if the arms are balanced, and more if they are not."""
+    cells = pd.DataFrame({"site": [0, 0, 1, 1], "arm": [0, 1, 0, 1], "n": counts})
+    cells["cured"] = (cells["n"] * [0.2, 0.5, 0.5, 0.8]).round()
+    model = analysis.fit("cured ~ arm + site", cells, family="binomial", trials="n", design="randomised")
+    assert ("farther from 1" in analysis.report(model, exposure="arm")) == is_farther

@@ -59,6 +59,18 @@ class Distributions:
             self._quartiles[variable.name] = self._find_quartiles(variable)
         return self._quartiles[variable.name]
 
+    def spread(self, variable: Variable) -> float:
+        """The interquartile range. Where most rows share one value, it is the median distance of the others from it."""
+        lower, _, upper = self.quantiles(variable, _QUARTILE_SHARES)
+        if lower < upper:
+            found = self.quartiles(variable)
+            return found[-1] - found[0]
+        rows = self._observed(variable)
+        distances = np.abs(np.asarray(variable.values(rows), dtype=float) - lower)
+        others = distances > 0
+        (median,) = quantiles_among(distances[others], rows.weight[others], rows.subjects[others], np.array([0.5]))
+        return float(median)
+
     def _find_quartiles(self, variable: Variable) -> list[float]:
         least, greatest = self.range(variable)
         shares = _QUARTILE_SHARES[:, None] + [-_SHARE_TOLERANCE, 0, _SHARE_TOLERANCE]
@@ -115,12 +127,11 @@ def level_sizes(model: Model, variable: str) -> dict[Any, float]:
 
 
 def round_step(model: Model, variable: str) -> float:
-    """The step for a number's effect: the largest power of ten within its range and twice its interquartile range."""
+    """The step for a number's effect: the largest power of ten within its range and twice its typical spread."""
     chosen = settable(model, variable)
     distributions = Distributions(model)
     least, greatest = distributions.range(chosen)
     if least == greatest:
         return 1.0
-    found = distributions.quartiles(chosen)
-    widest = min(2 * (found[-1] - found[0]), greatest - least)
+    widest = min(2 * distributions.spread(chosen), greatest - least)
     return 10.0 ** math.floor(math.log10(widest) + _LOG_ROUNDING)

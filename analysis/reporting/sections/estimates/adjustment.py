@@ -1,5 +1,7 @@
 """What adjustment did to the exposure's estimate: one plain sentence, and for the appendix the reasons."""
 
+import math
+
 from analysis.families.links import EffectScale
 from analysis.messages import Level, Message, Text
 from analysis.model.mixed.mixed_model import MixedModel
@@ -53,6 +55,10 @@ def in_a_trial(results: Results) -> Text | None:
         or model.link.effect_scale is not EffectScale.LOG_ODDS
         or not before_and_after(results)
     ):
+        return None
+    line = results.exposure_blocks[0].compared[0]
+    assert line.crude is not None
+    if abs(math.log(line.adjusted["estimate"])) <= abs(math.log(line.crude["estimate"])):
         return None
     return Message(
         "An adjusted odds ratio compares like with like, so even in a trial it tends to lie farther from 1.",
