@@ -26,13 +26,13 @@ def _megabytes(field: str) -> float:
 
 def _passes(job: Job) -> float:
     """How many times the likelihood is summed over all the rows; a pass over a sample counts for its share."""
-    rows, likelihood = [], Problem.likelihood
+    rows, likelihood = [], Problem.log_likelihood
 
     def counted(problem: Problem, *args: object, **kwargs: object) -> object:
         rows.append(problem.matrix.size)
         return likelihood(problem, *args, **kwargs)
 
-    with mock.patch.object(Problem, "likelihood", counted):
+    with mock.patch.object(Problem, "log_likelihood", counted):
         analysis.fit(job.formula, job.data)
     return sum(rows) / len(job.data)
 

@@ -18,9 +18,11 @@ from analysis.design.matrix.blocks import Block
 from analysis.design.matrix.layout import Matrix, lay_out
 from analysis.design.model_design import Design
 from analysis.engines import irls
+from analysis.engines.cholesky import invert
 from analysis.engines.newton import Run, State, maximise
 from analysis.engines.problem import Problem
 from analysis.errors import AnalysisError
+from analysis.families.base import Derivatives
 from analysis.families.links import FAR
 from analysis.messages import Message, Option
 from analysis.model.refitting import problem_for
@@ -39,6 +41,7 @@ _LEAST_BATCH = 8  # From here a batch repays sharing one pass over the columns.
 _MOST_BATCH_VALUES = 300_000  # of the patterns, or of the information matrices
 _BATCHES_PER_WORKER = 4  # between two updates of the progress bar
 _DIVERGING_STEP = 0.02  # in η. On the way to infinity each Newton step is 0.04 or more.
+_LONGEST_UNCHECKED_STEP = 1.0  # in η
 _LOST_INFORMATION = 1e-9  # share of its original information below which a replicate has lost a column
 
 Result = TypeVar("Result")
@@ -150,9 +153,32 @@ class Replicator:
 
     def maximise(self, totals: Array, weights: Array, tolerance: float, start: Array | None = None) -> Run:
         """Fit each member. One that is separated walks towards its limit until the gain is spent."""
+        if start is None:
+            start = self._after_first_step(totals, weights)
         return self._maximise(mean_outcomes(totals, weights), weights, tolerance, start)
 
-    def _maximise(self, y: Array, weights: Array, tolerance: float, start: Array | None = None) -> Run:
+    def _after_first_step(self, totals: Array, weights: Array) -> Array:
+        """`theta` after a step on each member's score and the original information, which often halves the passes.
+
+        No likelihood is computed to check this step, so one that might overshoot or leave [0, 1] is not taken.
+        """
+        problem = self.problem
+        if problem.family.is_bounded:
+            return np.tile(self.theta, (len(weights), 1))
+        at_zero, at_one = self._unit_derivatives
+        row_scores = (weights - totals) * at_zero.score + totals * at_one.score  # A GLM's score is linear in y.
+        score = add_up(problem.likelihood.score(chunk.block, row_scores[:, :, chunk.place]) for chunk in self._chunks)
+        if problem.ridge_matrix is not None:
+            score -= problem.ridge_matrix @ self.theta
+        step = score @ self._inverse_information
+        is_safe = np.abs(self._without_offset(step)).max(axis=1) <= _LONGEST_UNCHECKED_STEP
+        return self.theta + np.where(is_safe[:, None], step, 0)
+
+    @cached_property
+    def _inverse_information(self) -> Array:
+        return invert(self.information)
+
+    def _maximise(self, y: Array, weights: Array, tolerance: float, start: Array) -> Run:
         """`y` is each member's outcomes, or one vector that they share."""
         problem = self.problem
 
@@ -166,8 +192,6 @@ class Replicator:
             matrix = _BatchMatrix(problem.matrix.table, problem.matrix.layout, problem.matrix.size, chunks=chunks)
             return replace(problem, matrix=matrix).objective(theta)
 
-        if start is None:
-            start = np.tile(self.theta, (len(weights), 1))
         return maximise(objective, start, unit=problem.target.loglik_scale, tolerance=tolerance)
 
     def diverging(self, run: Run) -> Array:
@@ -214,7 +238,8 @@ class Replicator:
         The result is η, (K, batch, patterns), and whether each member has an ordinary maximum, without which its η
         means nothing.
         """
-        run = self._maximise(self.patterns.y, weights, NEGLIGIBLE_GAIN)
+        start = np.tile(self.theta, (len(weights), 1))
+        run = self._maximise(self.patterns.y, weights, NEGLIGIBLE_GAIN, start)
         is_ordinary = run.converged & ~_lacks_information(run.state.information, self._observed_information)
         if irls.can_diverge(self.problem):
             is_ordinary &= np.abs(self._every_predictor(run.step)).max(axis=(0, 2)) <= _DIVERGING_STEP
@@ -265,17 +290,17 @@ class Replicator:
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
     @cached_property
-    def _unit_information(self) -> Array:
-        """Each pattern's expected information in η at `theta`, for a weight of one."""
+    def _unit_derivatives(self) -> list[Derivatives]:
+        """Each pattern's score and expected information in η at `theta`, for a weight of one, at y = 0 and y = 1."""
         eta = self.linear_predictors(self.theta[None])[None]
-        size = len(self.patterns)
-        return self.problem.family.derivatives(eta, np.zeros(size), np.ones(size), expected=True).weights[0, 0]
+        ones = np.ones(len(self.patterns))
+        return [self.problem.family.derivatives(eta, y * ones, ones, expected=True) for y in (0, 1)]
 
     def _information(self, weights: Array) -> Array:
         """The expected information at `theta` under each member's weights."""
         problem = self.problem
         pairs = problem.family.pairs
-        working_weights = (weights * self._unit_information)[None]
+        working_weights = weights * self._unit_derivatives[0].weights
         summed = add_up(
             problem.likelihood.information(chunk.block, working_weights[:, :, chunk.place], pairs)
             for chunk in self._chunks
