@@ -19,7 +19,9 @@ SMOKERS = "smoke,ill,n\n0,0,40\n0,1,10\n1,0,20\n1,1,30\n"
 def test_every_keyword_of_the_library_has_a_flag():
     functions = (analysis.fit, analysis.read_table, analysis.report)
     parameters = [each for function in functions for each in inspect.signature(function).parameters.values()]
-    assert {each.name for each in parameters if each.kind is each.KEYWORD_ONLY} - {"command"} <= set(FLAGS)
+    given_by_the_command_itself = {"command", "data"}
+    keywords = {each.name for each in parameters if each.kind is each.KEYWORD_ONLY}
+    assert keywords - given_by_the_command_itself <= set(FLAGS)
 
 
 def test_json_of_a_two_by_two_table_is_the_closed_form(run, tmp_path):

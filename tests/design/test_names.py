@@ -68,7 +68,7 @@ class TestBackticks:
         for text in ("월 요금 = 1", "`월 요금` = 1"):
             assert close(analysis.contrast(model, text).estimate, plain.params[["x"]] - 1)
         assert analysis.cross_check(model).status == "agrees"
-        assert "logarithm of 나이(세)" in analysis.report(model, exposure="요금 종류")
+        assert "logarithm of 나이." in analysis.report(model, exposure="요금 종류")  # 세 is its unit.
 
     def test_advice_can_be_pasted(self):
         data = people(4).assign(**{"seen on": pd.date_range("2020-01-01", periods=600)})
