@@ -119,3 +119,10 @@ def test_a_fit_is_sound_or_refused(count):
     assert share(verdicts, "unconverged") < 0.01  # measured: 0.005
     for choice, its_verdicts in by_choice.items():
         assert share(its_verdicts, "finite", "partial") > 0.2, choice  # the least, for Firth's penalty, is 0.25
+
+
+@pytest.mark.filterwarnings("ignore::analysis.AnalysisWarning")
+@pytest.mark.parametrize("options", [{"cluster": "g"}, {"cov": "CR2"}, {"cov": "HC3"}])
+def test_a_model_with_nothing_to_estimate_has_no_robust_error(options):
+    data = pd.DataFrame({"y": np.sin(np.arange(20)), "zero": 0.0, "g": np.arange(20) // 4})
+    assert analysis.coefficients(analysis.fit("y ~ 0 + zero", data, **options)).isna().all(axis=None)

@@ -200,7 +200,8 @@ class CR2(Estimator):
         return cls(Clusters(columns.cluster)) if columns.cluster else cls()
 
     def sandwich(self, solved: Solved) -> Sandwich:
-        if not np.isfinite(solved.solution.inverse).all():  # A fit that failed has no leverages, and no errors.
+        has_failed = not np.isfinite(solved.solution.inverse).all()
+        if has_failed or solved.problem.size == 0:  # Such a fit has no leverages, and no errors.
             return (CR1(self.units) if isinstance(self.units, Clusters) else HC0()).sandwich(solved)
         sandwich = over_clusters(solved, self.units) if isinstance(self.units, Clusters) else over_rows(solved)
         full = sandwich.full_leverage
